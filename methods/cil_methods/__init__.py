@@ -1,0 +1,18 @@
+"""The methods that ship with cil-bench. They register through the same entry point as anyone else's."""
+
+from pathlib import Path
+
+from cil_bench.plugin import Plugin
+from cil_methods.classification import options as classification
+from cil_methods.drift import options as drift
+from cil_methods.frozen import options as frozen
+from cil_methods.heads import options as heads
+from cil_methods.icicle import options as icicle
+from cil_methods.regularisation import options as regularisation
+from cil_methods.rehearsal import options as rehearsal
+
+plugin = Plugin(
+    heads=heads.HEADS,
+    parts=[*classification.PARTS, *drift.PARTS, *frozen.PARTS, *icicle.PARTS, *regularisation.PARTS, *rehearsal.PARTS],
+    recipes=Path(__file__).parent / "recipes",
+)

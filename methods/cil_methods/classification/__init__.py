@@ -1,0 +1,1 @@
+"""The classification loss, and rotations as extra labels."""

@@ -1,0 +1,31 @@
+from typing import Literal
+
+from pydantic import PositiveFloat
+
+from cil_bench.plugin import PartOptions
+from cil_methods.heads.options import CLASS_WEIGHTS
+
+
+class CrossEntropyOptions(PartOptions):
+    """Cross-entropy over the current task's classes, or over all classes seen."""
+
+    name = "cross_entropy"
+    implementation = "cil_methods.classification.cross_entropy:CrossEntropy"
+    later_options = frozenset({"classes"})
+
+    # FACIL's choice without stored images: old classes are then not pushed down by every batch.
+    classes: Literal["task", "seen"] = "task"
+    temperature: PositiveFloat = 1.0
+
+
+class RotationsOptions(PartOptions):
+    """PASS's self-supervision: each quarter turn of a class is a label of its own."""
+
+    name = "rotations"
+    implementation = "cil_methods.classification.rotations:Rotations"
+    needs = (CLASS_WEIGHTS,)
+
+    per_image: Literal[1, 4] = 4
+
+
+PARTS = [CrossEntropyOptions, RotationsOptions]

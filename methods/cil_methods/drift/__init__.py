@@ -1,0 +1,1 @@
+"""Old classes as Gaussians in feature space, and estimates of how they drift."""

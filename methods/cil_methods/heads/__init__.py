@@ -1,0 +1,1 @@
+"""Linear, cosine and prototype heads."""

@@ -1,0 +1,46 @@
+from typing import ClassVar
+
+from pydantic import PositiveFloat, PositiveInt
+
+from cil_bench.plugin import PROTOTYPES, HeadOptions
+
+CLASS_WEIGHTS = "a classifier of embeddings"
+
+
+class LinearOptions(HeadOptions):
+    """A linear layer on the averaged feature map."""
+
+    name = "linear"
+    implementation = "cil_methods.heads.embedding:LinearHead"
+    provides = (CLASS_WEIGHTS,)
+    parts = ("cross_entropy",)
+
+
+class CosineOptions(HeadOptions):
+    """The cosine between the averaged feature map and each class's weights, times a learned scale."""
+
+    name = "cosine"
+    implementation = "cil_methods.heads.embedding:CosineHead"
+    provides = (CLASS_WEIGHTS,)
+    parts = ("cross_entropy",)
+
+    initial_scale: PositiveFloat = 10.0
+
+
+class ProtoPNetOptions(HeadOptions):
+    """Prototypical parts: a class's logit is the sum of its prototypes' best matches."""
+
+    name = "protopnet"
+    implementation = "cil_methods.heads.protopnet:ProtoPNetHead"
+    provides = (PROTOTYPES,)
+    parts = ("cross_entropy", "prototype_costs", "prototype_initialisation", "warm_up", "projection")
+    train: ClassVar = {"lr_scale": {"backbone": 0.1, "new_classes": 3.0, "old_classes": 0.0}}
+
+    prototypes_per_class: PositiveInt = 10
+    depth: PositiveInt = 256
+    # Not in the paper. It lets prototypes learn in a few hundred steps.
+    layer_norm: bool = True
+    layer_norm_scale: PositiveFloat = 0.5
+
+
+HEADS = [LinearOptions, CosineOptions, ProtoPNetOptions]

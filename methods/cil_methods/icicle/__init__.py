@@ -1,0 +1,1 @@
+"""Training of prototypical parts, and what ICICLE adds to it."""

@@ -1,0 +1,37 @@
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from cil_bench.api import Context, Output, Part
+from cil_methods.icicle.options import BiasCompensationOptions
+
+
+def task_offsets(logits: Tensor, tasks: Sequence[range], changed_share: float) -> Tensor:
+    """An offset per class, from the (images, classes) logits of the newest task's images.
+
+    An old task's offset is the quantile of the newest task's lead over it, so it wins that share of these images.
+    """
+    best = [logits[:, task.start : task.stop].amax(1) for task in tasks]
+    offsets = [(best[-1] - of_task).quantile(changed_share) for of_task in best]
+    return torch.cat([offset.expand(len(task)) for offset, task in zip(offsets, tasks, strict=True)])
+
+
+class BiasCompensation(Part):
+    options: BiasCompensationOptions
+    offsets: Tensor
+
+    def __init__(self, options: BiasCompensationOptions) -> None:
+        super().__init__(options)
+        self.register_buffer("offsets", torch.empty(0))
+
+    def end_task(self, ctx: Context) -> None:
+        images = ctx.validation
+        if not len(images):
+            images = ctx.train
+            ctx.notes.append("Bias compensation used training images, as there are no validation images.")
+        logits = torch.cat([output.logits for _, output in ctx.outputs(images)])
+        self.offsets = task_offsets(logits, ctx.network.tasks, self.options.changed_share)
+
+    def scores(self, output: Output, scores: Tensor) -> Tensor:
+        return scores + self.offsets

@@ -1,0 +1,6 @@
+extends: pass.yaml
+summary: PASS, with the Gaussians moved by a feature-drift and a semantic-drift model that are trained to agree.
+citation: Toldo and Ozay, Bring Evanescent Representations to Life in Lifelong Class Incremental Learning, CVPR 2022
+reconstruction: true
+parts:
+  learned_drift: {}

@@ -1,0 +1,3 @@
+summary: Trains on each task in turn, with nothing against forgetting.
+search:
+  train.lr: {loguniform: [1e-4, 1e-2]}

@@ -1,0 +1,9 @@
+summary: Prototypical parts whose explanations are kept in place from task to task.
+citation: Rymarczyk et al., ICICLE - Interpretable Class Incremental Continual Learning, ICCV 2023
+head: protopnet
+parts:
+  interpretability_regulariser: {}
+  prototype_initialisation: {patches: proximity}
+  bias_compensation: {}
+search:
+  interpretability_regulariser.weight: {loguniform: [0.003, 1]}

@@ -1,0 +1,1 @@
+"""Penalties that hold the network near its teacher."""

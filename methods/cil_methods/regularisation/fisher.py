@@ -1,0 +1,70 @@
+"""Elastic weight consolidation (Kirkpatrick et al., 2017), with one running Fisher estimate as in FACIL."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from cil_bench.api import Context, Network, Part, Step
+from cil_methods.regularisation.options import FisherPenaltyOptions
+
+
+def fisher_penalty(parameters: Sequence[Tensor], anchors: Sequence[Tensor], fisher: Sequence[Tensor]) -> Tensor:
+    """½ Σ F (θ − θ*)²."""
+    triples = zip(parameters, anchors, fisher, strict=True)
+    return torch.stack([(weight * (now - then).square()).sum() for now, then, weight in triples]).sum() / 2
+
+
+def diagonal_fisher(ctx: Context, images_per_gradient: int | None) -> list[Tensor]:
+    """The mean squared gradient of the log-probability of the predicted class, over this task's images."""
+    parameters = _held(ctx.network)
+    fisher = [torch.zeros_like(parameter) for parameter in parameters]
+    # Shuffled, or each batch would hold one class and its gradients would not cancel as they do in training.
+    shuffled = ctx.train.subset(torch.randperm(len(ctx.train)))
+    size = images_per_gradient or len(shuffled)
+    for indices in torch.arange(len(shuffled)).split(size):
+        for step in ctx.steps(shuffled.subset(indices)):
+            logits = step.student.logits
+            loss = functional.cross_entropy(logits, logits.argmax(1))
+            gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
+            for total, gradient in zip(fisher, gradients, strict=True):
+                total.addcmul_(gradient, gradient, value=len(logits) / len(shuffled))
+    return fisher
+
+
+def _held(network: Network) -> list[nn.Parameter]:
+    groups = network.groups()
+    return groups["backbone"] + groups["shared"]
+
+
+class FisherPenalty(Part):
+    options: FisherPenaltyOptions
+
+    def __init__(self, options: FisherPenaltyOptions) -> None:
+        super().__init__(options)
+        self.fisher: list[Tensor] = []
+
+    def begin_task(self, ctx: Context) -> None:
+        self.fisher = [weight.to(ctx.network.device) for weight in self.fisher]
+        self._parameters_now, self._anchors = _held(ctx.network), _held(ctx.teacher)
+
+    def losses(self, step: Step) -> dict[str, Tensor]:
+        if not self.fisher:
+            return {}
+        return {
+            "fisher_penalty": self.options.weight * fisher_penalty(self._parameters_now, self._anchors, self.fisher)
+        }
+
+    def end_task(self, ctx: Context) -> None:
+        if not _held(ctx.network):
+            return
+        keep = self.options.keep
+        new = [(1 - keep) * weight for weight in diagonal_fisher(ctx, self.options.images_per_gradient)]
+        self.fisher = [now + keep * old for now, old in zip(new, self.fisher, strict=True)] if self.fisher else new
+
+    def get_extra_state(self) -> list[Tensor]:
+        return self.fisher
+
+    def set_extra_state(self, state: list[Tensor]) -> None:
+        self.fisher = state

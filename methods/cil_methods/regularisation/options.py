@@ -1,0 +1,45 @@
+from typing import Annotated
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from cil_bench.plugin import PartOptions
+
+
+class LogitDistillationOptions(PartOptions):
+    """LwF: keeps the old classes' softened predictions as the teacher makes them."""
+
+    name = "logit_distillation"
+    implementation = "cil_methods.regularisation.distillation:LogitDistillation"
+    uses_teacher = True
+    first_task = False
+
+    weight: NonNegativeFloat = 1.0  # FACIL
+    temperature: PositiveFloat = 2.0  # FACIL
+
+
+class FeatureDistillationOptions(PartOptions):
+    """PASS: keeps the embeddings where the teacher puts them."""
+
+    name = "feature_distillation"
+    implementation = "cil_methods.regularisation.distillation:FeatureDistillation"
+    uses_teacher = True
+    first_task = False
+
+    weight: NonNegativeFloat = 10.0  # PASS's code
+
+
+class FisherPenaltyOptions(PartOptions):
+    """EWC: holds each shared parameter in proportion to its Fisher information."""
+
+    name = "fisher_penalty"
+    implementation = "cil_methods.regularisation.fisher:FisherPenalty"
+    uses_teacher = True
+    first_task = False
+
+    weight: NonNegativeFloat = 5000.0  # FACIL
+    keep: Annotated[float, Field(ge=0, lt=1)] = 0.5  # FACIL
+    # FACIL squares a batch's mean gradient, and its weight suits that scale. 1 gives the per-image Fisher.
+    images_per_gradient: PositiveInt | None = None
+
+
+PARTS = [LogitDistillationOptions, FeatureDistillationOptions, FisherPenaltyOptions]

@@ -1,0 +1,1 @@
+"""Training on stored images of old classes."""

@@ -1,0 +1,21 @@
+# 20 classes of CIFAR-100 in 4 equal tasks, on a ResNet-32 trained from scratch. See docs/data.md.
+name: cifar-20
+dataset:
+  name: folder
+  root: ${CIL_DATA}/cifar100
+  image_size: 32
+scenario:
+  tasks: 4
+  order: [
+    apple, aquarium_fish, baby, bear, beaver, bed, bee, beetle, bicycle, bottle, bowl, boy, bridge, bus, butterfly,
+    camel, can, castle, caterpillar, cattle
+  ]
+backbone: resnet32
+train:
+  epochs: 15
+  batch_size: 64
+  optimizer: sgd
+  lr: 0.05
+  weight_decay: 2e-4
+  augment: {crop_padding: 4}
+methods: [finetune, freeze, lwf, ewc, ncm, replay]

@@ -1,0 +1,121 @@
+"""The commands. Heavy imports stay inside them, so that `--help` and `validate` are quick."""
+
+import re
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cil_bench.errors import InputError
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+app = typer.Typer(
+    help="Benchmark class-incremental learning: one YAML spec in, a leaderboard out.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="A YAML spec.")]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in train.epochs=2.")
+]
+
+
+class ExecutorName(StrEnum):
+    ray = "ray"
+    inline = "inline"
+
+
+@app.command()
+def run(
+    spec: SpecPath,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The output folder. Default: runs/<name>.")] = None,
+    overrides: Overrides = None,
+    executor: Annotated[ExecutorName, typer.Option(help="inline runs in this process.")] = ExecutorName.ray,
+    address: Annotated[str | None, typer.Option(metavar="RAY", help="Join a Ray cluster: HOST:PORT or auto.")] = None,
+    tracking_uri: Annotated[str | None, typer.Option(metavar="URI", help="An MLflow server or store, or none.")] = None,
+) -> None:
+    """Run whatever is not finished yet, then print the leaderboard."""
+    with _exit_codes("Interrupted. The same command continues from the last checkpoints."):
+        from cil_bench.study.plan import make_plan
+
+        plan = make_plan(spec, overrides or [])
+        from cil_bench.study.run import RunOptions, run_study
+
+        out = out or Path("runs") / (re.sub(r"[^\w.-]+", "-", plan.spec.name).strip(".-") or "study")
+        board = run_study(plan, RunOptions(out, executor.value, address, tracking_uri), _console(stderr=True))
+        board.print(_console())
+    raise typer.Exit(0 if board.is_complete else FAILED)
+
+
+@app.command()
+def validate(spec: SpecPath, overrides: Overrides = None) -> None:
+    """Check a spec and print its plan."""
+    with _exit_codes():
+        from cil_bench.study.plan import make_plan
+        from cil_bench.study.plan_view import print_plan
+
+        print_plan(make_plan(spec, overrides or []), _console())
+
+
+@app.command()
+def leaderboard(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Output folders.")],
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where leaderboard/ goes.")] = None,
+) -> None:
+    """Rebuild the leaderboard from stored results."""
+    with _exit_codes():
+        from cil_bench.study.rebuild import rebuild_leaderboard
+
+        rebuild_leaderboard(folders, out).print(_console())
+
+
+@app.command()
+def ui(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="An output folder.")],
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help="Default: 5000, or any free one.")] = None,
+) -> None:
+    """Serve the MLflow UI on loopback until Ctrl-C."""
+    with _exit_codes():
+        from cil_bench.study.tracking.ui import serve_ui
+
+        serve_ui(folder, port, lambda link: typer.echo(f"The runs are at {link}"))
+
+
+def _console(stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    # Labels and class names are the user's text, not markup.
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 200
+    return console
+
+
+@contextmanager
+def _exit_codes(when_interrupted: str = "") -> Iterator[None]:
+    # Schedulers pre-empt a job with SIGTERM, which should end it as cleanly as Ctrl-C.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except InputError as error:
+        typer.echo(f"error: {error}", err=True)
+        raise typer.Exit(BAD_INPUT) from None
+    except OSError as error:
+        typer.echo(f"error: {error}. Finished work is kept: fix this, and run the same command again.", err=True)
+        raise typer.Exit(FAILED) from None
+    except KeyboardInterrupt:
+        typer.echo(when_interrupted, err=True)
+        raise typer.Exit(INTERRUPTED) from None
+    finally:
+        signal.signal(signal.SIGTERM, previous)

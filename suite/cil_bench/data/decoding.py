@@ -1,0 +1,30 @@
+"""Decodes a class's images once, into an array in the cache that all trials map into memory."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+from torchvision.transforms.v2 import functional as transforms
+
+from cil_bench.errors import InputError
+from cil_bench.files import replacing
+
+
+def open_image(path: str) -> Image.Image:
+    try:
+        with Image.open(path) as file:
+            image = ImageOps.exif_transpose(file)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(f"cannot decode {path} ({error}). Replace or remove it.") from None
+    # Pillow would clip 16-bit values at 255 instead of scaling them.
+    return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)) if image.mode.startswith("I") else image
+
+
+def decode(images: Iterable[Image.Image], count: int, size: int, target: Path) -> None:
+    """Writes (count, size, size, 3) bytes: the shorter side is scaled to `size`, and the centre is kept."""
+    with replacing(target) as scratch, scratch.open("wb") as file:
+        header = {"descr": "|u1", "fortran_order": False, "shape": (count, size, size, 3)}
+        np.lib.format.write_array_header_1_0(file, header)
+        for image in images:
+            file.write(transforms.center_crop(transforms.resize(image.convert("RGB"), [size]), [size]).tobytes())

@@ -1,0 +1,21 @@
+"""The failures that users see as a message instead of a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(Exception):
+    """The spec, the data or an argument is wrong. The message says where, and what to do."""
+
+
+class DivergedError(Exception):
+    """Training or prediction produced a value that is not finite."""
+
+
+def suggestion(typed: object, known: Iterable[str]) -> str:
+    """The likely fix for a name that is not among `known`."""
+    by_lower_case = {name.lower(): name for name in known}
+    if close := get_close_matches(str(typed).lower(), by_lower_case, n=1):
+        return f"Did you mean '{by_lower_case[close[0]]}'?"
+    names = sorted(by_lower_case.values())
+    return f"Choose from: {', '.join(names[:30])}{', …' if len(names) > 30 else ''}."

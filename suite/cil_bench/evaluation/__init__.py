@@ -1,0 +1,1 @@
+"""Accuracy and explanation stability, measured where no part can look."""

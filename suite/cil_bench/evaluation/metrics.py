@@ -1,0 +1,47 @@
+"""The leaderboard's metrics, from per-class counts. Classes weigh equally, whatever their size or their task's."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from cil_bench.evaluation.results import TaskScore
+
+METRICS = (
+    "final_acc",
+    "avg_inc_acc",
+    "final_acc_task_aware",
+    "avg_inc_acc_task_aware",
+    "forgetting",
+    "forgetting_clipped",
+    "backward_transfer",
+    "iou",
+)
+
+
+def class_accuracies(tasks: Sequence[TaskScore], task_aware: bool = False) -> list[float]:
+    return [
+        correct / images
+        for task in tasks
+        for correct, images in zip(task.correct_task_aware if task_aware else task.correct, task.images, strict=True)
+    ]
+
+
+def summarise(steps: Sequence[Sequence[TaskScore]]) -> dict[str, float | None]:
+    """The metrics after the last of `steps`. Those that need an earlier step or prototypes may be `None`."""
+    agnostic = [class_accuracies(step) for step in steps]
+    aware = [class_accuracies(step, task_aware=True) for step in steps]
+    old_classes = range(len(agnostic[-2]) if len(steps) > 1 else 0)
+    histories = [[step[label] for step in agnostic if label < len(step)] for label in old_classes]
+    return {
+        "final_acc": fmean(agnostic[-1]),
+        "avg_inc_acc": fmean(map(fmean, agnostic)),
+        "final_acc_task_aware": fmean(aware[-1]),
+        "avg_inc_acc_task_aware": fmean(map(fmean, aware)),
+        "forgetting": _mean([max(history[:-1]) - history[-1] for history in histories]),
+        "forgetting_clipped": _mean([max(history) - history[-1] for history in histories]),
+        "backward_transfer": _mean([history[-1] - history[0] for history in histories]),
+        "iou": _mean([task.iou for step in steps for task in step if task.iou is not None]),
+    }
+
+
+def _mean(values: list[float]) -> float | None:
+    return fmean(values) if values else None

@@ -1,0 +1,27 @@
+"""What is measured after one task. Every metric derives from these counts."""
+
+from cil_bench.plugin import Model
+
+
+class TaskScore(Model):
+    """One task's classes, scored after some step. The lists have an entry per class."""
+
+    images: list[int]
+    correct: list[int]
+    correct_task_aware: list[int]
+    iou: float | None = None
+    """Against the maps of the step that taught the task."""
+    constant_maps: int = 0
+
+
+class StepResult(Model):
+    tasks: list[TaskScore]
+    losses: list[dict[str, float]]
+    notes: list[str]
+    train_seconds: float
+    checkpoint_seconds: float
+    parameters: int
+    stored_bytes: int
+    device: str
+    code_version: str
+    finished_at: float

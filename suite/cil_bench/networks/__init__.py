@@ -1,0 +1,1 @@
+"""Encoders, the head interface, and the network that joins them."""

@@ -1,0 +1,38 @@
+"""What turns a feature map into class scores."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+
+@dataclass(frozen=True)
+class Output:
+    logits: Tensor
+    """(batch, classes seen)."""
+    embedding: Tensor
+    """(batch, features)."""
+    view_logits: Tensor | None = None
+    """(batch, classes, views), if the head also tells transformed views apart. View 0 is `logits`."""
+    patches: Tensor | None = None
+    """(batch, height, width, depth): what prototypes are compared with."""
+    distances: Tensor | None = None
+    """(batch, classes, prototypes per class, height, width)."""
+    similarities: Tensor | None = None
+    """Shaped like `distances`. These maps are the explanations whose IoU is measured."""
+
+
+class Head(nn.Module, ABC):
+    """Receives float32 feature maps (batch, channels, height, width), whatever the backbone's precision."""
+
+    @abstractmethod
+    def grow(self, classes: int) -> None:
+        """Adds a task's classes."""
+
+    @abstractmethod
+    def forward(self, feature_map: Tensor) -> Output: ...
+
+    @abstractmethod
+    def task_parameters(self, task: int) -> Iterable[nn.Parameter]:
+        """The parameters of one task's classes. All others form the group `shared`."""

@@ -1,0 +1,72 @@
+"""An encoder and a head that grows by task."""
+
+from collections.abc import Collection
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from cil_bench.networks.encoder import Encoder, is_trained
+from cil_bench.networks.head import Head, Output
+from cil_bench.plugin import Group
+
+
+class Network(nn.Module):
+    def __init__(self, encoder: Encoder, head: Head, bfloat16: bool = False) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.head = head
+        self.bfloat16 = bfloat16
+        self.tasks: list[range] = []
+        """The labels of each task so far."""
+
+    @property
+    def device(self) -> torch.device:
+        return self.encoder.mean.device
+
+    def grow(self, classes: int) -> None:
+        first = self.tasks[-1].stop if self.tasks else 0
+        self.tasks.append(range(first, first + classes))
+        self.head.grow(classes)
+        self.head.to(self.device)
+
+    def forward(self, images: Tensor) -> Output:
+        return self.after_trunk(self.trunk(images))
+
+    def trunk(self, images: Tensor) -> Tensor:
+        with self._autocast():
+            return self.encoder.trunk(images)
+
+    def after_trunk(self, features: Tensor) -> Output:
+        with self._autocast():
+            feature_map = self.encoder.body(features)
+        return self.head(feature_map.float())
+
+    def groups(self) -> dict[Group, list[nn.Parameter]]:
+        """The parameters that can be trained. Stages that the spec freezes are in no group."""
+        by_task = [list(self.head.task_parameters(task)) for task in range(len(self.tasks))]
+        owned = {parameter for task in by_task for parameter in task}
+        return {
+            "backbone": self.encoder.trainable_parameters(),
+            "shared": [parameter for parameter in self.head.parameters() if parameter not in owned],
+            "old_classes": [parameter for task in by_task[:-1] for parameter in task],
+            "new_classes": by_task[-1],
+        }
+
+    def unfreeze_only(self, groups: Collection[Group]) -> None:
+        for group, parameters in self.groups().items():
+            for parameter in parameters:
+                parameter.requires_grad_(group in groups)
+
+    def train(self, mode: bool = True) -> Self:
+        """Frozen modules stay in evaluation mode, so their batch-norm statistics are frozen too."""
+        super().train(mode)
+        if mode:
+            for module in self.modules():
+                if module.training and next(module.parameters(), None) is not None and not is_trained(module):
+                    module.eval()
+            self.encoder.hold_statistics()
+        return self
+
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)

@@ -1,0 +1,57 @@
+"""Any timm model, as a module from images to a feature map."""
+
+import math
+import os
+
+from torch import Tensor, nn
+
+from cil_bench.errors import InputError, suggestion
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+import timm
+
+
+class TimmBackbone(nn.Module):
+    def __init__(self, name: str, image_size: int, download: bool = False) -> None:
+        super().__init__()
+        config = _config(name)
+        size = {"img_size": image_size} if config.fixed_input_size else {}
+        if download and not config.has_weights:
+            raise InputError(f"timm has no pretrained weights for {name}. Set pretrained: false.")
+        try:
+            self.model = timm.create_model(name, pretrained=download, num_classes=0, **size)
+        except Exception as error:
+            if not download:
+                raise
+            raise InputError(
+                f"the weights of {name} could not be fetched from the Hugging Face Hub ({type(error).__name__}). "
+                "Check the connection, try another tag, or set pretrained: false."
+            ) from None
+        self.mean, self.std = config.mean, config.std
+
+    def forward(self, images: Tensor) -> Tensor:
+        features = self.model.forward_features(images)
+        if features.ndim == 3:
+            tokens = features[:, getattr(self.model, "num_prefix_tokens", 0) :]
+            return tokens.mT.unflatten(2, (math.isqrt(tokens.shape[1]), -1))
+        return features.permute(0, 3, 1, 2) if getattr(self.model, "output_fmt", None) == "NHWC" else features
+
+
+def full_name(name: str) -> str:
+    """With the tag of the weights, which timm may change between its versions if it is left out."""
+    config = _config(name)
+    return ".".join(filter(None, [config.architecture, config.tag]))
+
+
+def _config(name: str) -> "timm.models.PretrainedCfg":
+    architecture = name.partition(".")[0]
+    if not timm.is_model(architecture):
+        raise InputError(f"timm has no model '{architecture}'. {suggestion(name, ['resnet32', *timm.list_models()])}")
+    try:
+        config = timm.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
+    except RuntimeError:
+        tagged = timm.list_pretrained(f"{architecture}.*")
+        raise InputError(f"timm has no weights '{name}'. {suggestion(name, tagged)}") from None
+    config.architecture = architecture
+    return config

@@ -1,0 +1,88 @@
+"""Public API for declaring heads, parts and recipes. It needs no torch, so `validate` stays quick."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+__all__ = ["PROTOTYPES", "Group", "HeadOptions", "MemoryBudget", "PartOptions", "Plugin"]
+
+PROTOTYPES = "prototypes"
+"""Provided by a head whose output has similarity maps. Such a head gets an IoU."""
+
+Group = Literal["backbone", "shared", "old_classes", "new_classes"]
+"""The parameter groups. `shared` is the head's layers that belong to no one class."""
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
+
+
+class Options(Model):
+    """The fields are what a spec can set; the class variables describe the component to the planner."""
+
+    name: ClassVar[str]
+    implementation: ClassVar[str]
+    """`module:Class`, or `Class` in the module of the options. It is imported only to train."""
+    version: ClassVar[int] = 1
+    """Raise it when the numbers change, so that stored results are not reused."""
+    provides: ClassVar[tuple[str, ...]] = ()
+
+    def build(self, *arguments: object) -> Any:
+        module, _, class_name = self.implementation.rpartition(":")
+        return getattr(import_module(module or type(self).__module__), class_name)(self, *arguments)
+
+
+class HeadOptions(Options):
+    """Declares a head, which is built as `implementation(options, channels)`."""
+
+    parts: ClassVar[tuple[str, ...]] = ()
+    """The parts that every method on this head starts with."""
+    train: ClassVar[Mapping[str, Any]] = {}
+    """Training settings that suit this head. Recipes and specs override them."""
+
+
+@dataclass(frozen=True)
+class MemoryBudget:
+    images: int
+    per_class: bool
+
+
+class PartOptions(Options):
+    """Declares a part, which is built as `implementation(options)`."""
+
+    needs: ClassVar[tuple[str, ...]] = ()
+    """What the head or another part must provide."""
+    role: ClassVar[str | None] = None
+    """A method can have one part in each role."""
+    order: ClassVar[int] = 0
+    """Hooks run by rising order, then by name, however the spec lists the parts."""
+    uses_teacher: ClassVar[bool] = False
+    first_task: ClassVar[bool] = True
+    """If false, the first task calls only `end_task` and `scores`, and its training can be shared."""
+    later_options: ClassVar[frozenset[str]] = frozenset()
+    """Options that make no difference to the first task's training."""
+
+    def trains_first_task(self, pretrained: bool) -> bool:
+        return self.first_task
+
+    def memory_budget(self) -> MemoryBudget | None:
+        """Declaring a budget gives parts a memory of images, and puts the method on the `exemplars` track."""
+        return None
+
+    def objection(self, parts: Mapping[str, "PartOptions"]) -> str | None:
+        """Why this part cannot work beside `parts`, and the fix."""
+        return None
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """What a package offers through the `cil_bench.plugins` entry point, or a file as its `plugin` variable."""
+
+    heads: Sequence[type[HeadOptions]] = ()
+    parts: Sequence[type[PartOptions]] = ()
+    recipes: Path | None = None
+    """A folder of YAML files, each a recipe named after its file."""

@@ -1,0 +1,1 @@
+"""YAML to checked, plain descriptions of trials. Nothing here imports torch."""

@@ -1,0 +1,134 @@
+"""Resolves an entry of `methods` into a head, parts and settings, and refuses pairings that cannot work."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from cil_bench.plugin import HeadOptions, PartOptions
+from cil_bench.spec.catalogue import Catalogue
+from cil_bench.spec.checking import Layer, checked, known
+from cil_bench.spec.document import Document, merge
+from cil_bench.spec.schema import Backbone, MethodEntry, Recipe, Spec, Train, Values
+from cil_bench.spec.yaml_reader import Key
+
+
+@dataclass(frozen=True)
+class Method:
+    label: str
+    head: HeadOptions
+    parts: dict[str, PartOptions]
+    train: Train
+    backbone: Backbone
+    recipes: list[Recipe]
+
+    @property
+    def track(self) -> str:
+        return "exemplars" if any(part.memory_budget() for part in self.parts.values()) else "exemplar_free"
+
+
+@dataclass(frozen=True)
+class MethodResolver:
+    """Settings apply in rising order: the head's, the recipes', the spec's, the entry's."""
+
+    spec: Spec
+    document: Document
+    catalogue: Catalogue
+    data_defaults: Values
+
+    def resolve(self, index: int, params: Values | None = None) -> Method:
+        """The method at `index`, with the dotted `params` of a search on top."""
+        at: Key = ("methods", index)
+        entry = self.spec.methods[index]
+        uses = [entry.use] if isinstance(entry.use, str) else entry.use
+        names = [known(name, self.catalogue.recipes, "method", (*at, "use"), self.document) for name in uses]
+        recipes = [self.catalogue.recipe(name) for name in names]
+        searched = nested(params or {})
+        head = self._head(entry, recipes, at, searched)
+        parts = self._parts(entry, recipes, head, at, searched)
+        self._check_pairing(head, parts, at)
+        train: list[Layer] = [(at, self.data_defaults), (at, head.train), *((at, recipe.train) for recipe in recipes)]
+        return Method(
+            label=entry.label or "+".join(names),
+            head=head,
+            parts=parts,
+            train=checked(Train, [*train, *self._section("train", entry, at, searched)], self.document),
+            backbone=checked(Backbone, self._section("backbone", entry, at, searched), self.document),
+            recipes=recipes,
+        )
+
+    def _section(self, name: str, entry: MethodEntry, at: Key, searched: Values) -> list[Layer]:
+        layers: list[Layer] = [((name,), getattr(self.spec, name)), ((*at, name), getattr(entry, name))]
+        layers.append(((*at, "search", name), searched.get(name, {})))
+        return [layer for layer in layers if layer[1]] or layers[:1]
+
+    def _shared_options(self, name: str) -> list[Layer]:
+        components = self.catalogue.heads | self.catalogue.parts
+        return [
+            (("options", typed), options)
+            for typed, options in self.spec.options.items()
+            if known(typed, components, "head or part", ("options", typed), self.document) == name
+        ]
+
+    def _head(self, entry: MethodEntry, recipes: list[Recipe], at: Key, searched: Values) -> HeadOptions:
+        asked = list(dict.fromkeys(recipe.head["name"] for recipe in recipes if recipe.head))
+        if len(asked) > 1 and "name" not in entry.head:
+            raise self.document.error(at, f"these recipes use different heads, {' and '.join(asked)}. Set `head`.")
+        typed = entry.head.get("name", asked[0] if asked else "linear")
+        name = known(str(typed), self.catalogue.heads, "head", (*at, "head"), self.document)
+        layers: list[Layer] = [(at, recipe.head) for recipe in recipes if recipe.head.get("name") == name]
+        layers += [*self._shared_options(name), ((*at, "head"), entry.head)]
+        layers = [(key, {k: v for k, v in values.items() if k != "name"}) for key, values in layers]
+        layers.append(((*at, "search", name), searched.get(name, {})))
+        return checked(self.catalogue.heads[name], layers, self.document)
+
+    def _parts(
+        self, entry: MethodEntry, recipes: list[Recipe], head: HeadOptions, at: Key, searched: Values
+    ) -> dict[str, PartOptions]:
+        offered = self.catalogue.parts
+        defaults: dict[str, list[Layer]] = {name: [] for name in head.parts}
+        for recipe in recipes:
+            for typed, options in recipe.parts.items():
+                defaults.setdefault(known(typed, offered, "part", at, self.document), []).append((at, options))
+        own: dict[str, list[Layer]] = {}
+        for typed, options in entry.parts.items():
+            key = (*at, "parts", typed)
+            own.setdefault(known(typed, offered, "part", key, self.document), []).append((key, options))
+        present = defaults | own
+        for position, typed in enumerate(entry.without):
+            del present[known(typed, present, "part of this method", (*at, "without", position), self.document)]
+        parts = {}
+        for name in sorted(present, key=lambda name: (offered[name].order, name)):
+            layers = [(at, {}), *defaults.get(name, []), *self._shared_options(name), *own.get(name, [])]
+            if name in searched:
+                layers.append(((*at, "search", name), searched[name]))
+            parts[name] = checked(offered[name], layers, self.document)
+        return parts
+
+    def _check_pairing(self, head: HeadOptions, parts: dict[str, PartOptions], at: Key) -> None:
+        provided = {*head.provides, *(offer for part in parts.values() for offer in part.provides)}
+        roles: dict[str, str] = {}
+        for name, part in parts.items():
+            for need in part.needs:
+                if need not in provided:
+                    problem = f"{name} needs {need}, which this method on the {head.name} head lacks."
+                    raise self.document.error(at, f"{problem} Use {self._providers(need)}`without: [{name}]`.")
+            if part.role and (rival := roles.setdefault(part.role, name)) != name:
+                problem = f"{rival} and {name} are both the {part.role}. Drop one, as in `without: [{name}]`."
+                raise self.document.error(at, problem)
+            if objection := part.objection(parts):
+                raise self.document.error(at, f"{name} {objection}")
+
+    def _providers(self, need: str) -> str:
+        heads = [f"`head: {name}`" for name, head in self.catalogue.heads.items() if need in head.provides]
+        parts = [f"`parts: {{{name}: {{}}}}`" for name, part in self.catalogue.parts.items() if need in part.provides]
+        return "".join(f"{fix} or " for fix in heads + parts)
+
+
+def nested(params: Values) -> Values:
+    """`{"train.lr": 1}` as `{"train": {"lr": 1}}`."""
+    result: Values = {}
+    for key, value in params.items():
+        branch: Any = value
+        for step in reversed(key.split(".")):
+            branch = {step: branch}
+        result = merge(result, branch)
+    return result

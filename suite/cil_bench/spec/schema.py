@@ -1,0 +1,171 @@
+"""The keys of a spec and of a recipe, with their types and defaults."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
+
+from cil_bench.plugin import Group, Model
+
+Values = dict[str, Any]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Precision = Literal["float32", "bfloat16"]
+
+
+def _one_line(text: str) -> str:
+    if not text.strip() or len(text) > 100 or not text.isprintable():
+        raise ValueError("must be one line of 1 to 100 characters.")
+    return text
+
+
+Name = Annotated[str, AfterValidator(_one_line)]
+
+
+class Dataset(Model):
+    name: Literal["digits", "folder"]
+    root: str | None = None
+    image_size: Annotated[int, Field(ge=8, le=1024)] | None = None
+    validation: Annotated[float, Field(ge=0, lt=1)] = 0.1
+
+
+class Scenario(Model):
+    tasks: PositiveInt | Annotated[list[PositiveInt], Field(min_length=1)]
+    first_task: PositiveInt | None = None
+    classes: PositiveInt | None = None
+    skip: NonNegativeInt = 0
+    order: Literal["sorted", "random"] | Seed | list[str] = "random"
+
+
+class Backbone(Model):
+    name: str = "resnet32"
+    pretrained: bool = False
+    frozen: list[str] | Literal["all"] = []
+    frozen_batch_norm: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_tag_names_weights(cls, values: Any) -> Any:
+        if isinstance(values, dict) and "." in str(values.get("name")):
+            return {"pretrained": True} | values
+        return values
+
+    @model_validator(mode="after")
+    def _weights_exist(self) -> Self:
+        if self.name == "resnet32" and self.pretrained:
+            raise ValueError("resnet32 has no pretrained weights. Set pretrained: false, or name a timm model.")
+        return self
+
+
+class Augment(Model):
+    flip: bool = True
+    crop_padding: Annotated[int, Field(ge=0, le=256)] = 0
+    brightness: Annotated[float, Field(ge=0, le=1)] = 0.0
+
+
+class Train(Model):
+    epochs: Annotated[int, Field(gt=0, le=100_000)] = 10
+    batch_size: Annotated[int, Field(ge=2)] = 64
+    optimizer: Literal["adam", "adamw", "sgd"] = "adam"
+    lr: PositiveFloat = 1e-3
+    lr_scale: dict[Group, NonNegativeFloat] = {}
+    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
+    weight_decay: NonNegativeFloat = 0.0
+    schedule: Literal["cosine", "step", "constant"] = "cosine"
+    step_epochs: PositiveInt = 45
+    step_factor: PositiveFloat = 0.1
+    clip_norm: PositiveFloat | None = None
+    augment: Augment = Augment()
+    precision: Literal["auto"] | Precision = "auto"
+
+
+class Recipe(Model):
+    summary: str
+    citation: str = ""
+    reconstruction: bool = False
+    head: Values = {}
+    parts: dict[str, Values] = {}
+    train: Values = {}
+    search: Values = {}
+
+
+class MethodEntry(Model):
+    use: str | Annotated[list[str], Field(min_length=1)]
+    label: Name | None = None
+    head: Values = {}
+    parts: dict[str, Values] = {}
+    without: list[str] = []
+    train: Values = {}
+    backbone: Values = {}
+    search: Values | bool | None = None
+
+
+class Asha(Model):
+    grace_tasks: PositiveInt = 1
+    reduction: Annotated[int, Field(ge=2)] = 2
+
+
+class Search(Model):
+    trials: Annotated[int, Field(ge=0, le=10_000)] = 8
+    algorithm: Literal["random", "grid", "optuna"] = "random"
+    metric: Literal["final_acc", "avg_inc_acc", "final_acc_task_aware", "avg_inc_acc_task_aware"] = "final_acc"
+    seed: Seed = 0
+    parallel: PositiveInt = 2
+    asha: Asha | None = None
+    refit: bool = False
+    first_tasks: PositiveInt | None = None
+    dataset: Values = {}
+    scenario: Values = {}
+
+    @field_validator("asha", mode="before")
+    @classmethod
+    def _switch(cls, value: Any) -> Any:
+        return {} if value is True else None if value is False else value
+
+
+class Resources(Model):
+    cpus: PositiveInt = 1
+    gpus: Literal["auto"] | NonNegativeFloat = "auto"
+
+    @field_validator("gpus")
+    @classmethod
+    def _whole_above_one(cls, gpus: str | float) -> str | float:
+        if not isinstance(gpus, str) and ((gpus > 1 and gpus != int(gpus)) or 0 < gpus < 0.01):
+            raise ValueError(f"must be a share of one GPU from 0.01, such as 0.5, or a whole number, not {gpus}.")
+        return gpus
+
+
+class Checkpoints(Model):
+    storage: str | None = None
+    every_seconds: NonNegativeFloat = 30.0
+    share_first_task: bool = True
+
+
+class Spec(Model):
+    name: Name
+    dataset: Dataset
+    scenario: Scenario
+    methods: Annotated[list[MethodEntry], Field(min_length=1)]
+    backbone: Values = {}
+    train: Values = {}
+    options: dict[str, Values] = {}
+    matrix: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    seeds: Annotated[list[Seed], Field(min_length=1)] = [0]
+    search: Search | None = None
+    resources: Resources = Resources()
+    checkpoints: Checkpoints = Checkpoints()
+    plugins: list[str] = []
+
+    @field_validator("seeds")
+    @classmethod
+    def _distinct(cls, seeds: list[int]) -> list[int]:
+        if len(set(seeds)) < len(seeds):
+            raise ValueError("a seed is listed twice, which would understate the spread. List each once.")
+        return seeds

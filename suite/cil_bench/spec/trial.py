@@ -1,0 +1,67 @@
+"""One training run, described completely and in plain data. The description is its identity."""
+
+from functools import cached_property
+from typing import Literal
+
+from cil_bench.identity import digest
+from cil_bench.plugin import Model
+from cil_bench.spec.schema import Backbone, Train, Values
+
+# Raise this when a change to training, data handling or evaluation changes any number.
+ENGINE_VERSION = 1
+
+
+class Component(Model):
+    name: str
+    version: str
+    options: Values
+
+
+class ClassData(Model):
+    """A class, and its decoded images under names that derive from their content."""
+
+    name: str
+    train: str
+    train_images: int
+    test: str | None
+
+
+class Probe(Model):
+    """What trying a backbone showed."""
+
+    weights: str | None
+    """The cache entry that holds the pretrained weights."""
+    positions: int
+    """How many positions the feature map has."""
+
+
+class Trial(Model):
+    engine: int = ENGINE_VERSION
+    tasks: list[list[ClassData]]
+    image_size: int
+    validation: float
+    scored_on: Literal["test", "validation"]
+    backbone: Backbone
+    weights: str | None
+    head: Component
+    parts: list[Component]
+    first_task_parts: list[Component]
+    """The parts that train the first task, with only the options that matter there."""
+    train: Train
+    seed: int
+    threads: int
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.model_dump())
+
+    @cached_property
+    def first_task_key(self) -> str:
+        """Equal for trials whose first task trains alike, whatever they do afterwards."""
+        shared = self.model_dump(exclude={"tasks", "scored_on", "parts"})
+        return digest(shared, [(entry.name, entry.train) for entry in self.tasks[0]])
+
+    def work(self, tasks_done: float) -> float:
+        """Images shown to the network in the first `tasks_done` tasks, a rough measure of time."""
+        images = [sum(entry.train_images for entry in task) for task in self.tasks]
+        return self.train.epochs * sum(count * min(1, max(0, tasks_done - task)) for task, count in enumerate(images))

@@ -1,0 +1,1 @@
+"""From a plan to result files: scheduling, search, storage and tracking."""

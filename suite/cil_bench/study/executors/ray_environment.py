@@ -1,0 +1,60 @@
+"""Keeps Ray from contacting anyone. Ray reads these variables on import, so this module does not import it."""
+
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_REAL_HOME = "CIL_BENCH_REAL_HOME"
+# Ray adds about 70 characters to this folder's name, and a socket's path can have 107.
+_MAX_TEMP_ROOT = 20
+
+
+def prepare_ray_environment(address: str | None) -> None:
+    os.environ.update(
+        RAY_USAGE_STATS_ENABLED="0",
+        RAY_USAGE_STATS_REPORT_URL="disabled",
+        RAY_CHDIR_TO_TRIAL_DIR="0",
+        TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1",
+        # Tune's own handler would return from Ctrl-C as if the study had finished.
+        TUNE_DISABLE_SIGINT_HANDLER="1",
+        TUNE_DISABLE_STRICT_METRIC_CHECKING="1",
+        # The records and our checkpoints resume a study; Tune's snapshots are never read.
+        TUNE_GLOBAL_CHECKPOINT_S="1000000",
+    )
+    if address is None or address.rpartition(":")[0] in ("localhost", "127.0.0.1", "[::1]"):
+        # Otherwise Ray finds its own address by opening a socket towards a public one.
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    if address is None:
+        os.environ["RAY_AUTH_MODE"] = "token"
+        os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    root = os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()
+    folder = Path(tempfile.mkdtemp(prefix="cil", dir=root if len(root) <= _MAX_TEMP_ROOT else "/tmp"))
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def private_home(folder: Path) -> Iterator[None]:
+    """For starting Ray, which probes cloud metadata addresses unless its home holds a cluster configuration."""
+    (folder / "ray_bootstrap_config.yaml").write_text("{}")
+    os.environ.update({_REAL_HOME: str(Path.home()), "HOME": str(folder)})
+    try:
+        yield
+    finally:
+        restore_home()
+
+
+def restore_home() -> None:
+    """Workers call this too: caches and storage credentials are in the real home."""
+    if real := os.environ.pop(_REAL_HOME, None):
+        os.environ["HOME"] = real

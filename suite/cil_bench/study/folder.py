@@ -1,0 +1,146 @@
+"""The output folder's own records. Tables, the leaderboard and MLflow are all derived from them."""
+
+import json
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from cil_bench.errors import InputError
+from cil_bench.evaluation.results import StepResult
+from cil_bench.files import write_text
+from cil_bench.plugin import Model
+from cil_bench.spec.schema import Precision, Values
+from cil_bench.spec.trial import Trial
+from cil_bench.study.jobs import Failure
+
+FORMAT = 1
+_MANIFEST = "study.json"
+
+
+class Record(Model):
+    """What is known of one trial."""
+
+    trial: Trial
+    steps: list[StepResult] = []
+    failure: Failure | None = None
+
+    @property
+    def is_finished(self) -> bool:
+        return len(self.steps) == len(self.trial.tasks)
+
+
+class Row(Model):
+    """A line of the results: one method and seed in one setting."""
+
+    setting: str
+    protocol: str
+    """Equal for settings with the same data set, image size and split."""
+    method: str
+    seed: int
+    track: str
+    tuning: str
+    reconstruction: bool
+    key: str | None = None
+    """The trial; unknown until the method's search has ended."""
+    search_failure: str | None = None
+
+
+class Candidate(Model):
+    setting: str
+    method: str
+    trial: int
+    params: Values
+    key: str
+    status: Literal["pending", "finished", "stopped", "diverged", "failed"]
+    tasks: int
+    validation_score: float | None
+    chosen: bool
+
+
+class Manifest(Model):
+    format: int = FORMAT
+    id: str
+    name: str = ""
+    precision: Precision | None = None
+    """What `auto` meant when this folder was first used."""
+    rows: list[Row] = []
+    candidates: list[Candidate] = []
+    earlier: list[Row] = []
+    """Finished rows that the spec no longer asks for."""
+
+
+class OutputFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path.expanduser().absolute()
+
+    def manifest(self) -> Manifest:
+        file = self.path / _MANIFEST
+        if not file.is_file():
+            what = "has no study.json, so cil-bench did not write it" if self.path.is_dir() else "is not a folder"
+            raise InputError(f"{self.path} {what}. Name the --out folder of a run.")
+        try:
+            values = json.loads(file.read_bytes())
+            if values["format"] > FORMAT:
+                raise InputError(f"{self.path} has format {values['format']}, from a newer cil-bench. Upgrade it.")
+            return Manifest.model_validate(values)
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{file} is damaged. Delete it and run the spec again: results are kept.") from None
+
+    def save_manifest(self, manifest: Manifest) -> None:
+        write_text(self.path / _MANIFEST, manifest.model_dump_json(indent=1))
+
+    def record(self, key: str | None) -> Record | None:
+        """A damaged record counts as missing; the trial's checkpoint then restores it."""
+        try:
+            return Record.model_validate_json(self._record_file(key).read_bytes()) if key else None
+        except (FileNotFoundError, ValidationError):
+            return None
+
+    def save_record(self, record: Record) -> None:
+        write_text(self._record_file(record.trial.key), record.model_dump_json())
+
+    def check_usable(self) -> None:
+        """Refuses a folder that is busy, or that holds someone else's files."""
+        if (self.path / ".lock").exists():
+            with self._locked():
+                pass
+        if (self.path / _MANIFEST).exists():
+            self.manifest()
+        elif self.path.is_file():
+            raise InputError(f"--out {self.path} is a file. Name a folder.")
+        elif not (self.path / "trials").is_dir():
+            for name in ("results.csv", "accuracy.csv", "search.csv", "leaderboard", "mlflow.db", "checkpoints"):
+                if (self.path / name).exists():
+                    raise InputError(f"{self.path} has a {name} that cil-bench did not write. Choose another --out.")
+
+    @contextmanager
+    def claimed(self) -> Iterator[Manifest]:
+        """Holds the folder for one run. The system frees the lock if the process is killed."""
+        try:
+            (self.path / "trials").mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot create --out {self.path}: {error.strerror}.") from None
+        with self._locked():
+            if not (self.path / _MANIFEST).exists():
+                self.save_manifest(Manifest(id=uuid.uuid4().hex[:12]))
+            yield self.manifest()
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        lock = FileLock(self.path / ".lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise InputError(f"another run is using {self.path}. Wait for it, or choose another --out.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _record_file(self, key: str) -> Path:
+        return self.path / "trials" / f"{key}.json"

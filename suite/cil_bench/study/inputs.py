@@ -1,0 +1,124 @@
+"""Prepares what trials read, and turns methods into trials. Faults in images and backbones surface here."""
+
+import zipfile
+from collections.abc import Callable
+from functools import cache
+
+from cil_bench.data.sources import Source, Split
+from cil_bench.errors import InputError
+from cil_bench.files import cache_folder, replacing
+from cil_bench.identity import digest
+from cil_bench.plugin import PROTOTYPES, Options
+from cil_bench.spec.catalogue import python_files
+from cil_bench.spec.method import Method
+from cil_bench.spec.schema import Precision
+from cil_bench.spec.space import Choice
+from cil_bench.spec.trial import ENGINE_VERSION, ClassData, Component, Trial
+from cil_bench.study.backbones import probed
+from cil_bench.study.plan import Plan, Setting, Stream
+
+
+class Inputs:
+    def __init__(self, plan: Plan, announce: Callable[[str], None]) -> None:
+        self.plan = plan
+        self.entries: set[str] = set()
+        """The cache entries that trials need."""
+        self._announce = cache(announce)
+        self._images = cache(self._decoded)
+        self._probe = cache(probed)
+        for setting in plan.settings:
+            self._prepare(setting)
+        self.plugin_archive = self._archive_plugins() if plan.plugins else None
+
+    def trial(
+        self, method: Method, stream: Stream, precision: Precision, is_search: bool, refit: bool = False
+    ) -> Trial:
+        pretrained = method.backbone.pretrained
+        train = method.train
+        return Trial(
+            tasks=[[self._class_data(stream, name, is_search) for name in task] for task in stream.tasks],
+            image_size=stream.image_size,
+            validation=0.0 if refit else stream.dataset.validation,
+            scored_on="validation" if is_search else "test",
+            backbone=method.backbone,
+            weights=self._probe(method.backbone.model_dump_json(), stream.image_size).weights,
+            head=self._component(method.head),
+            parts=[self._component(part) for part in method.parts.values()],
+            first_task_parts=[
+                self._component(part, part.later_options)
+                for part in method.parts.values()
+                if part.trains_first_task(pretrained)
+            ],
+            train=train.model_copy(update={"precision": precision}) if train.precision == "auto" else train,
+            seed=stream.seed,
+            threads=self.plan.spec.resources.cpus,
+        )
+
+    def _component(self, options: Options, left_out: frozenset[str] = frozenset()) -> Component:
+        values = options.model_dump(exclude=set(left_out))
+        return Component(name=options.name, version=self.plan.catalogue.version(options), options=values)
+
+    def _class_data(self, stream: Stream, name: str, is_search: bool) -> ClassData:
+        return ClassData(
+            name=name,
+            train=self._images(stream.source, name, "train", stream.image_size),
+            train_images=stream.source.count(name, "train"),
+            test=None if is_search else self._images(stream.source, name, "test", stream.image_size),
+        )
+
+    def _prepare(self, setting: Setting) -> None:
+        streams = [(stream, False) for stream in setting.streams]
+        streams += [(setting.tuning.stream, True)] if setting.tuning else []
+        for index, method in enumerate(setting.methods):
+            variants = [
+                setting.resolver.resolve(index, {key: value})
+                for key, domain in setting.spaces.get(index, {}).items()
+                if key.startswith("backbone.") and isinstance(domain, Choice)
+                for value in domain.values
+            ]
+            for size in {stream.image_size for stream, _ in streams}:
+                for variant in [method, *variants]:
+                    self._check_backbone(setting, index, variant, size)
+        try:
+            for stream, is_search in streams:
+                for name in stream.classes:
+                    self._class_data(stream, name, is_search)
+        except InputError as error:
+            raise setting.resolver.document.error(("dataset", "root"), str(error)) from None
+
+    def _check_backbone(self, setting: Setting, index: int, method: Method, size: int) -> None:
+        document = setting.resolver.document
+        key = ("methods", index, "backbone") if setting.resolver.spec.methods[index].backbone else ("backbone",)
+        try:
+            probe = self._probe(method.backbone.model_dump_json(), size)
+        except InputError as error:
+            raise document.error(key, str(error)) from None
+        if PROTOTYPES in method.head.provides and probe.positions == 1:
+            problem = f"prototypes need a feature map, and {method.backbone.name} leaves one position at {size} pixels."
+            raise document.error(("methods", index), f"{problem} Raise dataset.image_size, or use resnet32.")
+        if probe.weights:
+            self.entries.add(probe.weights)
+
+    def _decoded(self, source: Source, name: str, split: Split, size: int) -> str:
+        entry = f"images/{digest(ENGINE_VERSION, source.fingerprint(name, split), size)}.npy"
+        if not (cache_folder() / entry).exists():
+            from cil_bench.data.decoding import decode
+
+            self._announce(f"Decoding images into {cache_folder()}")
+            decode(source.load(name, split), source.count(name, split), size, cache_folder() / entry)
+        self.entries.add(entry)
+        return entry
+
+    def _archive_plugins(self) -> str:
+        """The user's code as it is now. Workers import this copy, so they need not see the user's folder."""
+        files = {
+            file.relative_to(plugin.parent).as_posix(): file.read_bytes()
+            for plugin in self.plan.plugins
+            for file in python_files(plugin)
+        }
+        entry = f"plugins/{digest({name: code.hex() for name, code in files.items()})}.zip"
+        with replacing(cache_folder() / entry) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+            for name, code in files.items():
+                archive.writestr(name, code)
+        self.entries.add(entry)
+        return entry

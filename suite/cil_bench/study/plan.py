@@ -1,0 +1,203 @@
+"""Everything that a spec asks for, checked without torch."""
+
+import itertools
+import json
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from cil_bench.data.scenario import ScenarioError, split_into_tasks, validation_count
+from cil_bench.data.sources import Source, Split, open_source
+from cil_bench.errors import InputError, suggestion
+from cil_bench.spec.catalogue import Catalogue
+from cil_bench.spec.checking import checked
+from cil_bench.spec.document import Document, load_document, parse_key
+from cil_bench.spec.method import Method, MethodResolver
+from cil_bench.spec.schema import Dataset, Scenario, Search, Spec
+from cil_bench.spec.space import Space, search_space
+from cil_bench.spec.yaml_reader import Key
+from cil_bench.study.search.sampling import grid_problem
+
+MAX_TRIALS = 100_000
+MAX_SETTINGS = 1_000
+_MATRIX_SECTIONS = ("dataset", "scenario", "backbone", "train", "options", "methods", "search")
+
+
+@dataclass(frozen=True)
+class Stream:
+    """A data set's classes as tasks, for one seed."""
+
+    source: Source
+    dataset: Dataset
+    tasks: list[list[str]]
+    seed: int
+
+    @property
+    def image_size(self) -> int:
+        return self.dataset.image_size or self.source.default_size
+
+    @property
+    def classes(self) -> list[str]:
+        return [name for task in self.tasks for name in task]
+
+
+@dataclass(frozen=True)
+class Tuning:
+    settings: Search
+    stream: Stream
+    protocol: str
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One combination of the matrix. Its methods are comparable with each other."""
+
+    name: str
+    resolver: MethodResolver
+    streams: list[Stream]
+    methods: list[Method]
+    spaces: dict[int, Space]
+    """For the index of each method that searches."""
+    tuning: Tuning | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    spec: Spec
+    document: Document
+    catalogue: Catalogue
+    plugins: list[Path]
+    settings: list[Setting]
+
+
+def make_plan(path: Path, overrides: Sequence[str] = ()) -> Plan:
+    loaded = load_document(path, overrides)
+    document = Document({"name": path.stem} | loaded.values, loaded.origins).expanded()
+    variants = _variants(document)
+    specs = [checked(Spec, [((), variant.values)], variant) for _, variant in variants]
+    most_trials = sum(len(spec.methods) * (len(spec.seeds) + (spec.search or Search()).trials) for spec in specs)
+    if most_trials > MAX_TRIALS:
+        raise document.error((), f"this could plan over {MAX_TRIALS:,} trials. Split it into several specs.")
+
+    catalogue = Catalogue.installed()
+    plugins = [document.path(("plugins", index), text) for index, text in enumerate(specs[0].plugins)]
+    for index, plugin in enumerate(plugins):
+        try:
+            catalogue.add_file(plugin)
+        except InputError as error:
+            raise document.error(("plugins", index), str(error)) from None
+
+    sources = cache(open_source)
+    settings = [
+        _SettingPlanner(spec, variant, catalogue, sources).plan(" ".join([spec.name, *labels]))
+        for (labels, variant), spec in zip(variants, specs, strict=True)
+    ]
+    return Plan(specs[0], document, catalogue, plugins, settings)
+
+
+def _variants(document: Document) -> list[tuple[list[str], Document]]:
+    """The document once for each combination of its matrix, with labels such as `scenario.tasks=4`."""
+    matrix = document.values.get("matrix", {})
+    if not isinstance(matrix, dict):
+        raise document.error(("matrix",), "must be a mapping, as in {scenario.tasks: [4, 10]}.")
+    for axis, values in matrix.items():
+        if (section := parse_key(axis)[0]) not in _MATRIX_SECTIONS:
+            raise document.error(
+                ("matrix", axis), f"a matrix cannot vary this. {suggestion(section, _MATRIX_SECTIONS)}"
+            )
+        if not isinstance(values, list) or len({_shown(value) for value in values}) < max(len(values), 1):
+            raise document.error(("matrix", axis), "must be a list of different values, as in [4, 10].")
+    if math.prod(map(len, matrix.values())) > MAX_SETTINGS:
+        raise document.error(("matrix",), f"has over {MAX_SETTINGS:,} combinations. Split it into several specs.")
+    variants = []
+    for values in itertools.product(*matrix.values()):
+        variant = document
+        for axis, value in zip(matrix, values, strict=True):
+            variant = variant.assign(parse_key(axis), value, document.origin(("matrix", axis)))
+        labels = [f"{axis}={_shown(value)}" for axis, value in zip(matrix, values, strict=True)]
+        variants.append((labels, variant.expanded()))
+    return variants
+
+
+def _shown(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+@dataclass(frozen=True)
+class _SettingPlanner:
+    spec: Spec
+    document: Document
+    catalogue: Catalogue
+    open_source: Callable[[Dataset], Source]
+
+    def plan(self, name: str) -> Setting:
+        spec = self.spec
+        streams = [self._stream(spec.dataset, spec.scenario, seed, ("train", "test"), ()) for seed in spec.seeds]
+        resolver = MethodResolver(spec, self.document, self.catalogue, streams[0].source.train_defaults)
+        methods = [resolver.resolve(index) for index in range(len(spec.methods))]
+        labels = [method.label for method in methods]
+        for index, label in enumerate(labels):
+            if labels.index(label) < index:
+                raise self.document.error(("methods", index), f"'{label}' is listed twice. Give one its own `label`.")
+
+        search = spec.search or Search()
+        spaces = {index: search_space(resolver, index, methods[index]) for index in self._searching()}
+        for index, space in spaces.items():
+            if search.algorithm == "grid" and (problem := grid_problem(space, search.trials)):
+                raise self.document.error(("methods", index, "search"), problem)
+        return Setting(name, resolver, streams, methods, spaces, self._tuning(search, streams) if spaces else None)
+
+    def _searching(self) -> list[int]:
+        """The methods that ask for a search; or, if none does and the spec has a `search`, all that do not refuse."""
+        search, asked = self.spec.search, [entry.search for entry in self.spec.methods]
+        if search and not search.trials:
+            return []
+        own = [index for index, block in enumerate(asked) if block not in (None, False)]
+        return own or [index for index, block in enumerate(asked) if search and block is None]
+
+    def _stream(self, dataset: Dataset, scenario: Scenario, seed: int, splits: Sequence[Split], at: Key) -> Stream:
+        root_key = (*at, "dataset", "root")
+        if dataset.root is not None:
+            stated = root_key if at and "root" in (self.spec.search or Search()).dataset else ("dataset", "root")
+            dataset = dataset.model_copy(update={"root": str(self.document.path(stated, dataset.root))})
+        try:
+            source = self.open_source(dataset)
+            stream = Stream(source, dataset, split_into_tasks(source.classes, scenario, seed), seed)
+            for name, split in itertools.product(stream.classes, splits):
+                source.count(name, split)
+        except ScenarioError as error:
+            raise self.document.error((*at, "scenario", error.key), str(error)) from None
+        except InputError as error:
+            raise self.document.error(root_key, str(error)) from None
+        return stream
+
+    def _tuning(self, search: Search, ranked: list[Stream]) -> Tuning:
+        inherited = self.spec.dataset.model_dump(exclude={"root"} if "name" in search.dataset else None)
+        dataset = checked(Dataset, [(("dataset",), inherited), (("search", "dataset"), search.dataset)], self.document)
+        layers = [(("scenario",), self.spec.scenario.model_dump()), (("search", "scenario"), search.scenario)]
+        scenario = checked(Scenario, layers, self.document)
+        stream = self._stream(dataset, scenario, search.seed, ("train",), ("search",))
+
+        protocol = "the whole stream"
+        if search.first_tasks and search.first_tasks > len(stream.tasks):
+            raise self.document.error(("search", "first_tasks"), f"there are only {len(stream.tasks)} tasks.")
+        if search.first_tasks:
+            stream = replace(stream, tasks=stream.tasks[: search.first_tasks])
+            protocol = "the first task" if search.first_tasks == 1 else f"the first {search.first_tasks} tasks"
+        if (stream.dataset.name, stream.dataset.root) != (ranked[0].dataset.name, ranked[0].dataset.root):
+            protocol = "another data set"
+        elif search.scenario:
+            if shared := sorted(set(stream.classes) & {name for other in ranked for name in other.classes}):
+                problem = f"must select other classes, but '{shared[0]}' is also ranked. Use a fixed order and `skip`."
+                raise self.document.error(("search", "scenario"), problem)
+            protocol = "other classes"
+
+        for name in stream.classes:
+            if not validation_count(stream.source.count(name, "train"), dataset.validation):
+                problem = f"a search is scored on validation images, and class '{name}' would have none."
+                fix = "Add training images." if dataset.validation else "Set a share such as 0.1."
+                raise self.document.error(("dataset", "validation"), f"{problem} {fix}")
+        return Tuning(search, stream, protocol)

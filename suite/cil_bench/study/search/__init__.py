@@ -1,0 +1,1 @@
+"""Hyperparameter search whose choices depend on validation scores alone, never on timing."""

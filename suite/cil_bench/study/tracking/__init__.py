@@ -1,0 +1,1 @@
+"""Copies the result files into MLflow. Only the driver does so."""

@@ -1,0 +1,87 @@
+"""Brings an MLflow experiment into line with a study. Sending the same run twice changes nothing."""
+
+import logging
+import os
+from pathlib import Path
+
+from cil_bench.identity import digest
+from cil_bench.study.tracking.environment import LOCAL_ONLY, local_uri
+from cil_bench.study.tracking.relocation import artifact_location, relocate_artifacts
+from cil_bench.study.tracking.runs import Run
+
+os.environ.update(LOCAL_ONLY, MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT="true")
+# MLflow's own retries could create a run twice; the tracker looks before it tries again.
+os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, RunTag, ViewType
+
+logging.getLogger("mlflow").setLevel(logging.ERROR)
+
+_STUDY, _IDENTITY, _CONTENT = "cil_bench.study", "cil_bench.run", "cil_bench.content"
+
+
+def check_reachable(uri: str) -> None:
+    MlflowClient(uri).search_experiments(max_results=1)
+
+
+class MlflowStore:
+    def __init__(self, uri: str | None, folder: Path, name: str, study_id: str) -> None:
+        """Without `uri`, the store is the one in the output folder."""
+        self._client = client = MlflowClient(uri or local_uri(folder))
+        self._study_id = study_id
+        experiment = client.get_experiment_by_name(name)
+        if uri is None:
+            relocate_artifacts(folder)
+        if experiment is None:
+            self.experiment_id = client.create_experiment(name, None if uri else artifact_location(folder))
+        else:
+            self.experiment_id = experiment.experiment_id
+            if experiment.lifecycle_stage == "deleted":
+                client.restore_experiment(self.experiment_id)
+        self._runs: dict[str, tuple[str, str | None]] = {}
+        """For each identity, the run's id and a digest of what it holds."""
+        self._files_sent: set[tuple[str, str]] = set()
+        token = None
+        while True:
+            query = f"tags.`{_STUDY}` = '{study_id}'"
+            page = client.search_runs([self.experiment_id], query, ViewType.ACTIVE_ONLY, 200, page_token=token)
+            self._runs |= {run.data.tags[_IDENTITY]: (run.info.run_id, run.data.tags.get(_CONTENT)) for run in page}
+            if not (token := page.token):
+                break
+
+    def sync(self, run: Run) -> str:
+        client = self._client
+        content = digest(run.status, run.tags, run.metrics)
+        if run.identity not in self._runs:
+            tags = {_STUDY: self._study_id, _IDENTITY: run.identity}
+            tags |= {"mlflow.parentRunId": self.sync(run.parent)} if run.parent else {}
+            created = client.create_run(self.experiment_id, run.started, tags, run.name)
+            self._runs[run.identity] = created.info.run_id, None
+        run_id, held = self._runs[run.identity]
+        if held != content:
+            client.log_batch(
+                run_id,
+                [Metric(*point) for point in run.metrics],
+                [Param(key, value) for key, value in run.params.items()],
+                [RunTag(key, value) for key, value in run.tags.items()],
+            )
+            for name, text in run.files.items():
+                if (run_id, name) not in self._files_sent:
+                    client.log_text(run_id, text, name)
+                    self._files_sent.add((run_id, name))
+            if run.status == "RUNNING":
+                client.update_run(run_id, "RUNNING")
+            else:
+                client.set_terminated(run_id, run.status, run.ended)
+            # Last, so that a run that was cut off half-way is sent again.
+            client.set_tag(run_id, _CONTENT, content)
+            self._runs[run.identity] = run_id, content
+        return run_id
+
+    def mark_earlier(self, identity: str) -> None:
+        run_id, held = self._runs.get(identity, (None, "earlier"))
+        if run_id and held != "earlier":
+            self._client.log_batch(run_id, tags=[RunTag("current", "false"), RunTag(_CONTENT, "earlier")])
+            self._runs[identity] = run_id, "earlier"

@@ -1,0 +1,119 @@
+"""Feeds MLflow from a thread of its own, so that a slow or absent server never holds up training."""
+
+import re
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from cil_bench.errors import InputError
+from cil_bench.study.folder import Candidate, Manifest, OutputFolder, Row
+from cil_bench.study.tracking.runs import candidate_run, ranked_run, row_identity, search_run
+
+if TYPE_CHECKING:
+    from cil_bench.study.tracking.mlflow_store import MlflowStore
+
+_RETRY_SECONDS = 3.0
+# Updates of one trial that arrive within this time are sent as one.
+_GATHER_SECONDS = 2.0
+_PATIENCE_WHEN_INTERRUPTED = 5.0
+
+
+class Tracker:
+    def __init__(self, uri: str | None, folder: OutputFolder, say: Callable[[str], None]) -> None:
+        if not find_spec("mlflow"):
+            raise InputError("MLflow is not installed. Install it, or pass --tracking-uri none.")
+        self._uri, self._folder, self._say = uri, folder, say
+        self._pending: dict[object, Callable[[MlflowStore], object]] = {}
+        self._lock = threading.Lock()
+        self._closing = threading.Event()
+        if uri:
+            from cil_bench.study.tracking.mlflow_store import check_reachable
+
+            try:
+                check_reachable(uri)
+            except Exception as error:
+                fix = "Start the server, or name a store such as sqlite:///runs.db."
+                raise InputError(_without_password(f"--tracking-uri {uri}: {_first_line(error)} {fix}")) from None
+
+    @contextmanager
+    def running(self, manifest: Manifest) -> Iterator[None]:
+        thread = threading.Thread(target=self._serve, args=[manifest], daemon=True)
+        thread.start()
+        patience: float | None = _PATIENCE_WHEN_INTERRUPTED
+        try:
+            yield
+            patience = None
+        finally:
+            self._closing.set()
+            thread.join(patience)
+            if self._pending:
+                self._say("MLflow lacks some results. They are safe in the folder; the same command sends them.")
+
+    def send(self, rows: Sequence[Row], candidates: Sequence[Candidate], key: str | None) -> None:
+        """Queues the trial `key` of one method, or all its trials."""
+        with self._lock:
+            for row in rows:
+                if row.key and key in (None, row.key):
+                    self._pending[row_identity(row)] = partial(self._sync_row, row)
+            for candidate in candidates:
+                if key in (None, candidate.key):
+                    name = (candidate.setting, candidate.method, candidate.trial)
+                    self._pending[name] = partial(self._sync_candidate, candidate, candidates)
+
+    def mark_earlier(self, rows: Sequence[Row]) -> None:
+        with self._lock:
+            for row in rows:
+                self._pending[row_identity(row)] = partial(self._mark_earlier, row)
+
+    def _mark_earlier(self, row: Row, store: "MlflowStore") -> None:
+        store.mark_earlier(row_identity(row))
+
+    def _sync_row(self, row: Row, store: "MlflowStore") -> None:
+        if record := self._folder.record(row.key):
+            store.sync(ranked_run(row, record))
+
+    def _sync_candidate(self, candidate: Candidate, search: Sequence[Candidate], store: "MlflowStore") -> None:
+        if record := self._folder.record(candidate.key):
+            parent = search_run(search)
+            store.sync(parent)
+            store.sync(candidate_run(candidate, record, parent))
+
+    def _serve(self, manifest: Manifest) -> None:
+        from cil_bench.study.tracking.mlflow_store import MlflowStore
+
+        store, is_down = None, False
+        while True:
+            is_last_try = self._closing.is_set()
+            try:
+                # After a failure the store is opened anew, to learn which of the last writes arrived.
+                store = store or MlflowStore(self._uri, self._folder.path, manifest.name, manifest.id)
+                self._drain(store)
+                is_down = False
+            except Exception as error:
+                if not is_down:
+                    self._say(_without_password(f"MLflow cannot be written, and will catch up: {_first_line(error)}"))
+                store, is_down = None, True
+            if is_last_try:
+                return
+            self._closing.wait(_RETRY_SECONDS if is_down else _GATHER_SECONDS)
+
+    def _drain(self, store: "MlflowStore") -> None:
+        with self._lock:
+            names = list(self._pending)
+        for name in names:
+            action = self._pending[name]
+            action(store)
+            with self._lock:
+                if self._pending[name] is action:
+                    del self._pending[name]
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:300].rstrip(".") + "."
+
+
+def _without_password(text: str) -> str:
+    return re.sub(r"(://[^/:@\s]*):[^@\s]*@", r"\1:…@", text)

@@ -1,0 +1,130 @@
+"""Runs one job as a stream of events. Both executors call this, which is why their numbers agree."""
+
+import time
+import traceback
+from collections.abc import Generator, Iterator
+from functools import partial
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from cil_bench.data.stream import task_images
+from cil_bench.errors import DivergedError
+from cil_bench.evaluation.evaluator import Evaluator
+from cil_bench.evaluation.results import StepResult
+from cil_bench.spec.catalogue import Catalogue
+from cil_bench.study.checkpoints import Checkpoints, State
+from cil_bench.study.jobs import Event, Failure, Job, Workspace
+from cil_bench.study.storage import Storage
+from cil_bench.training.learner import Learner
+from cil_bench.training.loop import TaskTraining
+
+
+def run_job(job: Job, workspace: Workspace, catalogue: Catalogue) -> Iterator[Event]:
+    """Never raises for a fault of the trial: the last event carries it."""
+    try:
+        yield from _TrialRun(job, workspace, catalogue).events()
+    except Exception as error:
+        failure = Failure(
+            cause=_cause(error), traceback=traceback.format_exc(), diverged=isinstance(error, DivergedError)
+        )
+        yield Event(failure=failure)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, DivergedError):
+        return str(error)
+    if isinstance(error, torch.OutOfMemoryError | MemoryError):
+        return "out of memory. Lower train.batch_size or dataset.image_size, or raise resources.gpus to share less."
+    return f"{type(error).__name__}: {error}"
+
+
+class _TrialRun:
+    def __init__(self, job: Job, workspace: Workspace, catalogue: Catalogue) -> None:
+        self.job, self.trial, self.workspace, self.catalogue = job, job.trial, workspace, catalogue
+        self.storage = Storage(workspace.storage, workspace.lease)
+        self.checkpoints = Checkpoints(self.storage, job.trial, workspace.checkpoint_seconds)
+        self.images = partial(task_images, job.trial, locate=self.storage.local_copy)
+        self.evaluator = Evaluator(partial(self.images, split=job.trial.scored_on), job.trial.train)
+        self.device = torch.device("cuda" if workspace.use_gpu else "cpu")
+        self.steps: list[StepResult] = []
+
+    def events(self) -> Iterator[Event]:
+        self.storage.check_lease()
+        state = None
+        if stored := self.checkpoints.latest_task():
+            state, self.evaluator.reference_maps = stored["learner"], stored["reference_maps"]
+            self.steps = [StepResult.model_validate(step) for step in stored["steps"]]
+            yield Event(task=len(self.steps), steps=self.steps)
+        torch.set_num_threads(self.trial.threads)
+        while len(self.steps) < self.job.tasks:
+            learner = self._learner(state)
+            # After the parts are built, so that the libraries they import are limited too.
+            with threadpool_limits(self.trial.threads):
+                state = yield from self._task(learner)
+            yield Event(task=len(self.steps), steps=self.steps)
+
+    def _learner(self, state: State | None) -> Learner:
+        """Every task starts from a fresh learner and the stored state, so resuming is the ordinary path."""
+        learner = Learner(self.trial, self.catalogue, self.device, len(self.steps))
+        if state:
+            learner.load(state)
+        elif self.trial.weights:
+            weights = torch.load(self.storage.local_copy(self.trial.weights), weights_only=True)
+            learner.network.encoder.model.load_state_dict(weights)
+        return learner
+
+    def _task(self, learner: Learner) -> Generator[Event, None, State]:
+        task = len(self.steps)
+        saving_before = self.checkpoints.seconds
+        ctx = learner.open_task(self.images(task, "train"), self.images(task, "validation"))
+        training = TaskTraining(learner, ctx)
+        seconds = yield from self._train(training, task)
+        started = time.perf_counter()
+        learner.end_task(ctx)
+        seconds += time.perf_counter() - started
+
+        step = StepResult(
+            tasks=self.evaluator.evaluate(learner),
+            losses=training.losses,
+            notes=ctx.notes,
+            train_seconds=seconds,
+            checkpoint_seconds=self.checkpoints.seconds - saving_before,
+            parameters=sum(parameter.numel() for parameter in learner.network.parameters()),
+            stored_bytes=learner.stored_bytes(),
+            device=torch.cuda.get_device_name() if self.workspace.use_gpu else "cpu",
+            code_version=self.workspace.code_version,
+            finished_at=time.time(),
+        )
+        self.steps = [*self.steps, step]
+        state, maps = learner.state(), self.evaluator.reference_maps
+        self.checkpoints.save_task(
+            task + 1,
+            {"learner": state, "reference_maps": maps, "steps": [step.model_dump() for step in self.steps]},
+            keep_all=bool(maps) and self.trial.scored_on == "test",
+            is_last=task + 1 == len(self.trial.tasks),
+        )
+        return state
+
+    def _train(self, training: TaskTraining, task: int) -> Generator[Event, None, float]:
+        """Returns the time that training took, including what was spent before a restart or by another trial."""
+        is_shared = task == 0 and self.workspace.share_first_task
+        if is_shared and (shared := self.checkpoints.first_task()):
+            training.load(shared)
+            return shared["seconds"]
+        resume = self.checkpoints.unfinished(task)
+        seconds = resume["seconds"] if resume else 0.0
+        yield Event(task=task, epoch=len(resume["losses"]) if resume else 0, epochs=resume["epochs"] if resume else 0)
+        started = time.perf_counter()
+        for _ in training.epochs(resume):
+            seconds += time.perf_counter() - started
+            epoch, epochs = training.ctx.epoch, training.ctx.epochs
+            if epoch < epochs and self.checkpoints.is_due():
+                self.checkpoints.save_unfinished(task, training.state() | {"seconds": seconds, "epochs": epochs})
+            yield Event(task=task, epoch=epoch, epochs=epochs)
+            started = time.perf_counter()
+        seconds += time.perf_counter() - started
+        if is_shared:
+            self.checkpoints.save_first_task(training.state() | {"seconds": seconds})
+            yield Event(task=task, epoch=training.ctx.epoch, epochs=training.ctx.epochs, first_task_stored=True)
+        return seconds

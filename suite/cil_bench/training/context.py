@@ -1,0 +1,78 @@
+"""Everything that a part can see during a task."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+from cil_bench.data.images import Batch, Images
+from cil_bench.networks.head import Output
+from cil_bench.networks.network import Network
+from cil_bench.training.feeder import Feeder
+from cil_bench.training.memory import Memory
+from cil_bench.training.part import Part, Step
+
+P = TypeVar("P", bound=Part)
+
+
+@dataclass
+class Context:
+    """Holds this task's training and validation images, and no way to any others."""
+
+    network: Network
+    train: Images
+    validation: Images
+    _parts: Sequence[Part]
+    _feeder: Feeder
+    _teacher: Network | None = None
+    _memory: Memory | None = None
+    epoch: int = 0
+    """Epochs finished in this task, over all phases."""
+    epochs: int = 0
+    """Epochs planned for this task; known once `phases` has run."""
+    notes: list[str] = field(default_factory=list)
+    """Caveats for the reader of the results. They are shown under the leaderboard."""
+
+    @property
+    def task(self) -> int:
+        """Counts from 0."""
+        return len(self.network.tasks) - 1
+
+    @property
+    def classes(self) -> range:
+        """This task's labels. All lower labels are old."""
+        return self.network.tasks[-1]
+
+    @property
+    def teacher(self) -> Network:
+        """The network as the last task left it, frozen."""
+        if self._teacher is None:
+            raise RuntimeError("There is a teacher only after the first task, and if a part declares `uses_teacher`.")
+        return self._teacher
+
+    @property
+    def memory(self) -> Memory:
+        if self._memory is None:
+            raise RuntimeError("There is a memory only if a part declares a `memory_budget`.")
+        return self._memory
+
+    def part(self, kind: type[P]) -> P:
+        """The method's part of this class."""
+        return next(part for part in self._parts if isinstance(part, kind))
+
+    def steps(self, images: Images) -> Iterator[Step]:
+        """`images` in order and unaugmented. Outside the training steps the network is in evaluation mode."""
+        for batch, trunk in self._feeder.plain(images, self.network):
+            yield Step(self, batch, trunk)
+
+    @torch.no_grad()
+    def outputs(self, images: Images) -> Iterator[tuple[Batch, Output]]:
+        """The network's outputs on `steps(images)`, without gradients."""
+        for step in self.steps(images):
+            yield step.batch, step.student
+
+    def embeddings(self, images: Images) -> Tensor:
+        """(images, features)."""
+        return torch.cat([output.embedding for _, output in self.outputs(images)])
