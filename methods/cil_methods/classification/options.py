@@ -28,4 +28,4 @@ class RotationsOptions(PartOptions):
     per_image: Literal[1, 4] = 4
 
 
-PARTS = [CrossEntropyOptions, RotationsOptions]
+PARTS = (CrossEntropyOptions, RotationsOptions)

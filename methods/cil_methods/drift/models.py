@@ -26,34 +26,42 @@ def _perceptron(inputs: int, outputs: int, normalised: Callable[[nn.Module], nn.
 class FeatureDrift(nn.Module):
     """Learns how an embedding moves, and moves the class means alike."""
 
-    def __init__(self, start: Tensor, means: Tensor) -> None:
+    def __init__(self, start: Tensor, means: Tensor, residual: bool) -> None:
         super().__init__()
         self.start, self.means = start, means
         self.perceptron = _perceptron(start.shape[1], start.shape[1], spectral_norm)
+        # Spectral normalisation rules out zero weights, so a gate makes the model start as the identity.
+        self.gate = nn.Parameter(torch.zeros(())) if residual else None
+
+    def move(self, embeddings: Tensor) -> Tensor:
+        moved = self.perceptron(embeddings)
+        return moved if self.gate is None else embeddings + self.gate * moved
 
     def forward(self, now: Tensor) -> tuple[Tensor, Tensor]:
         """The fitting loss, and the estimated class means."""
-        moved, estimate = self.perceptron(torch.cat([self.start, self.means])).split([len(now), len(self.means)])
+        moved, estimate = self.move(torch.cat([self.start, self.means])).split([len(now), len(self.means)])
         return functional.mse_loss(moved, now), estimate
 
 
 class SemanticDrift(nn.Module):
     """Learns the class means from some images' embeddings, feature by feature, and applies that to the moved ones."""
 
-    def __init__(self, start: Tensor, means: Tensor, rows: Tensor) -> None:
+    def __init__(self, start: Tensor, means: Tensor, rows: Tensor, residual: bool) -> None:
         super().__init__()
-        self.start, self.means, self.rows = start[rows], means, rows
+        self.start, self.means, self.rows, self.residual = start[rows], means, rows, residual
         self.perceptron = _perceptron(len(rows), len(means), weight_norm)
 
     def forward(self, now: Tensor) -> tuple[Tensor, Tensor]:
         recalled, estimate = self.perceptron(torch.stack([self.start.T, now[self.rows].T])).mT
-        return functional.mse_loss(recalled, self.means), estimate
+        return functional.mse_loss(
+            recalled, self.means
+        ), self.means + estimate - recalled if self.residual else estimate
 
 
 def fusion_loss(first: Tensor, second: Tensor, correlation_weight: float) -> Tensor:
     """How far two (classes, features) estimates disagree, in their means and in the cosines between classes."""
     cosines = [unit @ unit.T for unit in map(functional.normalize, (first, second))]
-    return functional.mse_loss(first, second) + correlation_weight * functional.mse_loss(*cosines)
+    return functional.mse_loss(first, second) + correlation_weight * functional.mse_loss(cosines[0], cosines[1])
 
 
 def balanced_rows(labels: Tensor, count: int) -> Tensor:
@@ -73,20 +81,20 @@ class DriftEstimator(nn.Module):
         self.options = options
         self.models = nn.ModuleList()
         if options.models != "semantic":
-            self.models.append(FeatureDrift(start, means))
+            self.models.append(FeatureDrift(start, means, options.residual))
         if options.models != "feature":
-            self.models.append(SemanticDrift(start, means, balanced_rows(labels, options.semantic_images)))
+            rows = balanced_rows(labels, options.semantic_images)
+            self.models.append(SemanticDrift(start, means, rows, options.residual))
         self.models.to(start.device)
         self.optimizer = torch.optim.Adam(self.parameters(), options.lr, fused=True)
         self._fit(start, options.first_iterations)
-        self.initial_error = self._estimate(start) - means if options.subtract_initial_error else 0
 
     def revive(self, now: Tensor) -> Tensor:
         """The class means at this stage."""
         # Alone, the semantic model's loss does not depend on the stage.
         if self.options.models != "semantic":
             self._fit(now, self.options.stage_iterations)
-        return self._estimate(now) - self.initial_error
+        return self._estimate(now)
 
     def loss(self, now: Tensor) -> Tensor:
         losses, estimates = zip(*(model(now) for model in self.models), strict=True)

@@ -43,7 +43,8 @@ class LearnedDriftOptions(PartOptions):
     patience: PositiveInt = 25  # the supplement
     tolerance: Annotated[float, Field(ge=0, lt=1)] = 1e-3
     semantic_images: PositiveInt = 1024
-    subtract_initial_error: bool = True
+    # Not in the supplement: the models predict the change of each mean, so their fitting error is not taken for drift.
+    residual: bool = True
 
 
-PARTS = [GaussianReplayOptions, LearnedDriftOptions]
+PARTS = (GaussianReplayOptions, LearnedDriftOptions)

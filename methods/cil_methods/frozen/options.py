@@ -43,4 +43,4 @@ class NearestMeanOptions(PartOptions):
     first_task = False
 
 
-PARTS = [FreezeOptions, NoTrainingOptions, NearestMeanOptions]
+PARTS = (FreezeOptions, NoTrainingOptions, NearestMeanOptions)

@@ -43,4 +43,4 @@ class ProtoPNetOptions(HeadOptions):
     layer_norm_scale: PositiveFloat = 0.5
 
 
-HEADS = [LinearOptions, CosineOptions, ProtoPNetOptions]
+HEADS = (LinearOptions, CosineOptions, ProtoPNetOptions)

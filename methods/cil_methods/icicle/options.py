@@ -80,11 +80,11 @@ class BiasCompensationOptions(PartOptions):
     changed_share: Share = 0.1  # the paper
 
 
-PARTS = [
+PARTS = (
     PrototypeCostsOptions,
     WarmUpOptions,
     PrototypeInitialisationOptions,
     ProjectionOptions,
     InterpretabilityRegulariserOptions,
     BiasCompensationOptions,
-]
+)

@@ -42,4 +42,4 @@ class FisherPenaltyOptions(PartOptions):
     images_per_gradient: PositiveInt | None = None
 
 
-PARTS = [LogitDistillationOptions, FeatureDistillationOptions, FisherPenaltyOptions]
+PARTS = (LogitDistillationOptions, FeatureDistillationOptions, FisherPenaltyOptions)

@@ -38,4 +38,4 @@ class RehearsalOptions(PartOptions):
         return None
 
 
-PARTS = [RehearsalOptions]
+PARTS = (RehearsalOptions,)

@@ -16,7 +16,7 @@ class Network(nn.Module):
         super().__init__()
         self.encoder = encoder
         self.head = head
-        self.bfloat16 = bfloat16
+        self._mixed_precision = bfloat16
         self.tasks: list[range] = []
         """The labels of each task so far."""
 
@@ -69,4 +69,4 @@ class Network(nn.Module):
         return self
 
     def _autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self._mixed_precision)

@@ -55,6 +55,13 @@ class MethodResolver:
             recipes=recipes,
         )
 
+    def check_shared_options(self) -> None:
+        """Also those that no method uses, whose typos would otherwise surface only when one is added."""
+        for name, options in (self.catalogue.heads | self.catalogue.parts).items():
+            unknown = {key for _, values in self._shared_options(name) for key in values} - options.model_fields.keys()
+            if unknown:
+                checked(options, self._shared_options(name), self.document)
+
     def _section(self, name: str, entry: MethodEntry, at: Key, searched: Values) -> list[Layer]:
         layers: list[Layer] = [((name,), getattr(self.spec, name)), ((*at, name), getattr(entry, name))]
         layers.append(((*at, "search", name), searched.get(name, {})))
@@ -116,6 +123,11 @@ class MethodResolver:
                 raise self.document.error(at, problem)
             if objection := part.objection(parts):
                 raise self.document.error(at, f"{name} {objection}")
+
+        if not any(part.first_task for part in parts.values()):
+            raise self.document.error(
+                at, "has no loss for the first task. Keep cross_entropy, or add a part that trains."
+            )
 
     def _providers(self, need: str) -> str:
         heads = [f"`head: {name}`" for name, head in self.catalogue.heads.items() if need in head.provides]

@@ -19,8 +19,8 @@ def gpu_count() -> int:
 def inspect_hardware(use_gpu: bool) -> Hardware:
     import torch
 
-    if use_gpu:
-        native = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
+    if use_gpu and torch.cuda.is_available():
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         native = torch.cpu._is_avx512_bf16_supported()
     return Hardware(use_gpu=use_gpu, precision="bfloat16" if native else "float32")

@@ -137,6 +137,7 @@ class _SettingPlanner:
         spec = self.spec
         streams = [self._stream(spec.dataset, spec.scenario, seed, ("train", "test"), ()) for seed in spec.seeds]
         resolver = MethodResolver(spec, self.document, self.catalogue, streams[0].source.train_defaults)
+        resolver.check_shared_options()
         methods = [resolver.resolve(index) for index in range(len(spec.methods))]
         labels = [method.label for method in methods]
         for index, label in enumerate(labels):

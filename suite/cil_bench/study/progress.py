@@ -22,7 +22,7 @@ _MAX_LINES = 12
 @dataclass
 class _Running:
     title: str
-    stage: str = "starting"
+    stage: str = ""
     share: float = 0.0
     """Of the whole trial."""
     is_training: bool = False
@@ -124,4 +124,4 @@ class Progress:
         return sum(self._totals.values()) - sum(map(len, self._open.values())) - sum(self._unplanned.values())
 
     def _running_lines(self) -> list[str]:
-        return [f"{running.title}: {running.stage}" for running in list(self._running.values())[:_MAX_LINES]]
+        return [f"{running.title}: {running.stage}" for running in self._running.values() if running.stage][:_MAX_LINES]

@@ -36,14 +36,15 @@ class Storage:
     @classmethod
     def take_over(cls, location: str) -> "Storage":
         storage = cls(location, uuid.uuid4().hex)
-        storage._end_leases()
+        for older in storage.names("leases"):
+            storage._end_lease(older)
         storage._files.makedirs(storage._lease_folder, exist_ok=True)
         storage._files.pipe_file(f"{storage._lease_folder}/held", b"held")
         return storage
 
     def release(self) -> None:
         with suppress(OSError):
-            self._end_leases()
+            self._end_lease(self.lease)
 
     def is_held(self) -> bool:
         return self._files.exists(f"{self._lease_folder}/held")
@@ -105,11 +106,10 @@ class Storage:
                         self._files.get_file(self._path(f"inputs/{entry}"), str(scratch))
         return path
 
-    def _end_leases(self) -> None:
-        for lease in self.names("leases"):
-            with suppress(FileNotFoundError):
-                self._files.rm_file(self._path(f"leases/{lease}/held"))
-            self.delete_folder(f"leases/{lease}")
+    def _end_lease(self, lease: str) -> None:
+        with suppress(FileNotFoundError):
+            self._files.rm_file(self._path(f"leases/{lease}/held"))
+        self.delete_folder(f"leases/{lease}")
 
     def _path(self, name: str) -> str:
         return f"{self._root}/{name}"

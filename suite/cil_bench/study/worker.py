@@ -13,7 +13,7 @@ from cil_bench.errors import DivergedError
 from cil_bench.evaluation.evaluator import Evaluator
 from cil_bench.evaluation.results import StepResult
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.study.checkpoints import Checkpoints, State
+from cil_bench.study.checkpoints import Checkpoints, State, deserialise, serialise
 from cil_bench.study.jobs import Event, Failure, Job, Workspace
 from cil_bench.study.storage import Storage
 from cil_bench.training.learner import Learner
@@ -46,7 +46,7 @@ class _TrialRun:
         self.checkpoints = Checkpoints(self.storage, job.trial, workspace.checkpoint_seconds)
         self.images = partial(task_images, job.trial, locate=self.storage.local_copy)
         self.evaluator = Evaluator(partial(self.images, split=job.trial.scored_on), job.trial.train)
-        self.device = torch.device("cuda" if workspace.use_gpu else "cpu")
+        self.device = torch.device("cuda" if workspace.use_gpu and torch.cuda.is_available() else "cpu")
         self.steps: list[StepResult] = []
 
     def events(self) -> Iterator[Event]:
@@ -83,6 +83,10 @@ class _TrialRun:
         started = time.perf_counter()
         learner.end_task(ctx)
         seconds += time.perf_counter() - started
+        # Taken before the evaluation, so nothing that a part learns from scoring test images can reach a later task.
+        state, stored_bytes = deserialise(serialise(learner.state())), learner.stored_bytes()
+        if self.workspace.use_gpu and self.device.type == "cpu":
+            ctx.notes.append("Ray gave it a GPU that torch could not use, so it ran on the CPU.")
 
         step = StepResult(
             tasks=self.evaluator.evaluate(learner),
@@ -91,13 +95,13 @@ class _TrialRun:
             train_seconds=seconds,
             checkpoint_seconds=self.checkpoints.seconds - saving_before,
             parameters=sum(parameter.numel() for parameter in learner.network.parameters()),
-            stored_bytes=learner.stored_bytes(),
-            device=torch.cuda.get_device_name() if self.workspace.use_gpu else "cpu",
+            stored_bytes=stored_bytes,
+            device=torch.cuda.get_device_name() if self.device.type == "cuda" else "cpu",
             code_version=self.workspace.code_version,
             finished_at=time.time(),
         )
         self.steps = [*self.steps, step]
-        state, maps = learner.state(), self.evaluator.reference_maps
+        maps = self.evaluator.reference_maps
         self.checkpoints.save_task(
             task + 1,
             {"learner": state, "reference_maps": maps, "steps": [step.model_dump() for step in self.steps]},

@@ -33,7 +33,7 @@ class Learner:
         self.seed("head")
         head = catalogue.heads[trial.head.name](**trial.head.options).build(encoder.channels)
         self.network = Network(encoder, head, bfloat16=trial.train.precision == "bfloat16").to(device).eval()
-        encoder.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        encoder.to(memory_format=torch.channels_last)
         self.parts: dict[str, Part] = {}
         for component in trial.parts:
             self.seed("build", component.name)
