@@ -1,7 +1,9 @@
 """The commands. Heavy imports stay inside them, so that `--help` and `validate` are quick."""
 
+import io
 import re
 import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -95,6 +97,9 @@ def ui(
 def _console(stderr: bool = False) -> "Console":
     from rich.console import Console
 
+    stream = sys.stderr if stderr else sys.stdout
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(errors="replace")
     # Labels and class names are the user's text, not markup.
     console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
     if not console.is_terminal:

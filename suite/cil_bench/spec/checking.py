@@ -1,8 +1,10 @@
 """Checks raw values against a model, and words what is wrong by file, key and likely fix."""
 
+import copy
 import re
 from collections.abc import Mapping, Sequence
 from functools import reduce
+from operator import getitem
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -10,13 +12,14 @@ from pydantic_core import ErrorDetails
 
 from cil_bench.errors import InputError, suggestion
 from cil_bench.spec.document import Document, merge
-from cil_bench.spec.yaml_reader import Key
+from cil_bench.spec.yaml_reader import Key, scalar
 
 M = TypeVar("M", bound=BaseModel)
 Layer = tuple[Key, Mapping[str, Any]]
 """Values, and the key under which they were written. Later layers override earlier ones."""
 
 _MAX_PROBLEMS = 10
+_RESPELLED = {"int_type": (int,), "float_type": (int, float), "bool_type": (bool,)}
 _EXPECTED = {
     "int_type": "a whole number",
     "float_type": "a number",
@@ -30,10 +33,14 @@ _EXPECTED = {
 
 def checked(model: type[M], layers: Sequence[Layer], document: Document) -> M:
     values: dict[str, Any] = reduce(merge, (layer for _, layer in layers), {})
-    try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        errors = error.errors()
+    while True:
+        try:
+            return model.model_validate(values)
+        except ValidationError as error:
+            errors = error.errors()
+        values = copy.deepcopy(values)
+        if not [detail for detail in errors if _respell(values, detail)]:
+            break
     problems: dict[Key, list[ErrorDetails]] = {}
     for detail in errors:
         problems.setdefault(_written_key(values, detail), []).append(detail)
@@ -63,6 +70,20 @@ def _written_key(values: Any, detail: ErrorDetails) -> Key:
             values = values[step]  # type: ignore[index]
             key.append(step)
     return (*key, detail["loc"][-1]) if detail["type"] == "missing" else tuple(key)
+
+
+def _respell(values: Any, detail: ErrorDetails) -> bool:
+    """Mends text whose meaning is plain, such as `SGD` for `sgd` or "4" for 4. Returns whether it did."""
+    key = _written_key(values, detail)
+    if not isinstance(detail["input"], str) or not key or detail["loc"][-1] == "[key]":
+        return False
+    meant = scalar(detail["input"].strip().lower(), ())
+    is_choice = detail["type"] == "literal_error" and repr(meant) in re.split(", | or ", detail["ctx"]["expected"])
+    parent = reduce(getitem, key[:-1], values)
+    if not (is_choice or type(meant) in _RESPELLED.get(detail["type"], ())) or parent[key[-1]] == meant:
+        return False
+    parent[key[-1]] = meant
+    return True
 
 
 def _is_wrong_type(detail: ErrorDetails) -> bool:

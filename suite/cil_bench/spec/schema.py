@@ -1,5 +1,6 @@
 """The keys of a spec and of a recipe, with their types and defaults."""
 
+import unicodedata
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -21,7 +22,7 @@ Precision = Literal["float32", "bfloat16"]
 
 
 def _one_line(text: str) -> str:
-    if not text.strip() or len(text) > 100 or not text.isprintable():
+    if not text.strip() or len(text) > 100 or any(unicodedata.category(letter) == "Cc" for letter in text):
         raise ValueError("must be one line of 1 to 100 characters.")
     return text
 

@@ -57,6 +57,8 @@ def _syntax_advice(text: str, line: int) -> str:
     typed = "".join(text.splitlines()[line - 1 : line])
     if "\t" in typed:
         return "Use spaces, not tabs."
+    if any("\N{NO-BREAK SPACE}" in earlier for earlier in text.splitlines()[:line]):
+        return "There is a no-break space on or above this line. Retype it as a plain one."
     if "${" in typed:
         return 'Inside { } or [ ], put a value with ${…} in quotes: "${NAME}/folder".'
     return "Check the indentation, brackets and quotes here and on the line above."

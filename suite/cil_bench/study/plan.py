@@ -74,8 +74,8 @@ class Plan:
 
 
 def make_plan(path: Path, overrides: Sequence[str] = ()) -> Plan:
-    loaded = load_document(path, overrides)
-    document = Document({"name": path.stem} | loaded.values, loaded.origins).expanded()
+    document = load_document(path, overrides).expanded()
+    document.values.setdefault("name", path.stem)
     variants = _variants(document)
     specs = [checked(Spec, [((), variant.values)], variant) for _, variant in variants]
     most_trials = sum(len(spec.methods) * (len(spec.seeds) + (spec.search or Search()).trials) for spec in specs)

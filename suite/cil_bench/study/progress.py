@@ -10,6 +10,7 @@ from rich.live import Live
 from rich.text import Text
 
 from cil_bench.evaluation.metrics import summarise
+from cil_bench.spec.trial import Trial
 from cil_bench.study.agenda import Agenda
 from cil_bench.study.entrant import Entrant
 from cil_bench.study.folder import Record
@@ -23,31 +24,33 @@ _MAX_LINES = 12
 class _Running:
     title: str
     stage: str = ""
-    share: float = 0.0
-    """Of the whole trial."""
-    is_training: bool = False
+    training_since: float | None = None
 
 
 class Progress:
     """Redraws in a terminal. In a log it prints a line for each trial that ends, and its status now and then."""
 
-    def __init__(self, console: Console) -> None:
+    def __init__(self, console: Console, shares_first_tasks: bool) -> None:
         self.console = console
+        self.slots = 1
+        """How many trials can run at once."""
+        self._shares_first_tasks = shares_first_tasks
         self._live = Live(
-            console=console, transient=True, refresh_per_second=1, redirect_stdout=False, redirect_stderr=False
+            self, console=console, transient=True, refresh_per_second=1, redirect_stdout=False, redirect_stderr=False
         )
         self._lock = threading.RLock()
         self._running: dict[str, _Running] = {}
         self._totals: dict[Entrant, int] = {}
-        self._open: dict[Entrant, set[str]] = {}
+        self._open: dict[Entrant, dict[str, Trial]] = {}
         self._unplanned: dict[Entrant, int] = {}
-        self._trained = 0.0
-        self._started = self._logged = time.monotonic()
+        self._shares: dict[str, float] = {}
+        """How far each started trial has come."""
+        self._trained = self._training_seconds = 0.0
+        self._logged = time.monotonic()
 
     def __enter__(self) -> Self:
         if self.console.is_terminal:
             self._live.start()
-            self._live.update(self)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -62,13 +65,14 @@ class Progress:
         self.console.print(message, soft_wrap=True)
 
     def count(self, entrant: Entrant, agenda: Agenda) -> None:
-        """Takes note of how many of an entrant's trials are still to come."""
+        """Takes note of which of an entrant's trials are still to come."""
         search, seeds = entrant.search, len(entrant.setting.streams)
         attempts = search.attempts if search else []
-        keys = {trial.key for trial in entrant.trials if trial.key in agenda.waiting or trial.key in agenda.running}
+        trials = [trial for trial in entrant.trials if trial.key in agenda.waiting or trial.key in agenda.running]
+        trials += [attempt.trial for attempt in attempts if attempt.status == "pending"]
         with self._lock:
             self._totals[entrant] = seeds + (search.size if search else 0)
-            self._open[entrant] = keys | {attempt.trial.key for attempt in attempts if attempt.status == "pending"}
+            self._open[entrant] = {trial.key: trial for trial in trials}
             self._unplanned[entrant] = search.size - len(attempts) + seeds if search and not search.has_ended else 0
 
     def start(self, job: Job, title: str) -> None:
@@ -76,20 +80,21 @@ class Progress:
             self._running[job.trial.key] = _Running(title)
 
     def update(self, job: Job, event: Event) -> None:
-        tasks = len(job.trial.tasks)
-        share = job.trial.work(event.task + event.epoch / max(event.epochs, 1)) / job.trial.work(tasks)
+        key, tasks, now = job.trial.key, len(job.trial.tasks), time.monotonic()
+        share = _share(job.trial, event.task + event.epoch / max(event.epochs, 1))
         with self._lock:
-            running = self._running[job.trial.key]
+            running = self._running[key]
             # Work that was resumed or shared says nothing about the speed.
-            if running.is_training:
-                self._trained += max(0.0, share - running.share)
-            elif not self._trained:
-                self._started = time.monotonic()
-            running.share, running.is_training = share, running.is_training or event.steps is None
+            if running.training_since:
+                self._trained += max(0.0, share - self._shares[key])
+                self._training_seconds += now - running.training_since
+            if running.training_since or event.steps is None:
+                running.training_since = now
+            self._shares[key] = share
             running.stage = f"task {min(event.task + 1, tasks)}/{tasks}"
             running.stage += f", epoch {event.epoch}/{event.epochs}" if event.epochs else ""
-        if not self.console.is_terminal and time.monotonic() - self._logged >= _LOG_EVERY_SECONDS:
-            self._logged = time.monotonic()
+        if not self.console.is_terminal and now - self._logged >= _LOG_EVERY_SECONDS:
+            self._logged = now
             self.say(" | ".join([self.summary(), *self._running_lines()]))
 
     def interrupt(self, job: Job, reason: str) -> None:
@@ -102,8 +107,8 @@ class Progress:
             title = self._running.pop(job.trial.key).title
             if not record.is_finished and not record.failure:
                 return
-            for keys in self._open.values():
-                keys.discard(job.trial.key)
+            for trials in self._open.values():
+                trials.pop(job.trial.key, None)
         if record.failure:
             outcome = f"failed: {record.failure.cause}"
         else:
@@ -113,15 +118,30 @@ class Progress:
 
     def summary(self) -> str:
         with self._lock:
-            total, done = sum(self._totals.values()), self._done()
-            left = total - done - sum(running.share for running in self._running.values())
-            if self._trained < 0.02 or left <= 0:
-                return f"{done}/{total} trials done"
-            minutes, seconds = divmod(round(left * (time.monotonic() - self._started) / self._trained), 60)
-            return f"{done}/{total} trials done, about {minutes // 60}:{minutes % 60:02}:{seconds:02} left"
+            done = f"{self._done()}/{sum(self._totals.values())} trials done"
+            if not self._trained or not (left := self._shares_left()):
+                return done
+            trials_in_a_row = max(sum(left) / max(self.slots, 1), *left)
+            minutes, seconds = divmod(round(trials_in_a_row * self._training_seconds / self._trained), 60)
+            return f"{done}, about {minutes // 60}:{minutes % 60:02}:{seconds:02} left"
+
+    def _shares_left(self) -> list[float]:
+        """Of each unfinished trial. A shared first task is counted once."""
+        trials = {key: trial for trials in self._open.values() for key, trial in trials.items()}
+        left, counted = [1.0] * sum(self._unplanned.values()), set()
+        for key in sorted(trials, key=lambda key: key not in self._shares):
+            first_task = trials[key].first_task_key
+            is_free = self._shares_first_tasks and first_task in counted
+            left.append(1 - self._shares.get(key, _share(trials[key], 1) if is_free else 0))
+            counted.add(first_task)
+        return left
 
     def _done(self) -> int:
         return sum(self._totals.values()) - sum(map(len, self._open.values())) - sum(self._unplanned.values())
 
     def _running_lines(self) -> list[str]:
         return [f"{running.title}: {running.stage}" for running in self._running.values() if running.stage][:_MAX_LINES]
+
+
+def _share(trial: Trial, tasks_done: float) -> float:
+    return trial.work(tasks_done) / trial.work(len(trial.tasks))

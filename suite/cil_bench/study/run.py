@@ -33,7 +33,7 @@ def run_study(plan: Plan, options: RunOptions, console: Console) -> Leaderboard:
     """Runs whatever is not finished. However it ends, the files say what is finished and what is not."""
     folder = OutputFolder(options.out)
     folder.check_usable()
-    progress = Progress(console)
+    progress = Progress(console, plan.spec.checkpoints.share_first_task)
     with ExitStack() as stack:
         executor = stack.enter_context(make_executor(options.executor, options.address, plan))
         tracker = None if options.tracking_uri == "none" else Tracker(options.tracking_uri, folder, progress.say)

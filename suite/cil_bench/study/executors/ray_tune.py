@@ -122,7 +122,7 @@ class _Dispatcher:
         self._coordinator, self._workspace, self._request = coordinator, workspace.model_dump_json(), request
         self._jobs: dict[str, Job] = {}
         self._given = 0
-        self._slots, self._counted = ray_cluster.capacity(request), time.monotonic()
+        self._count_slots()
         self._error: Exception | None = None
 
     def next_config(self, trial_id: str) -> Any:
@@ -153,7 +153,8 @@ class _Dispatcher:
         if self._error:
             raise self._error
         if time.monotonic() - self._counted >= _CHECK_NODES_EVERY_SECONDS:
-            before, self._slots, self._counted = self._slots, ray_cluster.capacity(self._request), time.monotonic()
+            before = self._slots
+            self._count_slots()
             if before and not self._slots:
                 self._coordinator.progress.say("No node is left that can run a trial. Waiting for one to join.")
 
@@ -163,6 +164,11 @@ class _Dispatcher:
             self.on_end(trial_id, ConnectionError())
         if self._error:
             raise self._error
+
+    def _count_slots(self) -> None:
+        self._slots: int = ray_cluster.capacity(self._request)
+        self._counted = time.monotonic()
+        self._coordinator.progress.slots = self._slots
 
     @contextlib.contextmanager
     def _keeping_errors(self) -> Iterator[None]:

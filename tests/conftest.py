@@ -1,0 +1,55 @@
+import os
+import runpy
+from pathlib import Path
+
+import pytest
+import torch
+
+from cil_bench.study.tracking.environment import LOCAL_ONLY
+from support.studies import Study, write_images
+
+GUARD = Path(__file__).parent / "support" / "guard"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def sandbox(tmp_path_factory):
+    """An empty cache, and no contact beyond loopback for this process or any that it starts."""
+    folder = tmp_path_factory.mktemp("sandbox")
+    contacts = folder / "outside-contacts"
+    contacts.touch()
+    os.environ.update(
+        LOCAL_ONLY,
+        CIL_BENCH_CACHE=str(folder / "cache"),
+        HF_HUB_OFFLINE="1",
+        OUTSIDE_CONTACTS=str(contacts),
+        PYTHONPATH=os.pathsep.join(filter(None, [str(GUARD), os.environ.get("PYTHONPATH")])),
+        no_proxy="*",
+    )
+    runpy.run_path(str(GUARD / "sitecustomize.py"))
+    torch.set_num_threads(1)
+    return contacts
+
+
+@pytest.fixture(autouse=True)
+def nobody_is_contacted(sandbox):
+    torch.manual_seed(0)
+    yield
+    contacts = sandbox.read_text()
+    sandbox.write_text("")
+    assert contacts == ""
+
+
+@pytest.fixture(scope="session")
+def pictures(tmp_path_factory):
+    return write_images(tmp_path_factory.mktemp("pictures"))
+
+
+@pytest.fixture
+def study(tmp_path, pictures):
+    return Study(tmp_path / "study", pictures)
+
+
+@pytest.fixture
+def twin(tmp_path, pictures):
+    """A second study, to compare with the first."""
+    return Study(tmp_path / "twin", pictures)

@@ -1,0 +1,29 @@
+"""Drives a learner by hand, for tests that look inside a task."""
+
+import torch
+
+from cil_bench.data.stream import task_images
+from cil_bench.files import cache_folder
+from cil_bench.spec.catalogue import Catalogue
+from cil_bench.training.learner import Learner
+from cil_bench.training.loop import TaskTraining
+
+
+def images(trial, task, split):
+    return task_images(trial, task, split, lambda entry: cache_folder() / entry)
+
+
+def new_learner(study, method, **spec):
+    return Learner(study.write(methods=[method], **spec).trials()[0], Catalogue.installed(), torch.device("cpu"))
+
+
+def open_task(learner):
+    task = len(learner.network.tasks)
+    return learner.open_task(images(learner.trial, task, "train"), images(learner.trial, task, "validation"))
+
+
+def learn_task(learner):
+    ctx = open_task(learner)
+    list(TaskTraining(learner, ctx).epochs())
+    learner.end_task(ctx)
+    return ctx

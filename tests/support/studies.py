@@ -1,0 +1,144 @@
+"""Tiny studies on generated images, and ways to run them."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+from PIL import Image
+from typer.testing import CliRunner
+
+from cil_bench.cli import app
+from cil_bench.spec.document import merge
+from cil_bench.study.folder import OutputFolder
+from cil_bench.study.inputs import Inputs
+from cil_bench.study.plan import make_plan
+
+ROOT = Path(__file__).parents[2]
+TRIPWIRES = str(Path(__file__).with_name("tripwires.py"))
+INLINE = ("--executor", "inline", "--tracking-uri", "none")
+QUICK_OPTIONS = {
+    "protopnet": {"depth": 8, "prototypes_per_class": 2},
+    "learned_drift": {"first_iterations": 5, "stage_iterations": 3},
+    "rehearsal": {"per_class": 2},
+    "rotations": {"per_image": 1},
+}
+
+
+def write_images(root, classes="abcdef", train=8, test=5, size=8):
+    """Each class is a pattern of its own plus noise, so it can be learned and no two images are equal."""
+    random = np.random.default_rng(0)
+    for name in classes:
+        pattern = np.kron(random.integers(40, 215, (2, 2, 3)), np.ones((size // 2, size // 2, 1)))
+        for split, count in (("train", train), ("test", test)):
+            (root / split / name).mkdir(parents=True)
+            for number in range(count):
+                pixels = (pattern + random.normal(0, 30, pattern.shape)).clip(0, 255).astype(np.uint8)
+                Image.fromarray(pixels).save(root / split / name / f"{number}.png")
+    return root
+
+
+class Study:
+    def __init__(self, folder, images):
+        self.folder, self.spec, self.out = folder, folder / "spec.yaml", folder / "out"
+        self.defaults = {
+            "name": "tiny",
+            "dataset": {"name": "folder", "root": str(images), "image_size": 8, "validation": 0.25},
+            "scenario": {"tasks": 3, "order": "sorted"},
+            "train": {"epochs": 2, "batch_size": 8, "precision": "float32"},
+            "resources": {"gpus": 0},
+            "options": QUICK_OPTIONS,
+            "methods": ["finetune"],
+        }
+        folder.mkdir(exist_ok=True)
+        self.write()
+
+    def write(self, **values):
+        self.spec.write_text(yaml.safe_dump(merge(self.defaults, values), sort_keys=False))
+        return self
+
+    def run(self, *arguments, status=0):
+        return cli("run", self.spec, "--out", self.out, *INLINE, *arguments, status=status)
+
+    def start(self, *arguments, **options):
+        return process("run", self.spec, "--out", self.out, *arguments, **options)
+
+    def table(self, name="results"):
+        return pd.read_csv(self.out / f"{name}.csv")
+
+    def trials(self):
+        plan = make_plan(self.spec)
+        inputs, setting = Inputs(plan, lambda _: None), plan.settings[0]
+        return [inputs.trial(method, setting.streams[0], "float32", is_search=False) for method in setting.methods]
+
+    def numbers(self):
+        """Every count, IoU and epoch's loss: equal only if the trainings were."""
+        folder = OutputFolder(self.out)
+        return {
+            (row.method, row.seed): [(step.tasks, step.losses) for step in folder.record(row.key).steps]
+            for row in folder.manifest().rows
+        }
+
+    def runs(self, uri=None):
+        """The MLflow client, and the study's runs."""
+        from mlflow import MlflowClient
+
+        from cil_bench.study.tracking.environment import local_uri
+
+        client = MlflowClient(uri or local_uri(self.out))
+        query = f"tags.`cil_bench.study` = '{OutputFolder(self.out).manifest().id}'"
+        return client, client.search_runs([client.get_experiment_by_name("tiny").experiment_id], query)
+
+
+def cli(*arguments, status=0):
+    result = CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.output
+
+
+@contextmanager
+def process(*arguments, **options):
+    """The real command, in a process group of its own as in a terminal."""
+    command = [sys.executable, "-m", "cil_bench", *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    # A test run in the background would hand down a SIGINT that is ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with subprocess.Popen(command, start_new_session=True, **pipes, **options) as child:
+        try:
+            yield child
+        finally:
+            child.kill()
+
+
+def finish(child, status=0):
+    output = child.communicate(timeout=240)[0]
+    assert child.returncode == status, output
+    assert "Traceback" not in output, output
+    return output
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def is_alive(pid):
+    with suppress(OSError):
+        os.kill(pid, 0)
+        return subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout[:1] not in b"Z"
+    return False

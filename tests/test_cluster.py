@@ -1,0 +1,97 @@
+"""Two Ray nodes on loopback, with a working folder and a cache of their own."""
+
+import json
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from support.studies import TRIPWIRES, finish, free_port, wait_for
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory, sandbox):
+    elsewhere = tmp_path_factory.mktemp("nodes")
+    token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    reading, writing = os.pipe()
+    command = [sys.executable, Path(__file__).parent / "support" / "cluster.py", str(writing)]
+    # Hiding real GPUs would also rename the claimed ones, so the variable is dropped.
+    environment = {k: v for k, v in os.environ.items() if k != "CUDA_VISIBLE_DEVICES"}
+    environment |= token | {"CIL_BENCH_CACHE": str(elsewhere / "cache")}
+    with subprocess.Popen(command, cwd=elsewhere, env=environment, stdin=subprocess.PIPE, pass_fds=[writing]):
+        os.close(writing)
+        with os.fdopen(reading) as announcement:
+            address, raylets = json.loads(announcement.readline())
+
+        def start(study):
+            return study.start("--address", address, "--tracking-uri", "none", cwd=study.folder, env=os.environ | token)
+
+        yield SimpleNamespace(start=start, raylets=raylets, gpu_node=next(iter(raylets)), cache=elsewhere / "cache")
+
+
+def placed(study, company, **spec):
+    folder = study.folder / "placements"
+    folder.mkdir()
+    shutil.copy(TRIPWIRES, study.folder / "my_parts.py")
+    parts = {"placement": {"folder": str(folder), "company": company}, "diary": {"folder": str(study.folder)}}
+    method = {"use": "lwf", "parts": parts}
+    storage = {"storage": str(study.folder.parent / "shared"), "every_seconds": 0}
+    study.write(methods=[method], plugins=["my_parts.py"], seeds=list(range(company)), checkpoints=storage, **spec)
+    return lambda: {int(file.name): file.read_text().split() for file in folder.iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("resources", "message"),
+    [({"cpus": 4}, "asks for 4 CPUs and 0 GPUs"), ({"gpus": 3}, "asks for 1 CPUs and 3 GPUs")],
+)
+def test_a_request_that_no_one_node_can_meet_is_refused(cluster, study, resources, message):
+    with cluster.start(study.write(resources=resources)) as child:
+        assert message in finish(child, status=2)
+
+
+def test_storage_that_the_nodes_cannot_see_is_refused(cluster, study):
+    with cluster.start(study.write(checkpoints={"storage": "memory://drivers-own"})) as child:
+        assert "cannot see memory://drivers-own" in finish(child, status=2)
+
+
+def test_a_wrong_address_is_refused(study):
+    for address, message in [(f"127.0.0.1:{free_port()}", "cannot join"), ("127.0.0.1:port", "write HOST:PORT")]:
+        with study.start("--address", address, "--tracking-uri", "none") as child:
+            assert message in finish(child, status=2)
+
+
+@pytest.mark.parametrize(
+    ("gpus", "company", "expected"), [(0.5, 3, ["0", "0", "1"]), (1, 2, ["0", "1"]), (2, 1, ["0,1"])]
+)
+def test_whole_and_fractional_gpus_are_placed_as_asked(cluster, study, gpus, company, expected):
+    placements = placed(study, company, resources={"gpus": gpus})
+    with cluster.start(study) as child:
+        finish(child)
+    nodes, devices, _ = zip(*placements().values(), strict=True)
+    assert set(nodes) == {cluster.gpu_node} and sorted(devices) == expected
+
+
+def test_a_study_spreads_over_the_nodes_and_survives_losing_one(cluster, study, twin):
+    placements = placed(study, 4, train={"epochs": 3})
+    (study.folder / "hold").touch()
+    with cluster.start(study) as child:
+        wait_for(lambda: len(list(study.folder.glob("waiting-*"))) == 4)
+        workers = placements()
+        assert {node for node, *_ in workers.values()} == set(cluster.raylets)
+        (lost,) = set(cluster.raylets) - {cluster.gpu_node}
+        for pid in [cluster.raylets[lost], *(pid for pid, (node, *_) in workers.items() if node == lost)]:
+            os.kill(pid, signal.SIGKILL)
+        (study.folder / "hold").unlink()
+        assert "its worker died" in finish(child)
+    assert (study.folder / "epochs").read_text().split().count("2.1") == 4
+    twin.write(methods=["lwf"], seeds=[0, 1, 2, 3], train={"epochs": 3}).run()
+    assert study.numbers() == twin.numbers()
+    # The nodes had neither the images nor the user's code, and never used the output folder.
+    assert list(cluster.cache.glob("images/*.npy")) and list(cluster.cache.glob("plugins/*.zip"))
+    assert not (study.out / "checkpoints").exists()

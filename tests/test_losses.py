@@ -1,0 +1,177 @@
+"""Each loss against a slow, obvious calculation, with a gradient that is not zero."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from cil_bench.api import Batch
+from cil_methods.classification.cross_entropy import view_cross_entropy
+from cil_methods.drift.models import fusion_loss
+from cil_methods.heads.protopnet import similarity, squared_distances
+from cil_methods.icicle.costs import cluster_and_separation
+from cil_methods.icicle.regulariser import similarity_change
+from cil_methods.regularisation.distillation import feature_distillation, logit_distillation
+from cil_methods.regularisation.fisher import diagonal_fisher, fisher_penalty
+from support.learners import learn_task, new_learner, open_task
+
+
+def variable(*shape):
+    return torch.rand(*shape, dtype=torch.float64, requires_grad=True)
+
+
+def check(loss, expected, *inputs):
+    assert loss.item() == pytest.approx(float(expected), rel=1e-5)
+    assert all(gradient.abs().sum() > 0 for gradient in torch.autograd.grad(loss, inputs, retain_graph=True))
+
+
+def softmax(values):
+    exponentials = [math.exp(value) for value in values]
+    return [value / sum(exponentials) for value in exponentials]
+
+
+def test_cross_entropy_over_views():
+    logits, labels, views = variable(3, 2, 4), [1, 0, 1], [3, 0, 2]
+    expected = [-math.log(softmax(logits[n].flatten().tolist())[4 * labels[n] + views[n]]) for n in range(3)]
+    check(view_cross_entropy(logits, torch.tensor(labels), torch.tensor(views)), np.mean(expected), logits)
+
+
+@pytest.mark.parametrize(("classes", "first"), [("task", 2), ("seen", 0)])
+def test_cross_entropy_covers_the_chosen_classes(study, classes, first):
+    learner = new_learner(
+        study, {"use": "finetune", "parts": {"cross_entropy": {"classes": classes, "temperature": 2}}}
+    )
+    learn_task(learner)
+    ctx = open_task(learner)
+    step = next(ctx.steps(ctx.train))
+    rows = zip(step.student.logits.tolist(), step.batch.labels.tolist(), strict=True)
+    expected = np.mean([-math.log(softmax([z / 2 for z in row[first:]])[label - first]) for row, label in rows])
+    check(learner.parts["cross_entropy"].losses(step)["cross_entropy"], expected, ctx.network.head.layers[1].weight)
+
+
+@pytest.mark.parametrize("per_image", [1, 4])
+def test_rotations_are_labelled_by_their_turns(study, per_image):
+    learner = new_learner(study, {"use": "pass", "parts": {"rotations": {"per_image": per_image}}})
+    batch = Batch(torch.rand(30, 3, 5, 5), torch.arange(30))
+    turned = learner.parts["rotations"].prepare(batch)
+    assert len(set(zip(turned.labels.tolist(), turned.views.tolist(), strict=True))) == 30 * per_image
+    assert turned.views.unique().tolist() == [0, 1, 2, 3]
+    for image, label, turns in zip(turned.images, turned.labels, turned.views, strict=True):
+        assert np.array_equal(image, np.rot90(batch.images[label].numpy(), int(turns), (1, 2)))
+
+
+def test_logit_distillation():
+    student, teacher = variable(4, 3), variable(4, 3).detach()
+    expected = 0
+    for own, taught in zip((student / 2).tolist(), (teacher / 2).tolist(), strict=True):
+        expected -= sum(p * math.log(q) for p, q in zip(softmax(taught), softmax(own), strict=True)) / 4
+    check(logit_distillation(student, teacher, 2), expected, student)
+
+
+def test_feature_distillation_is_neither_squared_nor_averaged():
+    student = torch.tensor([[3.0, 0], [0, 5]], requires_grad=True)
+    check(feature_distillation(student, torch.tensor([[0.0, 0], [0, 1]])), 5, student)
+    assert torch.autograd.grad(feature_distillation(student, student.detach()), student)[0].isfinite().all()
+
+
+def test_fisher_penalty():
+    now = [torch.tensor([1.0, 2], requires_grad=True), torch.tensor([[5.0]], requires_grad=True)]
+    then, fisher = [torch.zeros(2), torch.tensor([[2.0]])], [torch.tensor([3.0, 0.5]), torch.tensor([[2.0]])]
+    check(fisher_penalty(now, then, fisher), (3 * 1 + 0.5 * 4 + 2 * 9) / 2, *now)
+
+
+def test_fisher_is_the_mean_squared_gradient_and_is_blended_by_halves(study):
+    learner = new_learner(study, {"use": "ewc", "parts": {"fisher_penalty": {"images_per_gradient": 1}}})
+    ctx = learn_task(learner)
+    weight = ctx.network.groups()["backbone"][0]
+    squares = []
+    for pixels in ctx.train.pixels(torch.arange(len(ctx.train))):
+        logits = ctx.network(pixels.permute(2, 0, 1)[None] / 255).logits[0]
+        squares.append(torch.autograd.grad(logits.log_softmax(0).max(), weight)[0] ** 2)
+    first = learner.parts["fisher_penalty"].fisher[0]
+    assert first.sum() > 0 and torch.allclose(first, torch.stack(squares).mean(0) / 2, rtol=1e-2)
+    ctx = learn_task(learner)
+    assert torch.allclose(
+        learner.parts["fisher_penalty"].fisher[0], (first + diagonal_fisher(ctx, 1)[0]) / 2, rtol=1e-3
+    )
+
+
+def test_distances_and_similarities():
+    patches, prototypes = variable(5, 6), variable(3, 6)
+    found = similarity(squared_distances(patches, prototypes))
+    for patch, prototype in itertools.product(range(5), range(3)):
+        distance = math.dist(patches[patch].tolist(), prototypes[prototype].tolist()) ** 2
+        check(found[patch, prototype], math.log((distance + 1) / (distance + 1e-4)), patches, prototypes)
+
+
+def test_cluster_and_separation_stay_within_the_task():
+    distances, labels = variable(4, 5, 2, 3, 3), [2, 4, 3, 0]
+    cluster, separation = cluster_and_separation(distances, torch.tensor(labels), range(2, 5))
+    values = distances.detach().numpy()
+    check(cluster, np.mean([values[n, label].min() for n, label in enumerate(labels)]), distances)
+    rivals = [min(values[n, c].min() for c in (2, 3, 4) if c != label) for n, label in enumerate(labels)]
+    check(separation, np.mean(rivals), distances)
+
+
+def test_a_task_of_one_class_has_no_separation_cost():
+    assert cluster_and_separation(variable(2, 3, 2, 3, 3), torch.tensor([2, 2]), range(2, 3))[1] == 0
+
+
+@pytest.mark.parametrize(("share", "positions"), [(1 / 49, 1), (0.1, 5), (1, 49)])
+def test_the_interpretability_regulariser(share, positions):
+    student, teacher = variable(2, 3, 2, 7, 7), variable(2, 3, 2, 7, 7).detach()
+    expected = 0
+    for index in np.ndindex(2, 3, 2):
+        pairs = sorted(zip(teacher[index].flatten().tolist(), student[index].flatten().tolist(), strict=True))
+        expected += sum(abs(then - now) for then, now in pairs[-positions:]) / 2
+    check(similarity_change(student, teacher, share), expected, student)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "part"),
+    [("icicle", "interpretability_regulariser"), ("pass", "feature_distillation"), ("ewc", "fisher_penalty")],
+)
+def test_penalties_are_zero_until_the_network_moves(study, recipe, part):
+    learner = new_learner(study, recipe)
+    learn_task(learner)
+    ctx = open_task(learner)
+    learner.parts[part].begin_task(ctx)
+    assert sum(learner.parts[part].losses(next(ctx.steps(ctx.train))).values()) == 0
+    weight = ctx.network.groups()["backbone"][0]
+    weight.data += 0.05
+    loss = sum(learner.parts[part].losses(next(ctx.steps(ctx.train))).values())
+    assert loss > 0 and torch.autograd.grad(loss, weight)[0].abs().sum() > 0
+
+
+def test_gaussian_replay_samples_the_stored_classes_and_trains_the_head(study):
+    learner = new_learner(study, "pass")
+    first = learn_task(learner)
+    replay, embeddings = learner.parts["gaussian_replay"], first.embeddings(first.train).numpy()
+    samples, labels = replay.sample(20_000)
+    for label in (0, 1):
+        rows = embeddings[first.train.labels == label]
+        spread = math.sqrt(np.trace(np.cov(rows.T)) / rows.shape[1])
+        assert np.allclose(samples[labels == label].mean(0), rows.mean(0), atol=0.05 * spread)
+        assert samples[labels == label].std(0).mean() == pytest.approx(spread, rel=0.01)
+
+    ctx = open_task(learner)
+    step = next(ctx.steps(ctx.train))
+    torch.manual_seed(1)
+    samples, labels = replay.sample(64)
+    logits = torch.cat([layer(samples) for layer in ctx.network.head.layers], 1) / 0.1
+    expected = 10 * (logits.logsumexp(1) - logits[range(64), 4 * labels]).mean()
+    torch.manual_seed(1)
+    check(replay.losses(step)["gaussian_replay"], expected.item(), ctx.network.head.layers[1].weight)
+
+
+def test_fusion_loss():
+    first, second = variable(3, 5), variable(3, 5)
+    a, b = first.detach().numpy(), second.detach().numpy()
+
+    def cosine(rows, i, j):
+        return rows[i] @ rows[j] / np.linalg.norm(rows[i]) / np.linalg.norm(rows[j])
+
+    relations = np.mean([(cosine(a, i, j) - cosine(b, i, j)) ** 2 for i, j in np.ndindex(3, 3)])
+    check(fusion_loss(first, second, 7), np.mean((a - b) ** 2) + 7 * relations, first, second)

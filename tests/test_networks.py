@@ -1,0 +1,139 @@
+import copy
+
+import pytest
+import torch
+
+from cil_bench.networks.encoder import Encoder
+from cil_bench.spec.schema import Backbone
+from cil_bench.training import feeder
+from cil_bench.training.loop import TaskTraining
+from cil_bench.training.phase import main_phase, rate_factor
+from support.learners import learn_task, new_learner, open_task
+from support.studies import write_images
+
+
+def snapshot(module):
+    return copy.deepcopy(module.state_dict())
+
+
+def changed(module, before):
+    return {
+        name for name, value in module.state_dict().items() if name in before and not torch.equal(value, before[name])
+    }
+
+
+def test_resnet32_has_its_published_size():
+    encoder = Encoder(Backbone(), 32)
+    convolutions = [m for m in encoder.modules() if isinstance(m, torch.nn.Conv2d) and m.kernel_size == (3, 3)]
+    assert (len(convolutions), encoder.channels, encoder.map_size) == (31, 64, (8, 8))
+    assert sum(p.numel() for p in encoder.parameters()) == pytest.approx(0.46e6, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("name", "frozen", "has_trunk"),
+    [
+        ("resnet18", ["conv1", "bn1", "layer1", "layer2.0"], True),
+        ("resnet18", ["layer2"], False),
+        ("test_convnext", ["stem", "stages.0"], True),
+        ("test_vit", ["patch_embed"], False),
+        ("test_vit", "all", True),
+    ],
+)
+def test_splitting_off_the_trunk_leaves_timms_output_unchanged(name, frozen, has_trunk):
+    encoder = Encoder(Backbone(name=name, frozen=frozen), 64)
+    batch = torch.rand(2, 3, 64, 64)
+    trunk = encoder.trunk(batch)
+    assert torch.equal(encoder.body(trunk), encoder.model((batch - encoder.mean) / encoder.std))
+    assert encoder.body(trunk).shape == (2, encoder.channels, *encoder.map_size) and not trunk.requires_grad
+    assert (trunk.shape != batch.shape) == has_trunk
+
+
+def test_pretrained_weights_reach_the_trial(study, tmp_path, monkeypatch):
+    import timm
+
+    real = timm.create_model
+
+    def with_marked_weights(name, pretrained, **options):
+        model = real(name, **options)
+        return model.apply(lambda m: m.weight.data.fill_(0.625) if pretrained and m is model.bn1 else None)
+
+    monkeypatch.setattr(timm, "create_model", with_marked_weights)
+    monkeypatch.setenv("CIL_BENCH_CACHE", str(tmp_path / "cache"))
+    study.write(methods=["ncm"], backbone="test_resnet.r160_in1k").run()
+    (checkpoint,) = study.out.glob("checkpoints/trials/*/*.pt")
+    assert (torch.load(checkpoint)["learner"]["network"]["encoder.model.model.bn1.weight"] == 0.625).all()
+
+
+@pytest.mark.parametrize("frozen", [["conv1", "bn1", "layer1"], ["layer2"]])
+def test_frozen_stages_keep_their_weights_and_batch_norm_statistics(study, frozen):
+    learner = new_learner(study, "lwf", backbone={"frozen": frozen}, train={"weight_decay": 0.1})
+    model = learner.network.encoder.model
+    before = snapshot(model)
+    learn_task(learner)
+    learn_task(learner)
+    assert changed(model, before) == {name for name in before if name.split(".")[0] not in frozen}
+
+
+def test_frozen_batch_norm_keeps_statistics_while_weights_train(study):
+    learner = new_learner(study, "finetune", backbone={"frozen_batch_norm": True})
+    model = learner.network.encoder.model
+    before = snapshot(model)
+    learn_task(learner)
+    assert changed(model, before) == dict(model.named_parameters()).keys()
+
+
+@pytest.mark.parametrize("head", ["linear", "cosine", "protopnet"])
+def test_freeze_changes_nothing_old(study, head):
+    learner = new_learner(study, {"use": "freeze", "head": head})
+    learn_task(learner)
+    before = snapshot(learner.network)
+    learn_task(learner)
+    assert any("running_mean" in name for name in before) and not changed(learner.network, before)
+
+
+def test_the_teacher_is_the_last_tasks_network_and_stays_so(study):
+    learner = new_learner(study, "lwf")
+    learn_task(learner)
+    before = snapshot(learner.network)
+    ctx = learn_task(learner)
+    assert changed(learner.network, before) and not changed(ctx.teacher, before)
+
+
+def test_warm_up_freezes_the_backbone_for_its_share_of_epochs(study):
+    learner = new_learner(study, "icicle", train={"epochs": 4})
+    before = snapshot(learner.network.encoder)
+    epochs = TaskTraining(learner, open_task(learner)).epochs()
+    assert [bool(changed(learner.network.encoder, before)) for _ in epochs] == [False, True, True, True]
+
+
+@pytest.mark.parametrize("schedule", ["cosine", "step"])
+def test_schedules_match_torchs(study, schedule):
+    train = study.write(train={"epochs": 7, "schedule": schedule, "step_epochs": 3}).trials()[0].train
+    optimizer, schedules = torch.optim.SGD([torch.zeros(1)], 1.0), torch.optim.lr_scheduler
+    reference = schedules.StepLR(optimizer, 3) if schedule == "step" else schedules.CosineAnnealingLR(optimizer, 7)
+    for epoch in range(7):
+        assert rate_factor(main_phase(train, None), train, epoch) == pytest.approx(reference.get_last_lr()[0])
+        optimizer.step()
+        reference.step()
+
+
+def test_cached_trunk_features_equal_fresh_ones(study, monkeypatch):
+    learner = new_learner(study, "finetune", backbone={"frozen": ["conv1", "bn1", "layer1"]})
+    ctx = open_task(learner)
+
+    def epoch():
+        fresh = feeder.Feeder(learner.trial.train)
+        shuffled = fresh.shuffled(ctx.train, ctx.network, torch.Generator().manual_seed(0), reuse_trunk=True)
+        return [*shuffled, *fresh.plain(ctx.train, ctx.network)]
+
+    cached = epoch()
+    monkeypatch.setattr(feeder, "TRUNK_CACHE_BYTES", 0)
+    for (_, trunk), (batch, nothing) in zip(cached, epoch(), strict=True):
+        assert nothing is None and torch.allclose(trunk, ctx.network.trunk(batch.images), atol=1e-4)
+
+
+def test_one_class_tasks_and_one_image_classes_give_finite_results(study, tmp_path):
+    root = write_images(tmp_path / "few", "abc", train=1)
+    methods = ["icicle", "drift_fusion", "replay", "ewc", "lwf", "ncm"]
+    study.write(dataset={"root": str(root)}, methods=methods).run()
+    assert study.table().final_acc.between(0, 1).all()

@@ -1,0 +1,218 @@
+"""The command from end to end, inline."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+import torch
+
+from cil_bench.spec.catalogue import Catalogue
+from cil_bench.study.folder import OutputFolder
+from cil_bench.training.learner import Learner
+from cil_bench.training.loop import TaskTraining
+from support.learners import images
+from support.studies import TRIPWIRES, cli, write_images
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """The task of every epoch that is trained."""
+    tasks, original = [], TaskTraining._train_epoch
+
+    def counting(self, *arguments):
+        tasks.append(self.ctx.task + 1)
+        return original(self, *arguments)
+
+    monkeypatch.setattr(TaskTraining, "_train_epoch", counting)
+    return tasks
+
+
+def test_the_output_folder_keeps_the_contract(study):
+    output = study.write(methods=["icicle", "replay"], seeds=[0, 1], scenario={"tasks": [3, 2, 1]}).run()
+    results, accuracy = study.table(), study.table("accuracy")
+    assert list(results.columns[:16]) == [
+        *("setting", "method", "seed", "status", "track", "final_acc", "avg_inc_acc", "final_acc_task_aware"),
+        *("avg_inc_acc_task_aware", "forgetting", "forgetting_clipped", "backward_transfer", "iou"),
+        *("train_seconds", "parameters", "stored_bytes"),
+    ]
+    assert results[["method", "seed", "status", "track"]].values.tolist() == [
+        ["icicle", 0, "finished", "exemplar_free"],
+        ["icicle", 1, "finished", "exemplar_free"],
+        ["replay", 0, "finished", "exemplars"],
+        ["replay", 1, "finished", "exemplars"],
+    ]
+    assert results.iou.notna().tolist() == [True, True, False, False]
+    for row in results.itertuples():
+        matrix = accuracy[(accuracy.method == row.method) & (accuracy.seed == row.seed)]
+        steps = [[1, 1, 15], [2, 1, 15], [2, 2, 10], [3, 1, 15], [3, 2, 10], [3, 3, 5]]
+        assert matrix[["step", "task", "images"]].values.tolist() == steps
+        assert matrix.acc[-3:] @ [3, 2, 1] / 6 == pytest.approx(row.final_acc)
+        assert (matrix.acc_task_aware >= matrix.acc).all()
+    assert list(study.table("search").columns[:6]) == [
+        "setting",
+        "method",
+        "trial",
+        "params",
+        "validation_score",
+        "chosen",
+    ]
+    files = {file.name for file in (study.out / "leaderboard").iterdir()}
+    assert files == {"index.html", "leaderboard.md", "leaderboard.csv", "leaderboard.tex"}
+    assert f"{results.final_acc[:2].mean():.3f} ± {results.final_acc[:2].std():.3f}" in output
+
+
+def test_reported_accuracy_is_that_of_the_stored_network(study):
+    study.write(train={"epochs": 6}).run()
+    (trial,), (checkpoint,) = study.trials(), study.out.glob("checkpoints/trials/*/*.pt")
+    learner = Learner(trial, Catalogue.installed(), torch.device("cpu"), 3)
+    learner.load(torch.load(checkpoint, weights_only=True)["learner"])
+    for task, row in enumerate(study.table("accuracy")[-3:].itertuples()):
+        test = images(trial, task, "test")
+        logits = learner.network.eval()(test.pixels(torch.arange(10)).permute(0, 3, 1, 2) / 255).logits
+        assert row.acc == pytest.approx((logits.argmax(1) == test.labels).float().mean())
+        within = logits[:, 2 * task : 2 * task + 2].argmax(1) + 2 * task
+        assert row.acc_task_aware == pytest.approx((within == test.labels).float().mean())
+
+
+def test_replay_remembers_what_finetune_forgets(study):
+    methods = ["finetune", {"use": "replay", "parts": {"rehearsal": {"per_class": 5}}}]
+    study.write(methods=methods, train={"epochs": 30, "batch_size": 32, "augment": {"flip": False}}).run()
+    finetune, replay = study.table().itertuples()
+    assert replay.final_acc >= 0.8 and replay.final_acc > finetune.final_acc + 0.2
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_freeze_has_an_iou_of_exactly_one(study, precision):
+    methods = [{"use": use, "head": "protopnet"} for use in ("freeze", "finetune")]
+    study.write(methods=methods, train={"precision": precision}).run()
+    freeze, finetune = study.table().iou
+    assert freeze == 1 and finetune < 1
+
+
+def test_failed_trials_show_their_cause_and_the_others_finish(study, tmp_path):
+    broken = tmp_path / "broken"
+    broken.touch()
+    faults = [
+        {"use": "lwf", "label": kind, "parts": {"fault": {"kind": kind, "only_if": str(broken)}}}
+        for kind in ("crash", "nan")
+    ]
+    output = study.write(methods=[*faults, "finetune"], plugins=[TRIPWIRES]).run(status=1)
+    results = study.table()
+    assert results.status.tolist() == ["failed", "failed", "finished"] and results.final_acc[:2].isna().all()
+    assert "crash failed on seed 0: ValueError: tripped on purpose" in output
+    assert "loss became NaN in task 2, epoch 1" in (study.out / "leaderboard" / "index.html").read_text()
+    broken.unlink()
+    study.run()
+    assert set(study.table().status) == {"finished"} and study.table().error.isna().all()
+
+
+def test_only_new_trials_run(study, trained):
+    study.run()
+    first = study.table()
+    assert trained == [1, 1, 2, 2, 3, 3]
+    trained.clear()
+    study.run()
+    study.write(methods=[{"use": "finetune", "label": "renamed"}]).run()
+    assert trained == []
+    study.write(methods=["finetune", "lwf"]).run()
+    assert trained == [2, 2, 3, 3]
+    pd.testing.assert_frame_equal(study.table()[:1], first)
+    trained.clear()
+    study.write(methods=["finetune", "lwf"], seeds=[0, 1]).run()
+    assert sorted(trained) == [1, 1, 2, 2, 2, 2, 3, 3, 3, 3]
+
+
+def test_a_changed_setting_runs_again_and_keeps_the_old_result(study, trained):
+    study.run()
+    old = study.table()
+    assert "kept in earlier.csv" in study.run("--set", "train.lr=0.01")
+    assert len(trained) == 12 and study.table().key[0] != old.key[0]
+    pd.testing.assert_frame_equal(study.table("earlier"), old)
+    study.run()
+    assert len(trained) == 12
+    pd.testing.assert_frame_equal(study.table(), old)
+
+
+def test_changed_images_run_again_but_moved_ones_do_not(study, tmp_path, trained):
+    root = write_images(tmp_path / "images")
+    study.write(dataset={"root": str(root)}).run()
+    root = root.rename(tmp_path / "moved")
+    study.write(dataset={"root": str(root)}).run()
+    assert len(trained) == 6
+    shutil.copy(root / "train" / "a" / "0.png", root / "train" / "a" / "1.png")
+    study.run()
+    assert len(trained) == 12
+
+
+def test_editing_a_plug_in_makes_only_its_results_stale(study):
+    code = shutil.copy(TRIPWIRES, study.folder / "edited_parts.py")
+    study.write(methods=["finetune", {"use": "lwf", "parts": {"fault": {"kind": "none"}}}], plugins=[code.name])
+    before = study.trials()
+    code.write_text(code.read_text() + "\nEDITED = True\n")
+    assert [old.key == new.key for old, new in zip(before, study.trials(), strict=True)] == [True, False]
+
+
+def test_sharing_first_tasks_changes_no_number(study, twin, trained):
+    rivals = [{"use": use, "head": "protopnet", "label": f"{use} on prototypes"} for use in ("finetune", "ewc")]
+    methods = [*Catalogue.installed().recipes, *rivals]
+    study.write(methods=methods).run()
+    # One each for the linear head, for PASS's rotations, and for the prototype head.
+    assert trained.count(1) == 3 * 2
+    trained.clear()
+    twin.write(methods=methods, checkpoints={"share_first_task": False}).run()
+    assert trained.count(1) == len(methods) * 2
+    assert study.numbers() == twin.numbers()
+
+
+def test_seeds_differ(study):
+    numbers = study.write(seeds=[0, 1]).run() and study.numbers()
+    assert numbers["finetune", 0] != numbers["finetune", 1]
+
+
+def test_automatic_precision_is_chosen_once_per_folder(study, monkeypatch):
+    study.write(train={"precision": "auto"})
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    study.run()
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    study.run("--set", "seeds=[0, 1]")
+    assert study.table().precision.tolist() == ["bfloat16", "bfloat16"]
+
+
+def test_checkpoints_are_plain_data_and_pruned_except_for_explanations(study):
+    study.write(methods=["ewc", "icicle"], checkpoints={"every_seconds": 0}).run()
+    kept = [sorted(f.name for f in (study.out / "checkpoints" / "trials" / key).iterdir()) for key in study.table().key]
+    assert kept == [["task-0003.pt"], ["task-0001.pt", "task-0002.pt", "task-0003.pt"]]
+    assert all("learner" in torch.load(file, weights_only=True) for file in study.out.rglob("*.pt"))
+
+
+def test_folders_that_cannot_be_used_are_refused(study):
+    study.out.mkdir()
+    (study.out / "results.csv").write_text("mine")
+    assert "did not write" in study.run(status=2)
+    assert "has no study.json" in cli("leaderboard", study.out, status=2)
+    (study.out / "results.csv").unlink()
+    with OutputFolder(study.out).claimed():
+        assert "another run is using" in study.run(status=2)
+    manifest = study.out / "study.json"
+    manifest.write_text(json.dumps({"format": 99}))
+    assert "from a newer cil-bench" in study.run(status=2)
+    manifest.write_text('{"form')
+    assert "is damaged" in study.run(status=2)
+
+
+def test_the_leaderboard_is_rebuilt_from_moved_and_merged_folders(study, twin, tmp_path):
+    study.write(methods=["finetune", "lwf"]).run()
+    page = (study.out / "leaderboard" / "leaderboard.md").read_text()
+    moved = study.out.rename(tmp_path / "moved")
+    shutil.rmtree(moved / "leaderboard")
+    cli("leaderboard", moved)
+    assert (moved / "leaderboard" / "leaderboard.md").read_text() == page
+
+    twin.write(seeds=[0, 1]).run()
+    assert "need --out" in cli("leaderboard", moved, twin.out, status=2)
+    cli("leaderboard", moved, twin.out, "--out", tmp_path / "both")
+    merged = pd.read_csv(tmp_path / "both" / "leaderboard" / "leaderboard.csv")
+    assert dict(zip(merged.method, merged.seeds, strict=True)) == {"finetune": 2, "lwf": 1}
+    twin.run("--set", "train.epochs=1")
+    assert "finetune, seed 0 has different settings" in cli("leaderboard", moved, twin.out, "--out", tmp_path, status=2)

@@ -1,0 +1,158 @@
+"""MLflow: the folder's own store, a real server on loopback, and the UI."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import urllib.request
+from contextlib import contextmanager, suppress
+
+import pytest
+import yaml
+
+from cil_bench.study.code_version import code_version
+from support.studies import TRIPWIRES, cli, finish, free_port, process, wait_for
+
+
+def tracked(study, *arguments, status=0):
+    return cli("run", study.spec, "--out", study.out, "--executor", "inline", *arguments, status=status)
+
+
+def answers(url):
+    with suppress(OSError):
+        return urllib.request.urlopen(url, timeout=5).status == 200
+
+
+@contextmanager
+def server(folder, port):
+    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", f"sqlite:///{folder}/server.db"]
+    command += ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    # An empty PATH keeps the server from finding Docker.
+    with subprocess.Popen(command, cwd=folder, env=os.environ | {"PATH": str(folder)}, start_new_session=True) as child:
+        try:
+            wait_for(lambda: answers(f"http://127.0.0.1:{port}/health"))
+            yield
+        finally:
+            os.killpg(child.pid, signal.SIGKILL)
+
+
+def test_each_trial_has_one_run_with_its_parameters_metrics_spec_and_code_version(study):
+    study.out = study.folder / "100% [odd] name?"
+    crash = {"use": "lwf", "label": "it's `broken`", "parts": {"fault": {}}}
+    study.write(methods=["icicle", crash], plugins=[TRIPWIRES])
+    for _ in range(2):
+        tracked(study, status=1)
+    client, runs = study.runs()
+    failed, finished = sorted(runs, key=lambda run: run.info.status)
+    assert (study.out / "mlflow.db").exists() and finished.info.status == "FINISHED"
+    assert (failed.info.status, failed.data.tags["error"]) == ("FAILED", "ValueError: tripped on purpose")
+    params, row = finished.data.params, study.table().iloc[0]
+    assert (params["method"], params["train.epochs"], params["protopnet.depth"]) == ("icicle", "2", "8")
+    assert finished.data.tags["code_version"] == code_version()
+    for metric in ("final_acc", "forgetting", "iou", "stored_bytes"):
+        assert finished.data.metrics[metric] == pytest.approx(row[metric])
+    by_step = study.table("accuracy").groupby("step").acc.mean()
+    history = client.get_metric_history(finished.info.run_id, "acc")
+    assert sorted((point.step, point.value) for point in history) == [(k, pytest.approx(v)) for k, v in by_step.items()]
+    assert len(client.get_metric_history(finished.info.run_id, "loss/cluster")) == 6
+    spec = study.out / "mlflow-artifacts" / finished.info.run_id / "artifacts" / "resolved-spec.yaml"
+    assert yaml.safe_load(spec.read_text())["train"]["epochs"] == 2
+
+
+def test_search_trials_are_nested_and_replaced_results_are_marked(study):
+    study.write(methods=[{"use": "lwf", "search": {"logit_distillation.weight": [1, 2]}}])
+    tracked(study)
+    tracked(study)
+    by_name = {run.info.run_name: run for run in study.runs()[1]}
+    assert len(by_name) == len(study.runs()[1]) == 4
+    parent = by_name["lwf, search"]
+    for row in study.table("search").itertuples():
+        run = by_name[f"lwf, search trial {row.trial}"].data
+        assert (run.tags["mlflow.parentRunId"], run.tags["chosen"]) == (parent.info.run_id, str(row.chosen).lower())
+        assert (
+            run.metrics["validation/final_acc"] == pytest.approx(row.validation_score)
+            and "final_acc" not in run.metrics
+        )
+    assert parent.info.status == "FINISHED"
+    tracked(study, "--set", "search.trials=0", "--set", "train.epochs=1")
+    current = {
+        run.data.params["train.epochs"]: run.data.tags["current"]
+        for run in study.runs()[1]
+        if "current" in run.data.tags
+    }
+    assert current == {"1": "true", "2": "false"}
+
+
+def test_the_ui_serves_a_moved_folder_on_loopback(study, tmp_path):
+    tracked(study)
+    (run,) = study.runs()[1]
+    moved = study.out.rename(tmp_path / "moved")
+    with process("ui", moved, "--port", 0) as child:
+        try:
+            link = child.stdout.readline()
+            origin = re.search(r"(http://127.0.0.1:\d+)/#/experiments/\d+/runs\?workflowType=machine_learning", link)[1]
+            found = json.load(urllib.request.urlopen(f"{origin}/api/2.0/mlflow/runs/get?run_id={run.info.run_id}"))
+            assert found["run"]["info"]["run_name"] == "finetune, seed 0"
+            spec = urllib.request.urlopen(f"{origin}/get-artifact?run_id={run.info.run_id}&path=resolved-spec.yaml")
+            assert yaml.safe_load(spec)["head"]["name"] == "linear"
+        finally:
+            child.terminate()
+            finish(child, status=130)
+    assert not answers(origin)
+
+
+def test_a_server_that_goes_away_and_returns_gets_every_run_once(study, tmp_path):
+    port = free_port()
+    uri = f"http://127.0.0.1:{port}"
+    hold = study.folder / "hold"
+    hold.touch()
+    diary = {"use": "lwf", "parts": {"diary": {"folder": str(study.folder)}}}
+    study.write(methods=[diary, "finetune"], plugins=[TRIPWIRES])
+    assert "--tracking-uri" in tracked(study, "--tracking-uri", uri, status=2)
+
+    def started_runs():
+        with suppress(AttributeError):
+            return [run for run in study.runs(uri)[1] if run.data.metrics]
+
+    first_server = server(tmp_path, port)
+    first_server.__enter__()
+    with study.start("--executor", "inline", "--tracking-uri", uri) as child:
+        try:
+            wait_for(lambda: list(study.folder.glob("waiting-*")))
+            wait_for(started_runs)
+        finally:
+            first_server.__exit__(None, None, None)
+        hold.unlink()
+        assert "MLflow lacks some results" in finish(child)
+    assert study.table().status.tolist() == ["finished"] * 2
+
+    with server(tmp_path, port):
+        tracked(study, "--tracking-uri", uri)
+        client, runs = study.runs(uri)
+        assert [run.info.status for run in runs] == ["FINISHED"] * 2
+        for run in runs:
+            assert sorted(point.step for point in client.get_metric_history(run.info.run_id, "acc")) == [1, 2, 3]
+            assert [file.path for file in client.list_artifacts(run.info.run_id)] == ["resolved-spec.yaml"]
+    assert not (study.out / "mlflow.db").exists()
+
+
+def test_a_write_whose_answer_is_lost_is_not_duplicated_and_the_run_catches_up(study, monkeypatch):
+    from mlflow import MlflowClient
+
+    from cil_bench.study.tracking import tracker
+
+    create_run, lost = MlflowClient.create_run, []
+
+    def losing_the_first_answer(*arguments):
+        run = create_run(*arguments)
+        if not lost:
+            lost.append(run)
+            raise ConnectionError("connection reset")
+        return run
+
+    monkeypatch.setattr(MlflowClient, "create_run", losing_the_first_answer)
+    monkeypatch.setattr(tracker, "_RETRY_SECONDS", 0.01)
+    assert "will catch up" in tracked(study)
+    assert [(run.info.run_id, run.info.status) for run in study.runs()[1]] == [(lost[0].info.run_id, "FINISHED")]
