@@ -59,7 +59,9 @@ def noise_spec(folder: Path, classes: int, images: int, size: int, **spec: objec
         for split, count in (("train", images), ("test", max(images // 5, 1))):
             (target := folder / "images" / split / f"{label:04}").mkdir(parents=True)
             for number in range(count):
-                Image.fromarray(random.integers(256, size=(size, size, 3), dtype=np.uint8)).save(target / f"{number}.bmp")
+                Image.fromarray(random.integers(256, size=(size, size, 3), dtype=np.uint8)).save(
+                    target / f"{number}.bmp"
+                )
     dataset = {"name": "folder", "root": "images", "image_size": size}
     (folder / "spec.yaml").write_text(yaml.safe_dump({"dataset": dataset, **spec}))
     return folder / "spec.yaml"

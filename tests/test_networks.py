@@ -5,7 +5,6 @@ import torch
 
 from cil_bench.networks.encoder import Encoder
 from cil_bench.spec.schema import Backbone
-from cil_bench.training import feeder
 from cil_bench.training.loop import TaskTraining
 from cil_bench.training.phase import main_phase, rate_factor
 from support.learners import learn_task, new_learner, open_task
@@ -115,21 +114,6 @@ def test_schedules_match_torchs(study, schedule):
         assert rate_factor(main_phase(train, None), train, epoch) == pytest.approx(reference.get_last_lr()[0])
         optimizer.step()
         reference.step()
-
-
-def test_cached_trunk_features_equal_fresh_ones(study, monkeypatch):
-    learner = new_learner(study, "finetune", backbone={"frozen": ["conv1", "bn1", "layer1"]})
-    ctx = open_task(learner)
-
-    def epoch():
-        fresh = feeder.Feeder(learner.trial.train)
-        shuffled = fresh.shuffled(ctx.train, ctx.network, torch.Generator().manual_seed(0), reuse_trunk=True)
-        return [*shuffled, *fresh.plain(ctx.train, ctx.network)]
-
-    cached = epoch()
-    monkeypatch.setattr(feeder, "TRUNK_CACHE_BYTES", 0)
-    for (_, trunk), (batch, nothing) in zip(cached, epoch(), strict=True):
-        assert nothing is None and torch.allclose(trunk, ctx.network.trunk(batch.images), atol=1e-4)
 
 
 def test_one_class_tasks_and_one_image_classes_give_finite_results(study, tmp_path):

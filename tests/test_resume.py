@@ -8,25 +8,10 @@ import torch
 from fsspec.implementations.local import LocalFileOpener
 
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.study.coordinator import Coordinator
 from cil_bench.study.storage import Storage, SupersededError
-from support.studies import TRIPWIRES
+from support.studies import TRIPWIRES, run_until
 
 EVERY_EPOCH = {"every_seconds": 0}
-
-
-def run_until(study, monkeypatch, task, epoch):
-    """Presses Ctrl-C right after this epoch."""
-    report = Coordinator.report
-
-    def interrupting(self, job, event):
-        report(self, job, event)
-        if (event.task + 1, event.epoch) == (task, epoch):
-            raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Coordinator, "report", interrupting)
-        study.run(status=130)
 
 
 def final_state(study):

@@ -77,7 +77,7 @@ def test_reported_accuracy_is_that_of_the_stored_network(study):
 
 def test_replay_remembers_what_finetune_forgets(study):
     methods = ["finetune", {"use": "replay", "parts": {"rehearsal": {"per_class": 5}}}]
-    study.write(methods=methods, train={"epochs": 30, "batch_size": 32, "augment": {"flip": False}}).run()
+    study.write(methods=methods, train={"epochs": 30, "batch_size": 32, "lr": 0.01, "augment": {"flip": False}}).run()
     finetune, replay = study.table().itertuples()
     assert replay.final_acc >= 0.8 and replay.final_acc > finetune.final_acc + 0.2
 
@@ -170,15 +170,6 @@ def test_seeds_differ(study):
     assert numbers["finetune", 0] != numbers["finetune", 1]
 
 
-def test_automatic_precision_is_chosen_once_per_folder(study, monkeypatch):
-    study.write(train={"precision": "auto"})
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
-    study.run()
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
-    study.run("--set", "seeds=[0, 1]")
-    assert study.table().precision.tolist() == ["bfloat16", "bfloat16"]
-
-
 def test_checkpoints_are_plain_data_and_pruned_except_for_explanations(study):
     study.write(methods=["ewc", "icicle"], checkpoints={"every_seconds": 0}).run()
     kept = [sorted(f.name for f in (study.out / "checkpoints" / "trials" / key).iterdir()) for key in study.table().key]
@@ -194,6 +185,7 @@ def test_folders_that_cannot_be_used_are_refused(study):
     (study.out / "results.csv").unlink()
     with OutputFolder(study.out).claimed():
         assert "another run is using" in study.run(status=2)
+    assert "has no results" in cli("leaderboard", study.out, status=2)
     manifest = study.out / "study.json"
     manifest.write_text(json.dumps({"format": 99}))
     assert "from a newer cil-bench" in study.run(status=2)

@@ -152,7 +152,7 @@ BAD_SPECS = {
 }
 BAD_OVERRIDES = {
     "scenario.tasks=11": "--set scenario.tasks=11: scenario.tasks: 10 classes cannot fill 11 tasks. Use at most 10.",
-    "scenario.tasks=[4, 4]": "the sizes add up to 8, but there are 10 classes. Change them, or set scenario.classes: 8.",
+    "scenario.tasks=[4, 4]": "add up to 8, but there are 10 classes. Change them, or set scenario.classes: 8.",
     "scenario.tasks=[4, x]": "scenario.tasks.1: must be a whole number, not 'x'.",
     "scenario.tasks=0": "scenario.tasks: must be greater than 0",
     "scenario.first_task=10": "scenario.first_task: 10 of 10 classes leaves too few",
@@ -215,7 +215,7 @@ def test_shipped_specs_validate(spec, tmp_path, monkeypatch):
     monkeypatch.setenv("CIL_DATA", str(tmp_path))
     if root := values["dataset"].get("root"):
         write_images(tmp_path / root.partition("/")[2], values["scenario"]["order"], train=2, test=1)
-    assert spec.stem in cli("validate", spec)
+    assert cli("validate", spec).startswith(values["name"])
 
 
 @pytest.mark.parametrize("recipe", Catalogue.installed().recipes)

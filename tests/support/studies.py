@@ -17,6 +17,7 @@ from typer.testing import CliRunner
 
 from cil_bench.cli import app
 from cil_bench.spec.document import merge
+from cil_bench.study.coordinator import Coordinator
 from cil_bench.study.folder import OutputFolder
 from cil_bench.study.inputs import Inputs
 from cil_bench.study.plan import make_plan
@@ -95,6 +96,20 @@ class Study:
         client = MlflowClient(uri or local_uri(self.out))
         query = f"tags.`cil_bench.study` = '{OutputFolder(self.out).manifest().id}'"
         return client, client.search_runs([client.get_experiment_by_name("tiny").experiment_id], query)
+
+
+def run_until(study, monkeypatch, task, epoch):
+    """Presses Ctrl-C right after this epoch."""
+    report = Coordinator.report
+
+    def interrupting(self, job, event):
+        report(self, job, event)
+        if (event.task + 1, event.epoch) == (task, epoch):
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Coordinator, "report", interrupting)
+        study.run(status=130)
 
 
 def cli(*arguments, status=0):

@@ -16,7 +16,7 @@ class FaultOptions(PartOptions):
     implementation = "Fault"
     first_task = False
 
-    kind: Literal["none", "crash", "nan", "exit"] = "crash"
+    kind: Literal["none", "crash", "nan", "exit", "memory"] = "crash"
     only_if: str | None = None
 
 
@@ -27,6 +27,8 @@ class Fault(Part):
             return {}
         if kind == "exit":
             os._exit(1)
+        if kind == "memory":
+            raise torch.OutOfMemoryError("CUDA out of memory")
         if kind == "crash":
             raise ValueError("tripped on purpose")
         return {"poison": step.student.logits.sum() * torch.nan}

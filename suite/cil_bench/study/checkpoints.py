@@ -25,8 +25,12 @@ class Checkpoints:
         self._folder = trial_folder(trial.key)
         self._first_task = f"{FIRST_TASKS}/{trial.first_task_key}.pt"
         self._last_saved, self._last_cost = time.monotonic(), 0.0
-        self.seconds = 0.0
-        """Time spent saving."""
+        self._seconds = 0.0
+
+    def take_seconds(self) -> float:
+        """The time spent saving since this was last asked."""
+        seconds, self._seconds = self._seconds, 0.0
+        return seconds
 
     def latest_task(self) -> State | None:
         """The newest that is intact."""
@@ -69,7 +73,7 @@ class Checkpoints:
             file.write(data)
         self._last_saved = time.monotonic()
         self._last_cost = self._last_saved - started
-        self.seconds += self._last_cost
+        self._seconds += self._last_cost
 
     def _load(self, name: str) -> State | None:
         """`None` if the file is missing or damaged."""

@@ -15,6 +15,9 @@ from cil_leaderboard import Leaderboard
 def rebuild_leaderboard(paths: Sequence[Path], out: Path | None) -> Leaderboard:
     folders = [OutputFolder(path) for path in paths]
     manifests = [folder.manifest() for folder in folders]
+    for folder, manifest in zip(folders, manifests, strict=True):
+        if not manifest.rows:
+            raise InputError(f"{folder.path} has no results: its run ended before any trial was planned.")
     if out is None:
         if len(folders) > 1:
             raise InputError("several folders need --out DIR, where their joint leaderboard will go.")

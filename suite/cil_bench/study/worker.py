@@ -16,6 +16,7 @@ from cil_bench.spec.catalogue import Catalogue
 from cil_bench.study.checkpoints import Checkpoints, State, deserialise, serialise
 from cil_bench.study.jobs import Event, Failure, Job, Workspace
 from cil_bench.study.storage import Storage
+from cil_bench.training.allocator import keep_freed_memory
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
 
@@ -57,6 +58,7 @@ class _TrialRun:
             self.steps = [StepResult.model_validate(step) for step in stored["steps"]]
             yield Event(task=len(self.steps), steps=self.steps)
         torch.set_num_threads(self.trial.threads)
+        keep_freed_memory()
         while len(self.steps) < self.job.tasks:
             learner = self._learner(state)
             # After the parts are built, so that the libraries they import are limited too.
@@ -76,7 +78,6 @@ class _TrialRun:
 
     def _task(self, learner: Learner) -> Generator[Event, None, State]:
         task = len(self.steps)
-        saving_before = self.checkpoints.seconds
         ctx = learner.open_task(self.images(task, "train"), self.images(task, "validation"))
         training = TaskTraining(learner, ctx)
         seconds = yield from self._train(training, task)
@@ -93,7 +94,7 @@ class _TrialRun:
             losses=training.losses,
             notes=ctx.notes,
             train_seconds=seconds,
-            checkpoint_seconds=self.checkpoints.seconds - saving_before,
+            checkpoint_seconds=self.checkpoints.take_seconds(),
             parameters=sum(parameter.numel() for parameter in learner.network.parameters()),
             stored_bytes=stored_bytes,
             device=torch.cuda.get_device_name() if self.device.type == "cuda" else "cpu",

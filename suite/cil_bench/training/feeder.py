@@ -12,6 +12,8 @@ from cil_bench.networks.network import Network
 from cil_bench.spec.schema import Train
 
 TRUNK_CACHE_BYTES = 2**30
+# Images that fit are copied to such a device once. On a CPU they stay in the cache that all trials share.
+RESIDENT_BYTES = {"cuda": 2**29}
 
 
 class Feeder:
@@ -20,13 +22,14 @@ class Feeder:
     def __init__(self, train: Train) -> None:
         self._train = train
         self._trunks: WeakKeyDictionary[Images, dict[bool, Tensor]] = WeakKeyDictionary()
+        self._resident: WeakKeyDictionary[Images, Tensor] = WeakKeyDictionary()
 
     def plain(self, images: Images, network: Network) -> Iterator[tuple[Batch, Tensor | None]]:
         """In order and unaugmented."""
         trunks = self._trunks_of(images, network, flipped=False)
         for indices in self._in_order(images):
             known = None if trunks is None else trunks[int(indices[0]) : int(indices[-1]) + 1].clone()
-            yield _batch(images, indices, Draws(), network), known
+            yield self._batch(images, indices, Draws(), network.device), known
 
     def shuffled(
         self, images: Images, network: Network, generator: torch.Generator, reuse_trunk: bool
@@ -50,10 +53,20 @@ class Feeder:
                 if draws.flipped is not None:
                     flipped = draws.flipped.to(network.device, non_blocking=True)
                     known = torch.where(flipped.view(-1, *[1] * (known.ndim - 1)), mirrored[on_device], known)
-            yield _batch(images, indices, draws, network), known
+            yield self._batch(images, indices, draws, network.device), known
 
     def _in_order(self, images: Images) -> tuple[Tensor, ...]:
         return torch.arange(len(images)).split(self._train.batch_size) if len(images) else ()
+
+    def _batch(self, images: Images, indices: Tensor, draws: Draws, device: torch.device) -> Batch:
+        if images in self._resident:
+            pixels = self._resident[images][indices.to(device, non_blocking=True)]
+        else:
+            pixels = images.pixels(indices).to(device, non_blocking=True)
+            held = sum(resident.nbytes for resident in self._resident.values())
+            if held + pixels[0].nbytes * len(images) <= RESIDENT_BYTES.get(device.type, 0):
+                self._resident[images] = images.pixels(torch.arange(len(images))).to(device)
+        return Batch(to_images(pixels, draws), images.labels[indices].to(device, non_blocking=True))
 
     @torch.no_grad()
     def _trunks_of(self, images: Images, network: Network, flipped: bool) -> Tensor | None:
@@ -65,7 +78,7 @@ class Feeder:
             computed: list[Tensor] = []
             for indices in self._in_order(images):
                 draws = Draws(flipped=torch.ones(len(indices), dtype=torch.bool) if flipped else None)
-                computed.append(network.trunk(_batch(images, indices, draws, network).images))
+                computed.append(network.trunk(self._batch(images, indices, draws, network.device).images))
                 if 2 * computed[0][0].nbytes * len(images) > self._room(images):
                     return None
             views[flipped] = torch.cat(computed)
@@ -74,8 +87,3 @@ class Feeder:
     def _room(self, images: Images) -> int:
         others = [views for known, views in self._trunks.items() if known is not images]
         return TRUNK_CACHE_BYTES - sum(trunks.nbytes for views in others for trunks in views.values())
-
-
-def _batch(images: Images, indices: Tensor, draws: Draws, network: Network) -> Batch:
-    pixels = images.pixels(indices).to(network.device, non_blocking=True)
-    return Batch(to_images(pixels, draws), images.labels[indices].to(network.device, non_blocking=True))

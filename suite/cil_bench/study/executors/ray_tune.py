@@ -59,6 +59,9 @@ class RayExecutor(Executor):
             ray_cluster.check_nodes(self._request, self._plan, storage)
             for entry in sorted(inputs):
                 storage.publish(entry)
+        slots, trials = ray_cluster.capacity(self._request), sum(len(e.setting.streams) for e in coordinator.entrants)
+        if not workspace.use_gpu and 2 * trials <= slots and not any(e.search for e in coordinator.entrants):
+            coordinator.progress.say("Most cores will be idle. A higher resources.cpus gives each trial more.")
         while not coordinator.agenda.is_empty:
             dispatcher = _Dispatcher(coordinator, workspace, self._request)
             tuner = tune.Tuner(

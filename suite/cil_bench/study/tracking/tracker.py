@@ -4,7 +4,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -84,31 +84,41 @@ class Tracker:
     def _serve(self, manifest: Manifest) -> None:
         from cil_bench.study.tracking.mlflow_store import MlflowStore
 
-        store, is_down = None, False
+        connect = cache(lambda: MlflowStore(self._uri, self._folder.path, manifest.name, manifest.id))
+        was_failing = False
         while True:
             is_last_try = self._closing.is_set()
-            try:
-                # After a failure the store is opened anew, to learn which of the last writes arrived.
-                store = store or MlflowStore(self._uri, self._folder.path, manifest.name, manifest.id)
-                self._drain(store)
-                is_down = False
-            except Exception as error:
-                if not is_down:
-                    self._say(_without_password(f"MLflow cannot be written, and will catch up: {_first_line(error)}"))
-                store, is_down = None, True
+            error = self._drain(connect, connect.cache_clear)
+            if error and not was_failing:
+                self._say(_without_password(f"MLflow cannot be written, and will catch up: {_first_line(error)}"))
             if is_last_try:
                 return
-            self._closing.wait(_RETRY_SECONDS if is_down else _GATHER_SECONDS)
+            was_failing = error is not None
+            self._closing.wait(_RETRY_SECONDS if error else _GATHER_SECONDS)
 
-    def _drain(self, store: "MlflowStore") -> None:
-        with self._lock:
-            names = list(self._pending)
-        for name in names:
-            action = self._pending[name]
-            action(store)
+    def _drain(self, connect: Callable[[], "MlflowStore"], disconnect: Callable[[], None]) -> Exception | None:
+        """Sends what is queued. A run that the store rejects does not hold up the others."""
+        error = None
+        try:
+            store = connect()
             with self._lock:
-                if self._pending[name] is action:
-                    del self._pending[name]
+                names = list(self._pending)
+            for name in names:
+                action = self._pending[name]
+                try:
+                    action(store)
+                except Exception as rejection:
+                    error = rejection
+                    # Connecting anew shows whether the store is gone, and which of the last writes arrived.
+                    disconnect()
+                    store = connect()
+                    continue
+                with self._lock:
+                    if self._pending[name] is action:
+                        del self._pending[name]
+        except Exception as absence:
+            error = absence
+        return error
 
 
 def _first_line(error: Exception) -> str:
