@@ -22,20 +22,21 @@ def test_cached_trunk_features_equal_fresh_ones(study, monkeypatch):
 
     def epoch():
         fresh = feeder.Feeder(learner.trial.train)
-        shuffled = fresh.shuffled(ctx.train, ctx.network, torch.Generator().manual_seed(0), reuse_trunk=True)
+        shuffled = fresh.shuffled(ctx.train, ctx.network, torch.Generator().manual_seed(0), may_cache=True)
         return [*shuffled, *fresh.plain(ctx.train, ctx.network)]
 
     cached = epoch()
-    monkeypatch.setattr(feeder, "TRUNK_CACHE_BYTES", 0)
-    for (_, trunk), (batch, nothing) in zip(cached, epoch(), strict=True):
-        assert nothing is None and torch.allclose(trunk, ctx.network.trunk(batch.images), atol=1e-4)
+    monkeypatch.setattr(feeder, "FEATURE_CACHE_BYTES", 0)
+    for (_, known), (batch, unknown) in zip(cached, epoch(), strict=True):
+        assert unknown.trunk is None and torch.allclose(known.trunk, ctx.network.trunk(batch.images), atol=1e-4)
 
 
 @pytest.mark.parametrize(
     ("method", "augment"), [("lwf", {}), ("lwf", {"crop_padding": 2}), ("lwf", {"brightness": 0.3}), ("pass", {})]
 )
-def test_student_and_teacher_outputs_equal_whole_forward_passes(study, method, augment):
-    learner = new_learner(study, method, backbone=FROZEN, train={"augment": augment})
+@pytest.mark.parametrize("backbone", [FROZEN, {}])
+def test_student_and_teacher_outputs_equal_whole_forward_passes(study, method, augment, backbone):
+    learner = new_learner(study, method, backbone=backbone, train={"augment": augment})
     learn_task(learner)
     ctx, checked = open_task(learner), []
 
@@ -51,12 +52,12 @@ def test_student_and_teacher_outputs_equal_whole_forward_passes(study, method, a
     assert checked == [True] * 8
 
 
-def test_each_network_runs_once_a_batch_and_the_trunk_once_a_view(study, monkeypatch):
+def test_the_student_runs_once_a_batch_and_frozen_layers_once_a_view(study, monkeypatch):
     method = {"use": ["lwf"], "parts": {"feature_distillation": {}}}
     learner = new_learner(study, method, backbone=FROZEN, train={"epochs": 5})
     learn_task(learner)
     ctx, calls = open_task(learner), Counter()
-    for name in ("trunk", "after_trunk"):
+    for name in ("trunk", "feature_map"):
 
         def counted(network, tensor, name=name, original=getattr(Network, name)):  # noqa: B008
             calls[name, "teacher" if network is ctx.teacher else "student"] += len(tensor)
@@ -64,7 +65,7 @@ def test_each_network_runs_once_a_batch_and_the_trunk_once_a_view(study, monkeyp
 
         monkeypatch.setattr(Network, name, counted)
     list(TaskTraining(learner, ctx).epochs())
-    assert calls == {("trunk", "student"): 2 * 12, ("after_trunk", "student"): 60, ("after_trunk", "teacher"): 60}
+    assert calls == {("trunk", "student"): 2 * 12, ("feature_map", "student"): 60, ("feature_map", "teacher"): 2 * 12}
 
 
 def test_resident_images_change_no_number(study, twin, monkeypatch):

@@ -32,8 +32,8 @@ class Evaluator:
     def _score(self, learner: Learner, task: int, classes: range) -> TaskScore:
         network, images = learner.network, self._images_of(task)
         batch_scores, maps = [], []
-        for batch, trunk in self._feeder.plain(images, network):
-            output = network(batch.images) if trunk is None else network.after_trunk(trunk)
+        for batch, known in self._feeder.plain(images, network):
+            output = network(batch.images) if known.trunk is None else network.after_trunk(known.trunk)
             batch_scores.append(learner.scores(output))
             if output.similarities is not None:
                 maps.append(output.similarities[torch.arange(len(batch.labels)), batch.labels])

@@ -37,10 +37,12 @@ class Network(nn.Module):
         with self._autocast():
             return self.encoder.trunk(images)
 
-    def after_trunk(self, features: Tensor) -> Output:
+    def feature_map(self, trunk: Tensor) -> Tensor:
         with self._autocast():
-            feature_map = self.encoder.body(features)
-        return self.head(feature_map.float())
+            return self.encoder.body(trunk).float()
+
+    def after_trunk(self, trunk: Tensor) -> Output:
+        return self.head(self.feature_map(trunk))
 
     def groups(self) -> dict[Group, list[nn.Parameter]]:
         """The parameters that can be trained. Stages that the spec freezes are in no group."""

@@ -64,8 +64,8 @@ class Context:
 
     def steps(self, images: Images) -> Iterator[Step]:
         """`images` in order and unaugmented. Outside the training steps the network is in evaluation mode."""
-        for batch, trunk in self._feeder.plain(images, self.network):
-            yield Step(self, batch, trunk)
+        for batch, known in self._feeder.plain(images, self.network):
+            yield Step(self, batch, known)
 
     @torch.no_grad()
     def outputs(self, images: Images) -> Iterator[tuple[Batch, Output]]:

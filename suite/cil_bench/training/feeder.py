@@ -1,6 +1,8 @@
-"""Turns sets of images into batches, and remembers what the frozen trunk made of them."""
+"""Turns sets of images into batches, and remembers what frozen layers made of them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import torch
@@ -11,48 +13,48 @@ from cil_bench.data.images import Batch, Images
 from cil_bench.networks.network import Network
 from cil_bench.spec.schema import Train
 
-TRUNK_CACHE_BYTES = 2**30
+FEATURE_CACHE_BYTES = 2**30
 # Images that fit are copied to such a device once. On a CPU they stay in the cache that all trials share.
 RESIDENT_BYTES = {"cuda": 2**29}
 
 
+@dataclass(frozen=True)
+class Known:
+    """A batch's cached features. `None` means that they must be computed."""
+
+    trunk: Tensor | None = None
+    teacher_map: Callable[[Network], Tensor | None] = lambda teacher: None
+
+
 class Feeder:
-    """Yields each batch with its trunk features where they are known, and `None` where they must be computed."""
+    """Serves one task's training, which has one teacher, or the evaluation, which has none."""
 
     def __init__(self, train: Train) -> None:
         self._train = train
-        self._trunks: WeakKeyDictionary[Images, dict[bool, Tensor]] = WeakKeyDictionary()
+        self._features: WeakKeyDictionary[Images, dict[tuple[str, bool], Tensor | None]] = WeakKeyDictionary()
         self._resident: WeakKeyDictionary[Images, Tensor] = WeakKeyDictionary()
 
-    def plain(self, images: Images, network: Network) -> Iterator[tuple[Batch, Tensor | None]]:
+    def plain(self, images: Images, network: Network) -> Iterator[tuple[Batch, Known]]:
         """In order and unaugmented."""
-        trunks = self._trunks_of(images, network, flipped=False)
         for indices in self._in_order(images):
-            known = None if trunks is None else trunks[int(indices[0]) : int(indices[-1]) + 1].clone()
-            yield self._batch(images, indices, Draws(), network.device), known
+            trunk = _select(partial(self._trunks, images, network), indices, None)
+            yield self._batch(images, indices, Draws(), network.device), Known(trunk)
 
     def shuffled(
-        self, images: Images, network: Network, generator: torch.Generator, reuse_trunk: bool
-    ) -> Iterator[tuple[Batch, Tensor | None]]:
-        """One augmented epoch."""
+        self, images: Images, network: Network, generator: torch.Generator, may_cache: bool
+    ) -> Iterator[tuple[Batch, Known]]:
+        """One augmented epoch. Features are cached only if an image has no views but itself and its mirror image."""
         augment = self._train.augment
-        upright = mirrored = None
-        if reuse_trunk and not augment.crop_padding and not augment.brightness:
-            upright = self._trunks_of(images, network, flipped=False)
-            mirrored = self._trunks_of(images, network, flipped=augment.flip)
+        has_few_views = may_cache and not augment.crop_padding and not augment.brightness
         batches = list(torch.randperm(len(images), generator=generator).split(self._train.batch_size))
         if len(batches) > 1 and len(batches[-1]) == 1:
             # Batch normalisation cannot train on one image.
             batches[-2:] = [torch.cat(batches[-2:])]
         for indices in batches:
-            draws = Draws.sample(augment, len(indices), generator)
-            known = None
-            if upright is not None and mirrored is not None:
-                on_device = indices.to(network.device, non_blocking=True)
-                known = upright[on_device]
-                if draws.flipped is not None:
-                    flipped = draws.flipped.to(network.device, non_blocking=True)
-                    known = torch.where(flipped.view(-1, *[1] * (known.ndim - 1)), mirrored[on_device], known)
+            draws, known = Draws.sample(augment, len(indices), generator), Known()
+            if has_few_views:
+                trunk = _select(partial(self._trunks, images, network), indices, draws.flipped)
+                known = Known(trunk, partial(self._teacher_map, images, indices, draws.flipped))
             yield self._batch(images, indices, draws, network.device), known
 
     def _in_order(self, images: Images) -> tuple[Tensor, ...]:
@@ -68,22 +70,48 @@ class Feeder:
                 self._resident[images] = images.pixels(torch.arange(len(images))).to(device)
         return Batch(to_images(pixels, draws), images.labels[indices].to(device, non_blocking=True))
 
-    @torch.no_grad()
-    def _trunks_of(self, images: Images, network: Network, flipped: bool) -> Tensor | None:
-        if not network.encoder.has_trunk or not len(images):
-            return None
-        views = self._trunks.setdefault(images, {})
-        if flipped not in views:
-            # A view is computed whole and in order, so its rounding does not depend on who asked first.
-            computed: list[Tensor] = []
-            for indices in self._in_order(images):
-                draws = Draws(flipped=torch.ones(len(indices), dtype=torch.bool) if flipped else None)
-                computed.append(network.trunk(self._batch(images, indices, draws, network.device).images))
-                if 2 * computed[0][0].nbytes * len(images) > self._room(images):
-                    return None
-            views[flipped] = torch.cat(computed)
-        return views[flipped]
+    def _fresh_trunk(self, images: Images, network: Network, flipped: bool, indices: Tensor) -> Tensor:
+        draws = Draws(flipped=torch.ones(len(indices), dtype=torch.bool) if flipped else None)
+        return network.trunk(self._batch(images, indices, draws, network.device).images)
 
-    def _room(self, images: Images) -> int:
-        others = [views for known, views in self._trunks.items() if known is not images]
-        return TRUNK_CACHE_BYTES - sum(trunks.nbytes for views in others for trunks in views.values())
+    def _trunks(self, images: Images, network: Network, flipped: bool) -> Tensor | None:
+        if not network.encoder.has_trunk:
+            return None
+        return self._view(images, "trunk", flipped, partial(self._fresh_trunk, images, network, flipped))
+
+    def _teacher_map(self, images: Images, indices: Tensor, flipped: Tensor | None, teacher: Network) -> Tensor | None:
+        def maps(mirrored: bool) -> Tensor | None:
+            def compute(rows: Tensor) -> Tensor:
+                trunks = self._trunks(images, teacher, mirrored)
+                trunk = self._fresh_trunk(images, teacher, mirrored, rows) if trunks is None else trunks[rows]
+                return teacher.feature_map(trunk)
+
+            return self._view(images, "teacher", mirrored, compute)
+
+        return _select(maps, indices, flipped)
+
+    @torch.no_grad()
+    def _view(self, images: Images, layer: str, flipped: bool, compute: Callable[[Tensor], Tensor]) -> Tensor | None:
+        """All images' features in one view, or `None` if both views would not fit."""
+        views = self._features.setdefault(images, {})
+        if (layer, flipped) not in views:
+            # Computed whole and in order, so that their rounding does not depend on who asked first.
+            first, *others = self._in_order(images)
+            features = compute(first)
+            held = sum(view.nbytes for known in self._features.values() for view in known.values() if view is not None)
+            fits = held + (1 if flipped else 2) * features[0].nbytes * len(images) <= FEATURE_CACHE_BYTES
+            views[layer, flipped] = torch.cat([features, *map(compute, others)]) if fits else None
+        return views[layer, flipped]
+
+
+def _select(view: Callable[[bool], Tensor | None], indices: Tensor, flipped: Tensor | None) -> Tensor | None:
+    """Some images' features, each from the view that the image is in."""
+    if (upright := view(False)) is None:
+        return None
+    rows = indices.to(upright.device, non_blocking=True)
+    if flipped is None:
+        return upright[rows]
+    if (mirrored := view(True)) is None:
+        return None
+    is_flipped = flipped.to(upright.device, non_blocking=True).view(-1, *[1] * (upright.ndim - 1))
+    return torch.where(is_flipped, mirrored[rows], upright[rows])

@@ -105,7 +105,7 @@ class TaskTraining:
         self.learner.seed("steps", ctx.task, ctx.epoch)
         generator = torch.Generator().manual_seed(derive_seed(self.learner.trial.seed, "batches", ctx.task, ctx.epoch))
         preparing = [part for part in self.parts.values() if type(part).prepare is not Part.prepare]
-        for batch, trunk in feeder.shuffled(phase.data, ctx.network, generator, reuse_trunk=not preparing):
+        for batch, known in feeder.shuffled(phase.data, ctx.network, generator, may_cache=not preparing):
             for part in preparing:
                 batch = part.prepare(batch)
-            yield Step(ctx, batch, trunk)
+            yield Step(ctx, batch, known)

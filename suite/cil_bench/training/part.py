@@ -1,6 +1,6 @@
 """The hooks through which a method acts, and what one training step shows to them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from cil_bench.data.images import Batch
 from cil_bench.networks.head import Output
 from cil_bench.networks.network import Network
 from cil_bench.plugin import PartOptions
+from cil_bench.training.feeder import Known
 from cil_bench.training.phase import Phase
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ class Step:
 
     ctx: "Context"
     batch: Batch
-    known_trunk: Tensor | None = None
+    _known: Known = field(default_factory=Known)
 
     @cached_property
     def student(self) -> Output:
@@ -32,11 +33,13 @@ class Step:
     @cached_property
     def teacher(self) -> Output:
         with torch.no_grad():
-            return self.ctx.teacher.after_trunk(self._trunk)
+            teacher = self.ctx.teacher
+            feature_map = self._known.teacher_map(teacher)
+            return teacher.after_trunk(self._trunk) if feature_map is None else teacher.head(feature_map)
 
     @cached_property
     def _trunk(self) -> Tensor:
-        return self.ctx.network.trunk(self.batch.images) if self.known_trunk is None else self.known_trunk
+        return self.ctx.network.trunk(self.batch.images) if self._known.trunk is None else self._known.trunk
 
 
 class Part(nn.Module):
