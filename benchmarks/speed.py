@@ -29,6 +29,7 @@ from cil_bench.study.plan import make_plan
 PEERS = Path(__file__).parent / "peers"
 METHODS, SEEDS = ["finetune", "lwf", "ewc", "replay"], [0, 1]
 ONE_TRIAL = ("lwf", 0)
+INLINE = ["--executor", "inline", "--tracking-uri", "none"]
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
@@ -50,9 +51,9 @@ class Peer:
         accuracy = json.loads(re.findall(r'\{"final_acc".*', timing.output)[-1])["final_acc"]
         return Result(timing.seconds, {(method, seed): accuracy})
 
-    def two_at_a_time(self) -> float:
+    def two_at_a_time(self, seeds: list[int]) -> float:
         # The longest first, as the suite does it.
-        jobs = itertools.product(["ewc", "lwf", "replay", "finetune"], SEEDS)
+        jobs = itertools.product(["ewc", "lwf", "replay", "finetune"], seeds)
         started = time.perf_counter()
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(lambda job: self.job(*job, threads=max(CORES // 2, 1)), jobs))
@@ -95,17 +96,22 @@ def cifar(scratch: Path, arguments: argparse.Namespace, flags: list[str]) -> dic
     settings = {"train.epochs": arguments.epochs}
 
     jobs: dict[str, dict[tuple[str, int], Result]] = {name: {} for name in peers}
-    for seed in SEEDS:
+    peer_seeds = SEEDS[: arguments.peer_seeds]
+    for seed in peer_seeds:
         for method, (name, peer) in itertools.product(METHODS, peers.items()):
             jobs[name][method, seed] = peer.job(method, seed)
             if (method, seed) == ONE_TRIAL and name == "plain loop":
-                single = ours(spec, scratch / "out", flags, methods=[method], resources={"cpus": CORES}, **settings)
+                alone = settings | {"methods": [method], "resources": {"cpus": CORES}}
+                singles = {"One trial": flags, "One trial, inline": INLINE}
+                single = {title: ours(spec, scratch / "out", how, **alone) for title, how in singles.items()}
         if seed == SEEDS[0]:
             shares = {"gpus": 1 / 8} if DEVICE == "cuda" else {}
             table = ours(spec, scratch / "out", flags, methods=METHODS, seeds=SEEDS, resources=shares, **settings)
-    print_times("One trial", single, {name: results[ONE_TRIAL].seconds for name, results in jobs.items()})
-    print_times("Table", table, {name: sum(job.seconds for job in results.values()) for name, results in jobs.items()})
-    print_times("Table", table, {f"{name}, two at a time": peer.two_at_a_time() for name, peer in peers.items()})
+    for title, result in single.items():
+        print_times(title, result, {name: results[ONE_TRIAL].seconds for name, results in jobs.items()})
+    tables = {name: sum(job.seconds for job in results.values()) for name, results in jobs.items()}
+    tables |= {f"{name}, two at a time": peer.two_at_a_time(peer_seeds) for name, peer in peers.items()}
+    print_times("Table", table, {name: seconds * len(SEEDS) / len(peer_seeds) for name, seconds in tables.items()})
     return {"cil-bench": [table]} | {name: list(results.values()) for name, results in jobs.items()}
 
 
@@ -134,9 +140,10 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=["cifar", "birds"], help="cifar, birds or both")
     parser.add_argument("--epochs", type=int, default=1, help="for each task of cifar-20")
     parser.add_argument("--avalanche", metavar="PYTHON", help="the Python of an environment with avalanche-lib")
+    parser.add_argument("--peer-seeds", type=int, choices=[1, 2], default=2, help="1 doubles one seed's time")
     parser.add_argument("--inline", action="store_true", help="for a machine without Ray and MLflow")
     options = parser.parse_args()
-    run_flags = ["--executor", "inline", "--tracking-uri", "none"] if options.inline else []
+    run_flags = INLINE if options.inline else []
     print_hardware()
     if DEVICE == "cuda":
         print(torch.cuda.get_device_name(), end="\n\n")
