@@ -119,7 +119,7 @@ def birds(scratch: Path, flags: list[str]) -> dict[str, list[Result]]:
     spec = SPECS / "birds-20.yaml"
     epochs = make_plan(spec).settings[0].methods[0].train.epochs
     plain = Peer(sys.executable, "plain_icicle.py", export(spec, scratch / "birds.npz"), epochs).job("icicle", 0)
-    own = ours(spec, scratch / "out", flags, methods=["icicle"], seeds=[0], resources={"cpus": CORES})
+    own = ours(spec, scratch / "out", flags, methods=["icicle"], seeds=[0], search=None, resources={"cpus": CORES})
     print_times("ICICLE", own, {"plain loop": plain.seconds})
     return {"cil-bench": [own], "plain loop": [plain]}
 

@@ -1,6 +1,7 @@
 # LwF on birds-20 with its default weight, beside the same method after a search on validation images.
 extends: birds-20.yaml
+name: birds-20-search
 methods:
-  - {use: lwf, head: protopnet}
-  - {use: lwf, head: protopnet, label: lwf-tuned, search: true}
-search: {trials: 4, algorithm: grid}
+  - &lwf {use: lwf, head: protopnet, parts: {bias_compensation: {apply: false}}}
+  - {<<: *lwf, label: lwf-tuned, search: {logit_distillation.weight: [1, 4, 16]}}
+seeds: [0]

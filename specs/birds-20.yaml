@@ -22,9 +22,18 @@ train: {epochs: 12, batch_size: 16, lr_scale: {backbone: 0.1}}
 options:
   projection: {every: 8}
 methods:
-  - icicle
-  - {use: finetune, head: protopnet}
-  - {use: freeze, head: protopnet}
-  - {use: ewc, head: protopnet}
-  - {use: lwf, head: protopnet}
-  - ncm
+  - use: icicle
+    search: {interpretability_regulariser.weight: [0.01, 0.1, 1]}
+  # The rivals share ICICLE's head and training. They predict without compensation, and are also scored with it.
+  - &rival
+    use: finetune
+    head: protopnet
+    parts: {bias_compensation: {apply: false}}
+    search: {train.lr: [3e-4, 1e-3, 3e-3]}
+  - {<<: *rival, use: freeze}
+  - {<<: *rival, use: ewc, search: {fisher_penalty.weight: [5e3, 5e4, 5e5]}}
+  - {<<: *rival, use: lwf, search: {logit_distillation.weight: [1, 4, 16]}}
+  - {<<: *rival, use: lwm, search: {attention_distillation.weight: [0.1, 1, 10]}}
+  - {use: ncm, search: true}
+seeds: [0, 1, 2]
+search: {trials: 3}

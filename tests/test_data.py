@@ -9,7 +9,8 @@ from PIL import Image
 from cil_bench.data.augment import Draws, to_images
 from cil_bench.data.decoding import decode, open_image
 from cil_bench.data.scenario import class_order, hold_out, split_into_tasks, task_sizes
-from cil_bench.data.sources import Digits, Folder
+from cil_bench.data.sources.digits import Digits
+from cil_bench.data.sources.folder import Folder
 from cil_bench.spec.schema import Augment, Scenario
 from support.learners import images
 from support.studies import write_images
@@ -119,3 +120,13 @@ def test_batch_augmentation_equals_one_image_at_a_time():
         top, left = draws.offsets[n].tolist()
         cropped = np.pad(image, [(2, 2), (2, 2), (0, 0)])[top : top + 6, left : left + 6]
         assert np.allclose(augmented.permute(1, 2, 0), np.minimum(cropped / 255 * draws.brightness[n].item(), 1))
+
+
+def test_rotation_and_shear_move_pixels_where_geometry_says():
+    pixels = torch.randint(256, (2, 9, 9, 3), dtype=torch.uint8)
+    turned, sheared = to_images(pixels, Draws(angles=torch.tensor([[90.0, 0], [0, 45]]))).permute(0, 2, 3, 1) * 255
+    assert np.allclose(turned, np.rot90(pixels[0].numpy()), atol=0.01)
+    for row in range(2, 7):
+        assert np.allclose(sheared[row, 2:7], pixels[1, row, row - 2 : row + 3], atol=0.01)
+    angles = Draws.sample(Augment(rotation=15, shear=5), 2000, torch.Generator().manual_seed(0)).angles
+    assert np.allclose([angles.amin(0), angles.amax(0)], [[-15, -5], [15, 5]], atol=0.1)

@@ -1,5 +1,6 @@
 """Each loss against a slow, obvious calculation, with a gradient that is not zero."""
 
+import copy
 import itertools
 import math
 
@@ -7,12 +8,15 @@ import numpy as np
 import pytest
 import torch
 
-from cil_bench.api import Batch
+from cil_bench.api import Batch, Output
 from cil_methods.classification.cross_entropy import view_cross_entropy
 from cil_methods.drift.models import fusion_loss
 from cil_methods.heads.protopnet import similarity, squared_distances
-from cil_methods.icicle.costs import cluster_and_separation
-from cil_methods.icicle.regulariser import similarity_change
+from cil_methods.icicle.regulariser import change_of, masked_change
+from cil_methods.prototypes.costs import cluster_and_separation
+from cil_methods.prototypes.last_layer import last_layer_loss
+from cil_methods.prototypes.subspaces import orthogonality, subspace_distance
+from cil_methods.regularisation.attention import attention_distillation, grad_cam
 from cil_methods.regularisation.distillation import feature_distillation, logit_distillation
 from cil_methods.regularisation.fisher import diagonal_fisher, fisher_penalty
 from support.learners import learn_task, new_learner, open_task
@@ -98,6 +102,15 @@ def test_fisher_is_the_mean_squared_gradient_and_is_blended_by_halves(study):
     )
 
 
+def test_the_batched_fisher_uses_the_batchs_statistics_and_keeps_the_networks(study):
+    ctx = learn_task(new_learner(study, "ewc", train={"batch_size": 12}))
+    before, twin = copy.deepcopy(ctx.network.state_dict()), copy.deepcopy(ctx.network).train()
+    logits = twin(next(ctx.steps(ctx.train)).batch.images).logits
+    (gradient,) = torch.autograd.grad(logits.log_softmax(1).amax(1).mean(), twin.groups()["backbone"][0])
+    assert torch.allclose(diagonal_fisher(ctx, None)[0], gradient**2, rtol=1e-2, atol=1e-9)
+    torch.testing.assert_close(ctx.network.state_dict(), before, rtol=0, atol=0)
+
+
 def test_distances_and_similarities():
     patches, prototypes = variable(5, 6), variable(3, 6)
     found = similarity(squared_distances(patches, prototypes))
@@ -119,22 +132,113 @@ def test_a_task_of_one_class_has_no_separation_cost():
     assert cluster_and_separation(variable(2, 3, 2, 3, 3), torch.tensor([2, 2]), range(2, 3))[1] == 0
 
 
+@pytest.mark.parametrize(("rivals", "first"), [("task", 2), ("seen", 0)])
+def test_separation_covers_the_chosen_rivals(study, rivals, first):
+    learner = new_learner(study, {"use": "icicle", "parts": {"prototype_costs": {"rivals": rivals}}})
+    learn_task(learner)
+    ctx = open_task(learner)
+    step = next(ctx.steps(ctx.train))
+    rows = zip(step.student.distances.detach().numpy(), step.batch.labels.tolist(), strict=True)
+    expected = np.mean([min(row[c].min() for c in range(first, 4) if c != label) for row, label in rows])
+    check(
+        learner.parts["prototype_costs"].losses(step)["separation"], -0.08 * expected, ctx.network.head.add_on[0].bias
+    )
+
+
+def test_tesnets_costs():
+    bases = torch.nn.functional.normalize(variable(4, 3, 7) - 0.5, dim=2)
+    rows = bases.detach().numpy()
+    check(orthogonality(bases), sum(np.abs(basis @ basis.T - np.eye(3)).sum() for basis in rows), bases)
+    apart = [np.linalg.norm(a.T @ a - b.T @ b) / math.sqrt(2) for a, b in itertools.combinations(rows, 2)]
+    check(subspace_distance(bases), sum(apart), bases)
+    assert torch.autograd.grad(subspace_distance(bases[[0, 0]]), bases)[0].isfinite().all()
+
+
+def test_the_last_layers_loss():
+    weights, best, labels = variable(2, 4), variable(3, 4).detach(), [1, 0, 1]
+    w = weights.detach().numpy()
+    errors = [-math.log(softmax(w @ row)[label]) for row, label in zip(best.numpy(), labels, strict=True)]
+    expected = np.mean(errors) + 0.3 * (w[0, 2:].sum() + w[1, :2].sum())
+    check(last_layer_loss(weights, best, torch.tensor(labels), 0.3), expected, weights)
+
+
 @pytest.mark.parametrize(("share", "positions"), [(1 / 49, 1), (0.1, 5), (1, 49)])
-def test_the_interpretability_regulariser(share, positions):
-    student, teacher = variable(2, 3, 2, 7, 7), variable(2, 3, 2, 7, 7).detach()
-    expected = 0
-    for index in np.ndindex(2, 3, 2):
-        pairs = sorted(zip(teacher[index].flatten().tolist(), student[index].flatten().tolist(), strict=True))
-        expected += sum(abs(then - now) for then, now in pairs[-positions:]) / 2
-    check(similarity_change(student, teacher, share), expected, student)
+@pytest.mark.parametrize("target", ["similarities", "distances", "features"])
+def test_the_interpretability_regulariser(share, positions, target):
+    student, teacher = (
+        Output(None, None, None, variable(2, 7, 7, 4), variable(2, classes, 2, 7, 7), variable(2, classes, 2, 7, 7))
+        for classes in (5, 3)
+    )
+    changes = [[], []]
+    for image, label, slot in np.ndindex(2, 3, 2):
+        cells = sorted(np.ndindex(7, 7), key=lambda cell: teacher.similarities[image, label, slot][cell].item())
+        for cell in cells[-positions:]:
+            if target == "features":
+                changes[image].append(math.dist(*(o.patches[image][cell].tolist() for o in (student, teacher))))
+            else:
+                now, then = (getattr(o, target)[image, label, slot][cell].item() for o in (student, teacher))
+                changes[image].append(abs(now - then))
+    change, moved = change_of(target, student, teacher), getattr(student, target, student.patches)
+    check(masked_change(change, teacher.similarities, share, "l1"), np.sum(changes) / 2, moved)
+    check(masked_change(change, teacher.similarities, share, "l2"), sum(math.hypot(*row) for row in changes), moved)
+
+
+def test_attention_distillation():
+    student, teacher = variable(3, 5), variable(3, 5).detach()
+    pairs = zip(student.detach().numpy(), teacher.numpy(), strict=True)
+    expected = np.mean([np.abs(s / np.linalg.norm(s) - t / np.linalg.norm(t)).sum() for s, t in pairs])
+    check(attention_distillation(student, teacher), expected, student)
+
+
+def test_grad_cam_of_a_linear_head_is_its_weights_on_the_feature_map(study):
+    head = open_task(new_learner(study, "lwm")).network.head
+    feature_map, labels = torch.randn(3, 64, 2, 2), [1, 0, 1]
+    expected = [(head.layers[0].weight[label] @ feature_map[n].flatten(1) / 4).relu() for n, label in enumerate(labels)]
+    assert torch.allclose(grad_cam(head, feature_map, torch.tensor(labels)), torch.stack(expected), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["protopnet", "tesnet"])
+def test_grad_cam_of_a_prototype_head_agrees_with_finite_differences_at_the_add_on(study, name):
+    head = open_task(new_learner(study, {"use": "lwm", "head": name})).network.head.double()
+    # Prototypes above the patches, or the maps could be all zero.
+    head.prototypes[0].data += 0.5
+    feature_map = torch.randn(12, 64, 3, 3, dtype=torch.float64)
+    found = grad_cam(head, feature_map, torch.ones(12, dtype=torch.long), at_add_on=True)
+    for patches, attention in zip(head(feature_map).patches.flatten(1, 2), found, strict=True):
+        logits = [
+            head.compare(patches + shift, head.prototypes[0][1])[1].amax(0).sum() for shift in 1e-7 * torch.eye(9, 8)
+        ]
+        weights = (torch.stack(logits[:8]) - logits[8]) / 1e-7 / 9
+        assert torch.allclose(attention, (patches @ weights).relu(), atol=1e-4)
+    assert found.sum() > 0
+
+
+@pytest.mark.parametrize("head", ["linear", "protopnet", "tesnet"])
+def test_the_attention_loss_trains(study, head):
+    def last_loss(weight):
+        method = {"use": "lwm", "head": head, "parts": {"attention_distillation": {"weight": weight}}}
+        # With batch statistics, the student would differ from the teacher before any step.
+        spec = {"backbone": {"frozen_batch_norm": True}, "dataset": {"image_size": 16}, "train": {"epochs": 8}}
+        study.write(methods=[method], scenario={"classes": 4, "tasks": 2}, **spec).run()
+        return study.numbers()["lwm", 0][1][1][-1]["attention_distillation"] / weight
+
+    assert last_loss(30) < 0.7 * last_loss(1e-9)
 
 
 @pytest.mark.parametrize(
-    ("recipe", "part"),
-    [("icicle", "interpretability_regulariser"), ("pass", "feature_distillation"), ("ewc", "fisher_penalty")],
+    ("method", "part", "options"),
+    [
+        *[({"use": "icicle"}, "interpretability_regulariser", {"target": t}) for t in ("similarities", "distances")],
+        ({"use": "icicle_code"}, "interpretability_regulariser", {"target": "features"}),
+        ({"use": "icicle", "head": "tesnet"}, "interpretability_regulariser", {}),
+        ({"use": "pass"}, "feature_distillation", {}),
+        ({"use": "ewc"}, "fisher_penalty", {}),
+        ({"use": "lwm"}, "attention_distillation", {}),
+        ({"use": "lwm", "head": "tesnet"}, "attention_distillation", {"layer": "add_on"}),
+    ],
 )
-def test_penalties_are_zero_until_the_network_moves(study, recipe, part):
-    learner = new_learner(study, recipe)
+def test_penalties_are_zero_until_the_network_moves(study, method, part, options):
+    learner = new_learner(study, method | {"parts": {part: options}})
     learn_task(learner)
     ctx = open_task(learner)
     learner.parts[part].begin_task(ctx)

@@ -5,9 +5,7 @@ import torch
 
 from cil_bench.networks.encoder import Encoder
 from cil_bench.spec.schema import Backbone
-from cil_bench.training.loop import TaskTraining
-from cil_bench.training.phase import main_phase, rate_factor
-from support.learners import learn_task, new_learner, open_task
+from support.learners import learn_task, new_learner
 from support.studies import write_images
 
 
@@ -81,11 +79,13 @@ def test_frozen_batch_norm_keeps_statistics_while_weights_train(study):
     assert changed(model, before) == dict(model.named_parameters()).keys()
 
 
-@pytest.mark.parametrize("head", ["linear", "cosine", "protopnet"])
+@pytest.mark.parametrize("head", ["linear", "cosine", "protopnet", "tesnet"])
 def test_freeze_changes_nothing_old(study, head):
     learner = new_learner(study, {"use": "freeze", "head": head})
     learn_task(learner)
     before = snapshot(learner.network)
+    # The record of where prototypes came from grows by the new classes.
+    before.pop("head.sources", None)
     learn_task(learner)
     assert any("running_mean" in name for name in before) and not changed(learner.network, before)
 
@@ -98,26 +98,9 @@ def test_the_teacher_is_the_last_tasks_network_and_stays_so(study):
     assert changed(learner.network, before) and not changed(ctx.teacher, before)
 
 
-def test_warm_up_freezes_the_backbone_for_its_share_of_epochs(study):
-    learner = new_learner(study, "icicle", train={"epochs": 4})
-    before = snapshot(learner.network.encoder)
-    epochs = TaskTraining(learner, open_task(learner)).epochs()
-    assert [bool(changed(learner.network.encoder, before)) for _ in epochs] == [False, True, True, True]
-
-
-@pytest.mark.parametrize("schedule", ["cosine", "step"])
-def test_schedules_match_torchs(study, schedule):
-    train = study.write(train={"epochs": 7, "schedule": schedule, "step_epochs": 3}).trials()[0].train
-    optimizer, schedules = torch.optim.SGD([torch.zeros(1)], 1.0), torch.optim.lr_scheduler
-    reference = schedules.StepLR(optimizer, 3) if schedule == "step" else schedules.CosineAnnealingLR(optimizer, 7)
-    for epoch in range(7):
-        assert rate_factor(main_phase(train, None), train, epoch) == pytest.approx(reference.get_last_lr()[0])
-        optimizer.step()
-        reference.step()
-
-
 def test_one_class_tasks_and_one_image_classes_give_finite_results(study, tmp_path):
     root = write_images(tmp_path / "few", "abc", train=1)
-    methods = ["icicle", "drift_fusion", "replay", "ewc", "lwf", "ncm"]
+    methods = ["icicle", "drift_fusion", "replay", "ewc", "lwm", "ncm", "icicle_code", "gdumb"]
+    methods.append({"use": "icicle", "label": "tesnet", "head": "tesnet", "parts": {"last_layer": {}}})
     study.write(dataset={"root": str(root)}, methods=methods).run()
     assert study.table().final_acc.between(0, 1).all()

@@ -11,7 +11,7 @@ from PIL import Image
 from cil_bench.api import Part
 from cil_methods.classification.cross_entropy import CrossEntropy
 
-HOOKS = ["begin_task", "phases", "prepare", "losses", "end_epoch", "end_task", "scores"]
+HOOKS = ["begin_task", "phases", "prepare", "losses", "end_epoch", "end_phase", "end_task", "scores", "variants"]
 
 
 def reachable_images(*roots):
@@ -65,7 +65,7 @@ def reached(monkeypatch):
     assert len(calls) == 3 * len(HOOKS)
 
 
-@pytest.mark.parametrize("method", ["icicle", "drift_fusion", "ewc"])
+@pytest.mark.parametrize("method", ["icicle", "drift_fusion", "ewc", "lwm"])
 def test_a_part_reaches_its_own_tasks_training_images_and_no_others(study, pictures, reached, method):
     study.write(methods=[method]).run()
     assert reached == [files(pictures, "train", task) for task in ("ab", "cd", "ef")]
@@ -76,6 +76,18 @@ def test_with_a_memory_it_reaches_the_stored_images_too_and_no_more(study, pictu
     current = files(pictures, "train", "ef")
     assert reached[2] > current and len(reached[2] - current) == 2 * 4
     assert reached[2] - current < files(pictures, "train", "abcd")
+
+
+def test_gdumb_reaches_its_memory_alone(study, pictures, reached):
+    study.write(methods=["gdumb"]).run()
+    assert [len(found) for found in reached] == [6, 12, 18] and reached[0] < reached[1] < reached[2]
+    assert [len(reached[2] & files(pictures, "train", name)) for name in "abcdef"] == [3] * 6
+
+
+def test_the_upper_bound_reaches_all_training_images_so_far_and_is_marked_as_a_bound(study, pictures, reached):
+    study.write(methods=["joint"]).run()
+    assert reached == [files(pictures, "train", seen) for seen in ("ab", "abcd", "abcdef")]
+    assert study.table().track[0] == "bound"
 
 
 def test_what_a_part_learns_while_scoring_is_forgotten(study, monkeypatch):

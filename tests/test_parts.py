@@ -1,29 +1,13 @@
 """What parts do besides giving losses."""
 
-import itertools
-
 import numpy as np
 import pytest
 import torch
 
 from cil_methods.drift.models import DriftEstimator, balanced_rows, fusion_loss
 from cil_methods.drift.options import LearnedDriftOptions
-from cil_methods.icicle.compensation import task_offsets
 from cil_methods.rehearsal.rehearsal import herding
-from support.learners import images, learn_task, new_learner, open_task
-
-
-def outputs(ctx, found, field):
-    return torch.cat([getattr(output, field) for _, output in ctx.outputs(found)])
-
-
-def test_a_prototype_logit_is_the_sum_of_its_classs_best_matches(study):
-    ctx = learn_task(new_learner(study, "icicle"))
-    patches, prototypes = outputs(ctx, ctx.validation, "patches"), ctx.network.head.prototypes[0].detach()
-    logits = outputs(ctx, ctx.validation, "logits")
-    for image, label in np.ndindex(*logits.shape):
-        nearest = [(patches[image] - prototype).square().sum(-1).min().item() for prototype in prototypes[label]]
-        assert logits[image, label] == pytest.approx(sum(np.log((d + 1) / (d + 1e-4)) for d in nearest), rel=1e-3)
+from support.learners import images, learn_task, new_learner, outputs
 
 
 def test_cosine_logits(study):
@@ -31,52 +15,6 @@ def test_cosine_logits(study):
     head = ctx.network.head
     cosines = torch.cosine_similarity(ctx.embeddings(ctx.train)[:, None], head.layers[0].weight[None], dim=2)
     assert torch.allclose(outputs(ctx, ctx.train, "logits"), head.scale * cosines, atol=1e-5)
-
-
-def test_projected_prototypes_are_the_recorded_patches_of_their_own_class(study):
-    learner = new_learner(study, "icicle")
-    learn_task(learner)
-    ctx = learn_task(learner)
-    patches = outputs(ctx, ctx.train, "patches")
-    for label, slot in itertools.product(ctx.classes, range(2)):
-        file, row, column = learner.parts["projection"].sources[label, slot].tolist()
-        (image,) = np.flatnonzero((ctx.train.labels.numpy() == label) & (ctx.train.rows == file))
-        assert torch.equal(ctx.network.head.prototypes[1][label - 2, slot], patches[image, row, column])
-
-
-@pytest.mark.parametrize("patches", ["all", "proximity"])
-def test_a_single_prototype_starts_at_the_mean_of_its_candidate_patches(study, patches):
-    parts = {"prototype_initialisation": {"patches": patches}}
-    learner = new_learner(study, {"use": "icicle", "head": {"prototypes_per_class": 1}, "parts": parts})
-    learn_task(learner)
-    ctx = open_task(learner)
-    learner.parts["prototype_initialisation"].begin_task(ctx)
-    old, new = (block.detach()[:, 0] for block in ctx.network.head.prototypes)
-    for label in ctx.classes:
-        candidates = outputs(ctx, ctx.train, "patches")[ctx.train.labels == label].flatten(0, 2)
-        if patches == "proximity":
-            candidates = candidates[torch.cdist(candidates, old).amin(1).argsort()[: len(candidates) // 2]]
-        assert torch.allclose(new[label - 2], candidates.mean(0), atol=1e-5)
-
-
-def test_each_old_task_wins_a_tenth_of_the_new_images_after_compensation():
-    logits = torch.randn(1000, 7) + torch.tensor([0, 0, 0, 2, 2, 5, 5])
-    offsets = task_offsets(logits, [range(3), range(3, 5), range(5, 7)], 0.1)
-    raised = logits + offsets
-    assert offsets[5:].tolist() == [0, 0]
-    for old in (raised[:, :3], raised[:, 3:5]):
-        assert (old.amax(1) > raised[:, 5:].amax(1)).sum() == 100
-
-
-@pytest.mark.parametrize(("share", "split"), [(0.25, "validation"), (0, "train")])
-def test_compensation_uses_validation_images_or_says_that_it_could_not(study, share, split):
-    learner = new_learner(study, "icicle", dataset={"validation": share})
-    learn_task(learner)
-    ctx = learn_task(learner)
-    logits = outputs(ctx, images(learner.trial, 1, split), "logits").numpy()
-    expected = np.quantile(logits[:, 2:].max(1) - logits[:, :2].max(1), 0.1)
-    assert learner.parts["bias_compensation"].offsets.tolist() == pytest.approx([expected, expected, 0, 0], abs=1e-5)
-    assert bool(ctx.notes) == (split == "train")
 
 
 def test_ncm_predicts_the_nearest_mean_by_cosine(study):

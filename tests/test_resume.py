@@ -12,6 +12,7 @@ from cil_bench.study.storage import Storage, SupersededError
 from support.studies import TRIPWIRES, run_until
 
 EVERY_EPOCH = {"every_seconds": 0}
+TESNET_WITH_LAST_LAYER = {"use": "lwm", "head": "tesnet", "parts": {"last_layer": {}}}
 
 
 def final_state(study):
@@ -27,7 +28,7 @@ def diary(study):
     return (study.folder / "epochs").read_text().split()
 
 
-@pytest.mark.parametrize("recipe", Catalogue.installed().recipes)
+@pytest.mark.parametrize("recipe", [*Catalogue.installed().recipes, TESNET_WITH_LAST_LAYER], ids=str)
 def test_a_resumed_run_equals_an_uninterrupted_one_exactly(study, twin, monkeypatch, recipe):
     spec = {"methods": [recipe], "train": {"epochs": 4}, "backbone": {"frozen": ["conv1", "bn1", "layer1"]}}
     twin.write(**spec).run()

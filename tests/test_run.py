@@ -157,8 +157,8 @@ def test_sharing_first_tasks_changes_no_number(study, twin, trained):
     rivals = [{"use": use, "head": "protopnet", "label": f"{use} on prototypes"} for use in ("finetune", "ewc")]
     methods = [*Catalogue.installed().recipes, *rivals]
     study.write(methods=methods).run()
-    # One each for the linear head, for PASS's rotations, and for the prototype head.
-    assert trained.count(1) == 3 * 2
+    # One each for the linear head, PASS's rotations, the prototype head, ICICLE's two presets, joint and gdumb.
+    assert trained.count(1) == 7 * 2
     trained.clear()
     twin.write(methods=methods, checkpoints={"share_first_task": False}).run()
     assert trained.count(1) == len(methods) * 2
@@ -172,7 +172,7 @@ def test_seeds_differ(study):
 
 def test_checkpoints_are_plain_data_and_pruned_except_for_explanations(study):
     study.write(methods=["ewc", "icicle"], checkpoints={"every_seconds": 0}).run()
-    kept = [sorted(f.name for f in (study.out / "checkpoints" / "trials" / key).iterdir()) for key in study.table().key]
+    kept = [sorted(f.name for f in study.out.glob(f"checkpoints/trials/{key}/*.pt")) for key in study.table().key]
     assert kept == [["task-0003.pt"], ["task-0001.pt", "task-0002.pt", "task-0003.pt"]]
     assert all("learner" in torch.load(file, weights_only=True) for file in study.out.rglob("*.pt"))
 

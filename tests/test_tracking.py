@@ -45,13 +45,15 @@ def test_each_trial_has_one_run_with_its_parameters_metrics_spec_and_code_versio
     for _ in range(2):
         tracked(study, status=1)
     client, runs = study.runs()
-    failed, finished = sorted(runs, key=lambda run: run.info.status)
+    whole_study, failed, finished = sorted(runs, key=lambda run: (run.data.tags["kind"], run.info.status))
+    gallery = [file.path for file in client.list_artifacts(whole_study.info.run_id, "gallery")]
+    assert gallery == ["gallery/setting-1-class-1.png", "gallery/setting-1-class-2.png"]
     assert (study.out / "mlflow.db").exists() and finished.info.status == "FINISHED"
     assert (failed.info.status, failed.data.tags["error"]) == ("FAILED", "ValueError: tripped on purpose")
     params, row = finished.data.params, study.table().iloc[0]
     assert (params["method"], params["train.epochs"], params["protopnet.depth"]) == ("icicle", "2", "8")
     assert finished.data.tags["code_version"] == code_version()
-    for metric in ("final_acc", "forgetting", "iou", "stored_bytes"):
+    for metric in ("final_acc", "forgetting", "iou", "iou_chance", "final_acc/uncompensated", "stored_bytes"):
         assert finished.data.metrics[metric] == pytest.approx(row[metric])
     by_step = study.table("accuracy").groupby("step").acc.mean()
     history = client.get_metric_history(finished.info.run_id, "acc")

@@ -67,9 +67,11 @@ for task in range(TASKS):
     backbone.eval()
     if method == "ewc":
         fisher = [weight / 2 for weight in fisher]
+        in_training = copy.deepcopy(backbone).train()
         for images, _ in batches("train", rows, plain, shuffle=True):
-            logits = logits_of(backbone, heads, images)
-            gradients = torch.autograd.grad(functional.cross_entropy(logits, logits.argmax(1)), backbone.parameters())
+            logits = logits_of(in_training, heads, images)
+            loss = functional.cross_entropy(logits, logits.argmax(1))
+            gradients = torch.autograd.grad(loss, in_training.parameters())
             for weight, gradient in zip(fisher, gradients, strict=True):
                 weight += gradient**2 * len(images) / len(rows) / 2
     if method == "replay":

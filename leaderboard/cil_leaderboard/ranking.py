@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from cil_leaderboard.metrics import AVERAGED, RANKED_BY, TRACKS
+from cil_leaderboard.metrics import AVERAGED, RANKED_BY, TRACKS, VARIANT
 
 _DESCRIPTIONS = ("backbone", "head", "tuning")
 
@@ -33,6 +33,10 @@ def rank(results: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def variant_columns(results: pd.DataFrame) -> list[str]:
+    return [column for column in results.columns if column.startswith(VARIANT)]
+
+
 def _line(rows: pd.DataFrame) -> dict[str, Any]:
     finished = rows[rows.status == "finished"]
     statuses = set(rows.status)
@@ -43,7 +47,7 @@ def _line(rows: pd.DataFrame) -> dict[str, Any]:
         "seeds": len(finished),
         "planned_seeds": len(rows),
     }
-    for column in AVERAGED:
+    for column in [*AVERAGED, *variant_columns(rows)]:
         values = finished[column].astype("float64")
         line |= {column: values.mean(), f"{column}_std": values.std()}
     return line | {column: ", ".join(rows[column].dropna().unique()) for column in _DESCRIPTIONS}

@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from cil_leaderboard.metrics import SHOWN, TRACKS
+from cil_leaderboard.metrics import SHOWN, TRACKS, VARIANT
+from cil_leaderboard.ranking import variant_columns
 
 _MISSING = "–"
 
@@ -32,19 +33,23 @@ def sections(ranking: pd.DataFrame, results: pd.DataFrame) -> list[Section]:
     found = []
     for (setting, track), lines in ranking.groupby(["setting", "track"], sort=False):
         rows = results[(results.setting == setting) & (results.track == track)]
-        found.append(Section(f"{setting}: {TRACKS[track]}", _columns(lines), _notes(lines, rows)))
+        found.append(
+            Section(f"{setting}: {TRACKS[track]}", _columns(lines, variant_columns(rows)), _notes(lines, rows))
+        )
     return found
 
 
-def _columns(lines: pd.DataFrame) -> list[Column]:
+def _columns(lines: pd.DataFrame, variants: list[str]) -> list[Column]:
     records = lines.to_dict("records")
     columns = [
         Column("#", True, [_MISSING if pd.isna(line["rank"]) else str(line["rank"]) for line in records]),
         Column("Method", False, [line["method"] for line in records]),
     ]
-    for metric in SHOWN:
-        if metric.column != "iou" or lines.iou.notna().any():
-            columns.append(Column(metric.title, True, [_score(line, metric.column) for line in records]))
+    titles = {metric.column: metric.title for metric in SHOWN}
+    titles |= {column: column.removeprefix(VARIANT).capitalize() for column in variants}
+    for column, title in titles.items():
+        if lines[column].notna().any() or not column.startswith(("iou", VARIANT)):
+            columns.append(Column(title, True, [_score(line, column) for line in records]))
     columns.append(Column("Seeds", True, [_seeds(line) for line in records]))
     for name in ("backbone", "head"):
         if lines[name][lines[name] != ""].nunique() > 1:
@@ -72,6 +77,9 @@ def _notes(lines: pd.DataFrame, rows: pd.DataFrame) -> list[str]:
         notes.append(f"{method} failed on {seeds}: {' '.join(error.split())[:500]}")
     for method in lines.method[lines.reconstruction]:
         notes.append(f"{method} is a reconstruction, not its authors' implementation.")
+    if shown := [column for column in variant_columns(rows) if rows[column].notna().any()]:
+        names = ", ".join(column.removeprefix(VARIANT).capitalize() for column in shown)
+        notes.append(f"{names}: the final accuracy of the same networks, predicting in that way.")
     for method, of_method in rows.groupby("method", sort=False):
         notes += [f"{method}: {note}" for note in of_method.notes.dropna().unique() if note]
         if constant := of_method.constant_maps.sum():

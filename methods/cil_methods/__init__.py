@@ -8,11 +8,14 @@ from cil_methods.drift import options as drift
 from cil_methods.frozen import options as frozen
 from cil_methods.heads import options as heads
 from cil_methods.icicle import options as icicle
+from cil_methods.prototypes import options as prototypes
 from cil_methods.regularisation import options as regularisation
 from cil_methods.rehearsal import options as rehearsal
 
+_FAMILIES = (classification, drift, frozen, icicle, prototypes, regularisation, rehearsal)
+
 plugin = Plugin(
     heads=heads.HEADS,
-    parts=[*classification.PARTS, *drift.PARTS, *frozen.PARTS, *icicle.PARTS, *regularisation.PARTS, *rehearsal.PARTS],
+    parts=[part for family in _FAMILIES for part in family.PARTS],
     recipes=Path(__file__).parent / "recipes",
 )

@@ -94,6 +94,41 @@ def ui(
         serve_ui(folder, port, lambda link: typer.echo(f"The runs are at {link}"))
 
 
+@app.command()
+def explain(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="An output folder.")],
+    image: Annotated[Path, typer.Argument(metavar="IMAGE", help="Any image file.")],
+    method: Annotated[str | None, typer.Option(metavar="LABEL", help="Default: the first with prototypes.")] = None,
+    step: Annotated[int | None, typer.Option(min=1, metavar="N", help="After this task. Default: the last.")] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Default: the first.")] = None,
+    setting: Annotated[str | None, typer.Option(metavar="NAME", help="Needed if the spec has a matrix.")] = None,
+    class_name: Annotated[str | None, typer.Option("--class", metavar="NAME", help="Default: the predicted.")] = None,
+    top: Annotated[int, typer.Option(min=1, max=50, metavar="N", help="How many prototypes to show.")] = 5,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .png, .pdf or .svg file.")] = Path("explanation.png"),
+    plugins: Annotated[list[Path] | None, typer.Option("--plugin", metavar="FILE", help="The spec's plugins.")] = None,
+) -> None:
+    """Draw a prototype model's reasons for an image."""
+    with _exit_codes():
+        from cil_bench.explaining.choice import Wanted, choose
+        from cil_bench.spec.catalogue import Catalogue
+
+        image, out = image.expanduser(), out.expanduser()
+        if not image.is_file():
+            raise InputError(f"there is no image file {image}.")
+        if out.suffix.lower() not in (".png", ".pdf", ".svg") or out.is_dir() or out.resolve() == image.resolve():
+            raise InputError(f"--out {out}: name a .png, .pdf or .svg file, other than the image itself.")
+        catalogue = Catalogue.installed()
+        for plugin in plugins or []:
+            catalogue.add_file(plugin.expanduser().resolve())
+        chosen = choose(folder, Wanted(setting, method, seed, step), catalogue)
+        from cil_bench.explaining import reasons, views
+
+        explanation = reasons.explain(chosen, catalogue, image, class_name, top)
+        views.print_explanation(explanation, _console())
+        views.draw_explanation(explanation, out)
+        typer.echo(f"The picture is in {out}")
+
+
 def _console(stderr: bool = False) -> "Console":
     from rich.console import Console
 

@@ -11,10 +11,13 @@ from pydantic import BaseModel, ConfigDict
 __all__ = ["PROTOTYPES", "Group", "HeadOptions", "MemoryBudget", "PartOptions", "Plugin"]
 
 PROTOTYPES = "prototypes"
-"""Provided by a head whose output has similarity maps. Such a head gets an IoU."""
+"""Provided by a `PrototypeHead`, whose output has similarity maps. Such a head gets an IoU and explanations."""
 
 Group = Literal["backbone", "shared", "old_classes", "new_classes"]
 """The parameter groups. `shared` is the head's layers that belong to no one class."""
+
+
+StartsOver = Literal["all", "memory"]
 
 
 class Model(BaseModel):
@@ -62,12 +65,18 @@ class PartOptions(Options):
     """Hooks run by rising order, then by name, however the spec lists the parts."""
     uses_teacher: ClassVar[bool] = False
     first_task: ClassVar[bool] = True
-    """If false, the first task calls only `end_task` and `scores`, and its training can be shared."""
+    """If false, the first task calls only `end_task` and the scoring hooks, and its training can be shared."""
     later_options: ClassVar[frozenset[str]] = frozenset()
     """Options that make no difference to the first task's training."""
+    starts_over: ClassVar[StartsOver | None] = None
+    """Each step trains a new network, as one task of all classes so far.
+
+    `all` gives it all their images, and puts the method on the `bound` track. `memory` gives it only a random sample
+    of them, within this part's `memory_budget`.
+    """
 
     def trains_first_task(self, pretrained: bool) -> bool:
-        return self.first_task
+        return self.first_task or self.starts_over is not None
 
     def memory_budget(self) -> MemoryBudget | None:
         """Declaring a budget gives parts a memory of images, and puts the method on the `exemplars` track."""

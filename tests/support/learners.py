@@ -27,3 +27,7 @@ def learn_task(learner):
     list(TaskTraining(learner, ctx).epochs())
     learner.end_task(ctx)
     return ctx
+
+
+def outputs(ctx, found, field):
+    return torch.cat([getattr(output, field) for _, output in ctx.outputs(found)])

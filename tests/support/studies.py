@@ -27,6 +27,9 @@ TRIPWIRES = str(Path(__file__).with_name("tripwires.py"))
 INLINE = ("--executor", "inline", "--tracking-uri", "none")
 QUICK_OPTIONS = {
     "protopnet": {"depth": 8, "prototypes_per_class": 2},
+    "tesnet": {"depth": 8, "prototypes_per_class": 2},
+    "last_layer": {"iterations": 20},
+    "memory_only": {"per_class": 3},
     "learned_drift": {"first_iterations": 5, "stage_iterations": 3},
     "rehearsal": {"per_class": 2},
     "rotations": {"per_image": 1},
@@ -53,7 +56,8 @@ class Study:
             "name": "tiny",
             "dataset": {"name": "folder", "root": str(images), "image_size": 8, "validation": 0.25},
             "scenario": {"tasks": 3, "order": "sorted"},
-            "train": {"epochs": 2, "batch_size": 8, "precision": "float32"},
+            "backbone": {"name": "resnet8"},
+            "train": {"epochs": 2, "repeats": 1, "batch_size": 8, "precision": "float32"},
             "resources": {"gpus": 0},
             "options": QUICK_OPTIONS,
             "methods": ["finetune"],

@@ -79,4 +79,20 @@ class Placement(Part):
             time.sleep(0.05)
 
 
-plugin = Plugin(parts=[FaultOptions, DiaryOptions, PlacementOptions])
+class ScriptedLossOptions(PartOptions):
+    name = "scripted_loss"
+    implementation = "ScriptedLoss"
+
+    values: list[float]
+
+
+class ScriptedLoss(Part):
+    """Drowns the validation loss after each epoch in a given value."""
+
+    def losses(self, step):
+        if step.ctx.network.training:
+            return {}
+        return {"script": torch.tensor(1000 * self.options.values[step.ctx.epoch - 1])}
+
+
+plugin = Plugin(parts=[FaultOptions, DiaryOptions, PlacementOptions, ScriptedLossOptions])

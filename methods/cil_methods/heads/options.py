@@ -5,6 +5,7 @@ from pydantic import PositiveFloat, PositiveInt
 from cil_bench.plugin import PROTOTYPES, HeadOptions
 
 CLASS_WEIGHTS = "a classifier of embeddings"
+MATCHED_PATCHES = "prototypes of patches"
 
 
 class LinearOptions(HeadOptions):
@@ -27,20 +28,37 @@ class CosineOptions(HeadOptions):
     initial_scale: PositiveFloat = 10.0
 
 
-class ProtoPNetOptions(HeadOptions):
-    """Prototypical parts: a class's logit is the sum of its prototypes' best matches."""
-
-    name = "protopnet"
-    implementation = "cil_methods.heads.protopnet:ProtoPNetHead"
-    provides = (PROTOTYPES,)
-    parts = ("cross_entropy", "prototype_costs", "prototype_initialisation", "warm_up", "projection")
+class PatchMatchingOptions(HeadOptions):
+    provides = (PROTOTYPES, MATCHED_PATCHES)
+    parts: ClassVar[tuple[str, ...]] = (
+        "cross_entropy",
+        "prototype_costs",
+        "prototype_initialisation",
+        "warm_up",
+        "projection",
+    )
     train: ClassVar = {"lr_scale": {"backbone": 0.1, "new_classes": 3.0, "old_classes": 0.0}}
 
     prototypes_per_class: PositiveInt = 10
     depth: PositiveInt = 256
-    # Not in the paper. It lets prototypes learn in a few hundred steps.
+    # Not in the papers. It lets prototypes learn in a few hundred steps.
     layer_norm: bool = True
     layer_norm_scale: PositiveFloat = 0.5
 
 
-HEADS = (LinearOptions, CosineOptions, ProtoPNetOptions)
+class ProtoPNetOptions(PatchMatchingOptions):
+    """Prototypical parts: a class's logit is the sum of its prototypes' best matches, by distance."""
+
+    name = "protopnet"
+    implementation = "cil_methods.heads.protopnet:ProtoPNetHead"
+
+
+class TesNetOptions(PatchMatchingOptions):
+    """Prototypical parts as a basis for each class: a match is a patch's length along a prototype."""
+
+    name = "tesnet"
+    implementation = "cil_methods.heads.tesnet:TesNetHead"
+    parts = (*PatchMatchingOptions.parts, "subspace_costs")
+
+
+HEADS = (LinearOptions, CosineOptions, ProtoPNetOptions, TesNetOptions)

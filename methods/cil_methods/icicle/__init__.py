@@ -1,1 +1,1 @@
-"""Training of prototypical parts, and what ICICLE adds to it."""
+"""ICICLE's regulariser and bias compensation. Its proximity initialisation is in `prototypes`."""

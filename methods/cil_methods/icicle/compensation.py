@@ -34,4 +34,7 @@ class BiasCompensation(Part):
         self.offsets = task_offsets(logits, ctx.network.tasks, self.options.changed_share)
 
     def scores(self, output: Output, scores: Tensor) -> Tensor:
-        return scores + self.offsets
+        return scores + self.offsets if self.options.apply else scores
+
+    def variants(self, output: Output) -> dict[str, Tensor]:
+        return {"uncompensated": output.logits, "compensated": output.logits + self.offsets}

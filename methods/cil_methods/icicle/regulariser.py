@@ -1,24 +1,39 @@
+import torch
 from torch import Tensor
 
-from cil_bench.api import Part, Step
+from cil_bench.api import Output, Part, Step
 from cil_methods.icicle.options import InterpretabilityRegulariserOptions
 
 
-def similarity_change(student: Tensor, teacher: Tensor, mask_share: float) -> Tensor:
-    """ICICLE's equation 1 on (batch, old classes, prototypes, height, width) maps.
+def masked_change(change: Tensor, teacher_similarities: Tensor, mask_share: float, norm: str) -> Tensor:
+    """ICICLE's equation 1: the size of `change` at each prototype's strongest positions under the teacher.
 
-    The absolute change at the teacher's strongest positions, summed over prototypes and averaged over images.
+    Both are (batch, old classes, prototypes, height, width). `l1` sums over prototypes and averages over images.
+    `l2`, as in the authors' code, sums each image's Euclidean norm.
     """
-    student, teacher = student.flatten(3), teacher.flatten(3)
-    strongest = teacher.topk(max(1, round(mask_share * teacher.shape[3])))
-    return (student.gather(3, strongest.indices) - strongest.values).abs().sum() / len(student)
+    similarities = teacher_similarities.flatten(3)
+    strongest = similarities.topk(max(1, round(mask_share * similarities.shape[3]))).indices
+    masked = change.flatten(3).gather(3, strongest).flatten(1)
+    return masked.abs().sum(1).mean() if norm == "l1" else torch.linalg.vector_norm(masked, dim=1).sum()
+
+
+def change_of(target: str, student: Output, teacher: Output) -> Tensor:
+    """For each old prototype and position: the change of similarity or distance, or how far the patch has moved."""
+    assert student.patches is not None and teacher.patches is not None and teacher.similarities is not None
+    if target == "features":
+        moved = torch.linalg.vector_norm(student.patches - teacher.patches, dim=3)
+        return moved[:, None, None].expand_as(teacher.similarities)
+    before = getattr(teacher, target)
+    return getattr(student, target)[:, : before.shape[1]] - before
 
 
 class InterpretabilityRegulariser(Part):
     options: InterpretabilityRegulariserOptions
 
     def losses(self, step: Step) -> dict[str, Tensor]:
-        student, teacher = step.student.similarities, step.teacher.similarities
-        assert student is not None and teacher is not None
-        change = similarity_change(student[:, : step.ctx.classes.start], teacher, self.options.mask_share)
-        return {"interpretability": self.options.weight * change}
+        options, similarities = self.options, step.teacher.similarities
+        assert similarities is not None
+        change = change_of(options.target, step.student, step.teacher)
+        return {
+            "interpretability": options.weight * masked_change(change, similarities, options.mask_share, options.norm)
+        }

@@ -3,7 +3,7 @@ citation: Rymarczyk et al., ICICLE - Interpretable Class Incremental Continual L
 head: protopnet
 parts:
   interpretability_regulariser: {}
-  prototype_initialisation: {patches: proximity}
+  prototype_initialisation: {start: proximity}
   bias_compensation: {}
 search:
   interpretability_regulariser.weight: {loguniform: [0.003, 1]}

@@ -1,6 +1,7 @@
 """Elastic weight consolidation (Kirkpatrick et al., 2017), with one running Fisher estimate as in FACIL."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
@@ -25,12 +26,31 @@ def diagonal_fisher(ctx: Context, images_per_gradient: int | None) -> list[Tenso
     size = images_per_gradient or len(shuffled)
     for indices in torch.arange(len(shuffled)).split(size):
         for step in ctx.steps(shuffled.subset(indices)):
-            logits = step.student.logits
+            with _as_in_training(ctx.network, images_per_gradient is None and len(step.batch.labels) > 1):
+                logits = step.student.logits
             loss = functional.cross_entropy(logits, logits.argmax(1))
             gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
             for total, gradient in zip(fisher, gradients, strict=True):
                 total.addcmul_(gradient, gradient, value=len(logits) / len(shuffled))
     return fisher
+
+
+@contextmanager
+def _as_in_training(network: Network, mode: bool) -> Iterator[None]:
+    """Batch norm uses the batch's statistics, and updates none of its own.
+
+    With running statistics, directions that it cancels in training get a Fisher large enough to make SGD oscillate.
+    """
+    norms = [module for module in network.modules() if getattr(module, "track_running_stats", False)]
+    network.train(mode)
+    for norm in norms:
+        norm.track_running_stats = False  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        for norm in norms:
+            norm.track_running_stats = True  # type: ignore[assignment]
+        network.eval()
 
 
 def _held(network: Network) -> list[nn.Parameter]:

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
@@ -28,6 +28,19 @@ class FeatureDistillationOptions(PartOptions):
     weight: NonNegativeFloat = 10.0  # PASS's code
 
 
+class AttentionDistillationOptions(PartOptions):
+    """LwM: keeps the Grad-CAM map of each image's likeliest old class as the teacher draws it."""
+
+    name = "attention_distillation"
+    implementation = "cil_methods.regularisation.attention:AttentionDistillation"
+    uses_teacher = True
+    first_task = False
+
+    weight: NonNegativeFloat = 1.0  # FACIL
+    # ICICLE's code takes a prototype head's add-on, where many maps are all zero and give no gradient.
+    layer: Literal["backbone", "add_on"] = "backbone"
+
+
 class FisherPenaltyOptions(PartOptions):
     """EWC: holds each shared parameter in proportion to its Fisher information."""
 
@@ -42,4 +55,4 @@ class FisherPenaltyOptions(PartOptions):
     images_per_gradient: PositiveInt | None = None
 
 
-PARTS = (LogitDistillationOptions, FeatureDistillationOptions, FisherPenaltyOptions)
+PARTS = (LogitDistillationOptions, FeatureDistillationOptions, AttentionDistillationOptions, FisherPenaltyOptions)

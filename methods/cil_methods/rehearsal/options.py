@@ -7,20 +7,14 @@ from cil_bench.plugin import MemoryBudget, PartOptions
 from cil_methods.classification.options import CrossEntropyOptions
 
 DEFAULT_PER_CLASS = 20
+KEEPER = "keeper of stored images"
 
 
-class RehearsalOptions(PartOptions):
-    """Stores images of every class, and mixes them into later tasks."""
-
-    name = "rehearsal"
-    implementation = "cil_methods.rehearsal.rehearsal:Rehearsal"
-    role = "keeper of stored images"
-    order = -2
-    first_task = False
+class MemoryOptions(PartOptions):
+    role = KEEPER
 
     per_class: PositiveInt | None = None
     total: PositiveInt | None = None
-    selection: Literal["herding", "random"] = "herding"
 
     @model_validator(mode="after")
     def _one_budget(self) -> Self:
@@ -31,6 +25,17 @@ class RehearsalOptions(PartOptions):
     def memory_budget(self) -> MemoryBudget:
         return MemoryBudget(self.total or self.per_class or DEFAULT_PER_CLASS, per_class=not self.total)
 
+
+class RehearsalOptions(MemoryOptions):
+    """Stores images of every class, and mixes them into later tasks."""
+
+    name = "rehearsal"
+    implementation = "cil_methods.rehearsal.rehearsal:Rehearsal"
+    order = -2
+    first_task = False
+
+    selection: Literal["herding", "random"] = "herding"
+
     def objection(self, parts: Mapping[str, PartOptions]) -> str | None:
         loss = parts.get(CrossEntropyOptions.name)
         if isinstance(loss, CrossEntropyOptions) and loss.classes == "task":
@@ -38,4 +43,21 @@ class RehearsalOptions(PartOptions):
         return None
 
 
-PARTS = (RehearsalOptions,)
+class MemoryOnlyOptions(MemoryOptions):
+    """GDumb: stores random images of every class, and at each step trains a new network on nothing else."""
+
+    name = "memory_only"
+    implementation = "cil_bench.api:Part"
+    starts_over = "memory"
+
+
+class AllImagesOptions(PartOptions):
+    """The upper bound: at each step, trains a new network on all images of all classes so far."""
+
+    name = "all_images"
+    implementation = "cil_bench.api:Part"
+    role = KEEPER
+    starts_over = "all"
+
+
+PARTS = (RehearsalOptions, MemoryOnlyOptions, AllImagesOptions)

@@ -17,9 +17,8 @@ from cil_bench.spec.trial import Trial
 def task_images(
     trial: Trial, task: int, split: Literal["train", "validation", "test"], locate: Callable[[str], Path]
 ) -> Images:
-    first_label = sum(map(len, trial.tasks[:task]))
     classes = []
-    for label, entry in enumerate(trial.tasks[task], first_label):
+    for label, entry in zip(trial.task_labels[task], trial.tasks[task], strict=True):
         file = entry.test if split == "test" else entry.train
         assert file is not None, "search trials have no test images"
         array = np.asarray(np.load(locate(file), mmap_mode="r"))

@@ -1,5 +1,6 @@
 """Scores a learner on every task so far. Parts are shown one batch of outputs at a time, without labels."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
 
@@ -8,54 +9,77 @@ from torch import Tensor
 
 from cil_bench.data.images import Images
 from cil_bench.errors import DivergedError
-from cil_bench.evaluation.iou import mean_iou
-from cil_bench.evaluation.results import TaskScore
-from cil_bench.spec.schema import Train
+from cil_bench.evaluation.iou import Overlap, bounded, overlap
+from cil_bench.evaluation.results import Example, TaskScore
+from cil_bench.spec.trial import Trial
 from cil_bench.training.feeder import Feeder
 from cil_bench.training.learner import Learner
 
+GALLERY_CLASSES = 3
+
 
 class Evaluator:
-    def __init__(self, images_of: Callable[[int], Images], train: Train) -> None:
-        self._images_of = cache(images_of)
-        self._feeder = Feeder(train)
+    def __init__(self, images_of: Callable[[int], Images], trial: Trial) -> None:
+        self._images_of, self._trial = cache(images_of), trial
+        self._feeder = Feeder(trial.train)
         self.reference_maps: list[Tensor] = []
         """For each task, the maps of each image's own class's prototypes, as they were when the task was learned."""
 
     @torch.no_grad()
-    def evaluate(self, learner: Learner) -> list[TaskScore]:
+    def evaluate(self, learner: Learner, tasks: int) -> list[TaskScore]:
         learner.network.eval()
         for part in learner.parts.values():
             part.eval()
-        return [self._score(learner, task, classes) for task, classes in enumerate(learner.network.tasks)]
+        return [self._score(learner, task, tasks) for task in range(tasks)]
 
-    def _score(self, learner: Learner, task: int, classes: range) -> TaskScore:
-        network, images = learner.network, self._images_of(task)
-        batch_scores, maps = [], []
+    def _score(self, learner: Learner, task: int, step: int) -> TaskScore:
+        network, images, classes = learner.network, self._images_of(task), self._trial.task_labels[task]
+        batch_scores, maps, variants = [], [], defaultdict(list)
         for batch, known in self._feeder.plain(images, network):
             output = network(batch.images) if known.trunk is None else network.after_trunk(known.trunk)
             batch_scores.append(learner.scores(output))
-            if output.similarities is not None:
-                maps.append(output.similarities[torch.arange(len(batch.labels)), batch.labels])
+            for name, variant in learner.variants(output).items():
+                variants[name].append(variant.argmax(1))
+            # A network that starts over has new prototypes at every step, so there is nothing to compare.
+            if output.similarities is not None and not self._trial.starts_over:
+                maps.append(bounded(output.similarities[torch.arange(len(batch.labels)), batch.labels]))
         scores = torch.cat(batch_scores).cpu()
         if not scores.isfinite().all():
-            raise DivergedError(f"the class scores are not finite after task {len(network.tasks)}. Lower train.lr.")
+            raise DivergedError(f"the class scores are not finite after task {step}. Lower train.lr.")
 
-        iou, constant_maps = None, 0
-        if maps and task < len(self.reference_maps):
-            iou, constant_maps = mean_iou(self.reference_maps[task].to(network.device), torch.cat(maps))
-        elif maps:
-            self.reference_maps.append(torch.cat(maps).cpu())
+        def per_class(predicted: Tensor) -> list[int]:
+            return (images.labels[predicted == images.labels] - classes.start).bincount(minlength=len(classes)).tolist()
 
-        within_task = images.labels - classes.start
-
-        def per_class(counted: Tensor) -> list[int]:
-            return counted.bincount(minlength=len(classes)).tolist()
-
+        stability, examples = self._compare(task, torch.cat(maps), images.labels) if maps else (Overlap(), [])
         return TaskScore(
-            images=per_class(within_task),
-            correct=per_class(within_task[scores.argmax(1) == images.labels]),
-            correct_task_aware=per_class(within_task[scores[:, classes.start : classes.stop].argmax(1) == within_task]),
-            iou=iou,
-            constant_maps=constant_maps,
+            images=per_class(images.labels),
+            correct=per_class(scores.argmax(1)),
+            correct_task_aware=per_class(classes.start + scores[:, classes.start : classes.stop].argmax(1)),
+            correct_by_variant={name: per_class(torch.cat(batches).cpu()) for name, batches in variants.items()},
+            iou=stability.iou,
+            iou_chance=stability.chance,
+            constant_maps=stability.constant_maps,
+            examples=examples,
         )
+
+    def _compare(self, task: int, maps: Tensor, labels: Tensor) -> tuple[Overlap, list[Example]]:
+        is_new = task == len(self.reference_maps)
+        if is_new:
+            self.reference_maps.append(maps.cpu())
+        reference = self.reference_maps[task].to(maps.device)
+        shown = labels.unique()[:GALLERY_CLASSES].tolist() if task == 0 and self._trial.scored_on == "test" else []
+        examples = [_example(reference, maps, labels, label) for label in shown]
+        return Overlap() if is_new else overlap(reference, maps, labels), examples
+
+
+def _example(reference: Tensor, maps: Tensor, labels: Tensor, label: int) -> Example:
+    """Chosen by what was known when the class was taught, so no method's later drift can sway the choice."""
+    image = int((labels == label).nonzero()[0])
+    prototype = int(reference[image].amax((1, 2)).argmax())
+    then, now = reference[image, prototype], maps[image, prototype]
+    return Example(
+        label=label,
+        prototype=prototype,
+        similarities=[[float(f"{value:.5g}") for value in row] for row in now.tolist()],
+        iou=overlap(then[None, None], now[None, None], labels[:1]).iou,
+    )

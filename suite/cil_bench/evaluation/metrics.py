@@ -31,7 +31,7 @@ def summarise(steps: Sequence[Sequence[TaskScore]]) -> dict[str, float | None]:
     aware = [class_accuracies(step, task_aware=True) for step in steps]
     old_classes = range(len(agnostic[-2]) if len(steps) > 1 else 0)
     histories = [[step[label] for step in agnostic if label < len(step)] for label in old_classes]
-    return {
+    return _variant_accuracies(steps[-1]) | {
         "final_acc": fmean(agnostic[-1]),
         "avg_inc_acc": fmean(map(fmean, agnostic)),
         "final_acc_task_aware": fmean(aware[-1]),
@@ -40,6 +40,16 @@ def summarise(steps: Sequence[Sequence[TaskScore]]) -> dict[str, float | None]:
         "forgetting_clipped": _mean([max(history) - history[-1] for history in histories]),
         "backward_transfer": _mean([history[-1] - history[0] for history in histories]),
         "iou": _mean([task.iou for step in steps for task in step if task.iou is not None]),
+        "iou_chance": _mean([task.iou_chance for step in steps for task in step if task.iou_chance is not None]),
+    }
+
+
+def _variant_accuracies(tasks: Sequence[TaskScore]) -> dict[str, float | None]:
+    return {
+        f"final_acc/{name}": fmean(
+            class_accuracies([task.model_copy(update={"correct": task.correct_by_variant[name]}) for task in tasks])
+        )
+        for name in tasks[0].correct_by_variant
     }
 
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from cil_bench.errors import InputError, suggestion
-from cil_bench.networks.resnet32 import resnet32
-from cil_bench.spec.schema import Backbone
+from cil_bench.networks.cifar_resnet import cifar_resnet
+from cil_bench.spec.schema import CIFAR_RESNETS, Backbone
 
 
 class Encoder(nn.Module):
@@ -20,9 +20,9 @@ class Encoder(nn.Module):
     def __init__(self, backbone: Backbone, image_size: int) -> None:
         super().__init__()
         self.model: nn.Module
-        if backbone.name == "resnet32":
+        if backbone.name in CIFAR_RESNETS:
             # Constants, because the data's own statistics would look into later tasks.
-            self.model, mean, std = resnet32(), (0.5,), (0.25,)
+            self.model, mean, std = cifar_resnet(CIFAR_RESNETS[backbone.name]), (0.5,), (0.25,)
             named = self.model
         else:
             from cil_bench.networks.timm_backbone import TimmBackbone

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
 
 
@@ -36,3 +37,19 @@ class Head(nn.Module, ABC):
     @abstractmethod
     def task_parameters(self, task: int) -> Iterable[nn.Parameter]:
         """The parameters of one task's classes. All others form the group `shared`."""
+
+
+class PrototypeHead(Head):
+    """A head whose logits are sums over prototypes' best matches. Its output has all the optional maps."""
+
+    sources: Tensor
+    """(classes, prototypes per class, 3): the image in its task's `Context.train`, row and column of the patch that
+    each prototype was last projected onto; or −1."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("sources", torch.empty(0, dtype=torch.long))
+
+    @abstractmethod
+    def contributions(self, output: Output, label: int) -> Tensor:
+        """(batch, classes, prototypes per class): each prototype's term in the logit of `label`."""

@@ -6,6 +6,7 @@ import os
 from torch import Tensor, nn
 
 from cil_bench.errors import InputError, suggestion
+from cil_bench.spec.schema import CIFAR_RESNETS
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
@@ -47,7 +48,8 @@ def full_name(name: str) -> str:
 def _config(name: str) -> "timm.models.PretrainedCfg":
     architecture = name.partition(".")[0]
     if not timm.is_model(architecture):
-        raise InputError(f"timm has no model '{architecture}'. {suggestion(name, ['resnet32', *timm.list_models()])}")
+        models = [*CIFAR_RESNETS, *timm.list_models()]
+        raise InputError(f"timm has no model '{architecture}'. {suggestion(name, models)}")
     try:
         config = timm.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
     except RuntimeError:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from cil_bench.plugin import HeadOptions, PartOptions
+from cil_bench.plugin import HeadOptions, MemoryBudget, PartOptions, StartsOver
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.checking import Layer, checked, known
 from cil_bench.spec.document import Document, merge
@@ -21,8 +21,16 @@ class Method:
     recipes: list[Recipe]
 
     @property
+    def memory_budget(self) -> MemoryBudget | None:
+        return next(filter(None, (part.memory_budget() for part in self.parts.values())), None)
+
+    @property
+    def starts_over(self) -> StartsOver | None:
+        return next((part.starts_over for part in self.parts.values() if part.starts_over), None)
+
+    @property
     def track(self) -> str:
-        return "exemplars" if any(part.memory_budget() for part in self.parts.values()) else "exemplar_free"
+        return "bound" if self.starts_over == "all" else "exemplars" if self.memory_budget else "exemplar_free"
 
 
 @dataclass(frozen=True)
@@ -121,10 +129,13 @@ class MethodResolver:
             if part.role and (rival := roles.setdefault(part.role, name)) != name:
                 problem = f"{rival} and {name} are both the {part.role}. Drop one, as in `without: [{name}]`."
                 raise self.document.error(at, problem)
+            if part.starts_over and (pupil := next((n for n, other in parts.items() if other.uses_teacher), None)):
+                problem = f"{name} trains a new network at every step, so {pupil} has no teacher. Drop one of them."
+                raise self.document.error(at, problem)
             if objection := part.objection(parts):
                 raise self.document.error(at, f"{name} {objection}")
 
-        if not any(part.first_task for part in parts.values()):
+        if not any(part.first_task and not part.starts_over for part in parts.values()):
             raise self.document.error(
                 at, "has no loss for the first task. Keep cross_entropy, or add a part that trains."
             )

@@ -19,6 +19,7 @@ from cil_bench.plugin import Group, Model
 Values = dict[str, Any]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Precision = Literal["float32", "bfloat16"]
+CIFAR_RESNETS = {"resnet8": 8, "resnet20": 20, "resnet32": 32}
 
 
 def _one_line(text: str) -> str:
@@ -31,10 +32,17 @@ Name = Annotated[str, AfterValidator(_one_line)]
 
 
 class Dataset(Model):
-    name: Literal["digits", "folder"]
+    name: Literal["digits", "folder", "cub200", "cars"]
     root: str | None = None
+    crop: bool | None = None
     image_size: Annotated[int, Field(ge=8, le=1024)] | None = None
     validation: Annotated[float, Field(ge=0, lt=1)] = 0.1
+
+    @model_validator(mode="after")
+    def _has_boxes(self) -> Self:
+        if self.crop and self.name not in ("cub200", "cars"):
+            raise ValueError(f"{self.name} has no bounding boxes to crop to. Remove `crop`.")
+        return self
 
 
 class Scenario(Model):
@@ -60,8 +68,8 @@ class Backbone(Model):
 
     @model_validator(mode="after")
     def _weights_exist(self) -> Self:
-        if self.name == "resnet32" and self.pretrained:
-            raise ValueError("resnet32 has no pretrained weights. Set pretrained: false, or name a timm model.")
+        if self.name in CIFAR_RESNETS and self.pretrained:
+            raise ValueError(f"{self.name} has no pretrained weights. Set pretrained: false, or name a timm model.")
         return self
 
 
@@ -69,17 +77,25 @@ class Augment(Model):
     flip: bool = True
     crop_padding: Annotated[int, Field(ge=0, le=256)] = 0
     brightness: Annotated[float, Field(ge=0, le=1)] = 0.0
+    rotation: Annotated[float, Field(ge=0, le=180)] = 0.0
+    shear: Annotated[float, Field(ge=0, le=45)] = 0.0
+
+    @property
+    def only_flips(self) -> bool:
+        return not (self.crop_padding or self.brightness or self.rotation or self.shear)
 
 
 class Train(Model):
     epochs: Annotated[int, Field(gt=0, le=100_000)] = 10
+    repeats: Annotated[int, Field(gt=0, le=1000)] = 1
+    patience: PositiveInt | None = None
     batch_size: Annotated[int, Field(ge=2)] = 64
     optimizer: Literal["adam", "adamw", "sgd"] = "adam"
     lr: PositiveFloat = 1e-3
     lr_scale: dict[Group, NonNegativeFloat] = {}
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
     weight_decay: NonNegativeFloat = 0.0
-    schedule: Literal["cosine", "step", "constant"] = "cosine"
+    schedule: Literal["cosine", "step", "plateau", "constant"] = "cosine"
     step_epochs: PositiveInt = 45
     step_factor: PositiveFloat = 0.1
     clip_norm: PositiveFloat | None = None

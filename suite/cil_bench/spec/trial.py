@@ -1,10 +1,11 @@
 """One training run, described completely and in plain data. The description is its identity."""
 
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Literal
 
 from cil_bench.identity import digest
-from cil_bench.plugin import Model
+from cil_bench.plugin import Model, StartsOver
 from cil_bench.spec.schema import Backbone, Train, Values
 
 # Raise this when a change to training, data handling or evaluation changes any number.
@@ -47,6 +48,7 @@ class Trial(Model):
     parts: list[Component]
     first_task_parts: list[Component]
     """The parts that train the first task, with only the options that matter there."""
+    starts_over: StartsOver | None
     train: Train
     seed: int
     threads: int
@@ -61,7 +63,17 @@ class Trial(Model):
         shared = self.model_dump(exclude={"tasks", "scored_on", "parts"})
         return digest(shared, [(entry.name, entry.train) for entry in self.tasks[0]])
 
+    @property
+    def task_labels(self) -> list[range]:
+        return [range(*ends) for ends in pairwise([0, *accumulate(map(len, self.tasks))])]
+
+    @property
+    def class_names(self) -> list[str]:
+        return [entry.name for task in self.tasks for entry in task]
+
     def work(self, tasks_done: float) -> float:
         """Images shown to the network in the first `tasks_done` tasks, a rough measure of time."""
         images = [sum(entry.train_images for entry in task) for task in self.tasks]
-        return self.train.epochs * sum(count * min(1, max(0, tasks_done - task)) for task, count in enumerate(images))
+        images = list(accumulate(images)) if self.starts_over else images
+        passes = self.train.epochs * self.train.repeats
+        return passes * sum(count * min(1, max(0, tasks_done - task)) for task, count in enumerate(images))

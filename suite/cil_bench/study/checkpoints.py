@@ -22,7 +22,7 @@ _UNFINISHED = "unfinished.pt"
 class Checkpoints:
     def __init__(self, storage: Storage, trial: Trial, every_seconds: float) -> None:
         self._storage, self._every_seconds = storage, every_seconds
-        self._folder = trial_folder(trial.key)
+        self._key, self._folder = trial.key, trial_folder(trial.key)
         self._first_task = f"{FIRST_TASKS}/{trial.first_task_key}.pt"
         self._last_saved, self._last_cost = time.monotonic(), 0.0
         self._seconds = 0.0
@@ -37,7 +37,7 @@ class Checkpoints:
         return next(filter(None, map(self._load, reversed(self._task_files()))), None)
 
     def save_task(self, number: int, state: State, keep_all: bool, is_last: bool) -> None:
-        name = f"{self._folder}/task-{number:04}.pt"
+        name = task_checkpoint(self._key, number)
         self._save(name, state)
         self._storage.delete(f"{self._folder}/{_UNFINISHED}")
         if not keep_all:
@@ -76,13 +76,21 @@ class Checkpoints:
         self._seconds += self._last_cost
 
     def _load(self, name: str) -> State | None:
-        """`None` if the file is missing or damaged."""
-        try:
-            data = self._storage.read(name)
-            with zipfile.ZipFile(io.BytesIO(data)) as archive:
-                return None if archive.testzip() else deserialise(data)
-        except (FileNotFoundError, zipfile.BadZipFile, EOFError, ValueError):
-            return None
+        return load_checkpoint(self._storage, name)
+
+
+def task_checkpoint(key: str, number: int) -> str:
+    return f"{trial_folder(key)}/task-{number:04}.pt"
+
+
+def load_checkpoint(storage: Storage, name: str) -> State | None:
+    """`None` if the file is missing or damaged."""
+    try:
+        data = storage.read(name)
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            return None if archive.testzip() else deserialise(data)
+    except (FileNotFoundError, zipfile.BadZipFile, EOFError, ValueError):
+        return None
 
 
 def serialise(state: State) -> bytes:

@@ -41,7 +41,8 @@ class Entrant:
 
     def rows(self) -> list[Row]:
         spec = self.setting.resolver.spec
-        protocol = digest(spec.dataset.name, self.setting.streams[0].image_size, spec.scenario.model_dump())
+        size = self.setting.streams[0].image_size
+        protocol = digest(spec.dataset.name, spec.dataset.crop is False, size, spec.scenario.model_dump())
         return [
             Row(
                 setting=self.setting.name,

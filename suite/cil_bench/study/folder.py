@@ -68,6 +68,8 @@ class Manifest(Model):
     name: str = ""
     precision: Precision | None = None
     """What `auto` meant when this folder was first used."""
+    storage: str | None = None
+    """Where the checkpoints are, if not in this folder."""
     rows: list[Row] = []
     candidates: list[Candidate] = []
     earlier: list[Row] = []
@@ -77,6 +79,10 @@ class Manifest(Model):
 class OutputFolder:
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().absolute()
+
+    @property
+    def checkpoints(self) -> str:
+        return str(self.path / "checkpoints")
 
     def manifest(self) -> Manifest:
         file = self.path / _MANIFEST
@@ -114,7 +120,15 @@ class OutputFolder:
         elif self.path.is_file():
             raise InputError(f"--out {self.path} is a file. Name a folder.")
         elif not (self.path / "trials").is_dir():
-            for name in ("results.csv", "accuracy.csv", "search.csv", "leaderboard", "mlflow.db", "checkpoints"):
+            for name in (
+                "results.csv",
+                "accuracy.csv",
+                "search.csv",
+                "leaderboard",
+                "gallery",
+                "mlflow.db",
+                "checkpoints",
+            ):
                 if (self.path / name).exists():
                     raise InputError(f"{self.path} has a {name} that cil-bench did not write. Choose another --out.")
 

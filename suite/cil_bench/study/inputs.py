@@ -4,7 +4,7 @@ import zipfile
 from collections.abc import Callable
 from functools import cache
 
-from cil_bench.data.sources import Source, Split
+from cil_bench.data.sources.base import Source, Split
 from cil_bench.errors import InputError
 from cil_bench.files import cache_folder, replacing
 from cil_bench.identity import digest
@@ -49,6 +49,7 @@ class Inputs:
                 for part in method.parts.values()
                 if part.trains_first_task(pretrained)
             ],
+            starts_over=method.starts_over,
             train=train.model_copy(update={"precision": precision}) if train.precision == "auto" else train,
             seed=stream.seed,
             threads=self.plan.spec.resources.cpus,
@@ -69,6 +70,8 @@ class Inputs:
     def _prepare(self, setting: Setting) -> None:
         streams = [(stream, False) for stream in setting.streams]
         streams += [(setting.tuning.stream, True)] if setting.tuning else []
+        if absence := next(filter(None, (stream.source.absence for stream, _ in streams)), None):
+            raise setting.resolver.document.error(("dataset",), f"the images are needed to train. {absence}")
         for index, method in enumerate(setting.methods):
             variants = [
                 setting.resolver.resolve(index, {key: value})

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from cil_bench.data.scenario import ScenarioError, split_into_tasks, validation_count
-from cil_bench.data.sources import Source, Split, open_source
+from cil_bench.data.sources import open_source
+from cil_bench.data.sources.base import Source, Split
 from cil_bench.errors import InputError, suggestion
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.checking import checked
@@ -143,6 +144,7 @@ class _SettingPlanner:
         for index, label in enumerate(labels):
             if labels.index(label) < index:
                 raise self.document.error(("methods", index), f"'{label}' is listed twice. Give one its own `label`.")
+            self._check_memory(index, methods[index], len(streams[0].classes))
 
         search = spec.search or Search()
         spaces = {index: search_space(resolver, index, methods[index]) for index in self._searching()}
@@ -150,6 +152,12 @@ class _SettingPlanner:
             if search.algorithm == "grid" and (problem := grid_problem(space, search.trials)):
                 raise self.document.error(("methods", index, "search"), problem)
         return Setting(name, resolver, streams, methods, spaces, self._tuning(search, streams) if spaces else None)
+
+    def _check_memory(self, index: int, method: Method, classes: int) -> None:
+        budget = method.memory_budget
+        if method.starts_over == "memory" and budget and not budget.per_class and budget.images < classes:
+            problem = f"learns from its memory alone, and {budget.images} images cannot cover {classes} classes."
+            raise self.document.error(("methods", index), f"{problem} Raise the budget.")
 
     def _searching(self) -> list[int]:
         """The methods that ask for a search; or, if none does and the spec has a `search`, all that do not refuse."""
@@ -166,8 +174,10 @@ class _SettingPlanner:
             dataset = dataset.model_copy(update={"root": str(self.document.path(stated, dataset.root))})
         try:
             source = self.open_source(dataset)
+            if source.absence and isinstance(scenario.order, list):
+                raise InputError(f"the images are needed to check the names in scenario.order. {source.absence}")
             stream = Stream(source, dataset, split_into_tasks(source.classes, scenario, seed), seed)
-            for name, split in itertools.product(stream.classes, splits):
+            for name, split in itertools.product(stream.classes, () if source.absence else splits):
                 source.count(name, split)
         except ScenarioError as error:
             raise self.document.error((*at, "scenario", error.key), str(error)) from None
@@ -196,7 +206,7 @@ class _SettingPlanner:
                 raise self.document.error(("search", "scenario"), problem)
             protocol = "other classes"
 
-        for name in stream.classes:
+        for name in () if stream.source.absence else stream.classes:
             if not validation_count(stream.source.count(name, "train"), dataset.validation):
                 problem = f"a search is scored on validation images, and class '{name}' would have none."
                 fix = "Add training images." if dataset.validation else "Set a share such as 0.1."

@@ -4,7 +4,7 @@ from rich.console import Console
 from rich.table import Table
 
 from cil_bench.data.scenario import validation_count
-from cil_bench.study.plan import Plan, Setting
+from cil_bench.study.plan import Plan, Setting, Stream
 from cil_bench.study.search.sampling import candidate_count
 
 
@@ -20,12 +20,9 @@ def print_plan(plan: Plan, console: Console) -> None:
 
 def _print_setting(setting: Setting, console: Console) -> None:
     stream = setting.streams[0]
-    counts = [stream.source.count(name, "train") for name in stream.classes]
-    held = sum(validation_count(count, stream.dataset.validation) for count in counts)
-    test = sum(stream.source.count(name, "test") for name in stream.classes)
     console.print(setting.name, style="bold")
     console.print(f"  data    {stream.dataset.root or stream.dataset.name}, at {stream.image_size} pixels")
-    console.print(f"  images  {sum(counts) - held:,} training, {held:,} validation, {test:,} test")
+    console.print(f"  images  {_images(stream)}")
     console.print(f"  tasks   {' + '.join(str(len(task)) for task in stream.tasks)} classes")
     console.print(f"  order   {', '.join(stream.classes[:6])}{', …' * (len(stream.classes) > 6)} (seed {stream.seed})")
     console.print(f"  seeds   {', '.join(str(stream.seed) for stream in setting.streams)}")
@@ -46,3 +43,12 @@ def _print_setting(setting: Setting, console: Console) -> None:
         )
     console.print(table)
     console.print()
+
+
+def _images(stream: Stream) -> str:
+    if stream.source.absence:
+        return f"not checked, and needed to run. {stream.source.absence}"
+    counts = [stream.source.count(name, "train") for name in stream.classes]
+    held = sum(validation_count(count, stream.dataset.validation) for count in counts)
+    test = sum(stream.source.count(name, "test") for name in stream.classes)
+    return f"{sum(counts) - held:,} training, {held:,} validation, {test:,} test"

@@ -11,6 +11,7 @@ from cil_bench.study.coordinator import Coordinator
 from cil_bench.study.entrant import Entrant
 from cil_bench.study.executors.base import Executor, make_executor
 from cil_bench.study.folder import OutputFolder
+from cil_bench.study.gallery import write_gallery
 from cil_bench.study.inputs import Inputs
 from cil_bench.study.jobs import Workspace
 from cil_bench.study.plan import Plan
@@ -42,7 +43,8 @@ def run_study(plan: Plan, options: RunOptions, console: Console) -> Leaderboard:
         storage = _take_storage(plan, folder, manifest.id)
         stack.callback(storage.release)
         precision = manifest.precision or executor.hardware().precision
-        manifest = manifest.model_copy(update={"name": plan.spec.name, "precision": precision})
+        elsewhere = storage.location if plan.spec.checkpoints.storage else None
+        manifest = manifest.model_copy(update={"name": plan.spec.name, "precision": precision, "storage": elsewhere})
         if tracker:
             stack.enter_context(tracker.running(manifest))
 
@@ -66,15 +68,19 @@ def run_study(plan: Plan, options: RunOptions, console: Console) -> Leaderboard:
             progress.say(f"The chosen settings are in {path}")
         if earlier := publisher.manifest.earlier:
             progress.say(f"Results that this spec no longer asks for ({len(earlier)}) are kept in earlier.csv.")
+        if gallery := write_gallery(folder, publisher.manifest.rows):
+            progress.say(f"The drift gallery is in {gallery[0].parent}")
         if tracker:
             tracker.mark_earlier(earlier)
+            if gallery:
+                tracker.send_gallery(plan.spec.name, gallery)
     return leaderboard
 
 
 def _take_storage(plan: Plan, folder: OutputFolder, study_id: str) -> Storage:
     stated, key = plan.spec.checkpoints.storage, ("checkpoints", "storage")
     if stated is None:
-        return Storage.take_over(str(folder.path / "checkpoints"))
+        return Storage.take_over(folder.checkpoints)
     root = stated.rstrip("/") if "://" in stated else plan.document.path(key, stated)
     try:
         return Storage.take_over(f"{root}/{study_id}")

@@ -13,8 +13,8 @@ from cil_bench.study.folder import Candidate, OutputFolder, Record, Row
 _NAME = ["setting", "method", "seed"]
 _COSTS = ["train_seconds", "parameters", "stored_bytes"]
 _CONTEXT = ["backbone", "head", "precision", "tuning", "reconstruction", "constant_maps", "notes", "error"]
-RESULT_COLUMNS = [*_NAME, "status", "track", *METRICS, *_COSTS, *_CONTEXT, "protocol", "key"]
-ACCURACY_COLUMNS = [*_NAME, "step", "task", "images", "acc", "acc_task_aware", "iou"]
+RESULT_COLUMNS = [*_NAME, "status", "track", *METRICS, *_COSTS, "iou_chance", *_CONTEXT, "protocol", "key"]
+ACCURACY_COLUMNS = [*_NAME, "step", "task", "images", "acc", "acc_task_aware", "iou", "iou_chance"]
 SEARCH_COLUMNS = ["setting", "method", "trial", "params", "validation_score", "chosen", "status", "tasks"]
 
 
@@ -27,9 +27,10 @@ def result_tables(folder: OutputFolder, rows: Sequence[Row]) -> tuple[pd.DataFra
         if record and record.is_finished:
             accuracies += _accuracies(row, record)
     counts = dict.fromkeys(["parameters", "stored_bytes", "constant_maps"], "Int64")
-    numbers = dict.fromkeys([*METRICS, "train_seconds"], "float64")
+    variants = list(dict.fromkeys(name for result in results for name in result if name.startswith("final_acc/")))
+    numbers = dict.fromkeys([*METRICS, "train_seconds", "iou_chance", *variants], "float64")
     return (
-        pd.DataFrame(results, columns=RESULT_COLUMNS).astype(counts | numbers),
+        pd.DataFrame(results, columns=RESULT_COLUMNS + variants).astype(counts | numbers),
         pd.DataFrame(accuracies, columns=ACCURACY_COLUMNS),
     )
 
@@ -74,7 +75,8 @@ def _accuracies(row: Row, record: Record) -> list[list[Any]]:
     return [
         [
             *(row.setting, row.method, row.seed, step_number, task_number, sum(task.images)),
-            *(fmean(class_accuracies([task])), fmean(class_accuracies([task], task_aware=True)), task.iou),
+            *(fmean(class_accuracies([task])), fmean(class_accuracies([task], task_aware=True))),
+            *(task.iou, task.iou_chance),
         ]
         for step_number, step in enumerate(record.steps, 1)
         for task_number, task in enumerate(step.tasks, 1)

@@ -3,18 +3,22 @@
 import time
 import traceback
 from collections.abc import Generator, Iterator
-from functools import partial
+from functools import partial, reduce
+from operator import add
 
 import torch
 from threadpoolctl import threadpool_limits
 
+from cil_bench.data.images import Images
 from cil_bench.data.stream import task_images
 from cil_bench.errors import DivergedError
 from cil_bench.evaluation.evaluator import Evaluator
 from cil_bench.evaluation.results import StepResult
+from cil_bench.networks.head import PrototypeHead
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.study.checkpoints import Checkpoints, State, deserialise, serialise
 from cil_bench.study.jobs import Event, Failure, Job, Workspace
+from cil_bench.study.source_images import save_source_images
 from cil_bench.study.storage import Storage
 from cil_bench.training.allocator import keep_freed_memory
 from cil_bench.training.learner import Learner
@@ -46,7 +50,7 @@ class _TrialRun:
         self.storage = Storage(workspace.storage, workspace.lease)
         self.checkpoints = Checkpoints(self.storage, job.trial, workspace.checkpoint_seconds)
         self.images = partial(task_images, job.trial, locate=self.storage.local_copy)
-        self.evaluator = Evaluator(partial(self.images, split=job.trial.scored_on), job.trial.train)
+        self.evaluator = Evaluator(partial(self.images, split=job.trial.scored_on), job.trial)
         self.device = torch.device("cuda" if workspace.use_gpu and torch.cuda.is_available() else "cpu")
         self.steps: list[StepResult] = []
 
@@ -68,17 +72,33 @@ class _TrialRun:
 
     def _learner(self, state: State | None) -> Learner:
         """Every task starts from a fresh learner and the stored state, so resuming is the ordinary path."""
-        learner = Learner(self.trial, self.catalogue, self.device, len(self.steps))
-        if state:
+        if state and not self.trial.starts_over:
+            learner = Learner(self.trial, self.catalogue, self.device, len(self.steps))
             learner.load(state)
-        elif self.trial.weights:
+            return learner
+        learner = Learner(self.trial, self.catalogue, self.device)
+        if state and learner.memory is not None:
+            learner.memory.load_state_dict(state["memory"])
+        if self.trial.weights:
             weights = torch.load(self.storage.local_copy(self.trial.weights), weights_only=True)
             learner.network.encoder.model.load_state_dict(weights)
         return learner
 
+    def _task_images(self, learner: Learner, task: int) -> tuple[Images, Images]:
+        """What the method may train and validate on."""
+        tasks = range(task + 1) if self.trial.starts_over == "all" else [task]
+        train, validation = (reduce(add, [self.images(n, split) for n in tasks]) for split in ("train", "validation"))
+        if self.trial.starts_over != "memory":
+            return train, validation
+        assert learner.memory is not None, "A part that starts over from the memory must declare a budget."
+        learner.seed("memory", task)
+        learner.memory.add(train.subset(torch.randperm(len(train))), self.trial.task_labels[task].stop)
+        stored = learner.memory.images
+        return stored, stored.subset(torch.arange(0))
+
     def _task(self, learner: Learner) -> Generator[Event, None, State]:
         task = len(self.steps)
-        ctx = learner.open_task(self.images(task, "train"), self.images(task, "validation"))
+        ctx = learner.open_task(*self._task_images(learner, task))
         training = TaskTraining(learner, ctx)
         seconds = yield from self._train(training, task)
         started = time.perf_counter()
@@ -90,7 +110,7 @@ class _TrialRun:
             ctx.notes.append("Ray gave it a GPU that torch could not use, so it ran on the CPU.")
 
         step = StepResult(
-            tasks=self.evaluator.evaluate(learner),
+            tasks=self.evaluator.evaluate(learner, task + 1),
             losses=training.losses,
             notes=ctx.notes,
             train_seconds=seconds,
@@ -102,11 +122,15 @@ class _TrialRun:
             finished_at=time.time(),
         )
         self.steps = [*self.steps, step]
-        maps = self.evaluator.reference_maps
+        maps, head = self.evaluator.reference_maps, learner.network.head
+        explains = False
+        if isinstance(head, PrototypeHead) and self.trial.scored_on == "test":
+            explains = True
+            save_source_images(self.storage, self.trial.key, task + 1, ctx.train, head.sources[ctx.classes.start :])
         self.checkpoints.save_task(
             task + 1,
             {"learner": state, "reference_maps": maps, "steps": [step.model_dump() for step in self.steps]},
-            keep_all=bool(maps) and self.trial.scored_on == "test",
+            keep_all=explains,
             is_last=task + 1 == len(self.trial.tasks),
         )
         return state
@@ -125,7 +149,7 @@ class _TrialRun:
             seconds += time.perf_counter() - started
             epoch, epochs = training.ctx.epoch, training.ctx.epochs
             if epoch < epochs and self.checkpoints.is_due():
-                self.checkpoints.save_unfinished(task, training.state() | {"seconds": seconds, "epochs": epochs})
+                self.checkpoints.save_unfinished(task, training.state() | {"seconds": seconds})
             yield Event(task=task, epoch=epoch, epochs=epochs)
             started = time.perf_counter()
         seconds += time.perf_counter() - started

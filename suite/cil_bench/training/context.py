@@ -31,7 +31,7 @@ class Context:
     epoch: int = 0
     """Epochs finished in this task, over all phases."""
     epochs: int = 0
-    """Epochs planned for this task; known once `phases` has run."""
+    """Epochs planned for this task; known once `phases` has run. Early stopping lowers it."""
     notes: list[str] = field(default_factory=list)
     """Caveats for the reader of the results. They are shown under the leaderboard."""
 

@@ -45,8 +45,9 @@ class Feeder:
     ) -> Iterator[tuple[Batch, Known]]:
         """One augmented epoch. Features are cached only if an image has no views but itself and its mirror image."""
         augment = self._train.augment
-        has_few_views = may_cache and not augment.crop_padding and not augment.brightness
-        batches = list(torch.randperm(len(images), generator=generator).split(self._train.batch_size))
+        has_few_views = may_cache and augment.only_flips
+        passes = [torch.randperm(len(images), generator=generator) for _ in range(self._train.repeats)]
+        batches = list(torch.cat(passes).split(self._train.batch_size))
         if len(batches) > 1 and len(batches[-1]) == 1:
             # Batch normalisation cannot train on one image.
             batches[-2:] = [torch.cat(batches[-2:])]

@@ -42,8 +42,9 @@ class Learner:
             self.parts[component.name] = part
         budget = next(filter(None, (part.options.memory_budget() for part in self.parts.values())), None)
         self.memory = Memory(budget, trial.image_size) if budget else None
-        for task in trial.tasks[:tasks_learned]:
-            self.network.grow(len(task))
+        sizes = [len(task) for task in trial.tasks[:tasks_learned]]
+        for size in [sum(sizes)] if sizes and trial.starts_over else sizes:
+            self.network.grow(size)
 
     def seed(self, *purpose: object) -> None:
         seed = derive_seed(self.trial.seed, *purpose)
@@ -52,11 +53,11 @@ class Learner:
         np.random.seed(seed)
 
     def open_task(self, train: Images, validation: Images) -> Context:
-        """Grows the head for the next task, and returns what parts may see of it."""
+        """Grows the head for the new classes in `train`, and returns what parts may see."""
         task = len(self.network.tasks)
         teacher = copy.deepcopy(self.network).requires_grad_(False).eval() if task and self._uses_teacher else None
         self.seed("grow", task)
-        self.network.grow(len(self.trial.tasks[task]))
+        self.network.grow(len(train.labels.unique()))
         self.network.eval()
         parts = list(self.parts.values())
         return Context(self.network, train, validation, parts, Feeder(self.trial.train), teacher, self.memory)
@@ -84,6 +85,9 @@ class Learner:
         for part in self.parts.values():
             scores = part.scores(output, scores)
         return scores
+
+    def variants(self, output: Output) -> dict[str, Tensor]:
+        return {name: scores for part in self.parts.values() for name, scores in part.variants(output).items()}
 
     def state(self, parts: Mapping[str, Part] | None = None) -> State:
         """Tensors and plain data. With `parts`, the state of the network and those parts alone."""

@@ -1,5 +1,6 @@
 """The one training loop."""
 
+import copy
 import math
 from collections.abc import Iterator
 
@@ -12,7 +13,9 @@ from cil_bench.training.context import Context
 from cil_bench.training.feeder import Feeder
 from cil_bench.training.learner import Learner, State
 from cil_bench.training.part import Part, Step
-from cil_bench.training.phase import Phase, main_phase, make_optimizer, rate_factor
+from cil_bench.training.phase import Phase, epochs_since_best, main_phase, make_optimizer, rate_factor
+
+VALIDATION = "validation"
 
 
 class TaskTraining:
@@ -24,7 +27,9 @@ class TaskTraining:
         self.parts = learner.training_parts()
         self.losses: list[dict[str, float]] = []
         """Each finished epoch's mean losses."""
+        self._phase = self._phase_start = 0
         self._optimizer: torch.optim.Optimizer | None = None
+        self._best: State | None = None
 
     def epochs(self, resume: State | None = None) -> Iterator[None]:
         """Yields after every epoch."""
@@ -32,33 +37,32 @@ class TaskTraining:
         phases = self._begin()
         if resume:
             self.load(resume)
-        first = 0
-        for phase in phases:
+        for phase in phases[self._phase :]:
             ctx.network.unfreeze_only(phase.rates)
             self._optimizer = make_optimizer(phase, self.settings, ctx.network)
-            if resume and self._optimizer and first < ctx.epoch < first + phase.epochs:
+            if resume and self._optimizer and ctx.epoch > self._phase_start:
                 self._optimizer.load_state_dict(resume["optimizer"])
-            while ctx.epoch < first + phase.epochs:
-                self.losses.append(self._train_epoch(phase, ctx.epoch - first))
-                ctx.epoch += 1
-                for part in self.learner.seeded(self.parts, "end_epoch", ctx.epoch):
-                    part.end_epoch(ctx)
+            while self._epoch_leaves_more(phase):
                 yield
-            first += phase.epochs
-        self._optimizer = None
+            self._end_phase(phase)
+            yield
 
     def state(self) -> State:
         return {
             "learner": self.learner.state(self.parts),
             "optimizer": self._optimizer.state_dict() if self._optimizer else None,
+            "best": self._best,
+            "phase": [self._phase, self._phase_start],
+            "epochs": self.ctx.epochs,
             "losses": self.losses,
             "notes": self.ctx.notes,
         }
 
     def load(self, state: State) -> None:
         self.learner.load(state["learner"])
+        self._best, (self._phase, self._phase_start) = state["best"], state["phase"]
         self.losses, self.ctx.notes = state["losses"], state["notes"]
-        self.ctx.epoch = len(self.losses)
+        self.ctx.epoch, self.ctx.epochs = len(self.losses), state["epochs"]
 
     def _begin(self) -> list[Phase]:
         for part in self.learner.seeded(self.parts, "begin_task"):
@@ -67,21 +71,59 @@ class TaskTraining:
         for part in self.learner.seeded(self.parts, "phases"):
             phases = part.phases(self.ctx, phases)
         self.ctx.epochs = sum(phase.epochs for phase in phases)
-        return phases
+        if not len(self.ctx.validation) and any(phase.needs_validation for phase in phases):
+            self.ctx.notes.append("Early stopping and plateaus were off, as there are no validation images.")
+        return [phase for phase in phases if phase.epochs]
 
-    def _train_epoch(self, phase: Phase, epoch_in_phase: int) -> dict[str, float]:
+    def _epoch_leaves_more(self, phase: Phase) -> bool:
+        """Runs an epoch, and says whether the phase goes on."""
+        ctx = self.ctx
+        self.losses.append(self._train_epoch(phase))
+        ctx.epoch += 1
+        for part in self.learner.seeded(self.parts, "end_epoch", ctx.epoch):
+            part.end_epoch(ctx)
+        if phase.needs_validation and len(ctx.validation):
+            self.losses[-1][VALIDATION] = self._validation_loss()
+            stalled = epochs_since_best(self._validation_losses())
+            if phase.patience and not stalled:
+                self._best = copy.deepcopy(self.learner.state(self.parts))
+            if stalled == phase.patience:
+                return False
+        return ctx.epoch < self._phase_start + phase.epochs
+
+    def _end_phase(self, phase: Phase) -> None:
+        ctx = self.ctx
+        if self._best:
+            self.learner.load(self._best)
+        ctx.epochs -= self._phase_start + phase.epochs - ctx.epoch
+        for part in self.learner.seeded(self.parts, "end_phase", self._phase):
+            part.end_phase(ctx, phase)
+        self._phase, self._phase_start = self._phase + 1, ctx.epoch
+        self._optimizer = self._best = None
+
+    def _validation_losses(self) -> list[float]:
+        return [losses[VALIDATION] for losses in self.losses[self._phase_start :] if VALIDATION in losses]
+
+    @torch.no_grad()
+    def _validation_loss(self) -> float:
+        """The whole training loss, with the same random draws after every epoch."""
+        ctx = self.ctx
+        self.learner.seed(VALIDATION, ctx.task)
+        sums = [len(step.batch.labels) * sum(self._losses(step).values()) for step in ctx.steps(ctx.validation)]
+        return self._finite(VALIDATION, float(sum(sums)) / len(ctx.validation), ctx.epoch)
+
+    def _train_epoch(self, phase: Phase) -> dict[str, float]:
         ctx, optimizer = self.ctx, self._optimizer
         if optimizer is None:
             return {}
+        factor = rate_factor(phase, self.settings, ctx.epoch - self._phase_start, self._validation_losses())
         for group in optimizer.param_groups:
-            group["lr"] = group["initial_lr"] * rate_factor(phase, self.settings, epoch_in_phase)
+            group["lr"] = group["initial_lr"] * factor
         totals: dict[str, Tensor] = {}
         steps = 0
         ctx.network.train()
         for step in self._steps(phase, ctx._feeder):
-            losses = {name: loss for part in self.parts.values() for name, loss in part.losses(step).items()}
-            if not losses:
-                raise RuntimeError("No part of this method gives a loss.")
+            losses = self._losses(step)
             torch.stack(list(losses.values())).sum().backward()
             if self.settings.clip_norm:
                 torch.nn.utils.clip_grad_norm_(ctx.network.parameters(), self.settings.clip_norm)
@@ -92,13 +134,20 @@ class TaskTraining:
                 totals[name] = loss.detach() + totals.get(name, 0)
             steps += 1
         ctx.network.eval()
-        means = {name: total.item() / steps for name, total in totals.items()}
-        for name, mean in means.items():
-            if not math.isfinite(mean):
-                where = f"task {ctx.task + 1}, epoch {ctx.epoch + 1}"
-                shown = "NaN" if math.isnan(mean) else "infinite"
-                raise DivergedError(f"the {name} loss became {shown} in {where}. Lower train.lr or the loss's weight.")
-        return means
+        return {name: self._finite(name, total.item() / steps, ctx.epoch + 1) for name, total in totals.items()}
+
+    def _losses(self, step: Step) -> dict[str, Tensor]:
+        losses = {name: loss for part in self.parts.values() for name, loss in part.losses(step).items()}
+        if not losses:
+            raise RuntimeError("No part of this method gives a loss.")
+        return losses
+
+    def _finite(self, name: str, loss: float, epoch: int) -> float:
+        if not math.isfinite(loss):
+            where = f"task {self.ctx.task + 1}, epoch {epoch}"
+            shown = "NaN" if math.isnan(loss) else "infinite"
+            raise DivergedError(f"the {name} loss became {shown} in {where}. Lower train.lr or the loss's weight.")
+        return loss
 
     def _steps(self, phase: Phase, feeder: Feeder) -> Iterator[Step]:
         ctx = self.ctx

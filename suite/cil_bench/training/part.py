@@ -28,14 +28,23 @@ class Step:
 
     @cached_property
     def student(self) -> Output:
-        return self.ctx.network.after_trunk(self._trunk)
+        return self.ctx.network.head(self.student_map)
 
     @cached_property
     def teacher(self) -> Output:
         with torch.no_grad():
-            teacher = self.ctx.teacher
-            feature_map = self._known.teacher_map(teacher)
-            return teacher.after_trunk(self._trunk) if feature_map is None else teacher.head(feature_map)
+            return self.ctx.teacher.head(self.teacher_map)
+
+    @cached_property
+    def student_map(self) -> Tensor:
+        """The backbone's (batch, channels, height, width) feature map."""
+        return self.ctx.network.feature_map(self._trunk)
+
+    @cached_property
+    def teacher_map(self) -> Tensor:
+        with torch.no_grad():
+            known = self._known.teacher_map(self.ctx.teacher)
+            return self.ctx.teacher.feature_map(self._trunk) if known is None else known
 
     @cached_property
     def _trunk(self) -> Tensor:
@@ -73,8 +82,15 @@ class Part(nn.Module):
 
     def end_epoch(self, ctx: "Context") -> None: ...
 
+    def end_phase(self, ctx: "Context", phase: Phase) -> None:
+        """Runs after the phase's last `end_epoch`, and after early stopping has restored the best state."""
+
     def end_task(self, ctx: "Context") -> None: ...
 
     def scores(self, output: Output, scores: Tensor) -> Tensor:
         """Changes the (batch, classes) scores by which the method predicts. They start as the logits."""
         return scores
+
+    def variants(self, output: Output) -> dict[str, Tensor]:
+        """Other (batch, classes) scores by name. Their accuracy is reported beside the method's, and never ranked."""
+        return {}

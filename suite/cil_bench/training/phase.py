@@ -1,6 +1,7 @@
 """A stretch of training with one optimiser."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -21,6 +22,13 @@ class Phase:
     """The learning rate of each parameter group. Groups left out are frozen."""
     optimizer: str
     schedule: str
+    weight_decay: float = 0.0
+    patience: int | None = None
+    """Stops after this many epochs without a lower validation loss, and ends on the best epoch's state."""
+
+    @property
+    def needs_validation(self) -> bool:
+        return self.patience is not None or self.schedule == "plateau"
 
     def only(self, *groups: Group) -> "Phase":
         return replace(self, rates={group: rate for group, rate in self.rates.items() if group in groups})
@@ -31,7 +39,10 @@ class Phase:
 
 def main_phase(train: Train, data: Images) -> Phase:
     rates = {group: train.lr * train.lr_scale.get(group, 1.0) for group in get_args(Group)}
-    return Phase("main", data, train.epochs, {g: r for g, r in rates.items() if r}, train.optimizer, train.schedule)
+    trained = {group: rate for group, rate in rates.items() if rate}
+    return Phase(
+        "main", data, train.epochs, trained, train.optimizer, train.schedule, train.weight_decay, train.patience
+    )
 
 
 def make_optimizer(phase: Phase, train: Train, network: Network) -> torch.optim.Optimizer | None:
@@ -44,15 +55,22 @@ def make_optimizer(phase: Phase, train: Train, network: Network) -> torch.optim.
     if not groups:
         return None
     if phase.optimizer == "sgd":
-        return torch.optim.SGD(groups, momentum=train.momentum, weight_decay=train.weight_decay, fused=True)
+        return torch.optim.SGD(groups, momentum=train.momentum, weight_decay=phase.weight_decay, fused=True)
     kind = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[phase.optimizer]
-    return kind(groups, weight_decay=train.weight_decay, fused=True)
+    return kind(groups, weight_decay=phase.weight_decay, fused=True)
 
 
-def rate_factor(phase: Phase, train: Train, epoch: int) -> float:
-    """A function of the epoch alone, so a schedule has no state to store."""
+def rate_factor(phase: Phase, train: Train, epoch: int, validation_losses: Sequence[float] = ()) -> float:
+    """A function of what is logged anyway, so a schedule has no state to store."""
     if phase.schedule == "cosine":
         return (1 + math.cos(math.pi * epoch / phase.epochs)) / 2
     if phase.schedule == "step":
         return train.step_factor ** (epoch // train.step_epochs)
+    if phase.schedule == "plateau":
+        stalls = (epochs_since_best(validation_losses[: end + 1]) for end in range(len(validation_losses)))
+        return train.step_factor ** sum(stall > 0 and stall % train.step_epochs == 0 for stall in stalls)
     return 1.0
+
+
+def epochs_since_best(losses: Sequence[float]) -> int:
+    return len(losses) - 1 - losses.index(min(losses))

@@ -71,6 +71,8 @@ class MlflowStore:
                 if (run_id, name) not in self._files_sent:
                     client.log_text(run_id, text, name)
                     self._files_sent.add((run_id, name))
+            for picture in run.pictures:
+                client.log_artifact(run_id, str(picture), picture.parent.name)
             if run.status == "RUNNING":
                 client.update_run(run_id, "RUNNING")
             else:

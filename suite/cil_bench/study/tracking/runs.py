@@ -1,9 +1,11 @@
 """What each MLflow run should hold, as plain data. Its identity says which run that is."""
 
+import hashlib
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -27,6 +29,8 @@ class Run:
     params: dict[str, str] = field(default_factory=dict)
     metrics: list[Point] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
+    pictures: Sequence[Path] = ()
+    """Each goes into a folder named like its own."""
     parent: "Run | None" = None
     started: int | None = None
     ended: int | None = None
@@ -40,6 +44,12 @@ def ranked_run(row: Row, record: Record) -> Run:
     tags = {"kind": "trial", "setting": row.setting, "method": row.method, "track": row.track, "tuning": row.tuning}
     run = _run(row_identity(row), f"{row.method}, seed {row.seed}", tags | {"current": "true"}, record, "")
     return replace(run, params=run.params | {"setting": row.setting, "method": row.method})
+
+
+def study_run(name: str, gallery: Sequence[Path]) -> Run:
+    """For what belongs to no one trial."""
+    drawn = digest([hashlib.sha256(picture.read_bytes()).hexdigest() for picture in gallery])
+    return Run("study", f"{name}, study", "FINISHED", {"kind": "study", "gallery": drawn}, pictures=gallery)
 
 
 def search_run(candidates: Sequence[Candidate]) -> Run:
@@ -98,10 +108,11 @@ def _metrics(record: Record, prefix: str) -> Iterator[Point]:
             "acc_task_aware": fmean(class_accuracies(step.tasks, task_aware=True)),
         }
         values |= {f"acc_of_task/{n}": fmean(class_accuracies([task])) for n, task in enumerate(step.tasks, 1)}
+        values |= {f"iou_of_task/{n}": task.iou for n, task in enumerate(step.tasks, 1)}
         if number == len(record.trial.tasks):
             values |= summarise([step.tasks for step in record.steps]) | costs(record)
         time = int(1000 * step.finished_at)
-        yield from ((prefix + name, value, time, number) for name, value in values.items() if value is not None)
+        yield from ((_path(prefix + name), value, time, number) for name, value in values.items() if value is not None)
         for losses in step.losses:
             epoch += 1
             yield from ((f"loss/{_allowed(name)}", loss, time, epoch) for name, loss in losses.items())
@@ -113,6 +124,10 @@ def _flat(values: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
             yield from _flat(value, f"{prefix}{key}.")
         else:
             yield _allowed(prefix + key), value if isinstance(value, str) else json.dumps(value)
+
+
+def _path(name: str) -> str:
+    return "/".join(map(_allowed, filter(None, name.split("/"))))
 
 
 def _allowed(name: str) -> str:

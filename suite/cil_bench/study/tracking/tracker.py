@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cil_bench.errors import InputError
 from cil_bench.study.folder import Candidate, Manifest, OutputFolder, Row
-from cil_bench.study.tracking.runs import candidate_run, ranked_run, row_identity, search_run
+from cil_bench.study.tracking.runs import candidate_run, ranked_run, row_identity, search_run, study_run
 
 if TYPE_CHECKING:
     from cil_bench.study.tracking.mlflow_store import MlflowStore
@@ -62,6 +63,11 @@ class Tracker:
                 if key in (None, candidate.key):
                     name = (candidate.setting, candidate.method, candidate.trial)
                     self._pending[name] = partial(self._sync_candidate, candidate, candidates)
+
+    def send_gallery(self, name: str, gallery: Sequence[Path]) -> None:
+        run = study_run(name, gallery)
+        with self._lock:
+            self._pending[run.identity] = lambda store: store.sync(run)
 
     def mark_earlier(self, rows: Sequence[Row]) -> None:
         with self._lock:

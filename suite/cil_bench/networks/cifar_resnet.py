@@ -1,4 +1,4 @@
-"""The CIFAR ResNet-32 (He et al., 2016), with projection shortcuts as in FACIL."""
+"""The CIFAR ResNets (He et al., 2016), with projection shortcuts as in FACIL."""
 
 from collections import OrderedDict
 
@@ -22,12 +22,13 @@ class Block(nn.Module):
         return residual.add_(self.shortcut(features)).relu_()
 
 
-def resnet32() -> nn.Sequential:
+def cifar_resnet(layers: int) -> nn.Sequential:
+    blocks = (layers - 2) // 6
     stages: OrderedDict[str, nn.Module] = OrderedDict(
         conv1=nn.Conv2d(3, 16, 3, padding=1, bias=False), bn1=nn.BatchNorm2d(16), act1=nn.ReLU(inplace=True)
     )
     for number, (inputs, width) in enumerate([(16, 16), (16, 32), (32, 64)], 1):
-        stages[f"layer{number}"] = nn.Sequential(Block(inputs, width), *(Block(width, width) for _ in range(4)))
+        stages[f"layer{number}"] = nn.Sequential(*(Block(width if n else inputs, width) for n in range(blocks)))
     model = nn.Sequential(stages)
     for module in model.modules():
         if isinstance(module, nn.Conv2d):

@@ -6,9 +6,9 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
-from cil_bench.api import Context, Part
-from cil_methods.heads.protopnet import ProtoPNetHead
-from cil_methods.icicle.options import PrototypeInitialisationOptions
+from cil_bench.api import Context, Output, Part
+from cil_methods.heads.patch_matching import matching_head
+from cil_methods.prototypes.options import PrototypeInitialisationOptions
 
 
 def nearest_share(patches: Tensor, closeness: Tensor, share: float) -> Tensor:
@@ -29,25 +29,32 @@ class PrototypeInitialisation(Part):
 
     @torch.no_grad()
     def begin_task(self, ctx: Context) -> None:
-        assert isinstance(ctx.network.head, ProtoPNetHead)
-        prototypes = ctx.network.head.prototypes[-1]
+        start = self.options.start if ctx.task else self.options.first_start
+        if start == "random":
+            return
+        prototypes, labels = matching_head(ctx).prototypes[-1], ctx.train.labels
         patches, closeness = self._patches(ctx)
-        labels = ctx.train.labels
         pools = [labels == label for label in ctx.classes] if self.options.per_class else [labels >= 0]
         centres = []
         for pool in pools:
             candidates = patches[pool].flatten(0, 2)
-            if closeness is not None:
-                candidates = nearest_share(candidates, closeness[pool].flatten(), self.options.share)
+            if start != "all":
+                sign = 1 if start == "proximity" else -1
+                candidates = nearest_share(candidates, sign * closeness[pool].flatten(), self.options.share)
             centres.append(cluster_centres(candidates, prototypes.shape[0] * prototypes.shape[1] // len(pools)))
         prototypes.copy_(torch.cat(centres).view_as(prototypes))
 
-    def _patches(self, ctx: Context) -> tuple[Tensor, Tensor | None]:
-        """Every patch of the task and, if it matters, its similarity to the nearest old prototype."""
+    def _patches(self, ctx: Context) -> tuple[Tensor, Tensor]:
+        """Every patch of the task, and how close it is to the old prototypes."""
         patches, closeness = [], []
         for _, output in ctx.outputs(ctx.train):
-            assert output.patches is not None and output.similarities is not None
+            assert output.patches is not None
             patches.append(output.patches.cpu())
-            if ctx.task and self.options.patches == "proximity":
-                closeness.append(output.similarities[:, : ctx.classes.start].amax((1, 2)).cpu())
-        return torch.cat(patches), torch.cat(closeness) if closeness else None
+            closeness.append(self._closeness(output, ctx.classes.start).cpu() if ctx.task else torch.empty(0))
+        return torch.cat(patches), torch.cat(closeness)
+
+    def _closeness(self, output: Output, old_classes: int) -> Tensor:
+        assert output.similarities is not None and output.distances is not None
+        if self.options.closeness == "mean":
+            return -output.distances[:, :old_classes].mean((1, 2))
+        return output.similarities[:, :old_classes].amax((1, 2))

@@ -1,0 +1,86 @@
+"""What ProtoPNet and TesNet share, as ICICLE changes them: an add-on, and a block of prototypes per task."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from cil_bench.api import Context, Output, PrototypeHead
+from cil_methods.heads.options import PatchMatchingOptions
+
+
+def own_prototypes(classes: int, per_class: int, device: torch.device) -> Tensor:
+    """(classes, classes × per_class): true where the prototype is the class's."""
+    return torch.eye(classes, dtype=torch.bool, device=device).repeat_interleave(per_class, 1)
+
+
+class PatchMatchingHead(PrototypeHead):
+    last_layer: Tensor | None
+    """(classes, all prototypes). Without one, a class's logit is the plain sum over its own prototypes."""
+
+    def __init__(self, options: PatchMatchingOptions, channels: int) -> None:
+        super().__init__()
+        self.options = options
+        # Linear layers on the last axis are the paper's 1×1 convolutions.
+        layers = [nn.Linear(channels, options.depth), nn.Linear(options.depth, options.depth)]
+        for layer in layers:
+            nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
+            nn.init.zeros_(layer.bias)
+        self.add_on = nn.Sequential(layers[0], nn.ReLU(), layers[1], nn.Sigmoid())
+        self.prototypes = nn.ParameterList()
+        """For each task, (classes, prototypes per class, depth)."""
+        self.register_buffer("last_layer", None)
+        self._rival_weight = 0.0
+
+    def add_last_layer(self, rival_weight: float) -> None:
+        """Each task's block starts at 1 for a class's own prototypes, and at `rival_weight` for the task's others."""
+        self.last_layer, self._rival_weight = self.sources.new_empty((0, 0), dtype=torch.float32), rival_weight
+
+    @abstractmethod
+    def compare(self, patches: Tensor, prototypes: Tensor) -> tuple[Tensor, Tensor]:
+        """(…, depth) and (prototypes, depth) to distances and similarities, both (…, prototypes)."""
+
+    def grow(self, classes: int) -> None:
+        shape = classes, self.options.prototypes_per_class
+        self.prototypes.append(nn.Parameter(torch.rand(*shape, self.options.depth)))
+        self.sources = torch.cat([self.sources, self.sources.new_full((*shape, 3), -1)])
+        if self.last_layer is not None:
+            is_own = own_prototypes(*shape, self.last_layer.device)
+            self.last_layer = torch.block_diag(self.last_layer, torch.where(is_own, 1.0, self._rival_weight))
+
+    def task_parameters(self, task: int) -> Iterable[nn.Parameter]:
+        return [self.prototypes[task]]
+
+    def forward(self, feature_map: Tensor) -> Output:
+        features = feature_map.permute(0, 2, 3, 1)
+        if self.options.layer_norm:
+            features = self.options.layer_norm_scale * functional.layer_norm(features, features.shape[-1:])
+        patches = self.add_on(features)
+        # Task by task, so that adding prototypes cannot change the rounding of the old ones' maps.
+        blocks = [self.compare(patches, block.flatten(0, 1)) for block in self.prototypes]
+        distances, similarities = (
+            torch.cat(maps, -1).permute(0, 3, 1, 2).unflatten(1, (-1, self.options.prototypes_per_class))
+            for maps in zip(*blocks, strict=True)
+        )
+        best = similarities.amax((3, 4))
+        return Output(
+            logits=best.sum(2) if self.last_layer is None else best.flatten(1) @ self.last_layer.T,
+            embedding=feature_map.mean((2, 3)),
+            patches=patches,
+            distances=distances,
+            similarities=similarities,
+        )
+
+    def contributions(self, output: Output, label: int) -> Tensor:
+        assert output.similarities is not None
+        best = output.similarities.amax((3, 4))
+        if self.last_layer is None:
+            return best * (torch.arange(best.shape[1], device=best.device) == label)[:, None]
+        return best * self.last_layer[label].view(best.shape[1:])
+
+
+def matching_head(ctx: Context) -> PatchMatchingHead:
+    assert isinstance(ctx.network.head, PatchMatchingHead)
+    return ctx.network.head

@@ -1,0 +1,13 @@
+"""TesNet (Wang et al., 2021): a class's prototypes are a basis, onto which patches are projected."""
+
+from torch import Tensor
+from torch.nn import functional
+
+from cil_methods.heads.patch_matching import PatchMatchingHead
+
+
+class TesNetHead(PatchMatchingHead):
+    def compare(self, patches: Tensor, prototypes: Tensor) -> tuple[Tensor, Tensor]:
+        """The negative cosine, and the patch's length along the prototype."""
+        lengths = patches @ functional.normalize(prototypes).T
+        return -lengths / patches.norm(dim=-1, keepdim=True).clamp(min=1e-12), lengths

@@ -1,0 +1,1 @@
+"""How prototypical parts are started, trained and projected, whatever the method."""

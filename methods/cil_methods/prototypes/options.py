@@ -1,0 +1,95 @@
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from cil_bench.plugin import PROTOTYPES, PartOptions
+from cil_methods.heads.options import MATCHED_PATCHES
+
+Share = Annotated[float, Field(gt=0, le=1)]
+
+
+class PrototypeCostsOptions(PartOptions):
+    """Pulls a patch of each image to its class's prototypes, and pushes all patches from other classes' ones."""
+
+    name = "prototype_costs"
+    implementation = "cil_methods.prototypes.costs:PrototypeCosts"
+    needs = (PROTOTYPES,)
+    later_options = frozenset({"rivals"})
+
+    cluster: NonNegativeFloat = 0.8  # ICICLE's paper
+    separation: NonNegativeFloat = 0.08  # ICICLE's paper
+    rivals: Literal["task", "seen"] = "task"  # ICICLE's paper; its code has `seen`
+
+
+class SubspaceCostsOptions(PartOptions):
+    """TesNet: makes each new class's prototypes orthogonal, and pushes the classes' subspaces apart."""
+
+    name = "subspace_costs"
+    implementation = "cil_methods.prototypes.subspaces:SubspaceCosts"
+    needs = (MATCHED_PATCHES,)
+
+    orthogonality: NonNegativeFloat = 1e-4  # ICICLE's code
+    separation: NonNegativeFloat = 1e-7  # ICICLE's code
+
+
+class WarmUpOptions(PartOptions):
+    """Keeps the backbone frozen for the first of each task's epochs, at constant rates and without weight decay."""
+
+    name = "warm_up"
+    implementation = "cil_methods.prototypes.warm_up:WarmUp"
+
+    share: Annotated[float, Field(ge=0, lt=1)] = 0.25
+    epochs: NonNegativeInt | None = None  # instead of the share
+
+
+class PrototypeInitialisationOptions(PartOptions):
+    """Starts new prototypes at k-means centres of the task's patches: all, or those near or far from old prototypes."""
+
+    name = "prototype_initialisation"
+    implementation = "cil_methods.prototypes.initialisation:PrototypeInitialisation"
+    needs = (MATCHED_PATCHES,)
+    later_options = frozenset({"start", "share", "closeness"})
+
+    start: Literal["all", "proximity", "distant", "random"] = "all"
+    first_start: Literal["all", "random"] = "all"
+    share: Share = 0.5  # ICICLE's paper
+    closeness: Literal["nearest", "mean"] = "nearest"  # ICICLE's paper; its code has `mean`
+    # The paper clusters the whole task at once, and assigns the centres to classes arbitrarily.
+    per_class: bool = True
+
+
+class ProjectionOptions(PartOptions):
+    """Replaces each of the task's prototypes by the nearest training patch of its class."""
+
+    name = "projection"
+    implementation = "cil_methods.prototypes.projection:Projection"
+    needs = (MATCHED_PATCHES,)
+    # It changes the network, so it goes before the parts that measure the network.
+    order = -4
+
+    every: PositiveInt = 10  # ICICLE's paper, for four tasks
+    at_end: bool = True
+
+
+class LastLayerOptions(PartOptions):
+    """ProtoPNet's own last layer: other classes' prototypes count against a class, and the weights are fitted last."""
+
+    name = "last_layer"
+    implementation = "cil_methods.prototypes.last_layer:LastLayer"
+    needs = (MATCHED_PATCHES,)
+    order = -3
+
+    rival_weight: float = -0.5  # ProtoPNet
+    sparsity: NonNegativeFloat = 1e-4
+    iterations: NonNegativeInt = 500
+    lr: PositiveFloat = 1e-3
+
+
+PARTS = (
+    PrototypeCostsOptions,
+    SubspaceCostsOptions,
+    WarmUpOptions,
+    PrototypeInitialisationOptions,
+    ProjectionOptions,
+    LastLayerOptions,
+)

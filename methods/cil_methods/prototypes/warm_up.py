@@ -1,0 +1,16 @@
+from dataclasses import replace
+
+from cil_bench.api import Context, Part, Phase
+from cil_methods.prototypes.options import WarmUpOptions
+
+
+class WarmUp(Part):
+    options: WarmUpOptions
+
+    def phases(self, ctx: Context, plan: list[Phase]) -> list[Phase]:
+        main, *later = plan
+        asked = int(self.options.share * main.epochs) if self.options.epochs is None else self.options.epochs
+        epochs = min(asked, main.epochs - 1)
+        rates = main.without("backbone").rates
+        warm_up = Phase("warm-up", main.data, epochs, rates, main.optimizer, schedule="constant")
+        return [warm_up, replace(main, epochs=main.epochs - epochs), *later]

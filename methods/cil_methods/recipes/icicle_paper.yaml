@@ -1,0 +1,13 @@
+extends: icicle.yaml
+summary: ICICLE as its paper describes it. It needs thousands of steps a task to leave chance level.
+head: {name: protopnet, layer_norm: false}
+parts:
+  cross_entropy: {classes: seen}
+  prototype_initialisation: {first_start: random, per_class: false}
+train:
+  lr_scale: {new_classes: 1}
+  weight_decay: 1e-4
+  schedule: step
+  step_epochs: 5
+  step_factor: 0.5
+  patience: 12

@@ -1,0 +1,41 @@
+"""Learning without Memorizing (Dhar et al., 2019): distils Grad-CAM maps."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from cil_bench.api import Part, Step
+from cil_methods.regularisation.options import AttentionDistillationOptions
+
+
+@torch.enable_grad()
+def grad_cam(head: nn.Module, feature_map: Tensor, labels: Tensor, at_add_on: bool = False) -> Tensor:
+    """(batch, positions) maps for each image's label, at the feature map or at a prototype head's add-on.
+
+    The channels' weights are gradients that stay in the graph, so a loss on the maps trains the network.
+    """
+    if not feature_map.requires_grad:
+        feature_map = feature_map.detach().requires_grad_()
+    output = head(feature_map)
+    layer = output.patches if at_add_on else feature_map
+    (gradient,) = torch.autograd.grad(output.logits.gather(1, labels[:, None]).sum(), layer, create_graph=True)
+    if not at_add_on:
+        layer, gradient = layer.permute(0, 2, 3, 1), gradient.permute(0, 2, 3, 1)
+    return (layer * gradient.mean((1, 2), keepdim=True)).sum(3).relu().flatten(1)
+
+
+def attention_distillation(student: Tensor, teacher: Tensor) -> Tensor:
+    """The L1 distance between (batch, positions) maps of unit length, averaged over the batch."""
+    return (functional.normalize(student) - functional.normalize(teacher)).abs().sum(1).mean()
+
+
+class AttentionDistillation(Part):
+    options: AttentionDistillationOptions
+
+    def losses(self, step: Step) -> dict[str, Tensor]:
+        ctx = step.ctx
+        at_add_on = self.options.layer == "add_on" and step.student.patches is not None
+        labels = step.student.logits[:, : ctx.classes.start].argmax(1)
+        student = grad_cam(ctx.network.head, step.student_map, labels, at_add_on)
+        teacher = grad_cam(ctx.teacher.head, step.teacher_map, labels, at_add_on).detach()
+        return {"attention_distillation": self.options.weight * attention_distillation(student, teacher)}

@@ -1,0 +1,8 @@
+# The supplement's comparison with GDumb, which stores 3, 5 or 10 images a class.
+extends: cub-4.yaml
+name: icicle-gdumb
+methods:
+  - icicle_paper
+  - {use: gdumb, head: protopnet, label: gdumb-3, parts: {memory_only: {per_class: 3}}}
+  - {use: gdumb, head: protopnet, label: gdumb-5, parts: {memory_only: {per_class: 5}}}
+  - {use: gdumb, head: protopnet, label: gdumb-10, parts: {memory_only: {per_class: 10}}}

@@ -1,0 +1,17 @@
+# The ICICLE paper's data and backbone, under our recipe, the paper's and its code's. The other specs extend this one.
+# It needs --set dataset.root=FOLDER. See docs/icicle.md.
+name: icicle-presets
+dataset: {name: cub200, crop: true, image_size: 224, validation: 0.1}
+scenario: {tasks: 4}
+backbone: resnet34.tv_in1k
+train:
+  epochs: 26  # 5 of warm-up and 21 joint
+  batch_size: 75
+  # Stands in for ProtoPNet's offline augmentation. The paper gives neither the factor nor the angles.
+  repeats: 30
+  augment: {rotation: 15, shear: 10}
+options:
+  warm_up: {epochs: 5}
+  projection: {every: 10}
+methods: [icicle, icicle_paper, icicle_code]
+seeds: [0, 1, 2]

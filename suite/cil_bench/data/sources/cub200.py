@@ -1,0 +1,27 @@
+from cil_bench.data.sources.base import ImageFile, Split
+from cil_bench.data.sources.published import Listing, Published
+
+
+class Cub200(Published):
+    """CUB-200-2011 (Wah, Branson, Welinder, Perona and Belongie, 2011), in its official split."""
+
+    folder_name = "CUB_200_2011"
+    contents = "CUB-200-2011's images/, images.txt and its other annotation files"
+    class_count = 200
+
+    def read_annotations(self) -> Listing:
+        classes, paths, labels, is_training, boxes = map(
+            self._table, ("classes", "images", "image_class_labels", "train_test_split", "bounding_boxes")
+        )
+        images = []
+        for image, path in paths.items():
+            left, top, width, height = (round(float(value)) for value in boxes[image].split())
+            split: Split = "train" if int(is_training[image]) else "test"
+            file = ImageFile(str(self.root / "images" / path), (left, top, left + width, top + height))
+            images.append((classes[labels[image]], split, file))
+        return [classes[label] for label in sorted(classes, key=int)], images
+
+    def _table(self, name: str) -> dict[str, str]:
+        """Each line's id, and the rest of it."""
+        lines = (self.root / f"{name}.txt").read_text(encoding="utf-8-sig").splitlines()
+        return dict(line.strip().split(maxsplit=1) for line in lines if line.strip())

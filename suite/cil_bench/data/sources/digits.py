@@ -1,0 +1,35 @@
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar
+
+from cil_bench.data.sources.base import Source, Split
+from cil_bench.identity import digest
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+
+class Digits(Source):
+    """The UCI handwritten digits that ship with scikit-learn. The last quarter of each class is the test split."""
+
+    default_size = 16
+    train_defaults: ClassVar = {"augment": {"flip": False}}
+    _IMAGES = (178, 182, 177, 183, 181, 182, 181, 179, 174, 180)
+
+    def __init__(self) -> None:
+        self.classes = [str(digit) for digit in range(10)]
+
+    def count(self, name: str, split: Split) -> int:
+        images = self._IMAGES[int(name)]
+        return images // 4 if split == "test" else images - images // 4
+
+    def fingerprint(self, name: str, split: Split) -> str:
+        return digest("digits", name, split)
+
+    def load(self, name: str, split: Split) -> Iterator["Image"]:
+        from PIL import Image
+        from sklearn.datasets import load_digits
+
+        digits = load_digits()
+        images = (digits.images[digits.target == int(name)] * 255 / 16).round().astype("uint8")
+        train = self.count(name, "train")
+        return map(Image.fromarray, images[:train] if split == "train" else images[train:])

@@ -1,0 +1,1 @@
+"""`cil-bench explain`: why a stored prototype model decided as it did."""

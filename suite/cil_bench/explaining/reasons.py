@@ -1,0 +1,122 @@
+"""Runs a stored network on an image, and breaks a class's score down by prototype."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from cil_bench.data.augment import Draws, to_images
+from cil_bench.data.decoding import open_image, squared
+from cil_bench.errors import InputError, suggestion
+from cil_bench.explaining.choice import Chosen
+from cil_bench.networks.head import PrototypeHead
+from cil_bench.spec.catalogue import Catalogue
+from cil_bench.study.checkpoints import load_checkpoint, task_checkpoint
+from cil_bench.study.source_images import load_source_image
+from cil_bench.training.learner import Learner
+
+Cell = tuple[int, int]
+"""A row and column of the feature map."""
+
+
+@dataclass(frozen=True)
+class Reason:
+    name: str
+    similarities: np.ndarray
+    cell: Cell
+    points: float
+    share: float
+    """Of the sum of all prototypes' absolute points."""
+    source: np.ndarray | None
+    source_cell: Cell | None
+    """`None` if the prototype was never projected."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    model: str
+    pixels: np.ndarray
+    explained: str
+    ranking: list[tuple[str, float]]
+    """The classes and their scores, best first."""
+    points: float
+    offset: float
+    reasons: list[Reason]
+
+    @property
+    def verdict(self) -> str:
+        classes = [name for name, _ in self.ranking]
+        place = classes.index(self.explained) + 1
+        standing = "is predicted" if place == 1 else f"comes {place} of {len(classes)}"
+        offset = f", {self.offset:+.2f} as its task's offset" if abs(self.offset) >= 0.005 else ""
+        return f"{self.explained} {standing}: {self.points:.2f} points from prototypes{offset}"
+
+
+@torch.no_grad()
+def explain(chosen: Chosen, catalogue: Catalogue, image: Path, class_name: str | None, top: int) -> Explanation:
+    """Of the predicted class, unless another is named."""
+    trial = chosen.trial
+    names = trial.class_names[: trial.task_labels[chosen.step - 1].stop]
+    if class_name is not None and class_name not in names:
+        raise InputError(f"--class {class_name}: not taught by step {chosen.step}. {suggestion(class_name, names)}")
+    pixels = np.array(squared(open_image(str(image)), trial.image_size))
+    learner = _stored_learner(chosen, catalogue)
+    head = learner.network.head
+    assert isinstance(head, PrototypeHead), "A head that provides prototypes must be a PrototypeHead."
+    # The negative image shows whether the parts add more to the logits than a constant for each class.
+    output = learner.network(to_images(torch.from_numpy(np.stack([pixels, 255 - pixels])), Draws()))
+    scores = learner.scores(output)
+    offsets = scores - output.logits
+    if not torch.allclose(offsets[0], offsets[1], atol=1e-4):
+        raise InputError(f"{chosen.row.method} does not predict by its prototypes, so they explain nothing.")
+
+    label = int(scores[0].argmax()) if class_name is None else names.index(class_name)
+    points = head.contributions(output, label)[0]
+    assert output.similarities is not None
+    reasons = []
+    for index in points.abs().flatten().argsort(descending=True, stable=True)[: min(top, int(points.count_nonzero()))]:
+        owner, slot = divmod(int(index), points.shape[1])
+        similarities = output.similarities[0, owner, slot].numpy()
+        source, row, column = head.sources[owner, slot].tolist()
+        reasons.append(
+            Reason(
+                name=f"{names[owner]} #{slot + 1}",
+                similarities=similarities,
+                cell=divmod(int(similarities.argmax()), similarities.shape[1]),
+                points=float(points[owner, slot]),
+                share=float(points[owner, slot] / points.abs().sum()),
+                source=load_source_image(chosen.storage, chosen.key, _step_that_taught(chosen, owner), source),
+                source_cell=(row, column) if source >= 0 else None,
+            )
+        )
+    return Explanation(
+        model=f"{chosen.row.method}, seed {chosen.row.seed}, after task {chosen.step}",
+        pixels=pixels,
+        explained=names[label],
+        ranking=sorted(zip(names, scores[0].tolist(), strict=True), key=lambda pair: -pair[1]),
+        points=float(points.sum()),
+        offset=float(offsets[0, label]),
+        reasons=reasons,
+    )
+
+
+def _stored_learner(chosen: Chosen, catalogue: Catalogue) -> Learner:
+    name = task_checkpoint(chosen.key, chosen.step)
+    if (stored := load_checkpoint(chosen.storage, name)) is None:
+        problem = f"the weights after step {chosen.step}, {chosen.storage.location}/{name}, are missing or damaged."
+        raise InputError(f"{problem} Restore them, or run the spec into another --out.")
+    learner = Learner(chosen.trial, catalogue, torch.device("cpu"), chosen.step)
+    try:
+        learner.load(stored["learner"])
+    except RuntimeError:
+        raise InputError(f"the code of {chosen.row.method} has changed, and no longer fits its weights.") from None
+    for module in (learner.network, *learner.parts.values()):
+        module.eval()
+    return learner
+
+
+def _step_that_taught(chosen: Chosen, label: int) -> int:
+    if chosen.trial.starts_over:
+        return chosen.step
+    return next(step for step, labels in enumerate(chosen.trial.task_labels, 1) if label in labels)

@@ -1,0 +1,56 @@
+"""Tiny copies of the official layouts. Each image is black, but for a box that has its class's shade."""
+
+import numpy as np
+from PIL import Image
+from scipy.io import savemat
+
+LEFT, TOP, WIDTH, HEIGHT = 3, 5, 14, 6
+
+
+def shade(label):
+    return 50 + 10 * label
+
+
+def _write_image(path, label):
+    pixels = np.zeros((16, 20), np.uint8)
+    pixels[TOP : TOP + HEIGHT, LEFT : LEFT + WIDTH] = shade(label)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path, "PNG")
+
+
+def _images(classes):
+    """Three for training and one for testing in each class."""
+    return enumerate([(label, is_test) for is_test in (0, 1, 0, 0) for label in range(1, classes + 1)], 1)
+
+
+def write_cub(root, classes):
+    names = {label: f"{label:03}.Bird_{label}" for label in range(1, classes + 1)}
+    tables = {"classes": names, "images": {}, "image_class_labels": {}, "train_test_split": {}, "bounding_boxes": {}}
+    for number, (label, is_test) in _images(classes):
+        _write_image(root / "images" / names[label] / f"{number}.jpg", label)
+        values = f"{names[label]}/{number}.jpg", label, 1 - is_test, f"{LEFT}.0 {TOP}.0 {WIDTH}.0 {HEIGHT}.0"
+        for table, value in zip(list(tables.values())[1:], values, strict=True):
+            table[number] = value
+    for name, table in tables.items():
+        (root / f"{name}.txt").write_text("".join(f"{key} {value}\n" for key, value in table.items()))
+    return root
+
+
+def write_cars(root, classes, edition="split"):
+    names = np.array([f"Van C/V {label}" for label in range(1, classes + 1)], dtype=object)
+    entries = []
+    for number, (label, is_test) in _images(classes):
+        folder = "car_ims" if edition == "whole" else "cars_test" if is_test else "cars_train"
+        _write_image(root / folder / f"{number}.jpg", label)
+        box = LEFT + 1, TOP + 1, LEFT + WIDTH, TOP + HEIGHT
+        entries.append((*box, label, is_test, f"{number}.jpg", f"{folder}/{number}.jpg"))
+    fields = ["bbox_x1", "bbox_y1", "bbox_x2", "bbox_y2", "class", "test", "fname", "relative_im_path"]
+    table = np.array(entries, dtype=[(field, object) for field in fields])
+    if edition == "whole":
+        savemat(root / "cars_annos.mat", {"annotations": table, "class_names": names})
+        return root
+    (root / "devkit").mkdir()
+    savemat(root / "devkit/cars_meta.mat", {"class_names": names})
+    savemat(root / "devkit/cars_train_annos.mat", {"annotations": table[table["test"] == 0]})
+    savemat(root / "cars_test_annos_withlabels.mat", {"annotations": table[table["test"] == 1]})
+    return root

@@ -1,0 +1,79 @@
+"""CUB-200 and Stanford Cars as their makers ship them, and the specs of the ICICLE paper."""
+
+from functools import partial
+
+import pandas as pd
+import pytest
+import torch
+
+from cil_bench.study.plan import make_plan
+from support.layouts import shade, write_cars, write_cub
+from support.learners import images
+from support.studies import INLINE, ROOT, cli
+
+LAYOUTS = [
+    ("cub200", "CUB_200_2011", write_cub),
+    ("cars", "stanford_cars", write_cars),
+    ("cars", "stanford_cars", partial(write_cars, edition="whole")),
+]
+PAPER_SPECS = sorted((ROOT / "specs" / "icicle").glob("*.yaml"))
+SHRUNK = ["scenario.tasks=2", "dataset.image_size=8", "backbone=resnet8", "seeds=[0]", "matrix=null"]
+SHRUNK += ["train.epochs=2", "train.repeats=1", "train.precision=float32", "options.last_layer.iterations=5"]
+
+
+@pytest.mark.parametrize(("name", "folder", "write"), LAYOUTS)
+def test_images_are_split_labelled_and_cropped_as_annotated(study, tmp_path, name, folder, write):
+    write(tmp_path / folder, 3)
+    dataset = {"name": name, "root": str(tmp_path), "validation": 0}
+    (cropped,) = study.write(dataset=dataset).trials()
+    for task in range(3):
+        for split, count in (("train", 3), ("test", 1)):
+            found = images(cropped, task, split)
+            assert len(found) == count and (found.pixels(torch.arange(count)) == shade(task + 1)).all()
+    (whole,) = study.write(dataset=dataset | {"crop": False}).trials()
+    assert whole.key != cropped.key and images(whole, 0, "test").pixels(torch.arange(1))[0, 0, 0, 0] == 0
+
+
+@pytest.mark.parametrize(("name", "folder", "write"), LAYOUTS)
+def test_damaged_and_missing_files_are_named(study, tmp_path, name, folder, write):
+    root = write(tmp_path / folder, 3)
+    study.write(dataset={"name": name, "root": str(root)})
+    image = next(root.rglob("1.jpg"))
+    image.unlink()
+    assert f"cannot read {image}" in study.run(status=2)
+    annotations = max([*root.glob("*.mat"), *root.glob("*.txt")])
+    for content in (b"<html>Not found</html>" * 20, b""):
+        annotations.write_bytes(content)
+        assert "are damaged" in study.run(status=2)
+    annotations.unlink()
+    assert f"there is no {annotations}" in study.run(status=2)
+
+
+def test_a_paper_spec_validates_without_its_images_but_does_not_run(tmp_path):
+    spec = ROOT / "specs" / "icicle" / "cars-14.yaml"
+    output = cli("validate", spec)
+    assert " + ".join(["14"] * 14) in output and "not checked, and needed to run" in output
+    assert "Set dataset.root" in cli("run", spec, "--out", tmp_path / "out", *INLINE, status=2)
+
+
+def test_the_papers_rivals_train_like_its_icicle():
+    icicle, *rivals = make_plan(ROOT / "specs" / "icicle" / "cub-10.yaml").settings[0].methods
+    assert len(rivals) == 6 and all((rival.head, rival.train) == (icicle.head, icicle.train) for rival in rivals)
+
+
+@pytest.fixture(scope="module")
+def roots(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("layouts")
+    write_cub(folder / "CUB_200_2011", 4)
+    write_cars(folder / "stanford_cars", 4)
+    return folder
+
+
+@pytest.mark.parametrize("spec", PAPER_SPECS, ids=lambda path: path.stem)
+def test_each_paper_spec_validates_and_runs_when_shrunk(spec, roots):
+    assert cli("validate", spec).startswith(f"icicle-{spec.stem}")
+    sets = [word for override in [*SHRUNK, f"dataset.root={roots}"] for word in ("--set", override)]
+    cli("run", spec, "--out", roots / "out", *INLINE, *sets)
+    results = pd.read_csv(roots / "out" / "results.csv")
+    assert results.method.tolist() == [method.label for method in make_plan(spec).settings[0].methods]
+    assert results.final_acc.between(0, 1).all()

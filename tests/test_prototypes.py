@@ -1,0 +1,144 @@
+"""Prototype heads, and what ICICLE does to them besides its losses."""
+
+import itertools
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from cil_methods.icicle.compensation import task_offsets
+from support.learners import images, learn_task, new_learner, open_task, outputs
+from support.studies import write_images
+
+
+def test_a_prototype_logit_is_the_sum_of_its_classs_best_matches(study):
+    ctx = learn_task(new_learner(study, "icicle"))
+    patches, prototypes = outputs(ctx, ctx.validation, "patches"), ctx.network.head.prototypes[0].detach()
+    logits = outputs(ctx, ctx.validation, "logits")
+    for image, label in np.ndindex(*logits.shape):
+        nearest = [(patches[image] - prototype).square().sum(-1).min().item() for prototype in prototypes[label]]
+        assert logits[image, label] == pytest.approx(sum(np.log((d + 1) / (d + 1e-4)) for d in nearest), rel=1e-3)
+
+
+def test_a_tesnet_logit_sums_the_longest_projections_and_its_distance_is_the_negative_cosine(study):
+    ctx = learn_task(new_learner(study, {"use": "icicle", "head": "tesnet"}))
+    patches, prototypes = outputs(ctx, ctx.validation, "patches"), ctx.network.head.prototypes[0].detach()
+    logits, distances = (outputs(ctx, ctx.validation, field) for field in ("logits", "distances"))
+    for image, label in np.ndindex(*logits.shape):
+        lengths = [(patches[image] @ prototype / prototype.norm()).max().item() for prototype in prototypes[label]]
+        assert logits[image, label] == pytest.approx(sum(lengths), rel=1e-5)
+        cosines = torch.cosine_similarity(patches[image], prototypes[label, 1], dim=2)
+        assert torch.allclose(distances[image, label, 1], -cosines, atol=1e-6)
+
+
+@pytest.mark.parametrize("method", [{"use": "icicle"}, {"use": "icicle", "head": "tesnet"}, {"use": "icicle_paper"}])
+def test_projected_prototypes_are_the_recorded_patches_of_their_own_class(study, method):
+    learner = new_learner(study, method, train={"epochs": 4})
+    learn_task(learner)
+    ctx = learn_task(learner)
+    patches, head = outputs(ctx, ctx.train, "patches"), ctx.network.head
+    for label, slot in itertools.product(ctx.classes, range(2)):
+        image, row, column = head.sources[label, slot].tolist()
+        assert ctx.train.labels[image] == label
+        assert torch.equal(head.prototypes[1][label - 2, slot], patches[image, row, column])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"start": "all"},
+        {"start": "proximity"},
+        {"start": "distant", "share": 0.25},
+        {"start": "proximity", "closeness": "mean"},
+    ],
+)
+def test_a_single_prototype_starts_at_the_mean_of_its_candidate_patches(study, options):
+    parts = {"prototype_initialisation": options}
+    learner = new_learner(study, {"use": "icicle", "head": {"prototypes_per_class": 1}, "parts": parts})
+    learn_task(learner)
+    ctx = open_task(learner)
+    learner.parts["prototype_initialisation"].begin_task(ctx)
+    old, new = (block.detach()[:, 0] for block in ctx.network.head.prototypes)
+    for label in ctx.classes:
+        candidates = outputs(ctx, ctx.train, "patches")[ctx.train.labels == label].flatten(0, 2)
+        distances = torch.cdist(candidates, old).square()
+        nearest_first = candidates[(distances.mean(1) if "closeness" in options else distances.amin(1)).argsort()]
+        chosen = {"all": nearest_first, "proximity": nearest_first[:12], "distant": nearest_first[-6:]}
+        assert torch.allclose(new[label - 2], chosen[options["start"]].mean(0), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("options", "stays"), [({"start": "random"}, [False, True]), ({"first_start": "random"}, [True, False])]
+)
+def test_a_random_start_leaves_the_prototypes_as_drawn(study, options, stays):
+    learner = new_learner(study, {"use": "icicle", "parts": {"prototype_initialisation": options}})
+    for expected in stays:
+        ctx = open_task(learner)
+        drawn = ctx.network.head.prototypes[-1].clone()
+        learner.parts["prototype_initialisation"].begin_task(ctx)
+        assert torch.equal(ctx.network.head.prototypes[-1], drawn) == expected
+
+
+def test_the_last_layer_starts_as_protopnets_and_only_the_new_block_is_fitted(study):
+    learner = new_learner(study, {"use": "icicle", "parts": {"last_layer": {}}})
+    head, start = learner.network.head, torch.tensor([[1, 1, -0.5, -0.5], [-0.5, -0.5, 1, 1]])
+    learn_task(learner)
+    first = head.last_layer.clone()
+    assert 0 < (first - start).abs().max() < 0.1
+    ctx = open_task(learner)
+    assert torch.equal(head.last_layer, torch.block_diag(first, start))
+
+    def error():
+        return torch.nn.functional.cross_entropy(outputs(ctx, ctx.train, "logits")[:, 2:], ctx.train.labels - 2)
+
+    before = error()
+    learner.parts["last_layer"].end_phase(ctx, None)
+    assert error() < before and torch.equal(head.last_layer, torch.block_diag(first, head.last_layer[2:, 4:]))
+    _, output = next(ctx.outputs(ctx.train))
+    assert torch.allclose(head.contributions(output, 3).sum((1, 2)), output.logits[:, 3])
+
+
+def test_each_old_task_wins_a_tenth_of_the_new_images_after_compensation():
+    logits = torch.randn(1000, 7) + torch.tensor([0, 0, 0, 2, 2, 5, 5])
+    offsets = task_offsets(logits, [range(3), range(3, 5), range(5, 7)], 0.1)
+    raised = logits + offsets
+    assert offsets[5:].tolist() == [0, 0]
+    for old in (raised[:, :3], raised[:, 3:5]):
+        assert (old.amax(1) > raised[:, 5:].amax(1)).sum() == 100
+
+
+@pytest.mark.parametrize(("share", "split"), [(0.25, "validation"), (0, "train")])
+def test_compensation_uses_validation_images_or_says_that_it_could_not(study, share, split):
+    learner = new_learner(study, "icicle", dataset={"validation": share})
+    learn_task(learner)
+    ctx = learn_task(learner)
+    logits = outputs(ctx, images(learner.trial, 1, split), "logits").numpy()
+    expected = np.quantile(logits[:, 2:].max(1) - logits[:, :2].max(1), 0.1)
+    assert learner.parts["bias_compensation"].offsets.tolist() == pytest.approx([expected, expected, 0, 0], abs=1e-5)
+    assert bool(ctx.notes) == (split == "train")
+
+
+def test_compensation_reads_no_test_images(study, twin, tmp_path, pictures):
+    other = shutil.copytree(pictures, tmp_path / "other", ignore=shutil.ignore_patterns("test"))
+    shutil.copytree(write_images(tmp_path / "new", "fedcba", test=2) / "test", other / "test")
+    study.write(methods=["icicle"]).run()
+    twin.write(methods=["icicle"], dataset={"root": str(other)}).run()
+    first, second = (
+        torch.load(next(each.out.rglob("task-0003.pt")))["learner"]["parts"]["bias_compensation"]["offsets"]
+        for each in (study, twin)
+    )
+    assert first.any() and torch.equal(first, second) and study.numbers() != twin.numbers()
+
+
+def test_one_trial_reports_the_accuracy_with_and_without_compensation(study):
+    methods = [
+        {"use": "icicle", "label": "on"},
+        {"use": "icicle", "label": "reported", "parts": {"bias_compensation": {"apply": False}}},
+        {"use": "icicle", "label": "absent", "without": ["bias_compensation"]},
+    ]
+    output = study.write(methods=methods, options={"bias_compensation": {"changed_share": 1}}).run()
+    results = study.table().set_index("method")
+    on, off = results.final_acc["on"], results.final_acc["absent"]
+    assert on != off == results.final_acc["reported"] and "Uncompensated" in output
+    assert results[["final_acc/compensated", "final_acc/uncompensated"]].dropna().values.tolist() == [[on, off]] * 2
