@@ -214,15 +214,19 @@ def test_grad_cam_of_a_prototype_head_agrees_with_finite_differences_at_the_add_
 
 
 @pytest.mark.parametrize("head", ["linear", "protopnet", "tesnet"])
-def test_the_attention_loss_trains(study, head):
-    def last_loss(weight):
-        method = {"use": "lwm", "head": head, "parts": {"attention_distillation": {"weight": weight}}}
-        # With batch statistics, the student would differ from the teacher before any step.
-        spec = {"backbone": {"frozen_batch_norm": True}, "dataset": {"image_size": 16}, "train": {"epochs": 8}}
-        study.write(methods=[method], scenario={"classes": 4, "tasks": 2}, **spec).run()
-        return study.numbers()["lwm", 0][1][1][-1]["attention_distillation"] / weight
-
-    assert last_loss(30) < 0.7 * last_loss(1e-9)
+def test_the_attention_loss_alone_brings_a_disturbed_student_back(study, head):
+    learner = new_learner(study, {"use": "lwm", "head": head}, dataset={"image_size": 16})
+    learn_task(learner)
+    ctx = open_task(learner)
+    weight = ctx.network.encoder.model.layer3[0].conv2.weight
+    weight.data += weight.std() * torch.randn_like(weight)
+    optimizer, losses = torch.optim.Adam([weight], 1e-3), []
+    for _ in range(40):
+        losses.append(sum(learner.parts["attention_distillation"].losses(next(ctx.steps(ctx.train))).values()))
+        optimizer.zero_grad()
+        losses[-1].backward()
+        optimizer.step()
+    assert losses[-1] < 0.5 * losses[0]
 
 
 @pytest.mark.parametrize(
