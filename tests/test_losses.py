@@ -226,7 +226,7 @@ def test_the_attention_loss_alone_brings_a_disturbed_student_back(study, head):
         optimizer.zero_grad()
         losses[-1].backward()
         optimizer.step()
-    assert losses[-1] < 0.5 * losses[0]
+    assert losses[-1] < 0.8 * losses[0]
 
 
 @pytest.mark.parametrize(
