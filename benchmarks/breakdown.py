@@ -23,7 +23,8 @@ STAGES = {
     "IoU and its chance level": [("evaluator.py", "_compare")],
     "Checkpoints": [("checkpoints.py", "_save"), ("source_images.py", "save_source_images")],
     "Building networks": [("learner.py", "__init__")],
-    "Drawing the gallery": [("gallery.py", "write_gallery")],
+    "Fitting drift models": [("fusion.py", "_fit")],
+    "Drawing figures": [("figures.py", "write_figures")],
 }
 
 

@@ -21,7 +21,7 @@ def measure(trials: int, folder: Path) -> None:
     timing = cil_bench("run", spec, "--out", folder / "out")
     training = pd.read_csv(folder / "out" / "results.csv").train_seconds.sum()
     with closing(sqlite3.connect(folder / "out" / "mlflow.db")) as store:
-        (runs,) = store.execute("SELECT count(*) FROM runs WHERE status = 'FINISHED'").fetchone()
+        (runs,) = store.execute("SELECT count(*) FROM runs WHERE status = 'FINISHED' AND name LIKE '%seed%'").fetchone()
     print_row(
         trials,
         f"{timing.seconds:.0f} s",

@@ -93,7 +93,7 @@ def cifar(scratch: Path, arguments: argparse.Namespace, flags: list[str]) -> dic
     peers = {"plain loop": Peer(sys.executable, "plain_loop.py", data, arguments.epochs)}
     if arguments.avalanche:
         peers["Avalanche"] = Peer(arguments.avalanche, "avalanche_loop.py", data, arguments.epochs)
-    settings = {"train.epochs": arguments.epochs}
+    settings = {"train.epochs": arguments.epochs, "train.schedule": "cosine", "train.patience": None, "figures": False}
 
     jobs: dict[str, dict[tuple[str, int], Result]] = {name: {} for name in peers}
     peer_seeds = SEEDS[: arguments.peer_seeds]

@@ -2,14 +2,27 @@
 extends: cifar-20.yaml
 name: cifar-20-warm
 scenario: {first_task: 10, tasks: 6}
-train: {epochs: 22, optimizer: adam, lr: 2e-3}
+train: {epochs: 22, optimizer: adam, lr: 2e-3, schedule: cosine, patience: null}
 options:
   # One random rotation per image instead of all four, which would take four times as long.
   rotations: {per_image: 1}
-  learned_drift: {lr: 1e-3, first_iterations: 500, stage_iterations: 50, stage_epochs: 2, semantic_images: 256}
+  later_tasks: {epochs: 10}
+  neighbour_drift: {stage_epochs: 2}
+  learned_drift: {stage_epochs: 2, semantic_images: 256}
 methods:
-  - drift_fusion
-  - pass
-  # With PASS's rotations and temperature, so that all four start from the same first task.
-  - {use: finetune, parts: &as-pass {rotations: {}, cross_entropy: {temperature: 0.1}}}
-  - {use: ncm, parts: *as-pass}
+  - &replayer
+    use: drift_fusion
+    parts: {later_tasks: {}}
+    search: {feature_distillation.weight: [0.5, 2, 10]}
+  - {<<: *replayer, use: feature_drift}
+  - {<<: *replayer, use: semantic_drift}
+  - {<<: *replayer, use: sdc}
+  - {<<: *replayer, use: pass}
+  # With PASS's rotations and temperature, so that all seven start from the same first task.
+  - use: finetune
+    parts: {rotations: {}, cross_entropy: {temperature: 0.1}, later_tasks: {}}
+    search: {later_tasks.lr_factor: [0.01, 0.1, 1]}
+  # After that task it has nothing to tune.
+  - {use: ncm, parts: {rotations: {}, cross_entropy: {temperature: 0.1}}}
+seeds: [0, 1, 2]
+search: {trials: 3, first_tasks: 3}

@@ -18,4 +18,9 @@ train:
   lr: 0.05
   weight_decay: 2e-4
   augment: {crop_padding: 4}
-methods: [finetune, freeze, lwf, ewc, ncm, replay]
+  # As in FACIL: a third of the rate after 5 epochs without progress, and each task ends on its best weights.
+  schedule: plateau
+  step_epochs: 5
+  step_factor: 0.333
+  patience: 15
+methods: [finetune, lwf, icarl, lucir]

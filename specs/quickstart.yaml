@@ -6,7 +6,7 @@ backbone: resnet32
 train: {epochs: 6, batch_size: 32}
 options:
   protopnet: {depth: 64, prototypes_per_class: 4}
-  learned_drift: {lr: 1e-3, first_iterations: 300, stage_iterations: 30, semantic_images: 128}
+  learned_drift: {first_iterations: 300, stage_iterations: 30, semantic_images: 128}
 methods:
   - finetune
   - replay

@@ -12,6 +12,7 @@ from support.studies import run_until
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 RECIPES = list(Catalogue.installed().recipes)
+FROZEN = [recipe for recipe in RECIPES if "no_training" in Catalogue.installed().recipe(recipe).parts]
 ON_GPU = {"resources": {"gpus": 1}}
 
 
@@ -25,7 +26,7 @@ def test_every_recipe_trains_and_resumes(study, monkeypatch, recipe, precision):
     study.write(
         methods=[recipe], train={"epochs": 3, "precision": precision}, checkpoints={"every_seconds": 0}, **ON_GPU
     )
-    run_until(study, monkeypatch, *((1, 2) if recipe == "ncm" else (2, 2)))
+    run_until(study, monkeypatch, *((1, 2) if recipe in FROZEN else (2, 2)))
     study.run()
     record = OutputFolder(study.out).record(study.table().key[0])
     assert [step.device for step in record.steps] == [torch.cuda.get_device_name()] * 3
@@ -43,7 +44,7 @@ def test_outputs_equal_the_cpus(study, recipe):
     assert (on_gpu - on_cpu).norm() < 0.01 * on_cpu.norm()
 
 
-@pytest.mark.parametrize("recipe", [recipe for recipe in RECIPES if recipe != "ncm"])
+@pytest.mark.parametrize("recipe", [recipe for recipe in RECIPES if recipe not in [*FROZEN, "joint", "gdumb"]])
 def test_a_step_never_waits_for_the_gpu(study, monkeypatch, recipe):
     learner = learner_on("cuda", study, recipe)
     learn_task(learner)

@@ -110,7 +110,7 @@ def test_the_gallery_shows_each_methods_map_after_every_task(study, pictures, mo
     drawn, draw = [], gallery.draw_gallery
     monkeypatch.setattr(gallery, "draw_gallery", lambda *arguments: drawn.append(arguments) or draw(*arguments))
     methods = ["icicle", {"use": "freeze", "head": "protopnet"}, "ncm"]
-    study.write(methods=methods, checkpoints={"storage": str(tmp_path / "elsewhere")}).run()
+    study.write(methods=methods, figures=True, checkpoints={"storage": str(tmp_path / "elsewhere")}).run()
     title, pixels, (icicle, freeze), _ = drawn[1]
     image = pictures / "test" / "b" / "0.png"
     assert title == "tiny, seed 0: b" and np.array_equal(pixels, Image.open(image))
@@ -119,5 +119,5 @@ def test_the_gallery_shows_each_methods_map_after_every_task(study, pictures, mo
     last = next(reason for reason in reasons_of(study, image, "b").reasons if reason.name == shown)
     assert torch.allclose(torch.tensor(icicle.maps[2]), torch.tensor(last.similarities), atol=2e-3)
     assert [Image.open(file).format for file in (study.out / "gallery").iterdir()] == ["PNG"] * 2
-    study.write(methods=["ncm"]).run()
+    study.write(methods=["ncm"], figures=True).run()
     assert not list((study.out / "gallery").iterdir())

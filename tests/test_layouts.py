@@ -1,5 +1,6 @@
-"""CUB-200 and Stanford Cars as their makers ship them, and the specs of the ICICLE paper."""
+"""Data sets as their makers ship them, and the papers' specs."""
 
+import pickle
 from functools import partial
 
 import pandas as pd
@@ -7,7 +8,7 @@ import pytest
 import torch
 
 from cil_bench.study.plan import make_plan
-from support.layouts import shade, write_cars, write_cub
+from support.layouts import shade, write_cars, write_cifar, write_cub, write_imagenet
 from support.learners import images
 from support.studies import INLINE, ROOT, cli
 
@@ -16,8 +17,13 @@ LAYOUTS = [
     ("cars", "stanford_cars", write_cars),
     ("cars", "stanford_cars", partial(write_cars, edition="whole")),
 ]
-PAPER_SPECS = sorted((ROOT / "specs" / "icicle").glob("*.yaml"))
-SHRUNK = ["scenario.tasks=2", "dataset.image_size=8", "backbone=resnet8", "seeds=[0]", "matrix=null"]
+PAPER_SPECS = sorted((ROOT / "specs").glob("*/*.yaml"))
+SHRUNK = ["scenario={tasks: 2, order: sorted}", "dataset.image_size=8", "backbone=resnet8", "seeds=[0]", "matrix=null"]
+SHRUNK += [
+    "figures=false",
+    "options.random_ridge.width=16",
+    "options.learned_drift={first_iterations: 2, stage_iterations: 2}",
+]
 SHRUNK += ["train.epochs=2", "train.repeats=1", "train.precision=float32", "options.last_layer.iterations=5"]
 
 
@@ -66,12 +72,33 @@ def roots(tmp_path_factory):
     folder = tmp_path_factory.mktemp("layouts")
     write_cub(folder / "CUB_200_2011", 4)
     write_cars(folder / "stanford_cars", 4)
+    write_cifar(folder / "cifar-100-python", 4)
+    write_imagenet(folder / "tiny-imagenet-200", 4, tiny=True)
+    write_imagenet(folder / "imagenet100", 4)
     return folder
 
 
-@pytest.mark.parametrize("spec", PAPER_SPECS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("name", ["cifar100", "tiny_imagenet", "imagenet100"])
+def test_images_without_boxes_are_split_and_labelled(study, roots, name):
+    dataset = {"name": name, "root": str(roots), "validation": 0, "image_size": 16}
+    (trial,) = study.write(dataset=dataset, scenario={"tasks": 4}).trials()
+    for task in range(4):
+        for split, count in (("train", 3), ("test", 1)):
+            found = images(trial, task, split)
+            colour = [shade(task + 1)] * 3 if name != "cifar100" else [shade(task + 1), 0, 0]
+            assert len(found) == count and found.pixels(torch.arange(count))[:, 8, 8].tolist() == [colour] * count
+
+
+def test_cifars_pickles_cannot_run_code(study, tmp_path):
+    root = write_cifar(tmp_path / "cifar", 3)
+    for content, message in [(pickle.dumps(print), "it holds a builtins.print"), (b"", "are damaged")]:
+        (root / "meta").write_bytes(content)
+        assert message in study.write(dataset={"name": "cifar100", "root": str(root)}).run(status=2)
+
+
+@pytest.mark.parametrize("spec", PAPER_SPECS, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_each_paper_spec_validates_and_runs_when_shrunk(spec, roots):
-    assert cli("validate", spec).startswith(f"icicle-{spec.stem}")
+    assert cli("validate", spec).startswith(f"{spec.parent.name}-{spec.stem}")
     sets = [word for override in [*SHRUNK, f"dataset.root={roots}"] for word in ("--set", override)]
     cli("run", spec, "--out", roots / "out", *INLINE, *sets)
     results = pd.read_csv(roots / "out" / "results.csv")

@@ -10,7 +10,7 @@ import torch
 
 from cil_bench.api import Batch, Output
 from cil_methods.classification.cross_entropy import view_cross_entropy
-from cil_methods.drift.models import fusion_loss
+from cil_methods.drift.fusion import fusion_loss
 from cil_methods.heads.protopnet import similarity, squared_distances
 from cil_methods.icicle.regulariser import change_of, masked_change
 from cil_methods.prototypes.costs import cluster_and_separation
@@ -19,21 +19,8 @@ from cil_methods.prototypes.subspaces import orthogonality, subspace_distance
 from cil_methods.regularisation.attention import attention_distillation, grad_cam
 from cil_methods.regularisation.distillation import feature_distillation, logit_distillation
 from cil_methods.regularisation.fisher import diagonal_fisher, fisher_penalty
+from support.calculations import check, softmax, variable
 from support.learners import learn_task, new_learner, open_task
-
-
-def variable(*shape):
-    return torch.rand(*shape, dtype=torch.float64, requires_grad=True)
-
-
-def check(loss, expected, *inputs):
-    assert loss.item() == pytest.approx(float(expected), rel=1e-5)
-    assert all(gradient.abs().sum() > 0 for gradient in torch.autograd.grad(loss, inputs, retain_graph=True))
-
-
-def softmax(values):
-    exponentials = [math.exp(value) for value in values]
-    return [value / sum(exponentials) for value in exponentials]
 
 
 def test_cross_entropy_over_views():
@@ -283,3 +270,5 @@ def test_fusion_loss():
 
     relations = np.mean([(cosine(a, i, j) - cosine(b, i, j)) ** 2 for i, j in np.ndindex(3, 3)])
     check(fusion_loss(first, second, 7), np.mean((a - b) ** 2) + 7 * relations, first, second)
+    relations = np.mean((np.corrcoef(a) - np.corrcoef(b)) ** 2)
+    check(fusion_loss(first, second, 7, pearson=True), np.mean((a - b) ** 2) + 7 * relations, first, second)

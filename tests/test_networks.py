@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from cil_bench.networks.encoder import Encoder
+from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.schema import Backbone
 from support.learners import learn_task, new_learner
 from support.studies import write_images
@@ -98,9 +99,28 @@ def test_the_teacher_is_the_last_tasks_network_and_stays_so(study):
     assert changed(learner.network, before) and not changed(ctx.teacher, before)
 
 
+def test_resnet18_for_small_images_has_its_published_size():
+    encoder = Encoder(Backbone(name="resnet18_cifar"), 32)
+    assert (encoder.channels, encoder.map_size) == (512, (4, 4))
+    assert sum(p.numel() for p in encoder.parameters()) == pytest.approx(11.17e6, rel=0.001)
+
+
+@pytest.mark.parametrize(("name", "ends_on_relu"), [("resnet8", True), ("resnet18", True), ("test_vit", False)])
+def test_removing_the_last_relu_changes_nothing_else(name, ends_on_relu):
+    encoder, batch = Encoder(Backbone(name=name), 64), torch.rand(2, 3, 64, 64)
+    for name, parameter in encoder.named_parameters():
+        # timm starts these at 0, which leaves the last ReLU nothing negative.
+        parameter.data += name.endswith("bn2.weight")
+    before = encoder.body(encoder.trunk(batch))
+    encoder.remove_last_relu()
+    after = copy.deepcopy(encoder).body(encoder.trunk(batch))
+    assert after.min() < 0 and torch.equal(after.relu() if ends_on_relu else after, before)
+
+
 def test_one_class_tasks_and_one_image_classes_give_finite_results(study, tmp_path):
     root = write_images(tmp_path / "few", "abc", train=1)
-    methods = ["icicle", "drift_fusion", "replay", "ewc", "lwm", "ncm", "icicle_code", "gdumb"]
+    methods = list(Catalogue.installed().recipes)
     methods.append({"use": "icicle", "label": "tesnet", "head": "tesnet", "parts": {"last_layer": {}}})
+    methods.append({"use": "drift_fusion", "label": "vae", "parts": {"learned_drift": {"form": "vae"}}})
     study.write(dataset={"root": str(root)}, methods=methods).run()
-    assert study.table().final_acc.between(0, 1).all()
+    assert study.table().final_acc.between(0, 1).all() and study.table("drift").notna().all(axis=None)

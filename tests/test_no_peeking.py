@@ -58,7 +58,7 @@ def reached(monkeypatch):
 
         return spy
 
-    assert set(HOOKS) == {name for name in vars(Part) if not name.startswith("_")} - {"attach"}
+    assert set(HOOKS) == {name for name in vars(Part) if not name.startswith("_")} - {"attach", "estimated_means"}
     for hook in HOOKS:
         monkeypatch.setattr(CrossEntropy, hook, spying(hook))
     yield found
@@ -71,8 +71,9 @@ def test_a_part_reaches_its_own_tasks_training_images_and_no_others(study, pictu
     assert reached == [files(pictures, "train", task) for task in ("ab", "cd", "ef")]
 
 
-def test_with_a_memory_it_reaches_the_stored_images_too_and_no_more(study, pictures, reached):
-    study.write(methods=["replay"]).run()
+@pytest.mark.parametrize("method", ["replay", "eeil"])
+def test_with_a_memory_it_reaches_the_stored_images_too_and_no_more(study, pictures, reached, method):
+    study.write(methods=[method]).run()
     current = files(pictures, "train", "ef")
     assert reached[2] > current and len(reached[2] - current) == 2 * 4
     assert reached[2] - current < files(pictures, "train", "abcd")

@@ -50,7 +50,7 @@ def test_ray_and_inline_give_the_same_numbers_and_choices(study, twin):
     assert study.numbers() == twin.numbers()
     pd.testing.assert_frame_equal(study.table("search"), twin.table("search"))
     assert study.table().status.tolist() == ["finished"] * 8 + ["failed"] * 2
-    assert len(study.runs()[1]) == 10 + 6 + 1 + 1, "trials, search trials, their search, and the study"
+    assert len(study.runs()[1]) == 10 + 6 + 1
     assert len(output.splitlines()) < 45, output
 
 

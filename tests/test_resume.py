@@ -33,8 +33,9 @@ def test_a_resumed_run_equals_an_uninterrupted_one_exactly(study, twin, monkeypa
     spec = {"methods": [recipe], "train": {"epochs": 4}, "backbone": {"frozen": ["conv1", "bn1", "layer1"]}}
     twin.write(**spec).run()
     study.write(**spec, checkpoints=EVERY_EPOCH)
-    # Inside a phase, at the end of the prototypes' warm-up, and between tasks. ncm trains its first task only.
-    for task, epoch in [(1, 2), (2, 0)] if recipe == "ncm" else [(1, 2), (2, 1), (2, 3), (3, 0)]:
+    # Inside a phase, at the end of the prototypes' warm-up, and between tasks. Some train the first task only.
+    is_frozen = any(part.name == "no_training" for part in study.trials()[0].parts)
+    for task, epoch in [(1, 2), (2, 0)] if is_frozen else [(1, 2), (2, 1), (2, 3), (3, 0)]:
         run_until(study, monkeypatch, task, epoch)
     study.run()
     assert study.numbers() == twin.numbers()

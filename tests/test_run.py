@@ -157,8 +157,8 @@ def test_sharing_first_tasks_changes_no_number(study, twin, trained):
     rivals = [{"use": use, "head": "protopnet", "label": f"{use} on prototypes"} for use in ("finetune", "ewc")]
     methods = [*Catalogue.installed().recipes, *rivals]
     study.write(methods=methods).run()
-    # One each for the linear head, PASS's rotations, the prototype head, ICICLE's two presets, joint and gdumb.
-    assert trained.count(1) == 7 * 2
+    # One each for the linear head, PASS's rotations, the prototype head, ICICLE's presets, joint, gdumb, lucir, der.
+    assert trained.count(1) == 9 * 2
     trained.clear()
     twin.write(methods=methods, checkpoints={"share_first_task": False}).run()
     assert trained.count(1) == len(methods) * 2

@@ -41,7 +41,7 @@ def server(folder, port):
 def test_each_trial_has_one_run_with_its_parameters_metrics_spec_and_code_version(study):
     study.out = study.folder / "100% [odd] name?"
     crash = {"use": "lwf", "label": "it's `broken`", "parts": {"fault": {}}}
-    study.write(methods=["icicle", crash], plugins=[TRIPWIRES])
+    study.write(methods=["icicle", crash], figures=True, plugins=[TRIPWIRES])
     for _ in range(2):
         tracked(study, status=1)
     client, runs = study.runs()

@@ -15,7 +15,7 @@ _OUTLINED_SHARE = 0.05
 
 def style() -> AbstractContextManager[None]:
     """A context in which to build and save a figure. Labels stay text in it."""
-    return matplotlib.rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 9})
+    return matplotlib.rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 9, "axes.titlesize": 9})
 
 
 def panels(rows: int, columns: int, side: float, margins: tuple[float, float, float]) -> tuple[Figure, np.ndarray]:

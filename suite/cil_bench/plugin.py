@@ -38,6 +38,10 @@ class Options(Model):
         module, _, class_name = self.implementation.rpartition(":")
         return getattr(import_module(module or type(self).__module__), class_name)(self, *arguments)
 
+    def objection(self, parts: Mapping[str, "PartOptions"]) -> str | None:
+        """Why this cannot work beside `parts`, and the fix."""
+        return None
+
 
 class HeadOptions(Options):
     """Declares a head, which is built as `implementation(options, channels)`."""
@@ -80,10 +84,6 @@ class PartOptions(Options):
 
     def memory_budget(self) -> MemoryBudget | None:
         """Declaring a budget gives parts a memory of images, and puts the method on the `exemplars` track."""
-        return None
-
-    def objection(self, parts: Mapping[str, "PartOptions"]) -> str | None:
-        """Why this part cannot work beside `parts`, and the fix."""
         return None
 
 

@@ -1,5 +1,7 @@
 """Tiny copies of the official layouts. Each image is black, but for a box that has its class's shade."""
 
+import pickle
+
 import numpy as np
 from PIL import Image
 from scipy.io import savemat
@@ -53,4 +55,31 @@ def write_cars(root, classes, edition="split"):
     savemat(root / "devkit/cars_meta.mat", {"class_names": names})
     savemat(root / "devkit/cars_train_annos.mat", {"annotations": table[table["test"] == 0]})
     savemat(root / "cars_test_annos_withlabels.mat", {"annotations": table[table["test"] == 1]})
+    return root
+
+
+def write_cifar(root, classes):
+    """Each image has its class's shade in the red channel alone."""
+    root.mkdir(parents=True)
+    files = {"meta": {"fine_label_names": [f"thing_{label}" for label in range(classes)]}}
+    for split, is_test in (("train", 0), ("test", 1)):
+        labels = [label - 1 for _, (label, of_test) in _images(classes) if of_test == is_test]
+        data = np.zeros((len(labels), 3, 1024), np.uint8)
+        data[:, 0] = shade(np.array(labels) + 1)[:, None]
+        files[split] = {"data": data.reshape(-1, 3072), "fine_labels": labels}
+    for name, content in files.items():
+        (root / name).write_bytes(pickle.dumps(content, protocol=2))
+    return root
+
+
+def write_imagenet(root, classes, tiny=False):
+    names, lines = [f"n{label:08}" for label in range(1, classes + 1)], []
+    for number, (label, is_test) in _images(classes):
+        name = names[label - 1]
+        folders = (f"train/{name}/images", "val/images") if tiny else (f"train/{name}", f"val/{name}")
+        _write_image(root / folders[is_test] / f"{number}.JPEG", label)
+        lines += [f"{number}.JPEG\t{name}\t0\t0\t9\t9\n"] * is_test
+    if tiny:
+        (root / "wnids.txt").write_text("\n".join(reversed(names)))
+        (root / "val" / "val_annotations.txt").write_text("".join(lines))
     return root

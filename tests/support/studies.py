@@ -29,6 +29,7 @@ QUICK_OPTIONS = {
     "protopnet": {"depth": 8, "prototypes_per_class": 2},
     "tesnet": {"depth": 8, "prototypes_per_class": 2},
     "last_layer": {"iterations": 20},
+    "random_ridge": {"width": 32},
     "memory_only": {"per_class": 3},
     "learned_drift": {"first_iterations": 5, "stage_iterations": 3},
     "rehearsal": {"per_class": 2},
@@ -61,6 +62,7 @@ class Study:
             "resources": {"gpus": 0},
             "options": QUICK_OPTIONS,
             "methods": ["finetune"],
+            "figures": False,
         }
         folder.mkdir(exist_ok=True)
         self.write()
@@ -84,10 +86,10 @@ class Study:
         return [inputs.trial(method, setting.streams[0], "float32", is_search=False) for method in setting.methods]
 
     def numbers(self):
-        """Every count, IoU and epoch's loss: equal only if the trainings were."""
+        """Every count, IoU, drift and epoch's loss: equal only if the trainings were."""
         folder = OutputFolder(self.out)
         return {
-            (row.method, row.seed): [(step.tasks, step.losses) for step in folder.record(row.key).steps]
+            (row.method, row.seed): [(step.tasks, step.losses, step.drift) for step in folder.record(row.key).steps]
             for row in folder.manifest().rows
         }
 

@@ -1,1 +1,1 @@
-"""Methods that stop training the backbone."""
+"""Methods that stop or slow the backbone's training, and classifiers made from its embeddings."""

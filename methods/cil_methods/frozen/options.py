@@ -1,8 +1,12 @@
 from collections.abc import Mapping
+from typing import Annotated
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from cil_bench.plugin import PartOptions
 
 SCORER = "rule for predicting"
+CLASS_MEANS = "stored class means"
 
 
 class FreezeOptions(PartOptions):
@@ -39,8 +43,67 @@ class NearestMeanOptions(PartOptions):
 
     name = "nearest_mean"
     implementation = "cil_methods.frozen.nearest_mean:NearestMean"
+    provides = (CLASS_MEANS,)
     role = SCORER
     first_task = False
 
 
-PARTS = (FreezeOptions, NoTrainingOptions, NearestMeanOptions)
+class FeatureTranslationOptions(PartOptions):
+    """FeTrIL: fits a linear SVM to the new classes' embeddings, and to copies shifted onto each old class's mean."""
+
+    name = "feature_translation"
+    implementation = "cil_methods.frozen.translation:FeatureTranslation"
+    provides = (CLASS_MEANS,)
+    role = SCORER
+    first_task = False
+
+    cost: PositiveFloat = 1.0  # the SVM's C in FeTrIL's code
+
+
+class MahalanobisOptions(PartOptions):
+    """FeCAM: predicts the class whose mean is nearest under that class's own shrunk correlations."""
+
+    name = "mahalanobis"
+    implementation = "cil_methods.frozen.mahalanobis:Mahalanobis"
+    role = SCORER
+    first_task = False
+
+    power: Annotated[float, Field(gt=0, le=1)] = 0.5  # FeCAM's code
+    shrinkage: NonNegativeFloat = 1.0  # FeCAM's code
+
+
+class RandomRidgeOptions(PartOptions):
+    """RanPAC: a ridge classifier on a fixed random expansion of the embeddings, fitted task by task."""
+
+    name = "random_ridge"
+    implementation = "cil_methods.frozen.random_ridge:RandomRidge"
+    role = SCORER
+    first_task = False
+
+    # RanPAC has 10,000. The state takes 8 × width² bytes.
+    width: Annotated[int, Field(gt=0, le=20_000)] = 4096
+    ridge: PositiveFloat | None = None  # by default chosen at every task, as in RanPAC
+
+
+class LaterTasksOptions(PartOptions):
+    """Gives the tasks after the first another length or learning rate."""
+
+    name = "later_tasks"
+    implementation = "cil_methods.frozen.freezing:LaterTasks"
+    # Before the parts that divide the epochs into phases.
+    order = -5
+    first_task = False
+
+    epochs: PositiveInt | None = None
+    lr_factor: PositiveFloat = 1.0
+
+
+PARTS = (
+    FreezeOptions,
+    NoTrainingOptions,
+    NearestMeanOptions,
+    FeatureTranslationOptions,
+    MahalanobisOptions,
+    RandomRidgeOptions,
+    LaterTasksOptions,
+)

@@ -1,10 +1,14 @@
+from collections.abc import Mapping
 from typing import ClassVar
 
 from pydantic import PositiveFloat, PositiveInt
 
-from cil_bench.plugin import PROTOTYPES, HeadOptions
+from cil_bench.plugin import PROTOTYPES, HeadOptions, PartOptions
+from cil_methods.frozen.options import SCORER
 
 CLASS_WEIGHTS = "a classifier of embeddings"
+COSINES = "cosine logits"
+EXPANSION = "an encoder for each task"
 MATCHED_PATCHES = "prototypes of patches"
 
 
@@ -17,12 +21,26 @@ class LinearOptions(HeadOptions):
     parts = ("cross_entropy",)
 
 
+class ExpandingOptions(LinearOptions):
+    """DER: a linear layer on the embeddings of one encoder for each task. Only the newest encoder trains."""
+
+    name = "expanding"
+    implementation = "cil_methods.heads.expanding:ExpandingHead"
+    provides = (EXPANSION,)
+
+    def objection(self, parts: Mapping[str, PartOptions]) -> str | None:
+        unfit = [name for name, part in parts.items() if part.uses_teacher or part.role == SCORER]
+        return (
+            f"changes the embeddings' size with every task, which {unfit[0]} cannot follow. Drop it." if unfit else None
+        )
+
+
 class CosineOptions(HeadOptions):
     """The cosine between the averaged feature map and each class's weights, times a learned scale."""
 
     name = "cosine"
     implementation = "cil_methods.heads.embedding:CosineHead"
-    provides = (CLASS_WEIGHTS,)
+    provides = (CLASS_WEIGHTS, COSINES)
     parts = ("cross_entropy",)
 
     initial_scale: PositiveFloat = 10.0
@@ -61,4 +79,4 @@ class TesNetOptions(PatchMatchingOptions):
     parts = (*PatchMatchingOptions.parts, "subspace_costs")
 
 
-HEADS = (LinearOptions, CosineOptions, ProtoPNetOptions, TesNetOptions)
+HEADS = (LinearOptions, CosineOptions, ExpandingOptions, ProtoPNetOptions, TesNetOptions)

@@ -1,13 +1,16 @@
 from collections.abc import Mapping
 from typing import Literal, Self
 
-from pydantic import PositiveInt, model_validator
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from cil_bench.plugin import MemoryBudget, PartOptions
 from cil_methods.classification.options import CrossEntropyOptions
+from cil_methods.frozen.options import SCORER
+from cil_methods.heads.options import COSINES, EXPANSION
 
 DEFAULT_PER_CLASS = 20
 KEEPER = "keeper of stored images"
+REHEARSAL = "stored images beside the task's own"
 
 
 class MemoryOptions(PartOptions):
@@ -31,6 +34,7 @@ class RehearsalOptions(MemoryOptions):
 
     name = "rehearsal"
     implementation = "cil_methods.rehearsal.rehearsal:Rehearsal"
+    provides = (REHEARSAL,)
     order = -2
     first_task = False
 
@@ -41,6 +45,103 @@ class RehearsalOptions(MemoryOptions):
         if isinstance(loss, CrossEntropyOptions) and loss.classes == "task":
             return "trains on old classes, which the loss leaves out. Set `parts: {cross_entropy: {classes: seen}}`."
         return None
+
+
+class ExemplarMeansOptions(PartOptions):
+    """iCaRL: predicts the class whose stored images' mean unit embedding is nearest."""
+
+    name = "exemplar_means"
+    implementation = "cil_methods.rehearsal.icarl:ExemplarMeans"
+    needs = (REHEARSAL,)
+    role = SCORER
+    first_task = False
+
+
+class SigmoidDistillationOptions(PartOptions):
+    """iCaRL: keeps each old class's sigmoid output as the teacher has it."""
+
+    name = "sigmoid_distillation"
+    implementation = "cil_methods.rehearsal.icarl:SigmoidDistillation"
+    uses_teacher = True
+    first_task = False
+
+    weight: NonNegativeFloat = 1.0  # FACIL
+
+
+class TaskDistillationOptions(PartOptions):
+    """EEIL: keeps the softened predictions within each old task as the teacher makes them."""
+
+    name = "task_distillation"
+    implementation = "cil_methods.rehearsal.eeil:TaskDistillation"
+    uses_teacher = True
+    first_task = False
+
+    weight: NonNegativeFloat = 1.0  # FACIL
+    temperature: PositiveFloat = 2.0  # FACIL
+
+
+class BalancedPhaseOptions(PartOptions):
+    """EEIL: ends each later task with some epochs on equally many images of every class."""
+
+    name = "balanced_phase"
+    implementation = "cil_methods.rehearsal.eeil:BalancedPhase"
+    needs = (REHEARSAL,)
+    order = -1
+    first_task = False
+
+    share: PositiveFloat = 0.44  # FACIL adds 40 epochs to 90
+    lr_factor: PositiveFloat = 0.1  # FACIL
+
+
+class CosineDistillationOptions(PartOptions):
+    """LUCIR: keeps the direction of each embedding, the more firmly the more classes are old."""
+
+    name = "cosine_distillation"
+    implementation = "cil_methods.rehearsal.lucir:CosineDistillation"
+    uses_teacher = True
+    first_task = False
+
+    weight: NonNegativeFloat = 5.0  # FACIL, for CIFAR-100
+
+
+class MarginRankingOptions(PartOptions):
+    """LUCIR: keeps a stored image's own class a margin ahead of the new classes that come nearest."""
+
+    name = "margin_ranking"
+    implementation = "cil_methods.rehearsal.lucir:MarginRanking"
+    needs = (REHEARSAL, COSINES)
+    first_task = False
+
+    weight: NonNegativeFloat = 1.0  # FACIL
+    margin: NonNegativeFloat = 0.5  # FACIL
+    rivals: PositiveInt = 2  # FACIL
+
+
+class SignedFeaturesOptions(PartOptions):
+    """LUCIR: removes the backbone's last ReLU, if it ends on one."""
+
+    name = "signed_features"
+    implementation = "cil_methods.rehearsal.lucir:SignedFeatures"
+
+
+class AuxiliaryLossOptions(PartOptions):
+    """DER: the newest encoder alone must tell the new classes from each other, and from all old ones."""
+
+    name = "auxiliary_loss"
+    implementation = "cil_methods.rehearsal.der:AuxiliaryLoss"
+    needs = (EXPANSION,)
+    first_task = False
+
+    weight: NonNegativeFloat = 1.0  # PyCIL
+
+
+class WeightAlignmentOptions(PartOptions):
+    """DER: after each later task, scales the new classes' weights to the old ones' mean length."""
+
+    name = "weight_alignment"
+    implementation = "cil_methods.rehearsal.der:WeightAlignment"
+    needs = (EXPANSION,)
+    first_task = False
 
 
 class MemoryOnlyOptions(MemoryOptions):
@@ -60,4 +161,17 @@ class AllImagesOptions(PartOptions):
     starts_over = "all"
 
 
-PARTS = (RehearsalOptions, MemoryOnlyOptions, AllImagesOptions)
+PARTS = (
+    RehearsalOptions,
+    ExemplarMeansOptions,
+    SigmoidDistillationOptions,
+    TaskDistillationOptions,
+    BalancedPhaseOptions,
+    CosineDistillationOptions,
+    MarginRankingOptions,
+    SignedFeaturesOptions,
+    AuxiliaryLossOptions,
+    WeightAlignmentOptions,
+    MemoryOnlyOptions,
+    AllImagesOptions,
+)

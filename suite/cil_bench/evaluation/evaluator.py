@@ -1,16 +1,20 @@
 """Scores a learner on every task so far. Parts are shown one batch of outputs at a time, without labels."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from cil_bench.data.images import Images
+from cil_bench.data.images import Batch, Images
 from cil_bench.errors import DivergedError
+from cil_bench.evaluation.drift import DriftProbe, class_means
 from cil_bench.evaluation.iou import Overlap, bounded, overlap
-from cil_bench.evaluation.results import Example, TaskScore
+from cil_bench.evaluation.results import Example, MeanDrift, TaskScore
+from cil_bench.networks.head import Output
 from cil_bench.spec.trial import Trial
 from cil_bench.training.feeder import Feeder
 from cil_bench.training.learner import Learner
@@ -18,25 +22,60 @@ from cil_bench.training.learner import Learner
 GALLERY_CLASSES = 3
 
 
+@dataclass(frozen=True)
+class Evaluation:
+    tasks: list[TaskScore]
+    drift: MeanDrift | None
+    confusion: list[list[int]]
+
+
 class Evaluator:
     def __init__(self, images_of: Callable[[int], Images], trial: Trial) -> None:
         self._images_of, self._trial = cache(images_of), trial
         self._feeder = Feeder(trial.train)
-        self.reference_maps: list[Tensor] = []
+        self._reference_maps: list[Tensor] = []
         """For each task, the maps of each image's own class's prototypes, as they were when the task was learned."""
+        self._drift = DriftProbe()
+
+    def state(self) -> dict[str, Any]:
+        return {"reference_maps": self._reference_maps, "drift": self._drift.state}
+
+    def load(self, state: dict[str, Any]) -> None:
+        self._reference_maps, self._drift.state = state["reference_maps"], state["drift"]
 
     @torch.no_grad()
-    def evaluate(self, learner: Learner, tasks: int) -> list[TaskScore]:
+    def evaluate(self, learner: Learner, step: int) -> Evaluation:
+        """After `step` tasks."""
         learner.network.eval()
         for part in learner.parts.values():
             part.eval()
-        return [self._score(learner, task, tasks) for task in range(tasks)]
+        tasks, predictions, embeddings = zip(*(self._score(learner, task, step) for task in range(step)), strict=True)
+        labels = torch.cat([self._images_of(task).labels for task in range(step)])
+        is_last = step == len(self._trial.tasks)
+        drift, confusion = None, []
+        if (estimated := learner.estimated_means()) is not None and not self._trial.starts_over:
+            upcoming = None if is_last else self._true_means(learner, step)
+            drift = self._drift.measure(estimated.cpu(), torch.cat(embeddings), labels, upcoming)
+        if is_last and self._trial.scored_on == "test":
+            pairs, counts = torch.stack([labels, torch.cat(predictions)], 1).unique(dim=0, return_counts=True)
+            confusion = torch.cat([pairs, counts[:, None]], 1).tolist()
+        return Evaluation(list(tasks), drift, confusion)
 
-    def _score(self, learner: Learner, task: int, step: int) -> TaskScore:
-        network, images, classes = learner.network, self._images_of(task), self._trial.task_labels[task]
-        batch_scores, maps, variants = [], [], defaultdict(list)
-        for batch, known in self._feeder.plain(images, network):
-            output = network(batch.images) if known.trunk is None else network.after_trunk(known.trunk)
+    def _outputs(self, learner: Learner, task: int) -> Iterator[tuple[Batch, Output]]:
+        network = learner.network
+        for batch, known in self._feeder.plain(self._images_of(task), network):
+            yield batch, network(batch.images) if known.trunk is None else network.after_trunk(known.trunk)
+
+    def _true_means(self, learner: Learner, task: int) -> Tensor:
+        embeddings = torch.cat([output.embedding for _, output in self._outputs(learner, task)])
+        return class_means(embeddings.cpu(), self._images_of(task).labels)
+
+    def _score(self, learner: Learner, task: int, step: int) -> tuple[TaskScore, Tensor, Tensor]:
+        """Also returns each image's predicted label and embedding."""
+        images, classes = self._images_of(task), self._trial.task_labels[task]
+        batch_scores, embeddings, maps, variants = [], [], [], defaultdict(list)
+        for batch, output in self._outputs(learner, task):
+            embeddings.append(output.embedding)
             batch_scores.append(learner.scores(output))
             for name, variant in learner.variants(output).items():
                 variants[name].append(variant.argmax(1))
@@ -51,7 +90,7 @@ class Evaluator:
             return (images.labels[predicted == images.labels] - classes.start).bincount(minlength=len(classes)).tolist()
 
         stability, examples = self._compare(task, torch.cat(maps), images.labels) if maps else (Overlap(), [])
-        return TaskScore(
+        score = TaskScore(
             images=per_class(images.labels),
             correct=per_class(scores.argmax(1)),
             correct_task_aware=per_class(classes.start + scores[:, classes.start : classes.stop].argmax(1)),
@@ -61,12 +100,13 @@ class Evaluator:
             constant_maps=stability.constant_maps,
             examples=examples,
         )
+        return score, scores.argmax(1), torch.cat(embeddings).cpu()
 
     def _compare(self, task: int, maps: Tensor, labels: Tensor) -> tuple[Overlap, list[Example]]:
-        is_new = task == len(self.reference_maps)
+        is_new = task == len(self._reference_maps)
         if is_new:
-            self.reference_maps.append(maps.cpu())
-        reference = self.reference_maps[task].to(maps.device)
+            self._reference_maps.append(maps.cpu())
+        reference = self._reference_maps[task].to(maps.device)
         shown = labels.unique()[:GALLERY_CLASSES].tolist() if task == 0 and self._trial.scored_on == "test" else []
         examples = [_example(reference, maps, labels, label) for label in shown]
         return Overlap() if is_new else overlap(reference, maps, labels), examples

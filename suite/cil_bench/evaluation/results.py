@@ -27,8 +27,30 @@ class TaskScore(Model):
     examples: list[Example] = []
 
 
+class MeanDrift(Model):
+    """How well a method knows its old classes' mean embeddings. The lists have an entry per old class.
+
+    `unmoved` is for the means as the method had them when each class was taught.
+    """
+
+    distance: list[float]
+    unmoved_distance: list[float]
+    cosine: list[float]
+    unmoved_cosine: list[float]
+    relation_change: float
+    true_relation_change: float
+    class_entropy: float
+    class_cross_entropy: float
+    image_entropy: float
+    paths: list[list[list[float]]] = []
+    """After the last step: for each of the first classes and each step, the true x and y, then the estimated."""
+
+
 class StepResult(Model):
     tasks: list[TaskScore]
+    drift: MeanDrift | None = None
+    confusion: list[list[int]] = []
+    """After the last step: the true label, the predicted one and the number of images, wherever that is not 0."""
     losses: list[dict[str, float]]
     notes: list[str]
     train_seconds: float

@@ -1,6 +1,7 @@
-"""The CIFAR ResNets (He et al., 2016), with projection shortcuts as in FACIL."""
+"""ResNets for small images (He et al., 2016): a 3×3 stem, no pooling, and projection shortcuts as in FACIL."""
 
 from collections import OrderedDict
+from collections.abc import Sequence
 
 from torch import Tensor, nn
 
@@ -16,18 +17,20 @@ class Block(nn.Module):
         self.shortcut: nn.Module = nn.Identity()
         if stride > 1:
             self.shortcut = nn.Sequential(nn.Conv2d(inputs, outputs, 1, stride, bias=False), nn.BatchNorm2d(outputs))
+        self.act2 = nn.ReLU(inplace=True)
 
     def forward(self, features: Tensor) -> Tensor:
         residual = self.bn2(self.conv2(self.bn1(self.conv1(features)).relu_()))
-        return residual.add_(self.shortcut(features)).relu_()
+        return self.act2(residual.add_(self.shortcut(features)))
 
 
-def cifar_resnet(layers: int) -> nn.Sequential:
-    blocks = (layers - 2) // 6
+def cifar_resnet(widths: Sequence[int], blocks: int) -> nn.Sequential:
+    """With `blocks` in the stage of each width."""
+    stem = widths[0]
     stages: OrderedDict[str, nn.Module] = OrderedDict(
-        conv1=nn.Conv2d(3, 16, 3, padding=1, bias=False), bn1=nn.BatchNorm2d(16), act1=nn.ReLU(inplace=True)
+        conv1=nn.Conv2d(3, stem, 3, padding=1, bias=False), bn1=nn.BatchNorm2d(stem), act1=nn.ReLU(inplace=True)
     )
-    for number, (inputs, width) in enumerate([(16, 16), (16, 32), (32, 64)], 1):
+    for number, (inputs, width) in enumerate(zip([stem, *widths], widths, strict=False), 1):
         stages[f"layer{number}"] = nn.Sequential(*(Block(width if n else inputs, width) for n in range(blocks)))
     model = nn.Sequential(stages)
     for module in model.modules():

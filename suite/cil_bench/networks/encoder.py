@@ -22,7 +22,7 @@ class Encoder(nn.Module):
         self.model: nn.Module
         if backbone.name in CIFAR_RESNETS:
             # Constants, because the data's own statistics would look into later tasks.
-            self.model, mean, std = cifar_resnet(CIFAR_RESNETS[backbone.name]), (0.5,), (0.25,)
+            self.model, mean, std = cifar_resnet(*CIFAR_RESNETS[backbone.name]), (0.5,), (0.25,)
             named = self.model
         else:
             from cil_bench.networks.timm_backbone import TimmBackbone
@@ -31,6 +31,7 @@ class Encoder(nn.Module):
             named, mean, std = timm_model.model, timm_model.mean, timm_model.std
         self.register_buffer("mean", torch.tensor(mean)[:, None, None], persistent=False)
         self.register_buffer("std", torch.tensor(std)[:, None, None], persistent=False)
+        self._image_size = image_size
         self.pretrained = backbone.pretrained
         self.frozen_batch_norm = backbone.frozen_batch_norm
         _freeze(named, backbone)
@@ -62,6 +63,18 @@ class Encoder(nn.Module):
         for stage in self._body:
             features = stage(features)
         return features
+
+    @torch.no_grad()
+    def remove_last_relu(self) -> None:
+        """If the feature map comes straight out of a ReLU that has no other use, lets it take negative values too."""
+        calls: list[tuple[nn.Module, Tensor]] = []
+        relus = [module for module in self.model.modules() if isinstance(module, nn.ReLU)]
+        hooks = [relu.register_forward_hook(lambda relu, _, output: calls.append((relu, output))) for relu in relus]
+        feature_map = self.model(self.mean.new_zeros(1, 3, self._image_size, self._image_size))
+        for hook in hooks:
+            hook.remove()
+        if calls and calls[-1][1] is feature_map and sum(relu is calls[-1][0] for relu, _ in calls) == 1:
+            calls[-1][0].forward = nn.Identity().forward
 
     def hold_statistics(self) -> None:
         """Takes what must not adapt to the batches out of training mode."""

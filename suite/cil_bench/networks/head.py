@@ -27,6 +27,9 @@ class Output:
 class Head(nn.Module, ABC):
     """Receives float32 feature maps (batch, channels, height, width), whatever the backbone's precision."""
 
+    expands_encoder = False
+    """If true, each new task keeps a frozen copy of the encoder, and the feature map joins all their channels."""
+
     @abstractmethod
     def grow(self, classes: int) -> None:
         """Adds a task's classes."""

@@ -1,7 +1,8 @@
 """An encoder and a head that grows by task."""
 
+import copy
 from collections.abc import Collection
-from typing import Self
+from typing import Self, cast
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +16,7 @@ class Network(nn.Module):
     def __init__(self, encoder: Encoder, head: Head, bfloat16: bool = False) -> None:
         super().__init__()
         self.encoder = encoder
+        self.earlier_encoders = nn.ModuleList()
         self.head = head
         self._mixed_precision = bfloat16
         self.tasks: list[range] = []
@@ -25,6 +27,8 @@ class Network(nn.Module):
         return self.encoder.mean.device
 
     def grow(self, classes: int) -> None:
+        if self.tasks and self.head.expands_encoder:
+            self.earlier_encoders.append(copy.deepcopy(self.encoder).requires_grad_(False).eval())
         first = self.tasks[-1].stop if self.tasks else 0
         self.tasks.append(range(first, first + classes))
         self.head.grow(classes)
@@ -39,7 +43,8 @@ class Network(nn.Module):
 
     def feature_map(self, trunk: Tensor) -> Tensor:
         with self._autocast():
-            return self.encoder.body(trunk).float()
+            maps = [cast(Encoder, encoder).body(trunk).float() for encoder in (*self.earlier_encoders, self.encoder)]
+        return torch.cat(maps, 1) if self.earlier_encoders else maps[0]
 
     def after_trunk(self, trunk: Tensor) -> Output:
         return self.head(self.feature_map(trunk))

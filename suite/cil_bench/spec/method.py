@@ -120,6 +120,8 @@ class MethodResolver:
 
     def _check_pairing(self, head: HeadOptions, parts: dict[str, PartOptions], at: Key) -> None:
         provided = {*head.provides, *(offer for part in parts.values() for offer in part.provides)}
+        if objection := head.objection(parts):
+            raise self.document.error(at, f"the {head.name} head {objection}")
         roles: dict[str, str] = {}
         for name, part in parts.items():
             for need in part.needs:

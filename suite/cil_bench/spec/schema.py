@@ -19,7 +19,13 @@ from cil_bench.plugin import Group, Model
 Values = dict[str, Any]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Precision = Literal["float32", "bfloat16"]
-CIFAR_RESNETS = {"resnet8": 8, "resnet20": 20, "resnet32": 32}
+CIFAR_RESNETS = {
+    "resnet8": ((16, 32, 64), 1),
+    "resnet20": ((16, 32, 64), 3),
+    "resnet32": ((16, 32, 64), 5),
+    "resnet18_cifar": ((64, 128, 256, 512), 2),
+}
+"""The stages' widths, and the blocks in each."""
 
 
 def _one_line(text: str) -> str:
@@ -32,7 +38,7 @@ Name = Annotated[str, AfterValidator(_one_line)]
 
 
 class Dataset(Model):
-    name: Literal["digits", "folder", "cub200", "cars"]
+    name: Literal["digits", "folder", "cifar100", "cub200", "cars", "tiny_imagenet", "imagenet100"]
     root: str | None = None
     crop: bool | None = None
     image_size: Annotated[int, Field(ge=8, le=1024)] | None = None
@@ -179,6 +185,7 @@ class Spec(Model):
     resources: Resources = Resources()
     checkpoints: Checkpoints = Checkpoints()
     plugins: list[str] = []
+    figures: bool = True
 
     @field_validator("seeds")
     @classmethod

@@ -20,6 +20,7 @@ from cil_bench.study.jobs import Failure
 
 FORMAT = 1
 _MANIFEST = "study.json"
+_DERIVED = ("results.csv", "accuracy.csv", "search.csv", "drift.csv", "leaderboard", "gallery", "analysis", "mlflow.db")
 
 
 class Record(Model):
@@ -120,15 +121,7 @@ class OutputFolder:
         elif self.path.is_file():
             raise InputError(f"--out {self.path} is a file. Name a folder.")
         elif not (self.path / "trials").is_dir():
-            for name in (
-                "results.csv",
-                "accuracy.csv",
-                "search.csv",
-                "leaderboard",
-                "gallery",
-                "mlflow.db",
-                "checkpoints",
-            ):
+            for name in (*_DERIVED, "checkpoints"):
                 if (self.path / name).exists():
                     raise InputError(f"{self.path} has a {name} that cil-bench did not write. Choose another --out.")
 

@@ -155,8 +155,8 @@ class _SettingPlanner:
 
     def _check_memory(self, index: int, method: Method, classes: int) -> None:
         budget = method.memory_budget
-        if method.starts_over == "memory" and budget and not budget.per_class and budget.images < classes:
-            problem = f"learns from its memory alone, and {budget.images} images cannot cover {classes} classes."
+        if budget and not budget.per_class and budget.images < classes:
+            problem = f"a memory of {budget.images} images cannot cover {classes} classes, and would end up empty."
             raise self.document.error(("methods", index), f"{problem} Raise the budget.")
 
     def _searching(self) -> list[int]:

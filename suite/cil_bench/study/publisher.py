@@ -8,7 +8,7 @@ from cil_bench.study.entrant import Entrant
 from cil_bench.study.folder import Manifest, OutputFolder, Row
 from cil_bench.study.plan import Plan
 from cil_bench.study.search.tuned_spec import write_tuned_spec
-from cil_bench.study.tables import result_tables, search_table
+from cil_bench.study.tables import drift_table, result_tables, search_table
 from cil_bench.study.tracking.tracker import Tracker
 from cil_leaderboard import Leaderboard, to_csv
 
@@ -54,6 +54,7 @@ def write_tables(folder: OutputFolder, manifest: Manifest) -> Leaderboard:
     write_leaderboard(leaderboard, folder.path)
     write_text(folder.path / "results.csv", to_csv(results[results.status != "pending"]))
     write_text(folder.path / "accuracy.csv", to_csv(accuracy))
+    write_text(folder.path / "drift.csv", to_csv(drift_table(folder, manifest.rows)))
     write_text(folder.path / "search.csv", to_csv(search_table(manifest.candidates)))
     if manifest.earlier:
         write_text(folder.path / "earlier.csv", to_csv(result_tables(folder, manifest.earlier)[0]))

@@ -10,8 +10,8 @@ from cil_bench.study.code_version import code_version
 from cil_bench.study.coordinator import Coordinator
 from cil_bench.study.entrant import Entrant
 from cil_bench.study.executors.base import Executor, make_executor
+from cil_bench.study.figures import write_figures
 from cil_bench.study.folder import OutputFolder
-from cil_bench.study.gallery import write_gallery
 from cil_bench.study.inputs import Inputs
 from cil_bench.study.jobs import Workspace
 from cil_bench.study.plan import Plan
@@ -68,12 +68,12 @@ def run_study(plan: Plan, options: RunOptions, console: Console) -> Leaderboard:
             progress.say(f"The chosen settings are in {path}")
         if earlier := publisher.manifest.earlier:
             progress.say(f"Results that this spec no longer asks for ({len(earlier)}) are kept in earlier.csv.")
-        if gallery := write_gallery(folder, publisher.manifest.rows):
-            progress.say(f"The drift gallery is in {gallery[0].parent}")
+        if figures := write_figures(folder, publisher.manifest.rows if plan.spec.figures else []):
+            progress.say(f"The figures are in {' and '.join(dict.fromkeys(str(path.parent) for path in figures))}")
         if tracker:
             tracker.mark_earlier(earlier)
-            if gallery:
-                tracker.send_gallery(plan.spec.name, gallery)
+            if figures:
+                tracker.send_figures(plan.spec.name, figures)
     return leaderboard
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from cil_bench.evaluation.metrics import METRICS, class_accuracies, summarise
+from cil_bench.evaluation.results import MeanDrift
 from cil_bench.study.folder import Candidate, OutputFolder, Record, Row
 
 _NAME = ["setting", "method", "seed"]
@@ -15,6 +16,7 @@ _COSTS = ["train_seconds", "parameters", "stored_bytes"]
 _CONTEXT = ["backbone", "head", "precision", "tuning", "reconstruction", "constant_maps", "notes", "error"]
 RESULT_COLUMNS = [*_NAME, "status", "track", *METRICS, *_COSTS, "iou_chance", *_CONTEXT, "protocol", "key"]
 ACCURACY_COLUMNS = [*_NAME, "step", "task", "images", "acc", "acc_task_aware", "iou", "iou_chance"]
+DRIFT_COLUMNS = [*_NAME, "step", "acc", *(name for name in MeanDrift.model_fields if name != "paths")]
 SEARCH_COLUMNS = ["setting", "method", "trial", "params", "validation_score", "chosen", "status", "tasks"]
 
 
@@ -33,6 +35,31 @@ def result_tables(folder: OutputFolder, rows: Sequence[Row]) -> tuple[pd.DataFra
         pd.DataFrame(results, columns=RESULT_COLUMNS + variants).astype(counts | numbers),
         pd.DataFrame(accuracies, columns=ACCURACY_COLUMNS),
     )
+
+
+def drift_summary(drift: MeanDrift) -> dict[str, float]:
+    """Averaged over the old classes."""
+    values = drift.model_dump(exclude={"paths"})
+    return {name: fmean(value) if isinstance(value, list) else value for name, value in values.items()}
+
+
+def drift_table(folder: OutputFolder, rows: Sequence[Row]) -> pd.DataFrame:
+    """For each later step of the finished trials that keep class means."""
+    lines = [
+        [
+            row.setting,
+            row.method,
+            row.seed,
+            number,
+            fmean(class_accuracies(step.tasks)),
+            *drift_summary(step.drift).values(),
+        ]
+        for row in rows
+        if (record := folder.record(row.key)) and record.is_finished
+        for number, step in enumerate(record.steps, 1)
+        if step.drift
+    ]
+    return pd.DataFrame(lines, columns=DRIFT_COLUMNS)
 
 
 def search_table(candidates: Sequence[Candidate]) -> pd.DataFrame:

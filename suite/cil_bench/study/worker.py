@@ -58,7 +58,8 @@ class _TrialRun:
         self.storage.check_lease()
         state = None
         if stored := self.checkpoints.latest_task():
-            state, self.evaluator.reference_maps = stored["learner"], stored["reference_maps"]
+            state = stored["learner"]
+            self.evaluator.load(stored)
             self.steps = [StepResult.model_validate(step) for step in stored["steps"]]
             yield Event(task=len(self.steps), steps=self.steps)
         torch.set_num_threads(self.trial.threads)
@@ -109,8 +110,11 @@ class _TrialRun:
         if self.workspace.use_gpu and self.device.type == "cpu":
             ctx.notes.append("Ray gave it a GPU that torch could not use, so it ran on the CPU.")
 
+        evaluation = self.evaluator.evaluate(learner, task + 1)
         step = StepResult(
-            tasks=self.evaluator.evaluate(learner, task + 1),
+            tasks=evaluation.tasks,
+            drift=evaluation.drift,
+            confusion=evaluation.confusion,
             losses=training.losses,
             notes=ctx.notes,
             train_seconds=seconds,
@@ -122,14 +126,13 @@ class _TrialRun:
             finished_at=time.time(),
         )
         self.steps = [*self.steps, step]
-        maps, head = self.evaluator.reference_maps, learner.network.head
-        explains = False
+        head, explains = learner.network.head, False
         if isinstance(head, PrototypeHead) and self.trial.scored_on == "test":
             explains = True
             save_source_images(self.storage, self.trial.key, task + 1, ctx.train, head.sources[ctx.classes.start :])
         self.checkpoints.save_task(
             task + 1,
-            {"learner": state, "reference_maps": maps, "steps": [step.model_dump() for step in self.steps]},
+            {"learner": state, **self.evaluator.state(), "steps": [step.model_dump() for step in self.steps]},
             keep_all=explains,
             is_last=task + 1 == len(self.trial.tasks),
         )

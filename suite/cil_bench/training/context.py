@@ -58,9 +58,9 @@ class Context:
             raise RuntimeError("There is a memory only if a part declares a `memory_budget`.")
         return self._memory
 
-    def part(self, kind: type[P]) -> P:
-        """The method's part of this class."""
-        return next(part for part in self._parts if isinstance(part, kind))
+    def parts(self, kind: type[P]) -> list[P]:
+        """The method's parts of this class."""
+        return [part for part in self._parts if isinstance(part, kind)]
 
     def steps(self, images: Images) -> Iterator[Step]:
         """`images` in order and unaugmented. Outside the training steps the network is in evaluation mode."""

@@ -89,6 +89,9 @@ class Learner:
     def variants(self, output: Output) -> dict[str, Tensor]:
         return {name: scores for part in self.parts.values() for name, scores in part.variants(output).items()}
 
+    def estimated_means(self) -> Tensor | None:
+        return next((means for part in self.parts.values() if (means := part.estimated_means()) is not None), None)
+
     def state(self, parts: Mapping[str, Part] | None = None) -> State:
         """Tensors and plain data. With `parts`, the state of the network and those parts alone."""
         state: State = {"network": self.network.state_dict()}

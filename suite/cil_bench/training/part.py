@@ -94,3 +94,7 @@ class Part(nn.Module):
     def variants(self, output: Output) -> dict[str, Tensor]:
         """Other (batch, classes) scores by name. Their accuracy is reported beside the method's, and never ranked."""
         return {}
+
+    def estimated_means(self) -> Tensor | None:
+        """Where the part takes each class's mean embedding to be. The evaluator holds that against the true means."""
+        return None

@@ -33,6 +33,9 @@ class Phase:
     def only(self, *groups: Group) -> "Phase":
         return replace(self, rates={group: rate for group, rate in self.rates.items() if group in groups})
 
+    def scaled(self, factor: float) -> "Phase":
+        return replace(self, rates={group: factor * rate for group, rate in self.rates.items()})
+
     def without(self, *groups: Group) -> "Phase":
         return self.only(*(group for group in self.rates if group not in groups))
 

@@ -17,7 +17,7 @@ Split = Literal["train", "test"]
 
 
 class Source(ABC):
-    default_size: ClassVar[int] = 224
+    default_size = 224
     train_defaults: ClassVar[dict[str, Any]] = {}
     classes: list[str]
     """In the order of the data set's label ids."""

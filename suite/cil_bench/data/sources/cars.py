@@ -2,12 +2,12 @@ from pathlib import Path
 from typing import Any
 
 from cil_bench.data.sources.base import ImageFile, Split
-from cil_bench.data.sources.published import Listing, Published
+from cil_bench.data.sources.published import Listing, PublishedFiles
 
 _SPLIT_EDITION: dict[Split, str] = {"train": "devkit/cars_train_annos.mat", "test": "cars_test_annos_withlabels.mat"}
 
 
-class Cars(Published):
+class Cars(PublishedFiles):
     """Stanford Cars (Krause, Stark, Deng and Fei-Fei, 2013), in either of its two editions."""
 
     folder_name = "stanford_cars"

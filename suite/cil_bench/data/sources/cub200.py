@@ -1,8 +1,8 @@
 from cil_bench.data.sources.base import ImageFile, Split
-from cil_bench.data.sources.published import Listing, Published
+from cil_bench.data.sources.published import Listing, PublishedFiles
 
 
-class Cub200(Published):
+class Cub200(PublishedFiles):
     """CUB-200-2011 (Wah, Branson, Welinder, Perona and Belongie, 2011), in its official split."""
 
     folder_name = "CUB_200_2011"

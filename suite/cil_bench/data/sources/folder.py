@@ -16,7 +16,7 @@ class Folder(FileSource):
             if not (root / split).is_dir():
                 raise InputError(f"{root} has no {split}/ folder. It must hold train/<class>/ and test/<class>/.")
         self.root = root
-        self.classes = [entry.name for entry in _visible(root / "train") if entry.is_dir()]
+        self.classes = [entry.name for entry in visible(root / "train") if entry.is_dir()]
         if not self.classes:
             raise InputError(f"{root / 'train'} has no folders. Put each class's images in a folder of its own.")
         self._listed: dict[tuple[str, Split], list[ImageFile]] = {}
@@ -24,13 +24,13 @@ class Folder(FileSource):
     def files(self, name: str, split: Split) -> list[ImageFile]:
         folder = self.root / split / name
         if (name, split) not in self._listed:
-            self._listed[name, split] = list(map(ImageFile, _images_under(folder))) if folder.is_dir() else []
+            self._listed[name, split] = list(map(ImageFile, images_under(folder))) if folder.is_dir() else []
         if not self._listed[name, split]:
             raise InputError(f"class '{name}' has no images in {folder}. Add some, or leave it out of scenario.order.")
         return self._listed[name, split]
 
 
-def _visible(folder: Path) -> list[os.DirEntry[str]]:
+def visible(folder: Path) -> list[os.DirEntry[str]]:
     try:
         entries = [entry for entry in os.scandir(folder) if not entry.name.startswith((".", "__MACOSX"))]
     except OSError as error:
@@ -38,9 +38,9 @@ def _visible(folder: Path) -> list[os.DirEntry[str]]:
     return sorted(entries, key=lambda entry: entry.name)
 
 
-def _images_under(folder: Path) -> Iterator[str]:
-    for entry in _visible(folder):
+def images_under(folder: Path) -> Iterator[str]:
+    for entry in visible(folder):
         if entry.is_dir():
-            yield from _images_under(Path(entry.path))
+            yield from images_under(Path(entry.path))
         elif entry.name[entry.name.rfind(".") :].lower() in _EXTENSIONS:
             yield entry.path

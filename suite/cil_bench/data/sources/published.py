@@ -1,9 +1,10 @@
-"""Data sets in their makers' layout, where annotation files list the images."""
+"""Data sets in their makers' layout."""
 
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import TYPE_CHECKING, ClassVar
 
 from cil_bench.data.sources.base import FileSource, ImageFile, Source, Split
@@ -16,53 +17,59 @@ Listing = tuple[list[str], Iterable[tuple[str, Split, ImageFile]]]
 """The classes, and each image with its class and split."""
 
 
-class Published(FileSource):
+class Published(Source):
     folder_name: ClassVar[str]
     """What the archive's own folder is called."""
     contents: ClassVar[str]
     class_count: ClassVar[int]
 
     def __init__(self, root: Path, crop: bool) -> None:
-        self.root = root / self.folder_name if (root / self.folder_name).is_dir() else root
-        self._listed: dict[tuple[str, Split], list[ImageFile]] = defaultdict(list)
+        self.root, self.crop = root / self.folder_name if (root / self.folder_name).is_dir() else root, crop
         try:
-            self.classes, images = self.read_annotations()
-            for name, split, file in images:
-                self._listed[name, split].append(file if crop else ImageFile(file.path))
+            self.read()
         except FileNotFoundError as error:
             raise InputError(f"there is no {error.filename}. This folder must hold {self.contents}.") from None
-        except (OSError, ValueError, LookupError) as error:
-            problem = f"the annotations in {self.root} are damaged ({type(error).__name__}: {error})."
+        except (OSError, ValueError, LookupError, EOFError, UnpicklingError) as error:
+            problem = f"the files in {self.root} are damaged ({type(error).__name__}: {error})."
             raise InputError(f"{problem} Unpack the data set again.") from None
 
-    @classmethod
-    def open(cls, root: Path | None, crop: bool) -> Source:
-        if root:
-            return cls(root, crop)
-        return _Absent(cls.class_count, f"Set dataset.root to the folder that holds {cls.contents}.")
+    @abstractmethod
+    def read(self) -> None:
+        """Sets `classes`, and finds their images."""
+
+    def no_images(self, name: str, split: Split) -> InputError:
+        return InputError(f"{self.root} has no {split} images of class '{name}'. It must hold {self.contents}.")
+
+
+class PublishedFiles(Published, FileSource):
+    def read(self) -> None:
+        self._listed: dict[tuple[str, Split], list[ImageFile]] = defaultdict(list)
+        self.classes, images = self.read_annotations()
+        for name, split, file in images:
+            self._listed[name, split].append(file if self.crop else ImageFile(file.path))
 
     @abstractmethod
     def read_annotations(self) -> Listing: ...
 
     def files(self, name: str, split: Split) -> list[ImageFile]:
         if not self._listed[name, split]:
-            raise InputError(f"the annotations in {self.root} list no {split} images of class '{name}'.")
+            raise self.no_images(name, split)
         return self._listed[name, split]
 
 
-class _Absent(Source):
+class Absent(Source):
     """Knows the number of classes, which is enough to check a spec."""
 
-    absence: str
-
-    def __init__(self, classes: int, absence: str) -> None:
-        self.classes, self.absence = [f"class {number:03}" for number in range(1, classes + 1)], absence
+    def __init__(self, kind: type[Published]) -> None:
+        self.classes = [f"class {number:03}" for number in range(1, kind.class_count + 1)]
+        self.default_size = kind.default_size
+        self.absence = f"Set dataset.root to the folder that holds {kind.contents}."
 
     def count(self, name: str, split: Split) -> int:
-        raise InputError(f"the images are needed. {self.absence}")
+        raise InputError(self.absence)
 
     def fingerprint(self, name: str, split: Split) -> str:
-        raise InputError(f"the images are needed. {self.absence}")
+        raise InputError(self.absence)
 
     def load(self, name: str, split: Split) -> Iterator["Image"]:
-        raise InputError(f"the images are needed. {self.absence}")
+        raise InputError(self.absence)

@@ -14,7 +14,7 @@ import yaml
 from cil_bench.evaluation.metrics import class_accuracies, summarise
 from cil_bench.identity import digest
 from cil_bench.study.folder import Candidate, Record, Row
-from cil_bench.study.tables import costs
+from cil_bench.study.tables import costs, drift_summary
 
 Point = tuple[str, float, int, int]
 """A metric's name, value, time in milliseconds and step."""
@@ -46,10 +46,10 @@ def ranked_run(row: Row, record: Record) -> Run:
     return replace(run, params=run.params | {"setting": row.setting, "method": row.method})
 
 
-def study_run(name: str, gallery: Sequence[Path]) -> Run:
+def study_run(name: str, pictures: Sequence[Path]) -> Run:
     """For what belongs to no one trial."""
-    drawn = digest([hashlib.sha256(picture.read_bytes()).hexdigest() for picture in gallery])
-    return Run("study", f"{name}, study", "FINISHED", {"kind": "study", "gallery": drawn}, pictures=gallery)
+    drawn = digest([hashlib.sha256(picture.read_bytes()).hexdigest() for picture in pictures])
+    return Run("study", f"{name}, study", "FINISHED", {"kind": "study", "pictures": drawn}, pictures=pictures)
 
 
 def search_run(candidates: Sequence[Candidate]) -> Run:
@@ -109,6 +109,8 @@ def _metrics(record: Record, prefix: str) -> Iterator[Point]:
         }
         values |= {f"acc_of_task/{n}": fmean(class_accuracies([task])) for n, task in enumerate(step.tasks, 1)}
         values |= {f"iou_of_task/{n}": task.iou for n, task in enumerate(step.tasks, 1)}
+        if step.drift:
+            values |= {f"drift/{name}": value for name, value in drift_summary(step.drift).items()}
         if number == len(record.trial.tasks):
             values |= summarise([step.tasks for step in record.steps]) | costs(record)
         time = int(1000 * step.finished_at)

@@ -64,8 +64,8 @@ class Tracker:
                     name = (candidate.setting, candidate.method, candidate.trial)
                     self._pending[name] = partial(self._sync_candidate, candidate, candidates)
 
-    def send_gallery(self, name: str, gallery: Sequence[Path]) -> None:
-        run = study_run(name, gallery)
+    def send_figures(self, name: str, figures: Sequence[Path]) -> None:
+        run = study_run(name, figures)
         with self._lock:
             self._pending[run.identity] = lambda store: store.sync(run)
 

@@ -1,0 +1,38 @@
+"""What parts that remember classes by their embeddings share."""
+
+import torch
+from torch import Tensor
+
+from cil_bench.api import Context, Part
+from cil_bench.plugin import PartOptions
+
+
+def by_class(ctx: Context) -> list[Tensor]:
+    """The (images, features) embeddings of each of this task's classes, from unaugmented training images."""
+    embeddings = ctx.embeddings(ctx.train)
+    labels = ctx.train.labels.to(embeddings.device)
+    return [embeddings[labels == label] for label in ctx.classes]
+
+
+class ClassMeans(Part):
+    class_means: Tensor
+    """(classes, features). A drift estimator may move them."""
+
+    def __init__(self, options: PartOptions) -> None:
+        super().__init__(options)
+        self.register_buffer("class_means", torch.empty(0))
+
+    def end_task(self, ctx: Context) -> None:
+        classes = by_class(ctx)
+        self.class_means = torch.cat([self.class_means, torch.stack([rows.mean(0) for rows in classes])])
+        self.learn(ctx, classes)
+
+    def learn(self, ctx: Context, classes: list[Tensor]) -> None:
+        """Takes whatever else it needs from the new classes' embeddings. Their means are already stored."""
+
+    def move(self, estimates: Tensor) -> None:
+        """To the average of some (estimates, classes, features)."""
+        self.class_means = estimates.mean(0)
+
+    def estimated_means(self) -> Tensor:
+        return self.class_means

@@ -1,0 +1,90 @@
+"""Parts that move the old classes' means as the backbone changes. They see only the new classes' images.
+
+`start` and `now` are those images' (images, features) embeddings before the task's training and at this stage.
+`means` are the (old classes, features) class means before it.
+"""
+
+from abc import abstractmethod
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from cil_bench.api import Context, Part, Phase
+from cil_methods.class_means import ClassMeans
+from cil_methods.drift.fusion import DriftModels
+from cil_methods.drift.gaussian_replay import GaussianReplay
+from cil_methods.drift.options import EstimatorOptions, LearnedDriftOptions, LinearDriftOptions, NeighbourDriftOptions
+
+
+def neighbour_drift(start: Tensor, now: Tensor, means: Tensor, bandwidth: float) -> Tensor:
+    """SDC (Yu et al., 2020): each mean moves as the images near it did. Nearness is judged at unit length."""
+    distances = torch.cdist(functional.normalize(means), functional.normalize(start)).square()
+    return means + (-distances / (2 * bandwidth**2)).softmax(1) @ (now - start)
+
+
+def linear_drift(start: Tensor, now: Tensor, means: Tensor, ridge: float) -> Tensor:
+    """LDC (Gomez-Villa et al., 2024): the means pass through the least-squares linear map from `start` to `now`.
+
+    The ridge pulls that map towards the identity, so directions that the images do not span stay as they were.
+    """
+    before, gram = start.double(), start.double().T @ start.double()
+    gram.diagonal().add_(ridge * gram.diagonal().mean() + 1e-12)
+    return means + means @ torch.linalg.solve(gram, before.T @ (now - start).double()).float()
+
+
+class Estimator(Part):
+    options: EstimatorOptions
+
+    @abstractmethod
+    def estimates(self, now: Tensor) -> Tensor:
+        """One or more estimates of the means at this stage: (estimates, old classes, features)."""
+
+    def begin_task(self, ctx: Context) -> None:
+        self.start, self.means = ctx.embeddings(ctx.train), ctx.parts(ClassMeans)[0].class_means.clone()
+
+    def end_epoch(self, ctx: Context) -> None:
+        if ctx.epoch % self.options.stage_epochs == 0 and ctx.epoch < ctx.epochs:
+            self._revive(ctx)
+
+    def end_phase(self, ctx: Context, phase: Phase) -> None:
+        if ctx.epoch == ctx.epochs:
+            self._revive(ctx)
+
+    def _revive(self, ctx: Context) -> None:
+        estimates = self.estimates(ctx.embeddings(ctx.train))
+        for keeper in ctx.parts(ClassMeans):
+            keeper.move(estimates)
+
+
+class NeighbourDrift(Estimator):
+    options: NeighbourDriftOptions
+
+    def estimates(self, now: Tensor) -> Tensor:
+        return neighbour_drift(self.start, now, self.means, self.options.bandwidth)[None]
+
+
+class LinearDrift(Estimator):
+    options: LinearDriftOptions
+
+    def estimates(self, now: Tensor) -> Tensor:
+        return linear_drift(self.start, now, self.means, self.options.ridge)[None]
+
+
+class LearnedDrift(Estimator):
+    options: LearnedDriftOptions
+
+    def begin_task(self, ctx: Context) -> None:
+        super().begin_task(ctx)
+        self.models = DriftModels(self.options, self.start, ctx.train.labels, self.means, _spreads(ctx, self.means))
+
+    def estimates(self, now: Tensor) -> Tensor:
+        return self.models.revive(now)
+
+    def end_task(self, ctx: Context) -> None:
+        if ctx.task:
+            del self.models
+
+
+def _spreads(ctx: Context, means: Tensor) -> Tensor:
+    return next((replay.spreads for replay in ctx.parts(GaussianReplay)), means.new_zeros(len(means), 1))

@@ -1,0 +1,77 @@
+"""The two forms of a drift model, with the widths of the supplement's Tables 2 and 3 (Toldo and Ozay, 2022).
+
+Each learns (rows, outputs) targets from (rows, inputs) conditions.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+Normalisation = Callable[[nn.Module], nn.Module]
+_DISCREPANCY_ROWS = 256
+
+
+def _two_layers(inputs: int, outputs: int, normalised: Normalisation) -> nn.Sequential:
+    return nn.Sequential(
+        normalised(nn.Linear(inputs, 2 * inputs)), nn.ReLU(), normalised(nn.Linear(2 * inputs, outputs))
+    )
+
+
+def kl_divergence(mean: Tensor, log_variance: Tensor) -> Tensor:
+    """From the standard normal, averaged over all entries."""
+    return (mean.square() + log_variance.exp() - log_variance - 1).mean() / 2
+
+
+def discrepancy(latents: Tensor, prior: Tensor) -> Tensor:
+    """InfoVAE's maximum mean discrepancy of two (rows, size) samples, over pairs of different rows."""
+    scale, rows = 4 * latents.shape[1], len(latents)
+
+    def kernel(first: Tensor, second: Tensor) -> Tensor:
+        values = scale / (scale + first.square().sum(1)[:, None] + second.square().sum(1) - 2 * first @ second.T)
+        return (values.sum() - values.trace()) / max(rows * (rows - 1), 1)
+
+    return kernel(latents, latents) + kernel(prior, prior) - 2 * kernel(latents, prior)
+
+
+class Perceptron(nn.Module):
+    def __init__(self, inputs: int, outputs: int, normalised: Normalisation) -> None:
+        super().__init__()
+        self.layers = _two_layers(inputs, outputs, normalised)
+
+    def forward(self, conditions: Tensor) -> Tensor:
+        return self.layers(conditions)
+
+    def reconstruct(self, conditions: Tensor, targets: Tensor) -> tuple[Tensor, Tensor | float]:
+        """What is compared with the targets in training, and any further loss."""
+        return self(conditions), 0.0
+
+
+class Autoencoder(nn.Module):
+    """A conditional variational autoencoder."""
+
+    def __init__(
+        self, inputs: int, outputs: int, normalised: Normalisation, latents: int, kl: float, info: float, draws: int
+    ) -> None:
+        super().__init__()
+        self.latents, self.kl, self.info, self.draws = latents, kl, info, draws
+        self.encoder = _two_layers(outputs + inputs, 2 * latents, normalised)
+        self.decoder = _two_layers(latents + inputs, outputs, normalised)
+
+    def forward(self, conditions: Tensor) -> Tensor:
+        """Decodes the prior's mean, or averages over draws from the prior."""
+        latents = conditions.new_zeros(max(self.draws, 1), *conditions.shape[:-1], self.latents)
+        if self.draws:
+            latents.normal_()
+        return self.decoder(torch.cat([latents, conditions.expand(len(latents), *conditions.shape)], -1)).mean(0)
+
+    def reconstruct(self, conditions: Tensor, targets: Tensor) -> tuple[Tensor, Tensor | float]:
+        mean, log_variance = self.encoder(torch.cat([targets, conditions], 1)).chunk(2, 1)
+        # Bounded, so that large embeddings cannot overflow the exponential before the encoder has learned anything.
+        log_variance = log_variance.clamp(-20, 10)
+        latents = mean + (log_variance / 2).exp() * torch.randn_like(mean)
+        loss = self.kl * kl_divergence(mean, log_variance)
+        if self.info:
+            some = latents[torch.randperm(len(latents), device=latents.device)[:_DISCREPANCY_ROWS]]
+            loss = loss + self.info * discrepancy(some, torch.randn_like(some))
+        return self.decoder(torch.cat([latents, conditions], 1)), loss

@@ -1,0 +1,46 @@
+"""FeTrIL (Petit et al., 2023)."""
+
+import warnings
+
+import torch
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import LinearSVC
+from torch import Tensor
+from torch.nn import functional
+
+from cil_bench.api import Context, Output
+from cil_methods.class_means import ClassMeans
+from cil_methods.frozen.options import FeatureTranslationOptions
+
+
+def translated(old_means: Tensor, classes: list[Tensor]) -> list[Tensor]:
+    """For each old class, the embeddings of the nearest new class, shifted to have its mean."""
+    new_means = torch.stack([rows.mean(0) for rows in classes])
+    nearest = torch.cdist(old_means, new_means).argmin(1).tolist()
+    return [classes[new] - new_means[new] + mean for mean, new in zip(old_means, nearest, strict=True)]
+
+
+class FeatureTranslation(ClassMeans):
+    options: FeatureTranslationOptions
+    weights: Tensor
+    """(classes, features + 1). The last column is the bias."""
+
+    def __init__(self, options: FeatureTranslationOptions) -> None:
+        super().__init__(options)
+        self.register_buffer("weights", torch.empty(0))
+
+    def learn(self, ctx: Context, classes: list[Tensor]) -> None:
+        classes = translated(self.class_means[: ctx.classes.start], classes) + classes
+        if len(classes) == 1:
+            self.weights = self.class_means.new_zeros(1, self.class_means.shape[1] + 1)
+            return
+        labels = torch.arange(len(classes)).repeat_interleave(torch.tensor([len(rows) for rows in classes]))
+        machine = LinearSVC(C=self.options.cost, dual=False)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            machine.fit(functional.normalize(torch.cat(classes)).cpu().numpy(), labels.numpy())
+        weights = torch.cat([torch.tensor(machine.coef_), torch.tensor(machine.intercept_)[:, None]], 1)
+        # For two classes scikit-learn keeps only the second one's side.
+        self.weights = (torch.cat([-weights, weights]) if len(classes) == 2 else weights).to(self.class_means)
+
+    def scores(self, output: Output, scores: Tensor) -> Tensor:
+        return functional.linear(functional.normalize(output.embedding), self.weights[:, :-1], self.weights[:, -1])

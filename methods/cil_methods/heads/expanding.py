@@ -1,0 +1,31 @@
+import torch
+from torch import nn
+
+from cil_methods.heads.embedding import LinearHead
+from cil_methods.heads.options import ExpandingOptions
+
+
+class ExpandingHead(LinearHead):
+    """Reads one more encoder with every task. Old classes keep their weights on the earlier encoders."""
+
+    expands_encoder = True
+
+    def __init__(self, options: ExpandingOptions, channels: int) -> None:
+        super().__init__(options, channels)
+        self._encoder_channels = channels
+
+    @torch.no_grad()
+    def grow(self, classes: int) -> None:
+        if self.layers:
+            self.channels += self._encoder_channels
+            self.layers = nn.ModuleList(map(self._widened, self.layers))
+            # Output 0 stands for all old classes.
+            self.auxiliary = nn.Linear(self._encoder_channels, classes + 1)
+        super().grow(classes)
+
+    def _widened(self, layer: nn.Module) -> nn.Linear:
+        assert isinstance(layer, nn.Linear)
+        wider = nn.Linear(self.channels, layer.out_features)
+        wider.weight[:, : layer.in_features] = layer.weight
+        wider.bias.copy_(layer.bias)
+        return wider

@@ -1,0 +1,9 @@
+summary: Stored images and sigmoid distillation, predicting by the stored images' means.
+citation: Rebuffi et al., iCaRL - Incremental Classifier and Representation Learning, CVPR 2017
+parts:
+  cross_entropy: {classes: seen}
+  rehearsal: {}
+  sigmoid_distillation: {}
+  exemplar_means: {}
+search:
+  sigmoid_distillation.weight: {loguniform: [0.03, 10]}

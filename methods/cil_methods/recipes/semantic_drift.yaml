@@ -1,0 +1,4 @@
+extends: drift_fusion.yaml
+summary: PASS, with the Gaussians moved by a model that learns the old means from the new images' embeddings.
+parts:
+  learned_drift: {models: semantic}

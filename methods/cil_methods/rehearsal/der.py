@@ -1,0 +1,32 @@
+"""Dynamically expandable representation (Yan et al., 2021), as PyCIL runs it: without masks and pruning."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from cil_bench.api import Context, Part, Step
+from cil_methods.heads.expanding import ExpandingHead
+from cil_methods.rehearsal.options import AuxiliaryLossOptions
+
+
+def _head(ctx: Context) -> ExpandingHead:
+    assert isinstance(ctx.network.head, ExpandingHead)
+    return ctx.network.head
+
+
+class AuxiliaryLoss(Part):
+    options: AuxiliaryLossOptions
+
+    def losses(self, step: Step) -> dict[str, Tensor]:
+        auxiliary = _head(step.ctx).auxiliary
+        logits = auxiliary(step.student.embedding[:, -auxiliary.in_features :])
+        targets = (step.batch.labels - step.ctx.classes.start + 1).clamp(min=0)
+        return {"auxiliary": self.options.weight * functional.cross_entropy(logits, targets)}
+
+
+class WeightAlignment(Part):
+    @torch.no_grad()
+    def end_task(self, ctx: Context) -> None:
+        *old, new = (layer.get_parameter("weight") for layer in _head(ctx).layers)
+        if old:
+            new *= torch.cat(old).norm(dim=1).mean() / new.norm(dim=1).mean()

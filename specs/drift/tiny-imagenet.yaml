@@ -1,0 +1,8 @@
+# Figure 1: Tiny ImageNet, half of it first and the rest in 5, 10 or 20 steps.
+extends: cifar100.yaml
+name: drift-tiny-imagenet
+dataset: tiny_imagenet
+scenario: {order: 1993, first_task: 100, tasks: 6}
+matrix: {scenario: null, scenario.tasks: [6, 11, 21]}
+train: {augment: {crop_padding: 0, brightness: 0}}
+options: {learned_drift: {kl_weight: 101}}
