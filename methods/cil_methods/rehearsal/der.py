@@ -29,4 +29,4 @@ class WeightAlignment(Part):
     def end_task(self, ctx: Context) -> None:
         *old, new = (layer.get_parameter("weight") for layer in _head(ctx).layers)
         if old:
-            new *= torch.cat(old).norm(dim=1).mean() / new.norm(dim=1).mean()
+            new.mul_(torch.cat([*old]).norm(dim=1).mean() / new.norm(dim=1).mean())
