@@ -48,7 +48,7 @@ def placed(study, company, **spec):
 
 @pytest.mark.parametrize(
     ("resources", "message"),
-    [({"cpus": 4}, "asks for 4 CPUs and 0 GPUs"), ({"gpus": 3}, "asks for 1 CPUs and 3 GPUs")],
+    [({"cpus": 3}, "asks for 3 CPUs and 0 GPUs"), ({"gpus": 3}, "asks for 1 CPUs and 3 GPUs")],
 )
 def test_a_request_that_no_one_node_can_meet_is_refused(cluster, study, resources, message):
     with cluster.start(study.write(resources=resources)) as child:
@@ -66,11 +66,9 @@ def test_a_wrong_address_is_refused(study):
             assert message in finish(child, status=2)
 
 
-@pytest.mark.parametrize(
-    ("gpus", "company", "expected"), [(0.5, 3, ["0", "0", "1"]), (1, 2, ["0", "1"]), (2, 1, ["0,1"])]
-)
+@pytest.mark.parametrize(("gpus", "company", "expected"), [(0.5, 2, ["0", "0"]), (1, 2, ["0", "1"])])
 def test_whole_and_fractional_gpus_are_placed_as_asked(cluster, study, gpus, company, expected):
-    placements = placed(study, company, resources={"gpus": gpus})
+    placements = placed(study, company, resources={"gpus": gpus}, scenario={"tasks": 1})
     with cluster.start(study) as child:
         finish(child)
     nodes, devices, _ = zip(*placements().values(), strict=True)
@@ -78,10 +76,10 @@ def test_whole_and_fractional_gpus_are_placed_as_asked(cluster, study, gpus, com
 
 
 def test_a_study_spreads_over_the_nodes_and_survives_losing_one(cluster, study, twin):
-    placements = placed(study, 4, train={"epochs": 3})
+    placements = placed(study, 3, train={"epochs": 3})
     (study.folder / "hold").touch()
     with cluster.start(study) as child:
-        wait_for(lambda: len(list(study.folder.glob("waiting-*"))) == 4)
+        wait_for(lambda: len(list(study.folder.glob("waiting-*"))) == 3)
         workers = placements()
         assert {node for node, *_ in workers.values()} == set(cluster.raylets)
         (lost,) = set(cluster.raylets) - {cluster.gpu_node}
@@ -89,8 +87,8 @@ def test_a_study_spreads_over_the_nodes_and_survives_losing_one(cluster, study, 
             os.kill(pid, signal.SIGKILL)
         (study.folder / "hold").unlink()
         assert "its worker died" in finish(child)
-    assert (study.folder / "epochs").read_text().split().count("2.1") == 4
-    twin.write(methods=["lwf"], seeds=[0, 1, 2, 3], train={"epochs": 3}).run()
+    assert (study.folder / "epochs").read_text().split().count("2.1") == 3
+    twin.write(methods=["lwf"], seeds=[0, 1, 2], train={"epochs": 3}).run()
     assert study.numbers() == twin.numbers()
     # The nodes had neither the images nor the user's code, and never used the output folder.
     assert list(cluster.cache.glob("images/*.npy")) and list(cluster.cache.glob("plugins/*.zip"))

@@ -99,8 +99,10 @@ def test_cifars_pickles_cannot_run_code(study, tmp_path):
 @pytest.mark.parametrize("spec", PAPER_SPECS, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_each_paper_spec_validates_and_runs_when_shrunk(spec, roots):
     assert cli("validate", spec).startswith(f"{spec.parent.name}-{spec.stem}")
-    sets = [word for override in [*SHRUNK, f"dataset.root={roots}"] for word in ("--set", override)]
+    # These only change the data and backbone of a spec whose 21 methods do run.
+    fewer = ["methods=[drift_fusion]"] if spec.parent.name == "drift" and spec.stem != "cifar100" else []
+    sets = [word for override in [*SHRUNK, *fewer, f"dataset.root={roots}"] for word in ("--set", override)]
     cli("run", spec, "--out", roots / "out", *INLINE, *sets)
     results = pd.read_csv(roots / "out" / "results.csv")
-    assert results.method.tolist() == [method.label for method in make_plan(spec).settings[0].methods]
+    assert results.method.tolist() == [method.label for method in make_plan(spec, fewer).settings[0].methods]
     assert results.final_acc.between(0, 1).all()

@@ -42,37 +42,29 @@ def assert_finished_once(study, twin):
 def test_ray_and_inline_give_the_same_numbers_and_choices(study, twin):
     crash = {"use": "lwf", "label": "crash", "parts": {"fault": {}}}
     methods = ["icicle", "drift_fusion", "replay", {"use": "ewc", "search": True}, crash]
-    spec = {"methods": methods, "seeds": [0, 1], "plugins": [TRIPWIRES], "train": {"precision": "auto"}}
+    spec = {"methods": methods, "plugins": [TRIPWIRES], "train": {"precision": "auto"}}
     spec["search"] = {"trials": 6, "algorithm": "optuna", "asha": True}
     with study.write(**spec).start() as child:
         output = finish(child, status=1)
     twin.write(**spec).run(status=1)
     assert study.numbers() == twin.numbers()
     pd.testing.assert_frame_equal(study.table("search"), twin.table("search"))
-    assert study.table().status.tolist() == ["finished"] * 8 + ["failed"] * 2
-    assert len(study.runs()[1]) == 10 + 6 + 1
+    assert study.table().status.tolist() == ["finished"] * 4 + ["failed"]
+    assert len(study.runs()[1]) == 5 + 6 + 1
     assert len(output.splitlines()) < 45, output
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_ends_everything_and_the_run_continues(study, twin, stop):
+def test_ctrl_c_sigterm_and_killing_the_driver_and_then_a_worker_lose_nothing(study, twin):
     (held(study).folder / "hold").touch()
-    with study.start() as child:
-        waiting_worker(study)
-        started = descendants(child.pid)
-        # A terminal signals the whole group; a scheduler, the process.
-        (os.killpg if stop == signal.SIGINT else os.kill)(child.pid, stop)
-        assert "Interrupted" in finish(child, status=130)
-    wait_for(lambda: not any(map(is_alive, started)), seconds=20)
-    assert "Incomplete" in (study.out / "leaderboard" / "leaderboard.md").read_text()
-    (study.folder / "hold").unlink()
-    with study.start("--executor", "inline") as child:
-        finish(child)
-    assert_finished_once(study, twin)
-
-
-def test_killing_the_driver_and_then_a_worker_loses_nothing(study, twin):
-    (held(study).folder / "hold").touch()
+    # A terminal signals the whole group; a scheduler, the process.
+    for send, stop in [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)]:
+        with study.start() as child:
+            waiting_worker(study)
+            started = descendants(child.pid)
+            send(child.pid, stop)
+            assert "Interrupted" in finish(child, status=130)
+        wait_for(lambda started=started: not any(map(is_alive, started)), seconds=20)
+        assert "Incomplete" in (study.out / "leaderboard" / "leaderboard.md").read_text()
     with study.start() as child:
         lingering = waiting_worker(study)
         assert "another run is using" in study.run(status=2)

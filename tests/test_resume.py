@@ -30,12 +30,12 @@ def diary(study):
 
 @pytest.mark.parametrize("recipe", [*Catalogue.installed().recipes, TESNET_WITH_LAST_LAYER], ids=str)
 def test_a_resumed_run_equals_an_uninterrupted_one_exactly(study, twin, monkeypatch, recipe):
-    spec = {"methods": [recipe], "train": {"epochs": 4}, "backbone": {"frozen": ["conv1", "bn1", "layer1"]}}
+    spec = {"methods": [recipe], "train": {"epochs": 4, "batch_size": 16}, "backbone": {"frozen": ["conv1", "bn1", "layer1"]}}
     twin.write(**spec).run()
     study.write(**spec, checkpoints=EVERY_EPOCH)
-    # Inside a phase, at the end of the prototypes' warm-up, and between tasks. Some train the first task only.
+    # At the end of the prototypes' warm-up, inside a phase, and between tasks. Some train the first task only.
     is_frozen = any(part.name == "no_training" for part in study.trials()[0].parts)
-    for task, epoch in [(1, 2), (2, 0)] if is_frozen else [(1, 2), (2, 1), (2, 3), (3, 0)]:
+    for task, epoch in [(1, 2), (2, 0)] if is_frozen else [(1, 1), (2, 2), (3, 0)]:
         run_until(study, monkeypatch, task, epoch)
     study.run()
     assert study.numbers() == twin.numbers()

@@ -156,12 +156,14 @@ def test_editing_a_plug_in_makes_only_its_results_stale(study):
 def test_sharing_first_tasks_changes_no_number(study, twin, trained):
     rivals = [{"use": use, "head": "protopnet", "label": f"{use} on prototypes"} for use in ("finetune", "ewc")]
     methods = [*Catalogue.installed().recipes, *rivals]
-    study.write(methods=methods).run()
+    spec = {"methods": methods, "scenario": {"classes": 4, "tasks": 2}}
+    study.write(**spec).run()
     # One each for the linear head, PASS's rotations, the prototype head, ICICLE's presets, joint, gdumb, lucir, der.
-    assert trained.count(1) == 9 * 2
+    # To joint and gdumb, the second task is a first one too.
+    assert trained.count(1) == (9 + 2) * 2
     trained.clear()
-    twin.write(methods=methods, checkpoints={"share_first_task": False}).run()
-    assert trained.count(1) == len(methods) * 2
+    twin.write(**spec, checkpoints={"share_first_task": False}).run()
+    assert trained.count(1) == (len(methods) + 2) * 2
     assert study.numbers() == twin.numbers()
 
 

@@ -21,7 +21,7 @@ if __name__ == "__main__":
         cluster = Cluster(initialize_head=True, head_node_args=small | head | {"_system_config": quick_failure})
         try:
             nodes = [
-                cluster.add_node(num_cpus=3, num_gpus=2, **small),
+                cluster.add_node(num_cpus=2, num_gpus=2, **small),
                 cluster.add_node(num_cpus=1, num_gpus=0, **small),
             ]
             raylets = {node.node_id: node.all_processes["raylet"][0].process.pid for node in nodes}

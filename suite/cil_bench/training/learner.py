@@ -27,7 +27,7 @@ State = dict[str, Any]
 class Learner:
     def __init__(self, trial: Trial, catalogue: Catalogue, device: torch.device, tasks_learned: int = 0) -> None:
         """An untrained learner, shaped for the state that `tasks_learned` tasks leave."""
-        self.trial = trial
+        self.trial, self._device = trial, device
         self.seed("encoder")
         encoder = Encoder(trial.backbone, trial.image_size)
         self.seed("head")
@@ -48,7 +48,10 @@ class Learner:
 
     def seed(self, *purpose: object) -> None:
         seed = derive_seed(self.trial.seed, *purpose)
-        torch.manual_seed(seed)
+        # torch.manual_seed would also queue a call for each kind of absent accelerator, which takes milliseconds.
+        torch.default_generator.manual_seed(seed)
+        if self._device.type == "cuda":
+            torch.cuda.manual_seed_all(seed)
         random.seed(seed)
         np.random.seed(seed)
 
