@@ -23,17 +23,17 @@ options:
   projection: {every: 8}
 methods:
   - use: icicle
-    search: {interpretability_regulariser.weight: [0.01, 0.1, 1]}
+    search: {interpretability_regulariser.weight: [0.01, 0.1, 1], prototype_initialisation.share: [0.5, 0.9]}
   # The rivals share ICICLE's head and training. They predict without compensation, and are also scored with it.
   - &rival
     use: finetune
     head: protopnet
     parts: {bias_compensation: {apply: false}}
-    search: {train.lr: [3e-4, 1e-3, 3e-3]}
+    search: {train.lr: [1e-4, 3e-4, 6e-4, 1e-3, 2e-3, 3e-3]}
   - {<<: *rival, use: freeze}
-  - {<<: *rival, use: ewc, search: {fisher_penalty.weight: [5e3, 5e4, 5e5]}}
-  - {<<: *rival, use: lwf, search: {logit_distillation.weight: [1, 4, 16]}}
-  - {<<: *rival, use: lwm, search: {attention_distillation.weight: [0.1, 1, 10]}}
+  - {<<: *rival, use: ewc, search: {fisher_penalty.weight: [5e3, 5e4, 1.5e5, 5e5, 1.5e6, 5e6]}}
+  - {<<: *rival, use: lwf, search: {logit_distillation.weight: [1, 2, 4, 8, 16, 32]}}
+  - {<<: *rival, use: lwm, search: {attention_distillation.weight: [0.1, 1, 10], logit_distillation.weight: [1, 4]}}
   - {use: ncm, search: true}
 seeds: [0, 1, 2]
-search: {trials: 3}
+search: {trials: 6}
