@@ -5,7 +5,6 @@ import signal
 import subprocess
 
 import pandas as pd
-import pytest
 
 from support.studies import TRIPWIRES, finish, is_alive, wait_for
 

@@ -30,7 +30,11 @@ def diary(study):
 
 @pytest.mark.parametrize("recipe", [*Catalogue.installed().recipes, TESNET_WITH_LAST_LAYER], ids=str)
 def test_a_resumed_run_equals_an_uninterrupted_one_exactly(study, twin, monkeypatch, recipe):
-    spec = {"methods": [recipe], "train": {"epochs": 4, "batch_size": 16}, "backbone": {"frozen": ["conv1", "bn1", "layer1"]}}
+    spec = {
+        "methods": [recipe],
+        "train": {"epochs": 4, "batch_size": 16},
+        "backbone": {"frozen": ["conv1", "bn1", "layer1"]},
+    }
     twin.write(**spec).run()
     study.write(**spec, checkpoints=EVERY_EPOCH)
     # At the end of the prototypes' warm-up, inside a phase, and between tasks. Some train the first task only.
