@@ -7,15 +7,12 @@ scenario:
     Green_Violetear, Heermann_Gull, Henslow_Sparrow, Horned_Lark, Indigo_Bunting, Ivory_Gull, Lazuli_Bunting,
     Le_Conte_Sparrow, Louisiana_Waterthrush, Mallard, Nashville_Warbler, Pacific_Loon, Painted_Bunting
   ]
-options:
-  interpretability_regulariser: {weight: 1}
-  fisher_penalty: {weight: 5e5}
-  attention_distillation: {weight: 10}
 methods:
-  - icicle
-  - &rival {use: ewc, head: protopnet, parts: {bias_compensation: {apply: false}}}
-  - {<<: *rival, use: finetune, train: {lr: 3e-3}}
-  - {<<: *rival, use: lwf, parts: {bias_compensation: {apply: false}, logit_distillation: {weight: 4}}}
-  - {<<: *rival, use: lwm}
+  - use: icicle
+    parts: {interpretability_regulariser: {weight: 1}, prototype_initialisation: {share: 0.9}}
+  - {use: finetune, head: protopnet, parts: &unapplied {bias_compensation: {apply: false}}}
+  - {use: ewc, head: protopnet, parts: {<<: *unapplied, fisher_penalty: {weight: 1.5e5}}}
+  - {use: lwf, head: protopnet, parts: {<<: *unapplied, logit_distillation: {weight: 32}}}
+  - {use: lwm, head: protopnet, parts: {<<: *unapplied, attention_distillation: {weight: 10}}}
 seeds: [0]
 search: null
