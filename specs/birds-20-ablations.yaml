@@ -17,7 +17,5 @@ methods:
   - {use: icicle, label: on features, parts: {interpretability_regulariser: {target: features}}}
   - {use: icicle, label: on distances, parts: {interpretability_regulariser: {target: distances}}}
   - {use: icicle, label: negative last layer, parts: {last_layer: {}}}
-  - use: icicle_paper
-    parts: {interpretability_regulariser: {weight: 0.01}, prototype_initialisation: {share: 0.5}}
 seeds: [0]
 search: null
