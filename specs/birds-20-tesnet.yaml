@@ -5,7 +5,6 @@ methods:
   - use: icicle
     head: tesnet
     parts: {interpretability_regulariser: {weight: 1}, prototype_initialisation: {share: 0.9}}
-  - {use: finetune, head: tesnet, parts: &unapplied {bias_compensation: {apply: false}}}
-  - {use: ewc, head: tesnet, parts: {<<: *unapplied, fisher_penalty: {weight: 1.5e5}}}
+  - {use: finetune, head: tesnet, parts: {bias_compensation: {apply: false}}}
 seeds: [0]
 search: null
