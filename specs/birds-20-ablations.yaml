@@ -16,5 +16,6 @@ methods:
   - {use: icicle, label: all-patch start, parts: {prototype_initialisation: {start: all}}}
   - {use: icicle, label: on features, parts: {interpretability_regulariser: {target: features}}}
   - {use: icicle, label: on distances, parts: {interpretability_regulariser: {target: distances}}}
+  - {use: icicle, label: negative last layer, parts: {last_layer: {}}}
 seeds: [0]
 search: null
