@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from cil_bench.plugin import HeadOptions, MemoryBudget, PartOptions, StartsOver
+from cil_bench.plugin import PROTOTYPES, HeadOptions, MemoryBudget, PartOptions, StartsOver
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.checking import Layer, checked, known
 from cil_bench.spec.document import Document, merge
-from cil_bench.spec.schema import Backbone, MethodEntry, Recipe, Spec, Train, Values
+from cil_bench.spec.schema import Adaptation, Backbone, MethodEntry, Recipe, Spec, Train, Values
 from cil_bench.spec.yaml_reader import Key
 
 
@@ -19,6 +19,8 @@ class Method:
     train: Train
     backbone: Backbone
     recipes: list[Recipe]
+    ours: bool
+    """Proposed by this project, and by no paper."""
 
     @property
     def memory_budget(self) -> MemoryBudget | None:
@@ -51,7 +53,11 @@ class MethodResolver:
         recipes = [self.catalogue.recipe(name) for name in names]
         searched = nested(params or {})
         head = self._head(entry, recipes, at, searched)
-        parts = self._parts(entry, recipes, head, at, searched)
+        parts = self._parts(entry, recipes, [], head, at, searched)
+        adaptations = []
+        if PROTOTYPES in head.provides and _unmet_needs(head, parts):
+            adaptations = [recipe.on_prototypes for recipe in recipes if recipe.on_prototypes]
+            parts = self._parts(entry, recipes, adaptations, head, at, searched)
         self._check_pairing(head, parts, at)
         train: list[Layer] = [(at, self.data_defaults), (at, head.train), *((at, recipe.train) for recipe in recipes)]
         return Method(
@@ -61,6 +67,7 @@ class MethodResolver:
             train=checked(Train, [*train, *self._section("train", entry, at, searched)], self.document),
             backbone=checked(Backbone, self._section("backbone", entry, at, searched), self.document),
             recipes=recipes,
+            ours=bool(adaptations) or any(recipe.ours for recipe in recipes),
         )
 
     def check_shared_options(self) -> None:
@@ -96,12 +103,18 @@ class MethodResolver:
         return checked(self.catalogue.heads[name], layers, self.document)
 
     def _parts(
-        self, entry: MethodEntry, recipes: list[Recipe], head: HeadOptions, at: Key, searched: Values
+        self,
+        entry: MethodEntry,
+        recipes: list[Recipe],
+        adaptations: list[Adaptation],
+        head: HeadOptions,
+        at: Key,
+        searched: Values,
     ) -> dict[str, PartOptions]:
         offered = self.catalogue.parts
         defaults: dict[str, list[Layer]] = {name: [] for name in head.parts}
-        for recipe in recipes:
-            for typed, options in recipe.parts.items():
+        for parts_of_one in [*(recipe.parts for recipe in recipes), *(change.parts for change in adaptations)]:
+            for typed, options in parts_of_one.items():
                 defaults.setdefault(known(typed, offered, "part", at, self.document), []).append((at, options))
         own: dict[str, list[Layer]] = {}
         for typed, options in entry.parts.items():
@@ -110,6 +123,8 @@ class MethodResolver:
         present = defaults | own
         for position, typed in enumerate(entry.without):
             del present[known(typed, present, "part of this method", (*at, "without", position), self.document)]
+        for name in {name for change in adaptations for name in change.without} - own.keys():
+            present.pop(name, None)
         parts = {}
         for name in sorted(present, key=lambda name: (offered[name].order, name)):
             layers = [(at, {}), *defaults.get(name, []), *self._shared_options(name), *own.get(name, [])]
@@ -119,15 +134,14 @@ class MethodResolver:
         return parts
 
     def _check_pairing(self, head: HeadOptions, parts: dict[str, PartOptions], at: Key) -> None:
-        provided = {*head.provides, *(offer for part in parts.values() for offer in part.provides)}
+        unmet = _unmet_needs(head, parts)
         if objection := head.objection(parts):
             raise self.document.error(at, f"the {head.name} head {objection}")
         roles: dict[str, str] = {}
         for name, part in parts.items():
-            for need in part.needs:
-                if need not in provided:
-                    problem = f"{name} needs {need}, which this method on the {head.name} head lacks."
-                    raise self.document.error(at, f"{problem} Use {self._providers(need)}`without: [{name}]`.")
+            if need := next((need for need in part.needs if need in unmet), None):
+                problem = f"{name} needs {need}, which this method on the {head.name} head lacks."
+                raise self.document.error(at, f"{problem} Use {self._providers(need)}`without: [{name}]`.")
             if part.role and (rival := roles.setdefault(part.role, name)) != name:
                 problem = f"{rival} and {name} are both the {part.role}. Drop one, as in `without: [{name}]`."
                 raise self.document.error(at, problem)
@@ -146,6 +160,11 @@ class MethodResolver:
         heads = [f"`head: {name}`" for name, head in self.catalogue.heads.items() if need in head.provides]
         parts = [f"`parts: {{{name}: {{}}}}`" for name, part in self.catalogue.parts.items() if need in part.provides]
         return "".join(f"{fix} or " for fix in heads + parts)
+
+
+def _unmet_needs(head: HeadOptions, parts: dict[str, PartOptions]) -> set[str]:
+    provided = {*head.provides, *(offer for part in parts.values() for offer in part.provides)}
+    return {need for part in parts.values() for need in part.needs} - provided
 
 
 def nested(params: Values) -> Values:

@@ -109,14 +109,21 @@ class Train(Model):
     precision: Literal["auto"] | Precision = "auto"
 
 
+class Adaptation(Model):
+    parts: dict[str, Values] = {}
+    without: list[str] = []
+
+
 class Recipe(Model):
     summary: str
     citation: str = ""
     reconstruction: bool = False
+    ours: bool = False
     head: Values = {}
     parts: dict[str, Values] = {}
     train: Values = {}
     search: Values = {}
+    on_prototypes: Adaptation | None = None
 
 
 class MethodEntry(Model):

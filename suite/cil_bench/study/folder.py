@@ -18,7 +18,8 @@ from cil_bench.spec.schema import Precision, Values
 from cil_bench.spec.trial import Trial
 from cil_bench.study.jobs import Failure
 
-FORMAT = 1
+# Format 2 adds `ours` and `dataset` to rows. Their defaults open format 1.
+FORMAT = 2
 _MANIFEST = "study.json"
 _DERIVED = ("results.csv", "accuracy.csv", "search.csv", "drift.csv", "leaderboard", "gallery", "analysis", "mlflow.db")
 
@@ -46,6 +47,9 @@ class Row(Model):
     track: str
     tuning: str
     reconstruction: bool
+    ours: bool = False
+    dataset: str = ""
+    """Its name in the spec, for finding published figures. It is marked if the images were not cropped to boxes."""
     key: str | None = None
     """The trial; unknown until the method's search has ended."""
     search_failure: str | None = None
@@ -99,7 +103,7 @@ class OutputFolder:
             raise InputError(f"{file} is damaged. Delete it and run the spec again: results are kept.") from None
 
     def save_manifest(self, manifest: Manifest) -> None:
-        write_text(self.path / _MANIFEST, manifest.model_dump_json(indent=1))
+        write_text(self.path / _MANIFEST, manifest.model_copy(update={"format": FORMAT}).model_dump_json(indent=1))
 
     def record(self, key: str | None) -> Record | None:
         """A damaged record counts as missing; the trial's checkpoint then restores it."""
