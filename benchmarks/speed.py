@@ -12,9 +12,9 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,8 @@ PEERS = Path(__file__).parent / "peers"
 METHODS, SEEDS = ["finetune", "lwf", "ewc", "replay"], [0, 1]
 ONE_TRIAL = ("lwf", 0)
 INLINE = ["--executor", "inline", "--tracking-uri", "none"]
+# These small networks gain nothing from more.
+THREADS = min(CORES, 4)
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
@@ -46,7 +48,7 @@ class Peer:
     data: Path
     epochs: int
 
-    def job(self, method: str, seed: int, threads: int = CORES) -> Result:
+    def job(self, method: str, seed: int, threads: int = THREADS) -> Result:
         timing = timed(self.python, PEERS / self.script, self.data, method, seed, self.epochs, threads, DEVICE)
         accuracy = json.loads(re.findall(r'\{"final_acc".*', timing.output)[-1])["final_acc"]
         return Result(timing.seconds, {(method, seed): accuracy})
@@ -56,7 +58,7 @@ class Peer:
         jobs = itertools.product(["ewc", "lwf", "replay", "finetune"], seeds)
         started = time.perf_counter()
         with ThreadPoolExecutor(2) as pool:
-            list(pool.map(lambda job: self.job(*job, threads=max(CORES // 2, 1)), jobs))
+            list(pool.map(lambda job: self.job(*job, threads=min(max(CORES // 2, 1), THREADS)), jobs))
         return time.perf_counter() - started
 
 
@@ -93,25 +95,32 @@ def cifar(scratch: Path, arguments: argparse.Namespace, flags: list[str]) -> dic
     peers = {"plain loop": Peer(sys.executable, "plain_loop.py", data, arguments.epochs)}
     if arguments.avalanche:
         peers["Avalanche"] = Peer(arguments.avalanche, "avalanche_loop.py", data, arguments.epochs)
+    peers |= {name: Peer(sys.executable, script, data, arguments.epochs) for name, script in arguments.peer}
     settings = {"train.epochs": arguments.epochs, "train.schedule": "cosine", "train.patience": None, "figures": False}
 
-    jobs: dict[str, dict[tuple[str, int], Result]] = {name: {} for name in peers}
+    alone = settings | {"methods": [ONE_TRIAL[0]], "resources": {"cpus": THREADS}}
+    ways = {"One trial": flags, "One trial, inline": INLINE}
+    rounds = [
+        {name: peer.job(*ONE_TRIAL) for name, peer in peers.items()}
+        | {title: ours(spec, scratch / "out", how, **alone) for title, how in ways.items()}
+        for _ in range(arguments.rounds)
+    ]
+    typical = {name: replace(job, seconds=median(r[name].seconds for r in rounds)) for name, job in rounds[0].items()}
+    for title in ways:
+        print_times(title, typical[title], {name: typical[name].seconds for name in peers})
+
+    jobs = {name: {ONE_TRIAL: typical[name]} for name in peers}
     peer_seeds = SEEDS[: arguments.peer_seeds]
-    for seed in peer_seeds:
-        for method, (name, peer) in itertools.product(METHODS, peers.items()):
-            jobs[name][method, seed] = peer.job(method, seed)
-            if (method, seed) == ONE_TRIAL and name == "plain loop":
-                alone = settings | {"methods": [method], "resources": {"cpus": CORES}}
-                singles = {"One trial": flags, "One trial, inline": INLINE}
-                single = {title: ours(spec, scratch / "out", how, **alone) for title, how in singles.items()}
-        if seed == SEEDS[0]:
+    for seed, method in itertools.product(peer_seeds, METHODS):
+        for name, peer in peers.items():
+            jobs[name][method, seed] = jobs[name].get((method, seed)) or peer.job(method, seed)
+        if (method, seed) == ONE_TRIAL:
             shares = {"gpus": 1 / 8} if DEVICE == "cuda" else {}
             table = ours(spec, scratch / "out", flags, methods=METHODS, seeds=SEEDS, resources=shares, **settings)
-    for title, result in single.items():
-        print_times(title, result, {name: results[ONE_TRIAL].seconds for name, results in jobs.items()})
-    tables = {name: sum(job.seconds for job in results.values()) for name, results in jobs.items()}
-    tables |= {f"{name}, two at a time": peer.two_at_a_time(peer_seeds) for name, peer in peers.items()}
-    print_times("Table", table, {name: seconds * len(SEEDS) / len(peer_seeds) for name, seconds in tables.items()})
+    scale = len(SEEDS) / len(peer_seeds)
+    print_times("Table", table, {name: scale * sum(job.seconds for job in jobs[name].values()) for name in peers})
+    for name in arguments.two_at_a_time or peers:
+        print_times("Table", table, {f"{name}, two at a time": scale * peers[name].two_at_a_time(peer_seeds)})
     return {"cil-bench": [table]} | {name: list(results.values()) for name, results in jobs.items()}
 
 
@@ -119,7 +128,7 @@ def birds(scratch: Path, flags: list[str]) -> dict[str, list[Result]]:
     spec = SPECS / "birds-20.yaml"
     epochs = make_plan(spec).settings[0].methods[0].train.epochs
     plain = Peer(sys.executable, "plain_icicle.py", export(spec, scratch / "birds.npz"), epochs).job("icicle", 0)
-    own = ours(spec, scratch / "out", flags, methods=["icicle"], seeds=[0], search=None, resources={"cpus": CORES})
+    own = ours(spec, scratch / "out", flags, methods=["icicle"], seeds=[0], search=None, resources={"cpus": THREADS})
     print_times("ICICLE", own, {"plain loop": plain.seconds})
     return {"cil-bench": [own], "plain loop": [plain]}
 
@@ -140,10 +149,14 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=["cifar", "birds"], help="cifar, birds or both")
     parser.add_argument("--epochs", type=int, default=1, help="for each task of cifar-20")
     parser.add_argument("--avalanche", metavar="PYTHON", help="the Python of an environment with avalanche-lib")
+    parser.add_argument("--peer", nargs=2, action="append", default=[], metavar=("NAME", "SCRIPT"), help="your own")
+    parser.add_argument("--rounds", type=int, default=3, help="of the single trial, whose median time is taken")
+    parser.add_argument("--two-at-a-time", nargs="+", metavar="NAME", help="the peers to run so; by default all")
     parser.add_argument("--peer-seeds", type=int, choices=[1, 2], default=2, help="1 doubles one seed's time")
     parser.add_argument("--inline", action="store_true", help="for a machine without Ray and MLflow")
+    parser.add_argument("--untracked", action="store_true", help="for a machine without MLflow")
     options = parser.parse_args()
-    run_flags = INLINE if options.inline else []
+    run_flags = INLINE if options.inline else ["--tracking-uri", "none"] * options.untracked
     print_hardware()
     if DEVICE == "cuda":
         print(torch.cuda.get_device_name(), end="\n\n")

@@ -18,7 +18,9 @@ backbone, heads = pooled_resnet32().to(device), nn.ModuleList()
 
 def batches(split: str, rows: np.ndarray, transform: object, shuffle: bool = False):
     images = ArrayImages(data[f"{split}_pixels"][rows], data[f"{split}_labels"][rows], transform)
-    return ((x.to(device), y.to(device)) for x, y in DataLoader(images, 64, shuffle=shuffle))
+    # On a CPU, loading in other processes would take cores from the training.
+    workers = 4 if device == "cuda" and shuffle else 0
+    return ((x.to(device), y.to(device)) for x, y in DataLoader(images, 64, shuffle=shuffle, num_workers=workers))
 
 
 def logits_of(backbone: nn.Module, heads: nn.ModuleList, images: torch.Tensor) -> torch.Tensor:
