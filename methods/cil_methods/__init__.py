@@ -8,11 +8,12 @@ from cil_methods.drift import options as drift
 from cil_methods.frozen import options as frozen
 from cil_methods.heads import options as heads
 from cil_methods.icicle import options as icicle
+from cil_methods.patches import options as patches
 from cil_methods.prototypes import options as prototypes
 from cil_methods.regularisation import options as regularisation
 from cil_methods.rehearsal import options as rehearsal
 
-_FAMILIES = (classification, drift, frozen, icicle, prototypes, regularisation, rehearsal)
+_FAMILIES = (classification, drift, frozen, icicle, patches, prototypes, regularisation, rehearsal)
 
 plugin = Plugin(
     heads=heads.HEADS,

@@ -28,6 +28,8 @@ INLINE = ("--executor", "inline", "--tracking-uri", "none")
 QUICK_OPTIONS = {
     "protopnet": {"depth": 8, "prototypes_per_class": 2},
     "tesnet": {"depth": 8, "prototypes_per_class": 2},
+    "patch_bank": {"prototypes_per_class": 3},
+    "patch_replay": {"components": 3},
     "last_layer": {"iterations": 20},
     "random_ridge": {"width": 32},
     "memory_only": {"per_class": 3},

@@ -7,6 +7,7 @@ from cil_bench.plugin import PartOptions
 
 SCORER = "rule for predicting"
 CLASS_MEANS = "stored class means"
+FITTED_HEAD = "a head that is fitted without gradients"
 
 
 class FreezeOptions(PartOptions):
@@ -33,7 +34,7 @@ class NoTrainingOptions(PartOptions):
     def objection(self, parts: Mapping[str, PartOptions]) -> str | None:
         if idle := [name for name, part in parts.items() if part.uses_teacher or part.memory_budget()]:
             return f"leaves {idle[0]} nothing to do. Drop one of them, as in `without: [{self.name}]`."
-        if not any(part.role == SCORER for part in parts.values()):
+        if not any(part.role == SCORER or FITTED_HEAD in part.provides for part in parts.values()):
             return "leaves later classes' weights random. Add `parts: {nearest_mean: {}}`."
         return None
 

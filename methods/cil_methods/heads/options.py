@@ -1,7 +1,7 @@
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from cil_bench.plugin import PROTOTYPES, HeadOptions, PartOptions
 from cil_methods.frozen.options import SCORER
@@ -10,6 +10,9 @@ CLASS_WEIGHTS = "a classifier of embeddings"
 COSINES = "cosine logits"
 EXPANSION = "an encoder for each task"
 MATCHED_PATCHES = "prototypes of patches"
+BANKED_PATCHES = "prototypes in the backbone's own features"
+
+Share = Annotated[float, Field(gt=0, le=1)]
 
 
 class LinearOptions(HeadOptions):
@@ -79,4 +82,18 @@ class TesNetOptions(PatchMatchingOptions):
     parts = (*PatchMatchingOptions.parts, "subspace_costs")
 
 
-HEADS = (LinearOptions, CosineOptions, ExpandingOptions, ProtoPNetOptions, TesNetOptions)
+class PatchBankOptions(HeadOptions):
+    """Prototypical parts without an add-on: a logit is a weighted sum of real patches' matches in their best region."""
+
+    name = "patch_bank"
+    implementation = "cil_methods.heads.patch_bank:PatchBankHead"
+    provides = (PROTOTYPES, BANKED_PATCHES)
+    parts = ("cross_entropy", "patch_pursuit")
+    train: ClassVar = {"lr_scale": {"backbone": 0.1}}
+
+    prototypes_per_class: PositiveInt = 20
+    region_share: Share = 0.25
+    scale: PositiveFloat = 10.0
+
+
+HEADS = (LinearOptions, CosineOptions, ExpandingOptions, ProtoPNetOptions, TesNetOptions, PatchBankOptions)

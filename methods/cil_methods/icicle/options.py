@@ -4,7 +4,7 @@ from pydantic import NonNegativeFloat
 
 from cil_bench.plugin import PROTOTYPES, PartOptions
 from cil_methods.frozen.options import SCORER
-from cil_methods.prototypes.options import Share
+from cil_methods.heads.options import Share
 
 
 class InterpretabilityRegulariserOptions(PartOptions):

@@ -3,9 +3,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from cil_bench.plugin import PROTOTYPES, PartOptions
-from cil_methods.heads.options import MATCHED_PATCHES
-
-Share = Annotated[float, Field(gt=0, le=1)]
+from cil_methods.heads.options import MATCHED_PATCHES, Share
 
 
 class PrototypeCostsOptions(PartOptions):

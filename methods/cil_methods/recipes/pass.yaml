@@ -8,3 +8,10 @@ parts:
 train: {weight_decay: 2e-4}
 search:
   feature_distillation.weight: {loguniform: [0.1, 30]}
+# A prototype head reads patches, so it cannot be shown an embedding. This form is ours, and not the paper's.
+on_prototypes:
+  without: [rotations, gaussian_replay, bias_compensation]
+  parts:
+    cross_entropy: {classes: task, temperature: 1}
+    patch_replay: {}
+    replay_calibration: {}
