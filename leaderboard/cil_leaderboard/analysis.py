@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import product
 from typing import IO
 
 import numpy as np
@@ -13,10 +12,8 @@ from matplotlib.ticker import MaxNLocator
 
 from cil_leaderboard.gallery import MAX_METHODS
 from cil_leaderboard.maps import style
+from cil_leaderboard.palette import COLOURS, Looks
 
-# Okabe and Ito's, which stay apart under colour blindness.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#000000")
-_MARKERS = "os^D"
 # The title, the y axis's column, and the column of the dashed lines.
 _DRIFT_PANELS = (
     ("Distance to the true means (dashed: unmoved)", "distance", "unmoved_distance"),
@@ -29,18 +26,17 @@ _DRIFT_PANELS = (
 )
 
 
-def draw_drift(title: str, table: pd.DataFrame, target: IO[bytes]) -> None:
+def draw_drift(title: str, table: pd.DataFrame, looks: Looks, target: IO[bytes]) -> None:
     """`table` is a setting's part of drift.csv."""
     with style():
         figure, grid = _figure(f"{title}: old classes' estimated means, averaged over seeds", 8, (3.5, 2.8))
-        looks = product(_MARKERS, _COLOURS)
-        for (method, rows), (marker, colour) in zip(table.groupby("method", sort=False), looks, strict=False):
-            means, look = rows.groupby("step").mean(numeric_only=True), {"color": colour, "markersize": 3.5}
+        for method, rows in table.groupby("method", sort=False):
+            means, look = rows.groupby("step").mean(numeric_only=True), {"markersize": 3.5, **looks[method]}
             for axes, (_, solid, dashed) in zip(grid, _DRIFT_PANELS, strict=False):
-                axes.plot(means[solid], marker=marker, **look)
+                axes.plot(means[solid], **look)
                 if dashed:
-                    axes.plot(means[dashed], linestyle="dashed", linewidth=0.9, **look)
-            grid[-1].plot(means.distance, means.acc, marker=marker, label=f" {method}", **look)
+                    axes.plot(means[dashed], linestyle="dashed", linewidth=0.9, color=look["color"])
+            grid[-1].plot(means.distance, means.acc, label=f" {method}", **look)
         for axes, (heading, *_) in zip(grid, _DRIFT_PANELS, strict=False):
             axes.set(title=heading, xlabel="step")
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -56,13 +52,13 @@ def draw_paths(
     with style():
         figure, grid = _figure(f"{title}: class means, step by step", len(paths), (3.2, 3.1), narrowest=7)
         for axes, (method, classes) in zip(grid, paths.items(), strict=False):
-            for path, colour in zip(np.array(classes), _COLOURS, strict=False):
+            for path, colour in zip(np.array(classes), COLOURS, strict=False):
                 axes.plot(*path[:, :2].T, color=colour, linewidth=1.2)
                 axes.plot(*path[:, 2:].T, color=colour, linewidth=1.2, linestyle="dashed")
                 axes.plot(*path[-1, :2], "o", color=colour)
                 axes.plot(*path[-1, 2:], "D", color=colour, markerfacecolor="white")
             axes.set(title=method, xticks=[], yticks=[], aspect="equal", adjustable="datalim")
-        keys = [Line2D([], [], color=colour) for colour in _COLOURS[: len(classes)]]
+        keys = [Line2D([], [], color=colour) for colour in COLOURS[: len(classes)]]
         keys.append(Line2D([], [], color="grey", marker="o"))
         keys.append(Line2D([], [], color="grey", marker="D", markerfacecolor="white", linestyle="dashed"))
         labels = [*(f" {name}" for name in names[: len(classes)]), "true, at the end", "estimated, at the end"]

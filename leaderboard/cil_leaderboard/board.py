@@ -1,6 +1,10 @@
 """The leaderboard, in the terminal and as files."""
 
+import base64
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
+from typing import TYPE_CHECKING
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
@@ -9,40 +13,88 @@ from rich.table import Table
 from rich.text import Text
 
 from cil_leaderboard.escaping import latex, markdown, to_csv
-from cil_leaderboard.metrics import SHOWN
+from cil_leaderboard.metrics import METRICS, RANKED_BY
+from cil_leaderboard.palette import looks
 from cil_leaderboard.ranking import rank
-from cil_leaderboard.sections import sections
+from cil_leaderboard.sections import Section, sections
 
+if TYPE_CHECKING:
+    from cil_leaderboard.plots import Plot
+
+PLOTTED_TABLES = 3
 _PAGES = ("index.html", "leaderboard.md", "leaderboard.tex")
+_TEXTS = ("backbone", "head", "tuning", "device", "precision", "notes", "error", "dataset", "split")
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """What the plots need besides the results."""
+
+    accuracy: pd.DataFrame
+    search: pd.DataFrame
+    galleries: Mapping[str, Sequence[bytes]] = field(default_factory=dict)
+    """Each setting's PNG files."""
+    tables: int = PLOTTED_TABLES
+    """How many tables get plots, which take far longer than all the rest."""
+    formats: Sequence[str] = ("svg",)
 
 
 class Leaderboard:
-    def __init__(self, title: str, results: pd.DataFrame) -> None:
+    def __init__(self, title: str, results: pd.DataFrame, rank_by: str = RANKED_BY) -> None:
         """`results` has the columns of results.csv, and a row with the status `pending` for each trial not yet run."""
-        self.title = title
-        self.ranking = rank(results)
-        self.sections = sections(self.ranking, results)
+        results = results.fillna(dict.fromkeys(_TEXTS, ""))
+        self.title, self.metric, self.looks = title, METRICS[rank_by], looks(results.method)
+        self.ranking, self.pairs = rank(results, self.metric)
+        self.sections = sections(self.ranking, results, self.metric)
         self.is_complete = bool((results.status == "finished").all())
         pending = int((results.status == "pending").sum())
         self.warning = f"Incomplete: {pending} of {len(results)} trials have not finished." if pending else ""
+        self.legend = (
+            f"Measured on test images, and ranked by {rank_by}. A cell is the mean over seeds ± its 95% interval. "
+            "Bold marks a leader that beats every rival in paired t-tests, with Holm's correction over all pairs."
+        )
 
-    def files(self) -> dict[str, str]:
-        pages = {name: _templates().get_template(f"{name}.jinja").render(board=self, metrics=SHOWN) for name in _PAGES}
-        return pages | {"leaderboard.csv": to_csv(self.ranking)}
+    def files(self, pictures: Pictures | None = None) -> dict[str, bytes]:
+        drawn = self.sections[: pictures.tables] if pictures else []
+        plots = [self._plots(section, pictures) for section in drawn if pictures]
+        context = {"board": self, "plots": plots, "galleries": pictures.galleries if pictures else {}}
+        texts = {name: _templates().get_template(f"{name}.jinja").render(context) for name in _PAGES}
+        texts |= {"leaderboard.csv": to_csv(self.ranking), "pairs.csv": to_csv(self.pairs)}
+        return {name: text.encode() for name, text in texts.items()} | {
+            f"plots/table-{number}-{plot.name}.{kind}": content
+            for number, of_table in enumerate(plots, 1)
+            for plot in of_table
+            for kind, content in plot.files.items()
+        }
 
     def print(self, console: Console) -> None:
         for section in self.sections:
-            table = Table(title=Text(section.title, "bold"), title_justify="left", box=None, pad_edge=False)
-            for column in section.columns:
-                table.add_column(column.title, justify="right" if column.is_number else "left", overflow="fold")
-            for row in section.rows:
-                table.add_row(*map(Text, row))
-            console.print()
-            console.print(table)
-            for note in section.notes:
+            console.print(Text.assemble("\n", (section.title, "bold"), "\n", section.description), soft_wrap=True)
+            brief = section.measured.brief(costs=console.width >= 140)
+            for track in brief.tracks:
+                table = Table(title=Text(track.title, "italic"), title_justify="left", box=None, pad_edge=False)
+                for column in brief.columns:
+                    table.add_column(column.title, justify="right" if column.is_number else "left", overflow="fold")
+                for row in track.rows:
+                    table.add_row(*(Text(str(cell), "bold" if cell.is_bold else "") for cell in row))
+                console.print("", table)
+            for note in [*section.verdicts, *section.notes]:
                 console.print(Text(note), soft_wrap=True)
         if self.warning:
             console.print(Text(f"\n{self.warning}", "bold"))
+
+    def _plots(self, section: Section, pictures: Pictures) -> list["Plot"]:
+        from cil_leaderboard.plots import MAX_PLOTTED, Plotter
+
+        lines = self.ranking
+        lines = lines[(lines.setting == section.setting) & (lines.backbone == section.backbone) & (lines.seeds > 0)]
+        # The best of each track.
+        lines = lines.loc[lines.groupby("track").cumcount().nsmallest(MAX_PLOTTED).index.sort_values()]
+        accuracy, search = (
+            table[(table.setting == section.setting) & table.method.isin(lines.method)]
+            for table in (pictures.accuracy, pictures.search)
+        )
+        return list(Plotter(lines, accuracy, search, self.looks).plots(pictures.formats)) if len(lines) else []
 
 
 @cache
@@ -55,5 +107,9 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"latex": latex, "markdown": markdown}
+    environment.filters |= {
+        "latex": latex,
+        "markdown": markdown,
+        "base64": lambda data: base64.b64encode(data).decode(),
+    }
     return environment

@@ -1,6 +1,7 @@
 """Keeps users' text as text in each format."""
 
 import re
+import unicodedata
 
 import pandas as pd
 
@@ -14,21 +15,37 @@ _LATEX = {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     "±": r"$\pm$",
+    "×": r"$\times$",
+    "≤": r"$\leq$",
     "–": "--",
+    "…": r"\dots{}",
 }
+# What pdfLaTeX can set in its default font encoding: ASCII, its letters with the usual accents, and a few more.
+_TYPESET = re.compile("[ -~ßæøœłÆØŒŁ]|[A-Za-z][\u0300-\u0303\u0308]|[aAuU]\u030a|[cCsS]\u0327|[cCeEnNrRsSzZ]\u030c")
 
 
 def latex(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in text)
+    """A character that would stop pdfLaTeX is written as its code point."""
+    return "".join(map(_latex_character, unicodedata.normalize("NFC", text)))
+
+
+def _latex_character(character: str) -> str:
+    if character in _LATEX:
+        return _LATEX[character]
+    can_be_set = ord(character) < 0x180 and _TYPESET.fullmatch(unicodedata.normalize("NFD", character))
+    return character if can_be_set else f"(U+{ord(character):04X})"
 
 
 def markdown(text: str) -> str:
     # An underscore inside a word is not emphasis, and method names are full of them.
-    return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+    return re.sub(r"[\\`*\[\]<>|&~$]|^[#+-](?=.)|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
 
 def to_csv(table: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    text = table.select_dtypes(exclude=["number", "bool"])
-    guarded = {name: text[name].replace(r"^([=+\-@\t\r])", r"'\1", regex=True) for name in text}
+    guarded = {
+        name: table[name].replace(risky)
+        for name in table.select_dtypes(exclude=["number", "bool"])
+        if (risky := {text: f"'{text}" for text in table[name].unique() if re.match(r"[=+\-@\t\r]", str(text))})
+    }
     return table.assign(**guarded).to_csv(index=False, lineterminator="\n")

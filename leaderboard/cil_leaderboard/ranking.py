@@ -1,53 +1,76 @@
-"""Averages seeds and ranks methods."""
+"""Averages seeds, ranks methods, and finds out which of them the seeds can tell apart."""
 
-from typing import Any
-
+import numpy as np
 import pandas as pd
 
-from cil_leaderboard.metrics import AVERAGED, RANKED_BY, TRACKS, VARIANT
+from cil_leaderboard.metrics import BOUND, METRICS, TABLE, TRACKS, VARIANT, Metric
+from cil_leaderboard.statistics import LEVEL, compare, half_width
 
-_DESCRIPTIONS = ("backbone", "head", "tuning")
+MAX_COMPARED = 200
+_TRACK = [*TABLE, "track"]
+_LINE = [*_TRACK, "method"]
+_PAIR_COLUMNS = [*_TRACK, "metric", "method", "rival", "seeds", "difference", "difference_ci95", "p", "p_holm"]
 
 
-def rank(results: pd.DataFrame) -> pd.DataFrame:
-    """A line per setting and method, best first within each track.
+def rank(results: pd.DataFrame, metric: Metric) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A line per table and method, best first within each track; and a line per pair of a track's ranked methods.
 
     A method with a failed or missing seed gets no rank: the mean of its surviving seeds would flatter it.
     """
-    groups = results.groupby(["setting", "track", "method"], sort=False)
-    lines = pd.DataFrame([_line(rows) for _, rows in groups])
-    lines["rank"] = (
-        lines[RANKED_BY]
-        .round(12)
-        .where(lines.status == "finished")
-        .groupby([lines.setting, lines.track])
-        .rank(ascending=False, method="min")
-        .astype("Int64")
-    )
-    order = {"setting": list(results.setting.unique()), "track": list(TRACKS)}
-    return lines.sort_values(
-        ["setting", "track", "rank"],
-        key=lambda column: column.map(order[column.name].index) if column.name in order else column,
-        kind="stable",
-        ignore_index=True,
-    )
+    lines = _averages(results)
+    scores = lines[metric.column].round(12).where((lines.status == "finished") & (lines.track != BOUND))
+    ranks = scores.groupby([lines[key] for key in _TRACK]).rank(ascending=metric.lower_is_better, method="min")
+    lines["rank"] = ranks.astype("Int64")
+    places = {"table": lines.groupby(TABLE, sort=False).ngroup(), "track": lines.track.map(list(TRACKS).index)}
+    lines = lines.loc[pd.DataFrame(places | {"rank": ranks}).sort_values([*places, "rank"]).index]
+    return _with_comparisons(lines.reset_index(drop=True), results, metric)
 
 
 def variant_columns(results: pd.DataFrame) -> list[str]:
     return [column for column in results.columns if column.startswith(VARIANT)]
 
 
-def _line(rows: pd.DataFrame) -> dict[str, Any]:
-    finished = rows[rows.status == "finished"]
-    statuses = set(rows.status)
-    line = {
-        **rows.iloc[0][["setting", "track", "method", "reconstruction"]],
+def _averages(results: pd.DataFrame) -> pd.DataFrame:
+    keys = [results[key] for key in _LINE]
+    is_finished, groups = results.status == "finished", results.groupby(keys, sort=False)
+    has = {state: (results.status == state).groupby(keys, sort=False).any() for state in ("failed", "pending")}
+    columns = {
+        "reconstruction": groups.reconstruction.any(),
         "rank": None,
-        "status": "failed" if "failed" in statuses else "incomplete" if "pending" in statuses else "finished",
-        "seeds": len(finished),
-        "planned_seeds": len(rows),
+        "status": np.select([has["failed"], has["pending"]], ["failed", "incomplete"], "finished"),
+        "seeds": is_finished.groupby(keys, sort=False).sum(),
+        "planned_seeds": groups.size(),
     }
-    for column in [*AVERAGED, *variant_columns(rows)]:
-        values = finished[column].astype("float64")
-        line |= {column: values.mean(), f"{column}_std": values.std()}
-    return line | {column: ", ".join(rows[column].dropna().unique()) for column in _DESCRIPTIONS}
+    measures = results[[*METRICS, *variant_columns(results)]].astype("float64")[is_finished].reindex(results.index)
+    for column in measures:
+        values = measures[column].groupby(keys, sort=False)
+        spread = values.std()
+        columns |= {
+            column: values.mean(),
+            f"{column}_std": spread,
+            f"{column}_ci95": half_width(spread, values.count()),
+        }
+    for column in ("head", "tuning", "device"):
+        columns[column] = groups[column].agg(lambda texts: ", ".join(filter(None, dict.fromkeys(texts))))
+    return pd.DataFrame(columns | {"ours": groups.ours.any()}).reset_index()
+
+
+def _with_comparisons(lines: pd.DataFrame, results: pd.DataFrame, metric: Metric) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Adds each line's corrected p-value against its track's leader, and marks a leader that beats all the others."""
+    lines = lines.assign(p_vs_leader=np.nan, winner=False)
+    rows_of, pairs = results.groupby(_TRACK, sort=False), []
+    for track, ranked in lines.dropna(subset="rank").groupby(_TRACK, sort=False):
+        if not 1 < len(ranked) <= MAX_COMPARED:
+            continue
+        methods = ranked.method.to_numpy()
+        scores = rows_of.get_group(track).pivot(index="method", columns="seed", values=metric.column).loc[methods]
+        found = compare(scores.astype("float64").to_numpy())
+        of_leader = found["first"] == 0
+        # On the seeds that they share, a rival can be ahead of the leader.
+        is_ahead = found["difference"][of_leader] * (-1 if metric.lower_is_better else 1) > 0
+        p_values = np.where(is_ahead, found["p_holm"][of_leader], 1.0)
+        lines.loc[ranked.index[1:], "p_vs_leader"] = p_values
+        lines.loc[ranked.index[0], "winner"] = bool((p_values < LEVEL).all())
+        names = {"metric": metric.column, "method": methods[found["first"]], "rival": methods[found["second"]]}
+        pairs.append(pd.DataFrame(dict(zip(_TRACK, track, strict=True)) | names | found)[_PAIR_COLUMNS])
+    return lines, pd.concat(pairs, ignore_index=True) if pairs else pd.DataFrame(columns=_PAIR_COLUMNS)

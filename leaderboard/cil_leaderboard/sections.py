@@ -1,87 +1,164 @@
-"""The leaderboard as titled tables of plain text, which every format then escapes in its own way."""
+"""The leaderboard as tables of plain text, which every format then escapes in its own way."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from cil_leaderboard.metrics import SHOWN, TRACKS, VARIANT
+from cil_leaderboard.metrics import BOUND, METRICS, TABLE, TRACKS, Metric, fraction, metric_of
+from cil_leaderboard.notes import notes, verdict
+from cil_leaderboard.published import published_figures
 from cil_leaderboard.ranking import variant_columns
 
-_MISSING = "–"
+MISSING = "–"
+_ALWAYS = ("final_acc", "avg_inc_acc", "final_acc_task_aware", "forgetting")
+_COSTS = ("train_seconds", "parameters", "stored_bytes")
+_SEEDS = "The seeds that finished. A method with a failed or missing seed has no rank."
+_TUNING = "The method's search, which is scored on validation images."
+
+Line = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Column:
     title: str
-    is_number: bool
-    cells: list[str]
+    definition: str = ""
+    is_number: bool = True
+    lower_first: bool = True
+    is_detail: bool = False
+    """Left out where space is short."""
+    is_cost: bool = False
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    value: float | None = None
+    interval: str = ""
+    is_bold: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.text} ± {self.interval}" if self.interval else self.text
+
+
+@dataclass(frozen=True)
+class Track:
+    title: str
+    rows: list[list[Cell]]
+    verdict: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[Column]
+    tracks: list[Track]
+
+    def brief(self, costs: bool = True) -> "Table":
+        kept = [n for n, column in enumerate(self.columns) if not column.is_detail and (costs or not column.is_cost)]
+        tracks = [Track(t.title, [[row[n] for n in kept] for row in t.rows], t.verdict) for t in self.tracks]
+        return Table([self.columns[n] for n in kept], tracks)
 
 
 @dataclass(frozen=True)
 class Section:
+    setting: str
+    backbone: str
     title: str
-    columns: list[Column]
+    description: str
+    measured: Table
+    published: Table | None
     notes: list[str]
 
     @property
-    def rows(self) -> list[tuple[str, ...]]:
-        return list(zip(*(column.cells for column in self.columns), strict=True))
+    def verdicts(self) -> list[str]:
+        return [track.verdict for track in self.measured.tracks if track.verdict]
 
 
-def sections(ranking: pd.DataFrame, results: pd.DataFrame) -> list[Section]:
-    found = []
-    for (setting, track), lines in ranking.groupby(["setting", "track"], sort=False):
-        rows = results[(results.setting == setting) & (results.track == track)]
-        found.append(
-            Section(f"{setting}: {TRACKS[track]}", _columns(lines, variant_columns(rows)), _notes(lines, rows))
-        )
+def sections(ranking: pd.DataFrame, results: pd.DataFrame, ranked_by: Metric) -> list[Section]:
+    found, rows_of, backbones = [], results.groupby(TABLE), ranking.groupby("setting").backbone.nunique()
+    for (setting, backbone), lines in ranking.groupby(TABLE, sort=False):
+        rows = rows_of.get_group((setting, backbone))
+        title = f"{setting} on {backbone}" if backbones[setting] > 1 else setting
+        description, measured = _description(lines, rows), _measured(lines, variant_columns(rows), ranked_by)
+        found.append(Section(setting, backbone, title, description, measured, _published(rows), notes(lines, rows)))
     return found
 
 
-def _columns(lines: pd.DataFrame, variants: list[str]) -> list[Column]:
+def _description(lines: pd.DataFrame, rows: pd.DataFrame) -> str:
+    facts = []
+    if len(known := rows[rows.split != ""]):
+        facts = [f"Classes by task: {known.split.iloc[0]}", f"{known.image_size.iloc[0]} px", rows.backbone.iloc[0]]
+    if _has_equal_seeds(lines):
+        facts.append(f"{lines.seeds.iloc[0]} seed{'s' * int(lines.seeds.iloc[0] > 1)}")
+    if lines.tuning.nunique() == 1:
+        tuning = lines.tuning.iloc[0]
+        facts.append(tuning if tuning == "not tuned" else f"each method tuned by {tuning}")
+    return "; ".join(facts) + "." * bool(facts)
+
+
+def _has_equal_seeds(lines: pd.DataFrame) -> bool:
+    return lines.seeds.nunique() == 1 and bool((lines.status == "finished").all())
+
+
+def _measured(lines: pd.DataFrame, variants: list[str], ranked_by: Metric) -> Table:
+    optional = [column for column in ("iou", "iou_chance", *variants) if lines[column].notna().any()]
+    unusual = [] if ranked_by.column in (*_ALWAYS, *optional, *_COSTS) else [ranked_by.column]
+    metrics = [metric_of(column) for column in (*unusual, *_ALWAYS, *optional, *_COSTS)]
     records = lines.to_dict("records")
-    columns = [
-        Column("#", True, [_MISSING if pd.isna(line["rank"]) else str(line["rank"]) for line in records]),
-        Column("Method", False, [line["method"] for line in records]),
-    ]
-    titles = {metric.column: metric.title for metric in SHOWN}
-    titles |= {column: column.removeprefix(VARIANT).capitalize() for column in variants}
-    for column, title in titles.items():
-        if lines[column].notna().any() or not column.startswith(("iou", VARIANT)):
-            columns.append(Column(title, True, [_score(line, column) for line in records]))
-    columns.append(Column("Seeds", True, [_seeds(line) for line in records]))
-    for name in ("backbone", "head"):
+    cells: dict[Column, list[Cell]] = {
+        Column("#"): [Cell(MISSING) if pd.isna(n := line["rank"]) else Cell(str(n), n) for line in records],
+        Column("Method", is_number=False): [
+            Cell(line["method"] + " (ours)" * line["ours"], is_bold=line["winner"]) for line in records
+        ],
+    }
+    for metric in metrics:
+        is_detail = metric.column in ("iou_chance", *variants)
+        is_cost = metric.is_cost and metric is not ranked_by
+        column = Column(metric.title, metric.definition, True, metric.lower_is_better, is_detail, is_cost)
+        cells[column] = [_score(line, metric, metric is ranked_by, not is_detail) for line in records]
+    if not _has_equal_seeds(lines):
+        cells[Column("Seeds", _SEEDS, lower_first=False)] = [Cell(_seeds(line), line["seeds"]) for line in records]
+    for name, definition in {"head": "", "device": "", "tuning": _TUNING}.items():
         if lines[name][lines[name] != ""].nunique() > 1:
-            columns.append(Column(name.capitalize(), False, list(lines[name])))
-    return [*columns, Column("Tuning", False, list(lines.tuning))]
+            column = Column(name.capitalize(), definition, is_number=False, is_detail=name != "tuning")
+            cells[column] = [Cell(line[name]) for line in records]
+    rows = [list(row) for row in zip(*cells.values(), strict=True)]
+    tracks = [
+        Track(TRACKS[track], [rows[n] for n in positions], verdict(lines.iloc[positions], ranked_by))
+        for track in TRACKS
+        if len(positions := (lines.track == track).to_numpy().nonzero()[0])
+    ]
+    return Table(list(cells), tracks)
 
 
-def _score(line: dict[str, Any], column: str) -> str:
-    mean, spread = line[column], line[f"{column}_std"]
+def _score(line: Line, metric: Metric, ranks: bool, with_interval: bool) -> Cell:
+    mean, interval = line[metric.column], line[f"{metric.column}_ci95"]
     if pd.isna(mean):
-        return _MISSING
-    return f"{mean:z.3f}" if pd.isna(spread) else f"{mean:z.3f} ± {spread:.3f}"
+        return Cell(MISSING)
+    if metric.column == "stored_bytes" and line["track"] == BOUND:
+        return Cell("all images")
+    has_interval = with_interval and not metric.is_cost and not pd.isna(interval)
+    return Cell(metric.shown(mean), mean, fraction(interval) if has_interval else "", ranks and line["winner"])
 
 
-def _seeds(line: dict[str, Any]) -> str:
+def _seeds(line: Line) -> str:
     if line["status"] == "finished":
         return str(line["seeds"])
     return f"{line['seeds']} of {line['planned_seeds']}, {line['status']}"
 
 
-def _notes(lines: pd.DataFrame, rows: pd.DataFrame) -> list[str]:
-    notes = []
-    for (method, error), failed in rows[rows.status == "failed"].groupby(["method", "error"], sort=False):
-        seeds = f"seed{'s' * (len(failed) > 1)} {', '.join(map(str, failed.seed))}"
-        notes.append(f"{method} failed on {seeds}: {' '.join(error.split())[:500]}")
-    for method in lines.method[lines.reconstruction]:
-        notes.append(f"{method} is a reconstruction, not its authors' implementation.")
-    if shown := [column for column in variant_columns(rows) if rows[column].notna().any()]:
-        names = ", ".join(column.removeprefix(VARIANT).capitalize() for column in shown)
-        notes.append(f"{names}: the final accuracy of the same networks, predicting in that way.")
-    for method, of_method in rows.groupby("method", sort=False):
-        notes += [f"{method}: {note}" for note in of_method.notes.dropna().unique() if note]
-        if constant := of_method.constant_maps.sum():
-            notes.append(f"{method}: {constant} pairs of maps were left out of the IoU because one was constant.")
-    return notes
+def _published(rows: pd.DataFrame) -> Table | None:
+    protocols = rows[(rows.split != "") & (rows.dataset != "")][["dataset", "split", "image_size", "backbone"]]
+    if protocols.empty or (figures := published_figures(*protocols.iloc[0])).empty:
+        return None
+    metrics = [metric for column, metric in METRICS.items() if column in figures]
+    columns = [Column(metric.title, metric.definition, lower_first=metric.lower_is_better) for metric in metrics]
+    lines = [
+        [
+            Cell(label),
+            *(Cell(MISSING) if pd.isna(value := line[m.column]) else Cell(fraction(value), value) for m in metrics),
+            Cell(line.source),
+        ]
+        for label, line in figures.iterrows()
+    ]
+    return Table([Column("Method", is_number=False), *columns, Column("Source", is_number=False)], [Track("", lines)])

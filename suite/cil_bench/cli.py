@@ -74,12 +74,30 @@ def validate(spec: SpecPath, overrides: Overrides = None) -> None:
 def leaderboard(
     folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Output folders.")],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where leaderboard/ goes.")] = None,
+    rank_by: Annotated[str, typer.Option(metavar="METRIC", help="A metric or cost of results.csv.")] = "final_acc",
+    plots: Annotated[int, typer.Option(min=0, metavar="N", help="Draw the plots of the first N tables.")] = 3,
+    pdf: Annotated[bool, typer.Option("--pdf", help="Save the plots as PDF too.")] = False,
 ) -> None:
     """Rebuild the leaderboard from stored results."""
     with _exit_codes():
         from cil_bench.study.rebuild import rebuild_leaderboard
+        from cil_bench.study.reports import Presentation
 
-        rebuild_leaderboard(folders, out).print(_console())
+        rebuild_leaderboard(folders, out, Presentation(rank_by.lower(), plots, pdf)).print(_console())
+
+
+@app.command()
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="An output folder.")],
+    tracking_uri: Annotated[str, typer.Option(metavar="URI", help="An MLflow server or store.")],
+) -> None:
+    """Copy stored results into another MLflow server, without the spec or the data."""
+    with _exit_codes():
+        from cil_bench.study.folder import OutputFolder
+        from cil_bench.study.tracking.export import export_study
+
+        is_complete = export_study(OutputFolder(folder), tracking_uri, _console(stderr=True).print)
+    raise typer.Exit(0 if is_complete else FAILED)
 
 
 @app.command()
@@ -91,7 +109,7 @@ def ui(
     with _exit_codes():
         from cil_bench.study.tracking.ui import serve_ui
 
-        serve_ui(folder, port, lambda link: typer.echo(f"The runs are at {link}"))
+        serve_ui(folder, port, lambda link: typer.echo(f"The runs are at {link}"), _console(stderr=True).print)
 
 
 @app.command()

@@ -60,3 +60,5 @@ class StepResult(Model):
     device: str
     code_version: str
     finished_at: float
+    weights: str | None = None
+    """In the first step: the full name of the pretrained weights, and a hash of their values."""

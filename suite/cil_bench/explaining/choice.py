@@ -32,9 +32,7 @@ class Chosen:
 
 def choose(path: Path, wanted: Wanted, catalogue: Catalogue) -> Chosen:
     folder = OutputFolder(path)
-    manifest = folder.manifest()
-    if not manifest.rows:
-        raise InputError(f"{folder.path} has no results: its run ended before any trial was planned.")
+    manifest = folder.planned_manifest()
     rows = _matching(manifest.rows, "setting", wanted.setting)
     if len(settings := list(dict.fromkeys(row.setting for row in rows))) > 1:
         raise InputError(f"{folder.path} has several settings. Pass --setting with one of: {'; '.join(settings[:30])}.")

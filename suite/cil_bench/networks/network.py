@@ -60,6 +60,11 @@ class Network(nn.Module):
             "new_classes": by_task[-1],
         }
 
+    def size(self) -> int:
+        """The number of parameters, with what the head fits without gradients."""
+        fitted = [buffer for buffer in self.head.buffers() if buffer.is_floating_point()]
+        return sum(tensor.numel() for tensor in [*self.parameters(), *fitted])
+
     def unfreeze_only(self, groups: Collection[Group]) -> None:
         for group, parameters in self.groups().items():
             for parameter in parameters:

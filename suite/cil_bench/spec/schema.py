@@ -65,6 +65,10 @@ class Backbone(Model):
     frozen: list[str] | Literal["all"] = []
     frozen_batch_norm: bool = False
 
+    @property
+    def title(self) -> str:
+        return self.name + " (pretrained)" * self.pretrained
+
     @model_validator(mode="before")
     @classmethod
     def _a_tag_names_weights(cls, values: Any) -> Any:

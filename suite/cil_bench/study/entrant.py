@@ -53,6 +53,7 @@ class Entrant:
                 tuning=self._tuning(),
                 reconstruction=any(recipe.reconstruction for recipe in self.method.recipes),
                 ours=self.method.ours,
+                backbone=self.method.backbone.title,
                 dataset=spec.dataset.name + ", uncropped" * (spec.dataset.crop is False),
                 key=self.trials[position].key if self.trials else None,
                 search_failure=self.search.failure if self.search else None,

@@ -10,7 +10,10 @@ import numpy as np
 
 from cil_bench.files import cache_folder, replacing
 from cil_bench.study.folder import OutputFolder, Record, Row
-from cil_bench.study.tables import drift_table
+from cil_bench.study.tables import read_tables
+from cil_leaderboard.palette import Looks, looks
+
+_KINDS = ("gallery", "analysis")
 
 Figures = Iterator[tuple[str, Callable[[IO[bytes]], None]]]
 """Each file's name, with {} for the setting, and what draws it."""
@@ -18,19 +21,30 @@ Figures = Iterator[tuple[str, Callable[[IO[bytes]], None]]]
 
 def write_figures(folder: OutputFolder, rows: Sequence[Row]) -> list[Path]:
     """Also deletes those of earlier runs that no longer apply."""
-    written = []
+    written, method_looks = [], looks(row.method for row in rows)
     for number, (_, of_setting) in enumerate(groupby(rows, lambda row: row.setting), 1):
-        for name, draw in _figures(folder, list(of_setting)):
+        for name, draw in _figures(folder, list(of_setting), method_looks):
             written.append(folder.path / name.format(f"setting-{number}"))
             with replacing(written[-1]) as scratch, scratch.open("wb") as file:
                 draw(file)
-    for kind in ("gallery", "analysis"):
-        for stale in set((folder.path / kind).glob("setting-*.png")) - set(written):
-            stale.unlink()
+    for stale in set(stored_figures(folder)) - set(written):
+        stale.unlink()
     return written
 
 
-def _figures(folder: OutputFolder, rows: list[Row]) -> Figures:
+def stored_figures(folder: OutputFolder) -> list[Path]:
+    return [path for kind in _KINDS for path in sorted((folder.path / kind).glob("setting-*.png"))]
+
+
+def stored_galleries(folder: OutputFolder, rows: Sequence[Row]) -> dict[str, list[bytes]]:
+    """By setting. Drawing them anew would need the images."""
+    return {
+        setting: [path.read_bytes() for path in sorted(folder.path.glob(f"gallery/setting-{number}-class-*.png"))]
+        for number, setting in enumerate(dict.fromkeys(row.setting for row in rows), 1)
+    }
+
+
+def _figures(folder: OutputFolder, rows: list[Row], method_looks: Looks) -> Figures:
     from cil_leaderboard.analysis import draw_confusions, draw_drift, draw_paths
 
     setting, seed = rows[0].setting, rows[0].seed
@@ -43,8 +57,8 @@ def _figures(folder: OutputFolder, rows: list[Row]) -> Figures:
     if paths := {method: drift.paths for method, r in records.items() if (drift := r.steps[-1].drift)}:
         names = next(iter(records.values())).trial.class_names
         yield "analysis/{}-paths.png", partial(draw_paths, title, paths, names)
-    if len(table := drift_table(folder, rows)):
-        yield "analysis/{}-drift.png", partial(draw_drift, setting, table)
+    if len(table := read_tables(folder, rows).drift):
+        yield "analysis/{}-drift.png", partial(draw_drift, setting, table, method_looks)
 
 
 def _gallery(title: str, records: dict[str, Record]) -> Figures:

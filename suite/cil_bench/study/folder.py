@@ -18,10 +18,24 @@ from cil_bench.spec.schema import Precision, Values
 from cil_bench.spec.trial import Trial
 from cil_bench.study.jobs import Failure
 
-# Format 2 adds `ours` and `dataset` to rows. Their defaults open format 1.
+# Format 2 adds `ours`, `dataset` and `backbone` to rows. Their defaults open format 1.
 FORMAT = 2
 _MANIFEST = "study.json"
-_DERIVED = ("results.csv", "accuracy.csv", "search.csv", "drift.csv", "leaderboard", "gallery", "analysis", "mlflow.db")
+_DERIVED = (
+    "results.csv",
+    "accuracy.csv",
+    "classes.csv",
+    "search.csv",
+    "drift.csv",
+    "leaderboard",
+    "gallery",
+    "analysis",
+    "mlflow.db",
+)
+
+
+class FolderBusyError(InputError):
+    """A run is writing to the folder."""
 
 
 class Record(Model):
@@ -50,6 +64,8 @@ class Row(Model):
     ours: bool = False
     dataset: str = ""
     """Its name in the spec, for finding published figures. It is marked if the images were not cropped to boxes."""
+    backbone: str = ""
+    """Says which table the row is in until it has a record."""
     key: str | None = None
     """The trial; unknown until the method's search has ended."""
     search_failure: str | None = None
@@ -92,15 +108,30 @@ class OutputFolder:
     def manifest(self) -> Manifest:
         file = self.path / _MANIFEST
         if not file.is_file():
-            what = "has no study.json, so cil-bench did not write it" if self.path.is_dir() else "is not a folder"
-            raise InputError(f"{self.path} {what}. Name the --out folder of a run.")
+            raise InputError(f"{self.path} {self._what_it_is_instead()}")
         try:
             values = json.loads(file.read_bytes())
             if values["format"] > FORMAT:
                 raise InputError(f"{self.path} has format {values['format']}, from a newer cil-bench. Upgrade it.")
             return Manifest.model_validate(values)
         except (ValueError, KeyError, TypeError):
-            raise InputError(f"{file} is damaged. Delete it and run the spec again: results are kept.") from None
+            raise InputError(
+                f"{file} is half-written or damaged. Delete it and run the spec again: results are kept."
+            ) from None
+
+    def _what_it_is_instead(self) -> str:
+        if (self.path / "trials").is_dir():
+            return "is half-written: it has trials but no study.json. Copy it again, or run its spec into it."
+        if not self.path.is_dir():
+            return "is not a folder. Name the --out folder of a run."
+        what = "has no study.json, so cil-bench did not write it" if any(self.path.iterdir()) else "is empty"
+        return f"{what}. Name the --out folder of a run."
+
+    def planned_manifest(self) -> Manifest:
+        manifest = self.manifest()
+        if not manifest.rows:
+            raise InputError(f"{self.path} has no results: its run ended before any trial was planned.")
+        return manifest
 
     def save_manifest(self, manifest: Manifest) -> None:
         write_text(self.path / _MANIFEST, manifest.model_copy(update={"format": FORMAT}).model_dump_json(indent=1))
@@ -112,13 +143,16 @@ class OutputFolder:
         except (FileNotFoundError, ValidationError):
             return None
 
+    def has_record_file(self, key: str) -> bool:
+        return self._record_file(key).exists()
+
     def save_record(self, record: Record) -> None:
         write_text(self._record_file(record.trial.key), record.model_dump_json())
 
     def check_usable(self) -> None:
         """Refuses a folder that is busy, or that holds someone else's files."""
         if (self.path / ".lock").exists():
-            with self._locked():
+            with self.locked():
                 pass
         if (self.path / _MANIFEST).exists():
             self.manifest()
@@ -136,18 +170,18 @@ class OutputFolder:
             (self.path / "trials").mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"cannot create --out {self.path}: {error.strerror}.") from None
-        with self._locked():
+        with self.locked():
             if not (self.path / _MANIFEST).exists():
                 self.save_manifest(Manifest(id=uuid.uuid4().hex[:12]))
             yield self.manifest()
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         lock = FileLock(self.path / ".lock")
         try:
             lock.acquire(timeout=0)
         except Timeout:
-            raise InputError(f"another run is using {self.path}. Wait for it, or choose another --out.") from None
+            raise FolderBusyError(f"another run is using {self.path}. Wait for it, or choose another --out.") from None
         try:
             yield
         finally:

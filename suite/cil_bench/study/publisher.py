@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cil_bench.files import write_text
 from cil_bench.study.entrant import Entrant
 from cil_bench.study.folder import Manifest, OutputFolder, Row
 from cil_bench.study.plan import Plan
+from cil_bench.study.reports import Presentation, write_reports
 from cil_bench.study.search.tuned_spec import write_tuned_spec
-from cil_bench.study.tables import drift_table, result_tables, search_table
 from cil_bench.study.tracking.tracker import Tracker
-from cil_leaderboard import Leaderboard, to_csv
+from cil_leaderboard import Leaderboard
 
 
 class Publisher:
@@ -24,7 +23,7 @@ class Publisher:
         if self._tracker:
             self._tracker.send(entrant.rows(), entrant.candidates(), key)
 
-    def write_files(self, entrants: Sequence[Entrant]) -> Leaderboard:
+    def write_files(self, entrants: Sequence[Entrant], plots: int = 0) -> Leaderboard:
         rows = [row for entrant in entrants for row in entrant.rows()]
         current = set(map(_identity, rows))
         self.manifest = self.manifest.model_copy(
@@ -35,7 +34,7 @@ class Publisher:
             }
         )
         self.folder.save_manifest(self.manifest)
-        return write_tables(self.folder, self.manifest)
+        return write_reports(self.folder, self.manifest, Presentation(plots=plots, pdf=True))
 
     def write_tuned_specs(self, plan: Plan, entrants: Sequence[Entrant]) -> list[Path]:
         written = []
@@ -46,26 +45,6 @@ class Publisher:
                 written.append(self.folder.path / ("tuned.yaml" if len(plan.settings) == 1 else f"tuned-{number}.yaml"))
                 write_tuned_spec(plan, setting, winners, written[-1])
         return written
-
-
-def write_tables(folder: OutputFolder, manifest: Manifest) -> Leaderboard:
-    results, accuracy = result_tables(folder, manifest.rows)
-    leaderboard = Leaderboard(manifest.name, results)
-    write_leaderboard(leaderboard, folder.path)
-    write_text(folder.path / "results.csv", to_csv(results[results.status != "pending"]))
-    write_text(folder.path / "accuracy.csv", to_csv(accuracy))
-    write_text(folder.path / "drift.csv", to_csv(drift_table(folder, manifest.rows)))
-    write_text(folder.path / "search.csv", to_csv(search_table(manifest.candidates)))
-    if manifest.earlier:
-        write_text(folder.path / "earlier.csv", to_csv(result_tables(folder, manifest.earlier)[0]))
-    else:
-        (folder.path / "earlier.csv").unlink(missing_ok=True)
-    return leaderboard
-
-
-def write_leaderboard(leaderboard: Leaderboard, out: Path) -> None:
-    for name, text in leaderboard.files().items():
-        write_text(out / "leaderboard" / name, text)
 
 
 def _identity(row: Row) -> tuple[str, str, str | None]:

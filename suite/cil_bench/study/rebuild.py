@@ -6,34 +6,92 @@ from pathlib import Path
 import pandas as pd
 
 from cil_bench.errors import InputError
-from cil_bench.study.folder import OutputFolder
-from cil_bench.study.publisher import write_leaderboard, write_tables
-from cil_bench.study.tables import result_tables
+from cil_bench.study.folder import Manifest, OutputFolder
+from cil_bench.study.reports import Findings, Presentation, write_reports
+from cil_bench.study.tables import NAME, Tables
 from cil_leaderboard import Leaderboard
 
+_MAX_NAMED = 10
+_RERUN = "Two folders hold this same trial with different results. The first folder's is shown."
 
-def rebuild_leaderboard(paths: Sequence[Path], out: Path | None) -> Leaderboard:
+
+def rebuild_leaderboard(paths: Sequence[Path], out: Path | None, presentation: Presentation) -> Leaderboard:
     folders = [OutputFolder(path) for path in paths]
-    manifests = [folder.manifest() for folder in folders]
-    for folder, manifest in zip(folders, manifests, strict=True):
-        if not manifest.rows:
-            raise InputError(f"{folder.path} has no results: its run ended before any trial was planned.")
+    manifests = [folder.planned_manifest() for folder in folders]
+    if out is None and len(folders) > 1:
+        raise InputError("several folders need --out DIR, where their joint leaderboard will go.")
+    if out and out.expanduser().is_file():
+        raise InputError(f"--out {out} is a file. Name a folder.")
+    studies = [whole_findings(*study) for study in zip(folders, manifests, strict=True)]
     if out is None:
-        if len(folders) > 1:
-            raise InputError("several folders need --out DIR, where their joint leaderboard will go.")
-        return write_tables(folders[0], manifests[0])
-    tables = [result_tables(folder, manifest.rows)[0] for folder, manifest in zip(folders, manifests, strict=True)]
-    results = pd.concat(tables, ignore_index=True)
-    for setting, rows in results.groupby("setting"):
-        if rows.protocol.nunique() > 1:
-            raise InputError(
-                f"the folders mean different data or splits by '{setting}'. Give the specs their own names."
-            )
-    for (setting, method, seed), rows in results.groupby(["setting", "method", "seed"]):
-        if rows.key.nunique() > 1:
-            raise InputError(f"{setting}, {method}, seed {seed} has different settings in two folders. Relabel one.")
+        return write_reports(folders[0], manifests[0], presentation, studies[0])
+    merged, target = _merged(studies, folders), out.expanduser() / "leaderboard"
+    merged.write_tables(target)
+    return merged.write_leaderboard(target, presentation)
+
+
+def whole_findings(folder: OutputFolder, manifest: Manifest) -> Findings:
+    """Refuses a folder that has lost records, whose tables would otherwise be overwritten with fewer results."""
+    findings = Findings.read(folder, manifest)
+    results, listed = findings.tables.results, folder.path / "results.csv"
+    absent = results.key[results.split.isna()].dropna()
+    once_listed = listed.read_text("utf-8", "replace") if len(absent) and listed.exists() else ""
+    if lost := [key for key in absent if key in once_listed or folder.has_record_file(key)]:
+        problem = f"{len(lost)} of its records, such as trials/{lost[0]}.json, are missing or damaged"
+        raise InputError(f"{folder.path} is half-written: {problem}. Copy it again, or run its spec into it.")
+    return findings
+
+
+def _merged(studies: list[Findings], folders: list[OutputFolder]) -> Findings:
+    def stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
+        numbered = [table.assign(folder=number) for number, table in enumerate(tables)]
+        return pd.concat([table for table in numbered if len(table)] or numbered, ignore_index=True)
+
+    def kept(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+        """Only the lines from the folder whose result was kept."""
+        origins = results[[*keys, "folder"]].drop_duplicates(keys)
+        return (table.merge(origins) if len(table) else table).drop(columns="folder")
+
+    results = stacked([study.tables.results for study in studies])
+    _refuse_conflicts(results, folders)
+    is_rerun = results.groupby(NAME).final_acc.transform("nunique") > 1
+    results.loc[is_rerun, "notes"] = (results.notes[is_rerun].fillna("") + f" {_RERUN}").str.strip()
     results = results.sort_values("status", key=lambda status: status != "finished", kind="stable")
-    results = results.drop_duplicates(["setting", "method", "seed"]).sort_index()
-    leaderboard = Leaderboard(", ".join(dict.fromkeys(manifest.name for manifest in manifests)), results)
-    write_leaderboard(leaderboard, out.expanduser())
-    return leaderboard
+    results = results.drop_duplicates(NAME).sort_index()
+    details = {
+        name: kept(stacked([getattr(study.tables, name) for study in studies]), NAME)
+        for name in ("accuracy", "classes", "drift")
+    }
+    return Findings(
+        ", ".join(dict.fromkeys(study.title for study in studies)),
+        Tables(results.drop(columns="folder").reset_index(drop=True), **details),
+        kept(stacked([study.search for study in studies]), NAME[:2]),
+        {setting: files for study in reversed(studies) for setting, files in study.galleries.items() if files},
+    )
+
+
+def _refuse_conflicts(results: pd.DataFrame, folders: list[OutputFolder]) -> None:
+    # Where results must agree, in what, and what it means if they do not.
+    rules = [
+        (["setting"], "protocol", "different data or splits"),
+        (["setting", "seed"], "data_id", "different images or class orders"),
+        (["setting", "backbone"], "weights", "different pretrained weights"),
+        (NAME, "key", "different settings"),
+        (NAME[:2], "method_id", "different settings"),
+    ]
+    conflicts: dict[tuple[str, ...], str] = {}
+    for keys, column, meaning in rules:
+        disputed = results[results.groupby(keys)[column].transform("nunique") > 1]
+        for values, rows in disputed.groupby(keys, sort=False):
+            names = tuple(f"seed {value}" if key == "seed" else value for key, value in zip(keys, values, strict=True))
+            if rows.folder.nunique() > 1 and not any(
+                {*names} >= {*known} or {*names} < {*known} for known in conflicts
+            ):
+                places = " and ".join(str(folders[number].path) for number in rows.folder.unique())
+                conflicts[names] = f"\n  {', '.join(names)} has {meaning} in {places}"
+    if conflicts:
+        more = f"\n  and {len(conflicts) - _MAX_NAMED} more" * (len(conflicts) > _MAX_NAMED)
+        named = "".join(list(conflicts.values())[:_MAX_NAMED])
+        raise InputError(
+            f"these folders conflict. Relabel the methods, or give the specs their own names.{named}{more}"
+        )

@@ -19,7 +19,7 @@ from cil_bench.study.progress import Progress
 from cil_bench.study.publisher import Publisher
 from cil_bench.study.storage import Storage
 from cil_bench.study.tracking.tracker import Tracker
-from cil_leaderboard import Leaderboard
+from cil_leaderboard import PLOTTED_TABLES, Leaderboard
 
 
 @dataclass(frozen=True)
@@ -70,10 +70,11 @@ def run_study(plan: Plan, options: RunOptions, console: Console) -> Leaderboard:
             progress.say(f"Results that this spec no longer asks for ({len(earlier)}) are kept in earlier.csv.")
         if figures := write_figures(folder, publisher.manifest.rows if plan.spec.figures else []):
             progress.say(f"The figures are in {' and '.join(dict.fromkeys(str(path.parent) for path in figures))}")
+        if plan.spec.figures:
+            publisher.write_files(entrants, PLOTTED_TABLES)
+        progress.say(f"The leaderboard is in {folder.path / 'leaderboard' / 'index.html'}")
         if tracker:
-            tracker.mark_earlier(earlier)
-            if figures:
-                tracker.send_figures(plan.spec.name, figures)
+            tracker.send_overview(publisher.manifest, leaderboard.ranking)
     return leaderboard
 
 

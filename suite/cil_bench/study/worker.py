@@ -15,6 +15,7 @@ from cil_bench.errors import DivergedError
 from cil_bench.evaluation.evaluator import Evaluator
 from cil_bench.evaluation.results import StepResult
 from cil_bench.networks.head import PrototypeHead
+from cil_bench.networks.probe import describe_weights
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.study.checkpoints import Checkpoints, State, deserialise, serialise
 from cil_bench.study.jobs import Event, Failure, Job, Workspace
@@ -53,6 +54,7 @@ class _TrialRun:
         self.evaluator = Evaluator(partial(self.images, split=job.trial.scored_on), job.trial)
         self.device = torch.device("cuda" if workspace.use_gpu and torch.cuda.is_available() else "cpu")
         self.steps: list[StepResult] = []
+        self.weights: str | None = None
 
     def events(self) -> Iterator[Event]:
         self.storage.check_lease()
@@ -83,6 +85,7 @@ class _TrialRun:
         if self.trial.weights:
             weights = torch.load(self.storage.local_copy(self.trial.weights), weights_only=True)
             learner.network.encoder.model.load_state_dict(weights)
+            self.weights = describe_weights(self.trial.weights, weights)
         return learner
 
     def _task_images(self, learner: Learner, task: int) -> tuple[Images, Images]:
@@ -119,11 +122,12 @@ class _TrialRun:
             notes=ctx.notes,
             train_seconds=seconds,
             checkpoint_seconds=self.checkpoints.take_seconds(),
-            parameters=sum(parameter.numel() for parameter in learner.network.parameters()),
+            parameters=learner.network.size(),
             stored_bytes=stored_bytes,
             device=torch.cuda.get_device_name() if self.device.type == "cuda" else "cpu",
             code_version=self.workspace.code_version,
             finished_at=time.time(),
+            weights=None if task else self.weights,
         )
         self.steps = [*self.steps, step]
         head, explains = learner.network.head, False

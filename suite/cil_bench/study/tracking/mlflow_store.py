@@ -2,12 +2,13 @@
 
 import logging
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from cil_bench.identity import digest
 from cil_bench.study.tracking.environment import LOCAL_ONLY, local_uri
 from cil_bench.study.tracking.relocation import artifact_location, relocate_artifacts
-from cil_bench.study.tracking.runs import Run
+from cil_bench.study.tracking.runs import SUMMARY, Run
 
 os.environ.update(LOCAL_ONLY, MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT="true")
 # MLflow's own retries could create a run twice; the tracker looks before it tries again.
@@ -20,6 +21,7 @@ from mlflow.entities import Metric, Param, RunTag, ViewType
 logging.getLogger("mlflow").setLevel(logging.ERROR)
 
 _STUDY, _IDENTITY, _CONTENT = "cil_bench.study", "cil_bench.run", "cil_bench.content"
+_PARENT = "mlflow.parentRunId"
 
 
 def check_reachable(uri: str) -> None:
@@ -43,11 +45,13 @@ class MlflowStore:
         self._runs: dict[str, tuple[str, str | None]] = {}
         """For each identity, the run's id and a digest of what it holds."""
         self._files_sent: set[tuple[str, str]] = set()
+        self._parents: dict[str, str | None] = {}
         token = None
         while True:
             query = f"tags.`{_STUDY}` = '{study_id}'"
             page = client.search_runs([self.experiment_id], query, ViewType.ACTIVE_ONLY, 200, page_token=token)
             self._runs |= {run.data.tags[_IDENTITY]: (run.info.run_id, run.data.tags.get(_CONTENT)) for run in page}
+            self._parents |= {run.info.run_id: run.data.tags.get(_PARENT) for run in page}
             if not (token := page.token):
                 break
 
@@ -56,7 +60,7 @@ class MlflowStore:
         content = digest(run.status, run.tags, run.metrics)
         if run.identity not in self._runs:
             tags = {_STUDY: self._study_id, _IDENTITY: run.identity}
-            tags |= {"mlflow.parentRunId": self.sync(run.parent)} if run.parent else {}
+            tags |= {_PARENT: self.sync(run.parent)} if run.parent else {}
             created = client.create_run(self.experiment_id, run.started, tags, run.name)
             self._runs[run.identity] = created.info.run_id, None
         run_id, held = self._runs[run.identity]
@@ -71,8 +75,8 @@ class MlflowStore:
                 if (run_id, name) not in self._files_sent:
                     client.log_text(run_id, text, name)
                     self._files_sent.add((run_id, name))
-            for picture in run.pictures:
-                client.log_artifact(run_id, str(picture), picture.parent.name)
+            for path, artifact_folder in run.attachments.items():
+                client.log_artifact(run_id, str(path), artifact_folder)
             if run.status == "RUNNING":
                 client.update_run(run_id, "RUNNING")
             else:
@@ -81,6 +85,26 @@ class MlflowStore:
             client.set_tag(run_id, _CONTENT, content)
             self._runs[run.identity] = run_id, content
         return run_id
+
+    def sync_summaries(self, summaries: Iterable[tuple[Run, list[str]]]) -> None:
+        """Nests each summary's trials under it. MLflow cannot change a metric, so outdated summaries are deleted."""
+        outdated = {identity for identity in self._runs if identity.startswith(SUMMARY)}
+        parents = {}
+        for summary, trials in summaries:
+            outdated.discard(summary.identity)
+            parent = self.sync(summary)
+            parents |= {self._runs[trial][0]: parent for trial in trials if trial in self._runs}
+        for run_id, parent in parents.items():
+            if self._parents.get(run_id) != parent:
+                self._client.set_tag(run_id, _PARENT, parent)
+                self._parents[run_id] = parent
+        gone = {self._runs[identity][0] for identity in outdated}
+        for orphan in [run_id for run_id, parent in self._parents.items() if parent in gone]:
+            self._client.delete_tag(orphan, _PARENT)
+            del self._parents[orphan]
+        for identity in outdated:
+            self._client.delete_run(self._runs[identity][0])
+            del self._runs[identity]
 
     def mark_earlier(self, identity: str) -> None:
         run_id, held = self._runs.get(identity, (None, "earlier"))

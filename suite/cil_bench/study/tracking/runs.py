@@ -1,6 +1,5 @@
 """What each MLflow run should hold, as plain data. Its identity says which run that is."""
 
-import hashlib
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,6 +15,9 @@ from cil_bench.identity import digest
 from cil_bench.study.folder import Candidate, Record, Row
 from cil_bench.study.tables import costs, drift_summary
 
+SUMMARY = "summary-"
+"""Starts the identity of a method's summary run."""
+
 Point = tuple[str, float, int, int]
 """A metric's name, value, time in milliseconds and step."""
 
@@ -29,8 +31,8 @@ class Run:
     params: dict[str, str] = field(default_factory=dict)
     metrics: list[Point] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
-    pictures: Sequence[Path] = ()
-    """Each goes into a folder named like its own."""
+    attachments: Mapping[Path, str | None] = field(default_factory=dict)
+    """Files on disk, and the artifact folder that each goes into."""
     parent: "Run | None" = None
     started: int | None = None
     ended: int | None = None
@@ -44,12 +46,6 @@ def ranked_run(row: Row, record: Record) -> Run:
     tags = {"kind": "trial", "setting": row.setting, "method": row.method, "track": row.track, "tuning": row.tuning}
     run = _run(row_identity(row), f"{row.method}, seed {row.seed}", tags | {"current": "true"}, record, "")
     return replace(run, params=run.params | {"setting": row.setting, "method": row.method})
-
-
-def study_run(name: str, pictures: Sequence[Path]) -> Run:
-    """For what belongs to no one trial."""
-    drawn = digest([hashlib.sha256(picture.read_bytes()).hexdigest() for picture in pictures])
-    return Run("study", f"{name}, study", "FINISHED", {"kind": "study", "pictures": drawn}, pictures=pictures)
 
 
 def search_run(candidates: Sequence[Candidate]) -> Run:
@@ -83,6 +79,7 @@ def _run(identity: str, name: str, tags: dict[str, str], record: Record, prefix:
             "code_version": ", ".join(dict.fromkeys(step.code_version for step in steps)),
             "device": steps[-1].device,
         }
+        tags |= {"weights": steps[0].weights} if steps[0].weights else {}
     if record.failure and record.failure.traceback:
         files["traceback.txt"] = record.failure.traceback
     options = {component.name: component.options for component in [trial.head, *trial.parts]}
@@ -92,14 +89,14 @@ def _run(identity: str, name: str, tags: dict[str, str], record: Record, prefix:
         "FINISHED" if record.is_finished else "FAILED" if record.failure else "RUNNING",
         tags,
         dict(_flat(params, "")) | dict(_flat(options, "")),
-        list(_metrics(record, prefix)),
+        list(points(record, prefix)),
         files,
         started=int(1000 * (steps[0].finished_at - steps[0].train_seconds)) if steps else None,
         ended=int(1000 * steps[-1].finished_at) if record.is_finished else None,
     )
 
 
-def _metrics(record: Record, prefix: str) -> Iterator[Point]:
+def points(record: Record, prefix: str) -> Iterator[Point]:
     """Times come from the record, so logging a point again changes nothing."""
     epoch = 0
     for number, step in enumerate(record.steps, 1):

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from importlib.util import find_spec
-from pathlib import Path
 from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from cil_bench.errors import InputError
 from cil_bench.study.folder import Candidate, Manifest, OutputFolder, Row
-from cil_bench.study.tracking.runs import candidate_run, ranked_run, row_identity, search_run, study_run
+from cil_bench.study.tracking.overview import study_run, summaries
+from cil_bench.study.tracking.runs import candidate_run, ranked_run, row_identity, search_run
 
 if TYPE_CHECKING:
     from cil_bench.study.tracking.mlflow_store import MlflowStore
@@ -64,15 +66,17 @@ class Tracker:
                     name = (candidate.setting, candidate.method, candidate.trial)
                     self._pending[name] = partial(self._sync_candidate, candidate, candidates)
 
-    def send_figures(self, name: str, figures: Sequence[Path]) -> None:
-        run = study_run(name, figures)
+    def send_overview(self, manifest: Manifest, ranking: pd.DataFrame) -> None:
+        """Queues the study's run and the methods' summaries. The trials must have been queued before."""
         with self._lock:
-            self._pending[run.identity] = lambda store: store.sync(run)
-
-    def mark_earlier(self, rows: Sequence[Row]) -> None:
-        with self._lock:
-            for row in rows:
+            for row in manifest.earlier:
                 self._pending[row_identity(row)] = partial(self._mark_earlier, row)
+            self._pending["summaries"] = lambda store: store.sync_summaries(summaries(self._folder, manifest, ranking))
+            self._pending["study"] = lambda store: store.sync(study_run(self._folder, manifest, ranking))
+
+    @property
+    def is_complete(self) -> bool:
+        return not self._pending
 
     def _mark_earlier(self, row: Row, store: "MlflowStore") -> None:
         store.mark_earlier(row_identity(row))

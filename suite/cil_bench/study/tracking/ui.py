@@ -11,22 +11,26 @@ from collections.abc import Callable
 from contextlib import suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
+from urllib.parse import quote, urlencode
 
 from cil_bench.errors import InputError
-from cil_bench.study.folder import OutputFolder
-from cil_bench.study.tracking.environment import DATABASE, LOCAL_ONLY, local_uri
+from cil_bench.study.folder import FolderBusyError, OutputFolder
+from cil_bench.study.tracking.environment import LOCAL_ONLY, local_uri
+from cil_bench.study.tracking.export import export_study
 
 HOST = "127.0.0.1"
 _USUAL_PORT = 5000
+_METRICS = ("final_acc", "final_acc_ci95", "avg_inc_acc", "forgetting", "iou")
 
 
-def serve_ui(path: Path, port: int | None, announce: Callable[[str], None]) -> None:
+def serve_ui(path: Path, port: int | None, announce: Callable[[str], None], say: Callable[[str], None]) -> None:
     """Runs until it is interrupted."""
     folder = OutputFolder(path)
-    manifest = folder.manifest()
-    if not (folder.path / DATABASE).exists():
-        raise InputError(f"{folder.path} has no {DATABASE}. Run its spec again without --tracking-uri to fill one.")
+    manifest = folder.planned_manifest()
     port = _free_port(port)
+    # A run that is under way fills the store itself.
+    with suppress(FolderBusyError):
+        export_study(folder, None, say)
     from cil_bench.study.tracking.mlflow_store import MlflowStore
 
     experiment = MlflowStore(None, folder.path, manifest.name, manifest.id).experiment_id
@@ -40,8 +44,7 @@ def serve_ui(path: Path, port: int | None, announce: Callable[[str], None]) -> N
             while server.poll() is None and not _is_up(port):
                 time.sleep(0.2)
             if server.poll() is None:
-                # Without workflowType, a fresh browser opens MLflow's GenAI view, which hides the runs.
-                announce(f"http://{HOST}:{port}/#/experiments/{experiment}/runs?workflowType=machine_learning")
+                announce(f"http://{HOST}:{port}/#/experiments/{experiment}/runs?{_ranked_view()}")
                 server.wait()
             log.seek(0)
             raise InputError(f"the MLflow server stopped: {log.read().strip()[-500:]}")
@@ -49,6 +52,18 @@ def serve_ui(path: Path, port: int | None, announce: Callable[[str], None]) -> N
             with suppress(ProcessLookupError):
                 os.killpg(server.pid, signal.SIGTERM)
             server.wait()
+
+
+def _ranked_view() -> str:
+    columns = [f"tags.`{tag}`" for tag in ("setting", "track", "rank")] + [f"metrics.`{name}`" for name in _METRICS]
+    view = {
+        # Without it, a fresh browser opens MLflow's GenAI view, which hides the runs.
+        "workflowType": "machine_learning",
+        "orderByKey": "tags.`line`",
+        "orderByAsc": "true",
+        "selectedColumns": ",".join(columns),
+    }
+    return urlencode(view, quote_via=quote)
 
 
 def _free_port(asked: int | None) -> int:

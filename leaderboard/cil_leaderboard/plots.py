@@ -1,0 +1,192 @@
+"""The plots of one table."""
+
+import io
+import math
+import textwrap
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+
+from cil_leaderboard.maps import style
+from cil_leaderboard.metrics import BOUND, METRICS
+from cil_leaderboard.palette import Looks
+from cil_leaderboard.statistics import half_width
+
+MAX_PLOTTED = 16
+_SIZE = 5.6, 3.3
+_STYLE = {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": "#e6e6e6",
+    "axes.axisbelow": True,
+    "legend.fontsize": 8,
+    "lines.markersize": 5,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "cil-bench",
+    # Publishers refuse the default Type 3 fonts.
+    "pdf.fonttype": 42,
+}
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str
+    caption: str
+    files: dict[str, bytes]
+    """By format."""
+
+
+@dataclass(frozen=True)
+class Plotter:
+    lines: pd.DataFrame
+    """The table's finished methods, as ranked."""
+    accuracy: pd.DataFrame
+    search: pd.DataFrame
+    looks: Looks
+
+    def plots(self, formats: Sequence[str]) -> Iterator[Plot]:
+        drawings: dict[str, tuple[str, Callable[[], Figure | None]]] = {
+            "accuracy": ("Accuracy on all classes seen so far, with 95% intervals.", self._curves),
+            "forgetting": ("Forgetting, with 95% intervals. Less is better.", self._forgetting),
+            "matrices": ("Accuracy on each task (across) after each step (down), over seeds.", self._matrices),
+            "cost": ("Final accuracy against what it costs.", self._cost),
+            "iou": ("Stability of explanations against final accuracy, with 95% intervals.", self._iou),
+            "search": ("Each search trial's validation score. The chosen one is filled.", self._search),
+        }
+        for name, (caption, draw) in drawings.items():
+            with style(), matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+                warnings.filterwarnings("ignore", "Glyph .* missing")
+                if figure := draw():
+                    yield Plot(name, caption, {kind: _saved(figure, kind) for kind in formats})
+
+    def _curves(self) -> Figure:
+        figure = _figure()
+        axes, rows = figure.add_subplot(), self.accuracy
+        keys = ["method", "step", "seed"]
+        totals = rows.assign(right=rows.acc * rows.classes).groupby(keys)[["right", "classes"]].sum()
+        steps = totals.assign(acc=totals.right / totals.classes).groupby(keys[:2])
+        curves = steps.acc.agg(["mean", "std", "count"]).assign(classes=steps.classes.first())
+        curves["interval"] = half_width(curves["std"], curves["count"])
+        for line in self.lines.itertuples():
+            curve, look = curves.loc[line.method], self.looks[line.method]
+            dashes = {"exemplars": "dashed", BOUND: "dotted"}.get(line.track, "solid")
+            axes.plot(curve.classes, curve["mean"], linestyle=dashes, linewidth=1.3, label=_label(line.method), **look)
+            low, high = curve["mean"] - curve.interval, curve["mean"] + curve.interval
+            axes.fill_between(curve.classes, low, high, color=look["color"], alpha=0.08, linewidth=0)
+        axes.set(xlabel="classes seen", ylabel="accuracy", ylim=(0, 1.02))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+        axes.grid(axis="y")
+        return _with_legend(figure, axes)
+
+    def _forgetting(self) -> Figure | None:
+        if (lines := self.lines.dropna(subset="forgetting")).empty:
+            return None
+        figure, axes = _rows_of(lines.method, "forgetting")
+        for row, line in enumerate(lines.itertuples()):
+            axes.errorbar(line.forgetting, row, xerr=line.forgetting_ci95, linewidth=1.2, **self.looks[line.method])
+        axes.axvline(0, color="#888", linewidth=0.8)
+        return figure
+
+    def _matrices(self) -> Figure:
+        # All are tiles of one image, which draws many times faster than a panel for each.
+        means, steps = self.accuracy.groupby(["method", "step", "task"]).acc.mean(), self.accuracy.step.max()
+        across = math.ceil(len(self.lines) / math.ceil(len(self.lines) / 4))
+        down, wide, tall = math.ceil(len(self.lines) / across), math.ceil(steps * 1.2), math.ceil(steps * 1.4)
+        tiles, figure = np.full((down * tall, across * wide), np.nan), _figure(height=max(0.5 + 1.3 * down, 2.2))
+        axes = figure.add_subplot(frame_on=False, xticks=[], yticks=[])
+        for number, method in enumerate(self.lines.method):
+            top, left = (number // across + 1) * tall - steps, number % across * wide
+            axes.text(left - 0.5, top - 0.55, textwrap.fill(_short(method), 18), va="bottom", fontsize=8)
+            for (step, task), value in means.loc[method].items():
+                tiles[top + step - 1, left + task - 1] = value
+                if steps <= 5:
+                    look = {"ha": "center", "va": "center", "fontsize": 6.5, "color": "k" if value > 0.55 else "w"}
+                    axes.text(left + task - 1, top + step - 1, f"{value:.2f}".lstrip("0")[:3], **look)
+        image = axes.imshow(tiles, cmap="cividis", vmin=0, vmax=1, interpolation="none", aspect="auto")
+        figure.colorbar(image, shrink=0.8, aspect=30, label="accuracy")
+        return figure
+
+    def _cost(self) -> Figure | None:
+        if (lines := self.lines[self.lines.track != BOUND]).empty:
+            return None
+        costs = {"stored_bytes": "carried between tasks"}
+        costs |= {"train_seconds": "training time"} if lines.device.nunique() == 1 else {"parameters": "parameters"}
+        figure = _figure()
+        for axes, (cost, title) in zip(figure.subplots(1, 2, sharey=True), costs.items(), strict=True):
+            for line in lines.to_dict("records"):
+                look = self.looks[line["method"]] | {"linestyle": "none", "label": _label(line["method"])}
+                axes.plot(line[cost], line["final_acc"], clip_on=False, **look)
+            axes.set(xlabel=title, xlim=(0, 1.08 * lines[cost].max() or 1))
+            axes.xaxis.set_major_locator(MaxNLocator(3, integer=True))
+            axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _, cost=cost: METRICS[cost].shown(value)))
+            axes.grid()
+        figure.axes[0].set(ylabel="final accuracy")
+        return _with_legend(figure, axes)
+
+    def _iou(self) -> Figure | None:
+        if (lines := self.lines.dropna(subset="iou")).empty:
+            return None
+        figure = _figure()
+        axes = figure.add_subplot(xlabel="final accuracy", ylabel="IoU", ylim=(0, 1.04))
+        for line in lines.itertuples():
+            look = self.looks[line.method]
+            axes.errorbar(line.final_acc, line.iou, line.iou_ci95, line.final_acc_ci95, color=look["color"], lw=0.7)
+            axes.plot(line.final_acc, line.iou, linestyle="none", label=_label(line.method), **look)
+        if not pd.isna(chance := lines.iou_chance.mean()):
+            axes.axhline(chance, color="#888", linewidth=0.8, linestyle="dotted", label="chance")
+        axes.grid()
+        return _with_legend(figure, axes)
+
+    def _search(self) -> Figure | None:
+        trials = self.search.dropna(subset="validation_score")
+        # A trial that was stopped early was scored on fewer classes.
+        trials = trials[trials.status == "finished"]
+        if (methods := self.lines.method[self.lines.method.isin(trials.method)]).empty:
+            return None
+        figure, axes = _rows_of(methods, "validation score")
+        for row, method in enumerate(methods):
+            for chosen, scores in trials[trials.method == method].groupby("chosen").validation_score:
+                fill = "full" if chosen else "none"
+                axes.plot(scores, [row] * len(scores), linestyle="none", fillstyle=fill, **self.looks[method])
+        return figure
+
+
+def _figure(height: float = _SIZE[1]) -> Figure:
+    return Figure((_SIZE[0], height), layout="constrained")
+
+
+def _rows_of(methods: pd.Series, measure: str) -> tuple[Figure, Axes]:
+    figure = _figure()
+    axes = figure.add_subplot(xlabel=measure, ylim=(len(methods) - 0.5, -0.5))
+    axes.set_yticks(range(len(methods)), list(map(_short, methods)))
+    axes.yaxis.set_minor_locator(NullLocator())
+    axes.tick_params(axis="y", length=0)
+    axes.grid(axis="x")
+    return figure, axes
+
+
+def _with_legend(figure: Figure, axes: Axes) -> Figure:
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside right upper", frameon=False, handletextpad=0.2)
+    return figure
+
+
+def _short(method: str) -> str:
+    return method if len(method) <= 32 else f"{method[:16]}…{method[-15:]}"
+
+
+def _label(method: str) -> str:
+    # Matplotlib leaves a label that starts with an underscore out of the legend.
+    return f" {_short(method)}"
+
+
+def _saved(figure: Figure, kind: str) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=kind, metadata={"Creator": None, "Date" if kind == "svg" else "CreationDate": None})
+    return buffer.getvalue()

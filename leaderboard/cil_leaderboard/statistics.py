@@ -1,0 +1,51 @@
+"""Intervals over seeds, and paired comparisons of methods that share them."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+
+LEVEL = 0.05
+
+
+def half_width(deviation: ArrayLike, seeds: ArrayLike) -> np.ndarray:
+    """Of Student's 95% interval for a mean. NaN for fewer than two seeds."""
+    seeds = np.asarray(seeds, dtype=float)
+    return stats.t.ppf(1 - LEVEL / 2, seeds - 1) * np.asarray(deviation) / np.sqrt(seeds.clip(min=1))
+
+
+def paired_tests(differences: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """For (pairs, seeds) with NaN where a seed is not shared: the seeds, mean, half-width and two-sided p-value.
+
+    Differences without any spread say nothing about chance, so they get a p-value of 1.
+    """
+    seeds = np.isfinite(differences).sum(1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = np.nansum(differences, 1) / seeds
+        deviation = np.sqrt(np.nansum((differences - mean[:, None]) ** 2, 1) / (seeds - 1))
+        p_values = 2 * stats.t.sf(np.abs(mean) / deviation * np.sqrt(seeds), seeds - 1)
+    return seeds, mean, half_width(deviation, seeds), np.where((seeds > 1) & (deviation > 1e-12), p_values, 1.0)
+
+
+def holm(p_values: np.ndarray) -> np.ndarray:
+    order = p_values.argsort()
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return adjusted.clip(max=1)
+
+
+def compare(scores: np.ndarray) -> dict[str, np.ndarray]:
+    """Every pair of rows of (methods, seeds), starting with those of the first row.
+
+    The correction covers all pairs, and not only the leader's, because the same seeds chose the leader.
+    """
+    first, second = np.triu_indices(len(scores), 1)
+    seeds, difference, interval, p_values = paired_tests(scores[first] - scores[second])
+    return {
+        "first": first,
+        "second": second,
+        "seeds": seeds,
+        "difference": difference,
+        "difference_ci95": interval,
+        "p": p_values,
+        "p_holm": holm(p_values),
+    }
