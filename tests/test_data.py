@@ -11,9 +11,12 @@ from cil_bench.data.decoding import decode, open_image
 from cil_bench.data.scenario import class_order, hold_out, split_into_tasks, task_sizes
 from cil_bench.data.sources.digits import Digits
 from cil_bench.data.sources.folder import Folder
+from cil_bench.data.sources.seeded_split import SeededSplit
 from cil_bench.spec.schema import Augment, Scenario
 from support.learners import images
 from support.studies import write_images
+
+SPLIT = SeededSplit(0.2, 0)
 
 
 def test_order_1993_is_the_literatures():
@@ -82,17 +85,17 @@ def test_digits_splits_are_complete():
 
 def test_the_fingerprint_follows_content_not_place_or_clutter(tmp_path):
     root = write_images(tmp_path / "a", "x")
-    before = Folder(root).fingerprint("x", "train")
+    before = Folder(root, SPLIT).fingerprint("x", "train")
     moved = shutil.copytree(root, tmp_path / "é [copy]")
     folder = moved / "train" / "x"
     for clutter in (".DS_Store", "._0.png", "Thumbs.db"):
         (folder / clutter).write_bytes(b"clutter")
     (moved / "train" / ".ipynb_checkpoints").mkdir()
     (folder / "0.png").rename(folder / "0.PNG")
-    assert Folder(moved).classes == ["x"]
-    assert Folder(moved).fingerprint("x", "train") == before
+    assert Folder(moved, SPLIT).classes == ["x"]
+    assert Folder(moved, SPLIT).fingerprint("x", "train") == before
     shutil.copy(folder / "2.png", folder / "1.png")
-    assert Folder(moved).fingerprint("x", "train") != before
+    assert Folder(moved, SPLIT).fingerprint("x", "train") != before
 
 
 @pytest.mark.parametrize("mode", ["L", "P", "RGBA", "CMYK", "I;16", "turned"])

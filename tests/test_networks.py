@@ -1,12 +1,14 @@
 import copy
 
 import pytest
+import timm
 import torch
+from safetensors.torch import save_file
 
 from cil_bench.networks.encoder import Encoder
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.schema import Backbone
-from support.learners import learn_task, new_learner
+from support.learners import learn_task, new_learner, outputs
 from support.studies import write_images
 
 
@@ -47,8 +49,6 @@ def test_splitting_off_the_trunk_leaves_timms_output_unchanged(name, frozen, has
 
 
 def test_pretrained_weights_reach_the_trial(study, tmp_path, monkeypatch):
-    import timm
-
     real = timm.create_model
 
     def with_marked_weights(name, pretrained, **options):
@@ -58,6 +58,7 @@ def test_pretrained_weights_reach_the_trial(study, tmp_path, monkeypatch):
     monkeypatch.setattr(timm, "create_model", with_marked_weights)
     monkeypatch.setenv("CIL_BENCH_CACHE", str(tmp_path / "cache"))
     study.write(methods=["ncm"], backbone="test_resnet.r160_in1k").run()
+    assert study.table().weights[0].startswith("test_resnet.r160_in1k sha256:")
     (checkpoint,) = study.out.glob("checkpoints/trials/*/*.pt")
     assert (torch.load(checkpoint)["learner"]["network"]["encoder.model.model.bn1.weight"] == 0.625).all()
 
@@ -124,3 +125,63 @@ def test_one_class_tasks_and_one_image_classes_give_finite_results(study, tmp_pa
     methods.append({"use": "drift_fusion", "label": "vae", "parts": {"learned_drift": {"form": "vae"}}})
     study.write(dataset={"root": str(root)}, methods=methods).run()
     assert study.table().final_acc.between(0, 1).all() and study.table("drift").notna().all(axis=None)
+
+
+FAMILIES = {
+    "test_resnet": {},
+    "densenet121": {"block_config": (1, 1, 1), "growth_rate": 8},
+    "test_convnext": {},
+    "test_vit": {"depth": 1},
+    "swin_tiny_patch4_window7_224": {"depths": (1, 1), "num_heads": (1, 2), "embed_dim": 8},
+}
+
+
+@pytest.mark.parametrize("head", Catalogue.installed().heads)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_head_trains_on_every_family_with_its_preprocessing(study, monkeypatch, family, head):
+    create = timm.create_model
+    monkeypatch.setattr(timm, "create_model", lambda name, **options: create(name, **options, **FAMILIES[name]))
+    spec = {"backbone": {"name": family}, "dataset": {"image_size": 64}, "train": {"epochs": 1}}
+    learner = new_learner(study, {"use": "finetune", "head": head}, **spec)
+    encoder = learner.network.encoder
+    before = snapshot(encoder)
+    ctx = [learn_task(learner) for _ in range(2)][-1]
+    assert changed(encoder, before) and outputs(ctx, ctx.train, "logits").isfinite().all()
+    config, batch = timm.get_pretrained_cfg(family), torch.rand(2, 3, 64, 64)
+    mean, std = (torch.tensor(values)[:, None, None] for values in (config.mean, config.std))
+    features = encoder.model.model.forward_features((batch - mean) / std)
+    channels_last = features[:, 1:] if features.ndim == 3 else features if "swin" in family else features.movedim(1, 3)
+    torch.testing.assert_close(encoder.body(encoder.trunk(batch)).flatten(2).mT, channels_last.flatten(1, -2))
+
+
+def test_a_weights_file_is_known_by_its_values_in_any_format(study):
+    weights = timm.create_model("test_resnet", num_classes=7).state_dict()
+    save_file(weights, study.folder / "a.safetensors")
+    torch.save({"state_dict": {f"module.{name}": value for name, value in weights.items()}}, study.folder / "b.pth")
+    torch.save(timm.create_model("test_resnet").state_dict(), study.folder / "c.pth")
+    methods = [
+        {"use": "ncm", "label": name, "backbone": {"weights": name}} for name in ("a.safetensors", "b.pth", "c.pth")
+    ]
+    output = study.write(methods=methods, backbone={"name": "test_resnet"}).run()
+    first, second, other = study.table().to_dict("records")
+    assert first["key"] == second["key"] != other["key"] and first["weights"] == second["weights"] != other["weights"]
+    assert output.count("tiny on test_resnet (weights") == 2
+    (checkpoint,) = study.out.glob(f"checkpoints/trials/{first['key']}/*.pt")
+    stored = torch.load(checkpoint)["learner"]["network"]
+    assert torch.equal(stored["encoder.model.model.conv1.0.weight"], weights["conv1.0.weight"])
+
+
+def test_a_weights_file_must_cover_the_backbone_exactly(study):
+    own, deeper = (Encoder(Backbone(name=name), 8).model.state_dict() for name in ("resnet8", "resnet20"))
+    file = study.folder / "weights.pt"
+    study.write(backbone={"weights": "weights.pt"})
+    for content, message in [
+        (deeper, "that resnet8 lacks"),
+        (dict(list(own.items())[1:]), "such as conv1.weight"),
+        (own | {"conv1.weight": torch.zeros(1)}, "a size differs"),
+        (print, "cannot load"),
+    ]:
+        torch.save(content, file)
+        assert message in study.run(status=2)
+    torch.save(own, file)
+    study.run()

@@ -1,10 +1,17 @@
+import json
+import random
 import subprocess
 import sys
 
+import jsonschema
 import pytest
+import yaml
 
+from cil_bench import InputError
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.document import load_document
+from cil_bench.spec.shipped import shipped_specs
+from cil_bench.spec.yaml_reader import read_yaml
 from cil_bench.study.plan import make_plan
 from support.studies import INLINE, ROOT, cli, write_images
 
@@ -123,7 +130,7 @@ BAD_SPECS = {
     "methods: [lwf]\noptions: {fisher_penalty: {wieght: 1}}": "options.fisher_penalty.wieght: unknown key.",
     "methods: [{use: lwf, without: [rotations]}]": "methods.0.without.0: unknown part of this method 'rotations'",
     "methods: [{use: icicle, head: linear}]": "on the linear head lacks. Use `head: protopnet`",
-    "methods: [{use: [icicle, pass]}]": "needs a classifier of embeddings",
+    "methods: [{use: icicle, parts: {rotations: }}]": "needs a classifier of embeddings",
     "methods: [{use: lwf, parts: {learned_drift: }}]": "Use `parts: {gaussian_replay: {}}`",
     "methods: [{use: lwf, parts: {rehearsal: {}}}]": "Set `parts: {cross_entropy: {classes: seen}}`",
     "methods: [{use: [ncm, lwf]}]": "no_training leaves logit_distillation nothing to do",
@@ -167,6 +174,8 @@ BAD_OVERRIDES = {
     "scenario.order=[1, 2, x]": "scenario.order: the data set has no class 'x'",
     "scenario.order=sortd": "Did you mean 'sorted'?",
     "dataset={name: folder, root: /no/such}": "dataset.root: there is no folder /no/such",
+    "dataset=cifar10": "dataset.name: unknown data set 'cifar10'. Did you mean 'cifar100'?",
+    "backbone.weights=gone.pt": "backbone.weights: there is no file",
     "dataset=folder": "dataset.root: this key is required",
     "dataset.crop=true": "digits has no bounding boxes",
     "methods.3.label=x": "methods has no entry '3'",
@@ -229,3 +238,67 @@ def test_shipped_specs_validate(spec, tmp_path, monkeypatch):
 @pytest.mark.parametrize("recipe", Catalogue.installed().recipes)
 def test_every_recipe_has_a_valid_default_search_space(tmp_path, recipe):
     assert plan(tmp_path, f"{BASE}methods: [{recipe}]\nsearch: {{trials: 3}}").settings[0].spaces[0]
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_spec_means_the_same_however_it_is_saved(tmp_path, seed):
+    draws = random.Random(seed)
+    rate = draws.choice([1, 2, 5]) * 10 ** draws.randint(-6, -1)
+    values = {
+        "dataset": {"name": "digits"},
+        "scenario": {"tasks": draws.randint(1, 4), "order": [str(n) for n in draws.sample(range(10), 6)]},
+        "train": {"lr": rate, "augment": {"flip": draws.random() < 0.5}},
+        "methods": [{"use": "lwf", "label": draws.choice(["no", "001", "1.10"])}],
+    }
+    clean = plan(tmp_path, json.dumps(values)).settings[0]
+    style = {"default_flow_style": draws.choice([True, False, None]), "indent": draws.randint(2, 6)}
+    typed = yaml.safe_dump(values, sort_keys=draws.random() < 0.5, **style).replace("'", "")
+    typed = typed.replace("lwf", draws.choice(["LwF", "LWF"])).replace("digits", "Digits")
+    typed = typed.replace("false", draws.choice(["no", "False", "OFF"])).replace(".0e-", "e-")
+    typed = draws.choice(["", "\ufeff", "---\n"]) + typed.replace("\n", draws.choice(["\r\n", "  # note\n", "\n\n"]))
+    messy = plan(tmp_path, typed).settings[0]
+    assert (messy.methods, messy.streams[0].tasks) == (clean.methods, clean.streams[0].tasks)
+    assert messy.methods[0].train.lr == pytest.approx(rate)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_mistyped_spec_gives_a_plan_or_a_message(tmp_path, seed):
+    draws, text, refused = random.Random(seed), (ROOT / "specs" / "quickstart.yaml").read_text(), 0
+    for _ in range(50):
+        at = draws.randrange(len(text))
+        try:
+            plan(tmp_path, text[:at] + draws.choice([*"{}[]:,-#&*!|>'\"%@ \t\n0", ""]) + text[at + 1 :])
+        except InputError as error:
+            refused += 1
+            assert "spec.yaml" in str(error)
+    assert 10 < refused < 50
+
+
+def test_the_published_schema_is_current_and_fits_the_shipped_specs():
+    assert (ROOT / "specs" / "spec.schema.json").read_text() == cli("schema"), "Run: cil-bench schema > that file"
+    validator = jsonschema.Draft202012Validator(json.loads(cli("schema")))
+    for path in shipped_specs().values():
+        validator.validate(read_yaml(path.read_text(), path.name)[0])
+    for typo in ({"trian": {}}, {"train": {"epochs": "x"}}, {"methods": [{"parts": {"rehearsal": {"size": 1}}}]}):
+        assert not validator.is_valid(typo)
+
+
+def test_init_writes_a_spec_that_runs_and_overwrites_nothing(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cli("init")
+    output = cli("run", "spec.yaml", *INLINE, "--set", "train.epochs=1", "--set", "seeds=[0]", "--set", "figures=no")
+    assert "replay+lwf" in output and (tmp_path / "runs" / "starter" / "results.csv").exists()
+    assert "already a spec.yaml" in cli("init", status=2)
+
+
+def test_list_shows_everything_with_its_defaults():
+    catalogue, everything = Catalogue.installed(), cli("list")
+    assert all(name in everything for name in [*catalogue.recipes, *catalogue.parts, *catalogue.heads, "icicle/cub-4"])
+    assert "weight: 1.0, temperature: 2.0" in cli("list", "Logit-Distillation")
+    assert "Did you mean 'recipes'?" in cli("list", "recipies", status=2)
+
+
+def test_a_shipped_spec_is_found_by_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cli("validate", "quickstart").startswith("quickstart")
+    assert plan(tmp_path, "extends: quickstart").settings[0].methods[0].train.epochs == 6

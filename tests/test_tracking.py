@@ -20,6 +20,10 @@ def tracked(study, *arguments, status=0):
     return cli("run", study.spec, "--out", study.out, "--executor", "inline", *arguments, status=status)
 
 
+def of_kind(runs, kind):
+    return sorted((run for run in runs if run.data.tags["kind"] == kind), key=lambda run: run.info.status)
+
+
 def answers(url):
     with suppress(OSError):
         return urllib.request.urlopen(url, timeout=5).status == 200
@@ -45,7 +49,7 @@ def test_each_trial_has_one_run_with_its_parameters_metrics_spec_and_code_versio
     for _ in range(2):
         tracked(study, status=1)
     client, runs = study.runs()
-    whole_study, failed, finished = sorted(runs, key=lambda run: (run.data.tags["kind"], run.info.status))
+    (whole_study,), (failed, finished) = of_kind(runs, "study"), of_kind(runs, "trial")
     gallery = [file.path for file in client.list_artifacts(whole_study.info.run_id, "gallery")]
     assert gallery == ["gallery/setting-1-class-1.png", "gallery/setting-1-class-2.png"]
     assert (study.out / "mlflow.db").exists() and finished.info.status == "FINISHED"
@@ -68,7 +72,7 @@ def test_search_trials_are_nested_and_replaced_results_are_marked(study):
     tracked(study)
     tracked(study)
     by_name = {run.info.run_name: run for run in study.runs()[1]}
-    assert len(by_name) == len(study.runs()[1]) == 4
+    assert len(by_name) == len(study.runs()[1]) == 6
     parent = by_name["lwf, search"]
     for row in study.table("search").itertuples():
         run = by_name[f"lwf, search trial {row.trial}"].data
@@ -89,7 +93,7 @@ def test_search_trials_are_nested_and_replaced_results_are_marked(study):
 
 def test_the_ui_serves_a_moved_folder_on_loopback(study, tmp_path):
     tracked(study)
-    (run,) = study.runs()[1]
+    (run,) = of_kind(study.runs()[1], "trial")
     moved = study.out.rename(tmp_path / "moved")
     with process("ui", moved, "--port", 0) as child:
         try:
@@ -133,6 +137,8 @@ def test_a_server_that_goes_away_and_returns_gets_every_run_once(study, tmp_path
     with server(tmp_path, port):
         tracked(study, "--tracking-uri", uri)
         client, runs = study.runs(uri)
+        assert len(runs) == 5
+        runs = of_kind(runs, "trial")
         assert [run.info.status for run in runs] == ["FINISHED"] * 2
         for run in runs:
             assert sorted(point.step for point in client.get_metric_history(run.info.run_id, "acc")) == [1, 2, 3]
@@ -157,4 +163,40 @@ def test_a_write_whose_answer_is_lost_is_not_duplicated_and_the_run_catches_up(s
     monkeypatch.setattr(MlflowClient, "create_run", losing_the_first_answer)
     monkeypatch.setattr(tracker, "_RETRY_SECONDS", 0.01)
     assert "will catch up" in tracked(study)
-    assert [(run.info.run_id, run.info.status) for run in study.runs()[1]] == [(lost[0].info.run_id, "FINISHED")]
+    trials = of_kind(study.runs()[1], "trial")
+    assert [(run.info.run_id, run.info.status) for run in trials] == [(lost[0].info.run_id, "FINISHED")]
+
+
+def test_summaries_hold_the_means_and_their_seeds_as_the_study_grows(study):
+    study.write(methods=["finetune", {"use": "ncm", "label": 'it\'s "100%" `mine`'}], seeds=[0, 1])
+    tracked(study)
+    tracked(study, "--set", "seeds=[1, 2, 3]")
+    client, runs = study.runs()
+    summaries, table = of_kind(runs, "summary"), study.table()
+    assert len(summaries) == 2
+    for summary in summaries:
+        scores = table.final_acc[table.method == summary.info.run_name]
+        assert summary.data.metrics["final_acc"] == pytest.approx(scores.mean())
+        assert summary.data.metrics["final_acc_ci95"] == pytest.approx(4.3027 * scores.sem(), rel=1e-4)
+        assert sorted(point.step for point in client.get_metric_history(summary.info.run_id, "acc")) == [1, 2, 3]
+        nested = [run for run in runs if run.data.tags.get("mlflow.parentRunId") == summary.info.run_id]
+        assert sorted(run.data.params["seed"] for run in nested) == ["1", "2", "3"]
+    assert sum("mlflow.parentRunId" in run.data.tags for run in runs) == 6
+    artifacts = study.out / "mlflow-artifacts" / of_kind(runs, "study")[0].info.run_id / "artifacts"
+    assert [line[1] for line in json.loads((artifacts / "leaderboard.json").read_text())["data"]] == [
+        run.info.run_name for run in sorted(summaries, key=lambda run: -run.info.start_time)
+    ]
+    assert (artifacts / "index.html").read_bytes() == (study.out / "leaderboard" / "index.html").read_bytes()
+
+
+def test_export_replays_a_folder_without_its_spec_and_only_once(study, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    study.write(methods=[{"use": "lwf", "search": {"logit_distillation.weight": [1, 2]}}]).run()
+    study.spec.unlink()
+    uri = f"sqlite:///{tmp_path}/other.db"
+    for _ in range(2):
+        cli("export", study.out, "--tracking-uri", uri)
+    runs = study.runs(uri)[1]
+    kinds = ["search", "search trial", "search trial", "study", "summary", "trial"]
+    assert sorted(run.data.tags["kind"] for run in runs) == kinds
+    assert of_kind(runs, "summary")[0].data.metrics["final_acc"] == pytest.approx(study.table().final_acc[0])

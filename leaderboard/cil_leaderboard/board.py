@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 PLOTTED_TABLES = 3
 _PAGES = ("index.html", "leaderboard.md", "leaderboard.tex")
+FILES = (*_PAGES, "leaderboard.csv", "pairs.csv")
 _TEXTS = ("backbone", "head", "tuning", "device", "precision", "notes", "error", "dataset", "split")
 
 
@@ -51,7 +52,7 @@ class Leaderboard:
         self.warning = f"Incomplete: {pending} of {len(results)} trials have not finished." if pending else ""
         self.legend = (
             f"Measured on test images, and ranked by {rank_by}. A cell is the mean over seeds ± its 95% interval. "
-            "Bold marks a leader that beats every rival in paired t-tests, with Holm's correction over all pairs."
+            "Bold marks a leader that beats every rival in paired t-tests, corrected for the number of methods."
         )
 
     def files(self, pictures: Pictures | None = None) -> dict[str, bytes]:

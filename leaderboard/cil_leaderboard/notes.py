@@ -36,6 +36,8 @@ def notes(lines: pd.DataFrame, rows: pd.DataFrame) -> list[str]:
         found.append(f"{method} failed on {seeds}: {' '.join(error.split())[:500]}")
     if len(rebuilt := lines.method[lines.reconstruction]):
         found.append(f"A reconstruction, not the authors' implementation: {_listed(rebuilt, len(rebuilt))}.")
+    if (leaked := rows.leaked_images.max()) > 0:
+        found.append(f"{leaked:,.0f} of the test images are also training images.")
     if rows[rows.track != BOUND].groupby("method").seed.agg(frozenset).nunique() > 1:
         found.append("The methods ran on different seeds. Pairs are compared on the seeds that they share.")
     if rows.device[rows.device != ""].nunique() > 1:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from itertools import cycle, product
+from typing import Any
 
 # Okabe and Ito's, which stay apart under colour blindness.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#000000")
 _MARKERS = "os^DvP"
 
-Looks = dict[str, dict[str, str]]
+Looks = dict[str, dict[str, Any]]
 
 
 def looks(methods: Iterable[str]) -> Looks:

@@ -81,7 +81,8 @@ class Plotter:
             low, high = curve["mean"] - curve.interval, curve["mean"] + curve.interval
             axes.fill_between(curve.classes, low, high, color=look["color"], alpha=0.08, linewidth=0)
         axes.set(xlabel="classes seen", ylabel="accuracy", ylim=(0, 1.02))
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+        seen = np.unique(curves.classes)
+        axes.set_xticks(seen[:: math.ceil(len(seen) / 11)])
         axes.grid(axis="y")
         return _with_legend(figure, axes)
 
@@ -107,8 +108,8 @@ class Plotter:
             for (step, task), value in means.loc[method].items():
                 tiles[top + step - 1, left + task - 1] = value
                 if steps <= 5:
-                    look = {"ha": "center", "va": "center", "fontsize": 6.5, "color": "k" if value > 0.55 else "w"}
-                    axes.text(left + task - 1, top + step - 1, f"{value:.2f}".lstrip("0")[:3], **look)
+                    text, ink = "1" if value >= 0.995 else f"{value:.2f}"[1:], "k" if value > 0.55 else "w"
+                    axes.text(left + task - 1, top + step - 1, text, ha="center", va="center", size=6.5, color=ink)
         image = axes.imshow(tiles, cmap="cividis", vmin=0, vmax=1, interpolation="none", aspect="auto")
         figure.colorbar(image, shrink=0.8, aspect=30, label="accuracy")
         return figure
@@ -173,7 +174,7 @@ def _rows_of(methods: pd.Series, measure: str) -> tuple[Figure, Axes]:
 
 
 def _with_legend(figure: Figure, axes: Axes) -> Figure:
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside right upper", frameon=False, handletextpad=0.2)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside right upper", frameon=False, handletextpad=0.6)
     return figure
 
 

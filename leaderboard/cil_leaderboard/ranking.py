@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cil_leaderboard.metrics import BOUND, METRICS, TABLE, TRACKS, VARIANT, Metric
-from cil_leaderboard.statistics import LEVEL, compare, half_width
+from cil_leaderboard.statistics import LEVEL, against_leader, compare, half_width
 
 MAX_COMPARED = 200
 _TRACK = [*TABLE, "track"]
@@ -68,7 +68,7 @@ def _with_comparisons(lines: pd.DataFrame, results: pd.DataFrame, metric: Metric
         of_leader = found["first"] == 0
         # On the seeds that they share, a rival can be ahead of the leader.
         is_ahead = found["difference"][of_leader] * (-1 if metric.lower_is_better else 1) > 0
-        p_values = np.where(is_ahead, found["p_holm"][of_leader], 1.0)
+        p_values = np.where(is_ahead, against_leader(found["p"][of_leader]), 1.0)
         lines.loc[ranked.index[1:], "p_vs_leader"] = p_values
         lines.loc[ranked.index[0], "winner"] = bool((p_values < LEVEL).all())
         names = {"metric": metric.column, "method": methods[found["first"]], "rival": methods[found["second"]]}

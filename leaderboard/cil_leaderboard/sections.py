@@ -101,9 +101,9 @@ def _has_equal_seeds(lines: pd.DataFrame) -> bool:
 
 
 def _measured(lines: pd.DataFrame, variants: list[str], ranked_by: Metric) -> Table:
-    optional = [column for column in ("iou", "iou_chance", *variants) if lines[column].notna().any()]
-    unusual = [] if ranked_by.column in (*_ALWAYS, *optional, *_COSTS) else [ranked_by.column]
-    metrics = [metric_of(column) for column in (*unusual, *_ALWAYS, *optional, *_COSTS)]
+    iou, details = ([c for c in some if lines[c].notna().any()] for some in (["iou"], ["iou_chance", *variants]))
+    unusual = [] if ranked_by.column in (*_ALWAYS, *iou, *_COSTS) else [ranked_by.column]
+    metrics = [metric_of(column) for column in (*unusual, *_ALWAYS, *iou, *_COSTS, *details)]
     records = lines.to_dict("records")
     cells: dict[Column, list[Cell]] = {
         Column("#"): [Cell(MISSING) if pd.isna(n := line["rank"]) else Cell(str(n), n) for line in records],
@@ -112,7 +112,7 @@ def _measured(lines: pd.DataFrame, variants: list[str], ranked_by: Metric) -> Ta
         ],
     }
     for metric in metrics:
-        is_detail = metric.column in ("iou_chance", *variants)
+        is_detail = metric.column in details
         is_cost = metric.is_cost and metric is not ranked_by
         column = Column(metric.title, metric.definition, True, metric.lower_is_better, is_detail, is_cost)
         cells[column] = [_score(line, metric, metric is ranked_by, not is_detail) for line in records]

@@ -33,11 +33,17 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     return adjusted.clip(max=1)
 
 
-def compare(scores: np.ndarray) -> dict[str, np.ndarray]:
-    """Every pair of rows of (methods, seeds), starting with those of the first row.
+def against_leader(p_values: np.ndarray) -> np.ndarray:
+    """Corrects the two-sided p-values of a leader against each rival that it is ahead of.
 
-    The correction covers all pairs, and not only the leader's, because the same seeds chose the leader.
+    Any of the k methods might have led, so each gets a one-sided test at 1/k of the level. No more is needed, because
+    a winner must pass against all its rivals. A method that is not the best then wins in at most 5% of studies.
     """
+    return (p_values / 2 * (len(p_values) + 1)).clip(max=1)
+
+
+def compare(scores: np.ndarray) -> dict[str, np.ndarray]:
+    """Every pair of rows of (methods, seeds), starting with those of the first row."""
     first, second = np.triu_indices(len(scores), 1)
     seeds, difference, interval, p_values = paired_tests(scores[first] - scores[second])
     return {

@@ -1,1 +1,6 @@
-"""Runs class-incremental studies. The public names are in `cil_bench.plugin` and `cil_bench.api`."""
+"""A benchmark suite for class-incremental learning."""
+
+from cil_bench.errors import InputError
+from cil_bench.interface import Results, load, run
+
+__all__ = ["InputError", "Results", "load", "run"]

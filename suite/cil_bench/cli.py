@@ -1,7 +1,6 @@
 """The commands. Heavy imports stay inside them, so that `--help` and `validate` are quick."""
 
 import io
-import re
 import signal
 import sys
 from collections.abc import Iterator
@@ -17,6 +16,8 @@ from cil_bench.errors import InputError
 if TYPE_CHECKING:
     from rich.console import Console
 
+    from cil_bench.spec.catalogue import Catalogue
+
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 app = typer.Typer(
@@ -27,10 +28,11 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="A YAML spec.")]
+SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="A YAML spec, or a shipped one's name.")]
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in train.epochs=2.")
 ]
+Plugins = Annotated[list[Path] | None, typer.Option("--plugin", metavar="FILE", help="A file of your own parts.")]
 
 
 class ExecutorName(StrEnum):
@@ -52,9 +54,9 @@ def run(
         from cil_bench.study.plan import make_plan
 
         plan = make_plan(spec, overrides or [])
-        from cil_bench.study.run import RunOptions, run_study
+        from cil_bench.study.run import RunOptions, default_folder, run_study
 
-        out = out or Path("runs") / (re.sub(r"[^\w.-]+", "-", plan.spec.name).strip(".-") or "study")
+        out = out or default_folder(plan)
         board = run_study(plan, RunOptions(out, executor.value, address, tracking_uri), _console(stderr=True))
         board.print(_console())
     raise typer.Exit(0 if board.is_complete else FAILED)
@@ -123,21 +125,18 @@ def explain(
     class_name: Annotated[str | None, typer.Option("--class", metavar="NAME", help="Default: the predicted.")] = None,
     top: Annotated[int, typer.Option(min=1, max=50, metavar="N", help="How many prototypes to show.")] = 5,
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .png, .pdf or .svg file.")] = Path("explanation.png"),
-    plugins: Annotated[list[Path] | None, typer.Option("--plugin", metavar="FILE", help="The spec's plugins.")] = None,
+    plugins: Plugins = None,
 ) -> None:
     """Draw a prototype model's reasons for an image."""
     with _exit_codes():
         from cil_bench.explaining.choice import Wanted, choose
-        from cil_bench.spec.catalogue import Catalogue
 
         image, out = image.expanduser(), out.expanduser()
         if not image.is_file():
             raise InputError(f"there is no image file {image}.")
         if out.suffix.lower() not in (".png", ".pdf", ".svg") or out.is_dir() or out.resolve() == image.resolve():
             raise InputError(f"--out {out}: name a .png, .pdf or .svg file, other than the image itself.")
-        catalogue = Catalogue.installed()
-        for plugin in plugins or []:
-            catalogue.add_file(plugin.expanduser().resolve())
+        catalogue = _catalogue(plugins)
         chosen = choose(folder, Wanted(setting, method, seed, step), catalogue)
         from cil_bench.explaining import reasons, views
 
@@ -145,6 +144,72 @@ def explain(
         views.print_explanation(explanation, _console())
         views.draw_explanation(explanation, out)
         typer.echo(f"The picture is in {out}")
+
+
+@app.command()
+def init() -> None:
+    """Write a starter spec.yaml here, and a schema with which editors complete it."""
+    with _exit_codes():
+        from importlib.resources import files
+
+        from cil_bench.files import write_bytes, write_text
+        from cil_bench.spec.json_schema import spec_schema
+
+        if Path("spec.yaml").exists():
+            raise InputError("there is already a spec.yaml here. Rename it, or use another folder.")
+        write_text(Path("spec.schema.json"), spec_schema(_catalogue(None)))
+        write_bytes(Path("spec.yaml"), files("cil_bench.spec").joinpath("starter.yaml").read_bytes())
+        typer.echo("Wrote spec.yaml and spec.schema.json. Next: cil-bench run spec.yaml")
+
+
+@app.command("list")
+def list_offers(
+    name: Annotated[str | None, typer.Argument(help="A name, or a kind such as recipes, parts or specs.")] = None,
+    plugins: Plugins = None,
+) -> None:
+    """List what can go in a spec, with options and defaults."""
+    with _exit_codes():
+        from cil_bench.spec.listing import print_listing
+
+        print_listing(_catalogue(plugins), name, _console())
+
+
+@app.command()
+def schema(plugins: Plugins = None) -> None:
+    """Print the JSON Schema of specs."""
+    with _exit_codes():
+        from cil_bench.spec.json_schema import spec_schema
+
+        typer.echo(spec_schema(_catalogue(plugins)), nl=False)
+
+
+@app.command()
+def check(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[RECIPE...|SPEC]", help="Default: all recipes.")] = None,
+    plugins: Plugins = None,
+) -> None:
+    """Run methods on tiny data, and look for faults in their parts."""
+    with _exit_codes():
+        from cil_bench.diagnosis.subjects import tiny_trials
+
+        trials, catalogue = tiny_trials(names or list(_catalogue(plugins).recipes), plugins or [])
+        from cil_bench.diagnosis.examination import examine
+
+        all_passed = True
+        for label, trial in trials.items():
+            faults = examine(trial, catalogue)
+            all_passed &= not faults
+            typer.echo("\n  ".join([f"{label}: {'FAILED' if faults else 'passed'}", *faults]))
+    raise typer.Exit(0 if all_passed else FAILED)
+
+
+def _catalogue(plugins: list[Path] | None) -> "Catalogue":
+    from cil_bench.spec.catalogue import Catalogue
+
+    catalogue = Catalogue.installed()
+    for plugin in plugins or []:
+        catalogue.add_file(plugin.expanduser().resolve())
+    return catalogue
 
 
 def _console(stderr: bool = False) -> "Console":

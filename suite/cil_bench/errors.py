@@ -19,3 +19,9 @@ def suggestion(typed: object, known: Iterable[str]) -> str:
         return f"Did you mean '{by_lower_case[close[0]]}'?"
     names = sorted(by_lower_case.values())
     return f"Choose from: {', '.join(names[:30])}{', …' if len(names) > 30 else ''}."
+
+
+def listed(problems: Iterable[str], most: int = 20) -> str:
+    """One to a line."""
+    lines = [line for problem in problems for line in problem.split("\n")]
+    return "\n".join(lines[:most]) + f"\nand {len(lines) - most:,} more." * (len(lines) > most)

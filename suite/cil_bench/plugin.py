@@ -1,14 +1,14 @@
 """Public API for declaring heads, parts and recipes. It needs no torch, so `validate` stays quick."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-__all__ = ["PROTOTYPES", "Group", "HeadOptions", "MemoryBudget", "PartOptions", "Plugin"]
+__all__ = ["PROTOTYPES", "DatasetReader", "Group", "HeadOptions", "MemoryBudget", "PartOptions", "Plugin"]
 
 PROTOTYPES = "prototypes"
 """Provided by a `PrototypeHead`, whose output has similarity maps. Such a head gets an IoU and explanations."""
@@ -16,6 +16,8 @@ PROTOTYPES = "prototypes"
 Group = Literal["backbone", "shared", "old_classes", "new_classes"]
 """The parameter groups. `shared` is the head's layers that belong to no one class."""
 
+DatasetReader = Callable[[Path | None], Iterable[tuple[Any, str, Literal["train", "test"]]]]
+"""Given `dataset.root`, yields each image with its class and split. Images are paths, or else uint8 NumPy arrays."""
 
 StartsOver = Literal["all", "memory"]
 
@@ -95,3 +97,4 @@ class Plugin:
     parts: Sequence[type[PartOptions]] = ()
     recipes: Path | None = None
     """A folder of YAML files, each a recipe named after its file."""
+    datasets: Mapping[str, DatasetReader] = field(default_factory=dict)

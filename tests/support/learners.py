@@ -4,7 +4,7 @@ import torch
 
 from cil_bench.data.stream import task_images
 from cil_bench.files import cache_folder
-from cil_bench.spec.catalogue import Catalogue
+from cil_bench.study.plan import make_plan
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
 
@@ -14,7 +14,8 @@ def images(trial, task, split):
 
 
 def new_learner(study, method, **spec):
-    return Learner(study.write(methods=[method], **spec).trials()[0], Catalogue.installed(), torch.device("cpu"))
+    trial = study.write(methods=[method], **spec).trials()[0]
+    return Learner(trial, make_plan(study.spec).catalogue, torch.device("cpu"))
 
 
 def open_task(learner):

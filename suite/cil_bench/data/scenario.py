@@ -1,6 +1,8 @@
 """Which classes form which task, and which training images are held out."""
 
+import unicodedata
 from collections import Counter
+from collections.abc import Callable
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -9,6 +11,8 @@ from cil_bench.errors import InputError, suggestion
 from cil_bench.identity import derive_seed
 from cil_bench.spec.schema import Scenario
 
+Sorting = Callable[[list[str]], list[str]]
+
 
 class ScenarioError(InputError):
     def __init__(self, key: str, problem: str) -> None:
@@ -16,8 +20,8 @@ class ScenarioError(InputError):
         self.key = key
 
 
-def split_into_tasks(classes: list[str], scenario: Scenario, seed: int) -> list[list[str]]:
-    order = class_order(classes, scenario, seed)
+def split_into_tasks(classes: list[str], scenario: Scenario, seed: int, sort: Sorting = sorted) -> list[list[str]]:
+    order = class_order(classes, scenario, seed, sort)
     if scenario.skip >= len(order):
         raise ScenarioError("skip", f"there are only {len(order)} classes. Skip fewer.")
     order = order[scenario.skip :]
@@ -27,9 +31,10 @@ def split_into_tasks(classes: list[str], scenario: Scenario, seed: int) -> list[
     return [order[start:stop] for start, stop in pairwise([0, *accumulate(task_sizes(len(order), scenario))])]
 
 
-def class_order(classes: list[str], scenario: Scenario, seed: int) -> list[str]:
+def class_order(classes: list[str], scenario: Scenario, seed: int, sort: Sorting = sorted) -> list[str]:
     order = scenario.order
     if isinstance(order, list):
+        order = [unicodedata.normalize("NFC", name) for name in order]
         for name, count in Counter(order).items():
             if name not in classes:
                 raise ScenarioError("order", f"the data set has no class '{name}'. {suggestion(name, classes)}")
@@ -37,7 +42,7 @@ def class_order(classes: list[str], scenario: Scenario, seed: int) -> list[str]:
                 raise ScenarioError("order", f"'{name}' is listed {count} times. List each class once.")
         return order
     if order == "sorted":
-        return sorted(classes)
+        return sort(classes)
     state = np.random.RandomState(derive_seed(seed, "class order") if order == "random" else order)
     return [classes[label] for label in state.permutation(len(classes))]
 

@@ -61,7 +61,7 @@ def explain(chosen: Chosen, catalogue: Catalogue, image: Path, class_name: str |
     if class_name is not None and class_name not in names:
         raise InputError(f"--class {class_name}: not taught by step {chosen.step}. {suggestion(class_name, names)}")
     pixels = np.array(squared(open_image(str(image)), trial.image_size))
-    learner = _stored_learner(chosen, catalogue)
+    learner = stored_learner(chosen, catalogue, torch.device("cpu"))
     head = learner.network.head
     assert isinstance(head, PrototypeHead), "A head that provides prototypes must be a PrototypeHead."
     # The negative image shows whether the parts add more to the logits than a constant for each class.
@@ -101,12 +101,12 @@ def explain(chosen: Chosen, catalogue: Catalogue, image: Path, class_name: str |
     )
 
 
-def _stored_learner(chosen: Chosen, catalogue: Catalogue) -> Learner:
+def stored_learner(chosen: Chosen, catalogue: Catalogue, device: torch.device) -> Learner:
     name = task_checkpoint(chosen.key, chosen.step)
     if (stored := load_checkpoint(chosen.storage, name)) is None:
         problem = f"the weights after step {chosen.step}, {chosen.storage.location}/{name}, are missing or damaged."
         raise InputError(f"{problem} Restore them, or run the spec into another --out.")
-    learner = Learner(chosen.trial, catalogue, torch.device("cpu"), chosen.step)
+    learner = Learner(chosen.trial, catalogue, device, chosen.step)
     try:
         learner.load(stored["learner"])
     except RuntimeError:

@@ -2,6 +2,8 @@
 
 import math
 import os
+import sys
+from pathlib import Path
 
 from torch import Tensor, nn
 
@@ -27,7 +29,7 @@ class TimmBackbone(nn.Module):
                 raise
             raise InputError(
                 f"the weights of {name} could not be fetched from the Hugging Face Hub ({type(error).__name__}). "
-                "Check the connection, try another tag, or set pretrained: false."
+                "Check the connection, try another tag, name a file as backbone.weights, or set pretrained: false."
             ) from None
         self.mean, self.std = config.mean, config.std
 
@@ -37,6 +39,13 @@ class TimmBackbone(nn.Module):
             tokens = features[:, getattr(self.model, "num_prefix_tokens", 0) :]
             return tokens.mT.unflatten(2, (math.isqrt(tokens.shape[1]), -1))
         return features.permute(0, 3, 1, 2) if getattr(self.model, "output_fmt", None) == "NHWC" else features
+
+
+def read_weights(file: Path, model: nn.Module) -> dict[str, Tensor]:
+    """With timm's conversions for this family, such as of position embeddings to another image size."""
+    weights = timm.models.load_state_dict(str(file), weights_only=True)
+    convert = getattr(sys.modules[type(model).__module__], "checkpoint_filter_fn", None)
+    return convert(weights, model) if convert else weights
 
 
 def full_name(name: str) -> str:

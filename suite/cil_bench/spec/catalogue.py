@@ -7,15 +7,16 @@ from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module, invalidate_caches
 from importlib.metadata import entry_points
+from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any
 
 from cil_bench.errors import InputError
 from cil_bench.identity import digest
-from cil_bench.plugin import HeadOptions, Options, PartOptions, Plugin
+from cil_bench.plugin import DatasetReader, HeadOptions, Options, PartOptions, Plugin
 from cil_bench.spec.checking import checked
 from cil_bench.spec.document import load_document
-from cil_bench.spec.schema import Recipe
+from cil_bench.spec.schema import DATASETS, Recipe
 
 
 @dataclass
@@ -23,6 +24,7 @@ class Catalogue:
     heads: dict[str, type[HeadOptions]] = field(default_factory=dict)
     parts: dict[str, type[PartOptions]] = field(default_factory=dict)
     recipes: dict[str, Path] = field(default_factory=dict)
+    datasets: dict[str, DatasetReader] = field(default_factory=dict)
     _code_digests: dict[str, str] = field(default_factory=dict)
 
     @classmethod
@@ -40,6 +42,10 @@ class Catalogue:
         for path in sorted(plugin.recipes.glob("*.yaml")) if plugin.recipes else ():
             if self.recipes.setdefault(path.stem.lower(), path) != path:
                 raise InputError(f"there is already a recipe named '{path.stem}'. Rename {path}.")
+        for name, reader in plugin.datasets.items():
+            if (plain := name.lower().replace("-", "_")) in DATASETS or plain in self.datasets:
+                raise InputError(f"there is already a data set named '{name}'. Rename it.")
+            self.datasets[plain] = reader
 
     def add_file(self, path: Path) -> None:
         """Adds the `plugin` of a user's Python file or package. Editing its code makes its results stale."""
@@ -47,6 +53,8 @@ class Catalogue:
             raise InputError(f"there is no Python file or package at {path}.")
         if str(path.parent) not in sys.path:
             sys.path.append(str(path.parent))
+        code_digest = digest([hashlib.sha256(file.read_bytes()).hexdigest() for file in python_files(path)])
+        _forget_if_changed(path, code_digest)
         invalidate_caches()
         try:
             module = import_module(path.stem)
@@ -56,10 +64,10 @@ class Catalogue:
             raise InputError(f"another module is already named '{path.stem}'. Rename {path}.")
         if not isinstance(plugin := getattr(module, "plugin", None), Plugin):
             raise InputError(f"{path} must define `plugin = cil_bench.plugin.Plugin(...)`.")
-        self.add(plugin, digest([hashlib.sha256(file.read_bytes()).hexdigest() for file in python_files(path)]))
+        self.add(plugin, code_digest)
 
     def recipe(self, name: str) -> Recipe:
-        return _read_recipe(self.recipes[name])
+        return _read_recipe(self.recipes[name], self.recipes[name].stat().st_mtime_ns)
 
     def version(self, options: Options) -> str:
         return "+".join(filter(None, [str(options.version), self._code_digests[options.name]]))
@@ -77,12 +85,35 @@ def python_files(path: Path) -> Sequence[Path]:
     return sorted(path.rglob("*.py")) if path.is_dir() else [path]
 
 
+_imported: dict[Path, str] = {}
+
+
+def _forget_if_changed(path: Path, code_digest: str) -> None:
+    """A notebook outlives edits. Its results must not be filed under code that did not run."""
+    if _imported.setdefault(path, code_digest) != code_digest:
+        _imported[path] = code_digest
+        for name in [name for name in sys.modules if name.partition(".")[0] == path.stem]:
+            del sys.modules[name]
+        for file in python_files(path):
+            # Python would trust it if the edit kept the file's size and came within a second.
+            Path(cache_from_source(str(file))).unlink(missing_ok=True)
+
+
 @cache
 def _installed_plugins() -> list[Plugin]:
-    return [entry.load() for entry in entry_points(group="cil_bench.plugins")]
+    plugins = []
+    for entry in entry_points(group="cil_bench.plugins"):
+        try:
+            plugins.append(entry.load())
+        except Exception as error:
+            problem = f"the installed plug-in {entry.value} fails to load: {type(error).__name__}: {error}"
+            raise InputError(f"{problem}. Mend it, or uninstall it.") from None
+        if not isinstance(plugins[-1], Plugin):
+            raise InputError(f"the entry point {entry.value} must name a cil_bench.plugin.Plugin.")
+    return plugins
 
 
 @cache
-def _read_recipe(path: Path) -> Recipe:
+def _read_recipe(path: Path, _modified: int) -> Recipe:
     document = load_document(path).expanded()
     return checked(Recipe, [((), document.values)], document)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cil_bench.errors import InputError
+from cil_bench.spec.shipped import spec_file
 from cil_bench.spec.yaml_reader import MAX_CHARACTERS, Key, read_yaml, scalar
 
 MAX_EXTENDS = 16
@@ -102,7 +103,10 @@ def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def load_document(path: Path, overrides: Sequence[str] = ()) -> Document:
-    document = _load_file(path, ())
+    return overridden(_load_file(spec_file(path.as_posix(), path), ()), overrides)
+
+
+def overridden(document: Document, overrides: Sequence[str]) -> Document:
     for override in overrides:
         name, equals, text = override.partition("=")
         origin = Origin(f"--set {override}", Path.cwd())
@@ -126,19 +130,22 @@ def _load_file(path: Path, children: tuple[Path, ...]) -> Document:
         raise InputError(f"{path}: cannot read this spec: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from None
-    values, lines = read_yaml(text, str(path))
+    return parse_document(text, str(path), path.absolute().parent, (*children, path.resolve()))
+
+
+def parse_document(text: str, source: str, folder: Path, children: tuple[Path, ...] = ()) -> Document:
+    """`folder` is what its paths are relative to, and `children` are the files on the way here."""
+    values, lines = read_yaml(text, source)
     if not isinstance(values, dict):
-        raise InputError(f"{path}: a spec is a mapping with the keys dataset, scenario and methods.")
-    folder = path.absolute().parent
-    origins = {key: Origin(f"{path}:{line}" if key else str(path), folder) for key, line in lines.items()}
+        raise InputError(f"{source}: a spec is a mapping with the keys dataset, scenario and methods.")
+    origins = {key: Origin(f"{source}:{line}" if key and children else source, folder) for key, line in lines.items()}
     document = Document(_long_form(values, ()), origins)
     extends = Document({"extends": document.values.pop("extends", None)}, origins).expanded().values.get("extends")
     if extends is None:
         return document
     if not isinstance(extends, str):
         raise document.error(("extends",), "must be the path of one spec.")
-    base_path = document.path(("extends",), extends)
-    children = (*children, path.resolve())
+    base_path = spec_file(extends, document.path(("extends",), extends))
     if base_path in children or len(children) > MAX_EXTENDS:
         raise document.error(("extends",), f"these specs extend each other, or are over {MAX_EXTENDS} deep.")
     if not base_path.is_file():

@@ -7,7 +7,7 @@ from cil_bench.plugin import PROTOTYPES, HeadOptions, MemoryBudget, PartOptions,
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.checking import Layer, checked, known
 from cil_bench.spec.document import Document, merge
-from cil_bench.spec.schema import Adaptation, Backbone, MethodEntry, Recipe, Spec, Train, Values
+from cil_bench.spec.schema import CIFAR_RESNETS, Adaptation, Backbone, MethodEntry, Recipe, Spec, Train, Values
 from cil_bench.spec.yaml_reader import Key
 
 
@@ -65,7 +65,7 @@ class MethodResolver:
             head=head,
             parts=parts,
             train=checked(Train, [*train, *self._section("train", entry, at, searched)], self.document),
-            backbone=checked(Backbone, self._section("backbone", entry, at, searched), self.document),
+            backbone=self._backbone(self._section("backbone", entry, at, searched)),
             recipes=recipes,
             ours=bool(adaptations) or any(recipe.ours for recipe in recipes),
         )
@@ -81,6 +81,21 @@ class MethodResolver:
         layers: list[Layer] = [((name,), getattr(self.spec, name)), ((*at, name), getattr(entry, name))]
         layers.append(((*at, "search", name), searched.get(name, {})))
         return [layer for layer in layers if layer[1]] or layers[:1]
+
+    def _backbone(self, layers: list[Layer]) -> Backbone:
+        backbone, at = checked(Backbone, layers, self.document), layers[-1][0]
+        if not backbone.weights:
+            if backbone.name in CIFAR_RESNETS and backbone.pretrained:
+                fix = "Set pretrained: false, or name a timm model or a `weights` file."
+                raise self.document.error(at, f"{backbone.name} has no pretrained weights. {fix}")
+            return backbone
+        key = (*next(at for at, values in reversed(layers) if "weights" in values), "weights")
+        if not backbone.pretrained:
+            # So that one method can train from scratch beside others that use the spec's file.
+            return backbone.model_copy(update={"weights": None})
+        if not (file := self.document.path(key, backbone.weights)).is_file():
+            raise self.document.error(key, f"there is no file {file}. A relative path is relative to the spec.")
+        return backbone.model_copy(update={"weights": str(file)})
 
     def _shared_options(self, name: str) -> list[Layer]:
         components = self.catalogue.heads | self.catalogue.parts

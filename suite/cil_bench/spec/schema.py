@@ -28,6 +28,18 @@ CIFAR_RESNETS = {
 """The stages' widths, and the blocks in each."""
 
 
+DATASETS = {
+    "folder": "train/<class>/ with test/ or val/, or class folders alone.",
+    "list": "A CSV file of paths and classes, or a folder with a train and a test list.",
+    "digits": "Built in: 10 classes of 8×8 pixels.",
+    "cifar100": "CIFAR-100. Downloaded if there is no root.",
+    "cub200": "CUB-200-2011. Downloaded if there is no root.",
+    "tiny_imagenet": "Tiny ImageNet. Downloaded if there is no root.",
+    "cars": "Stanford Cars, from your own copy.",
+    "imagenet100": "ImageNet-Subset, from your own copy.",
+}
+
+
 def _one_line(text: str) -> str:
     if not text.strip() or len(text) > 100 or any(unicodedata.category(letter) == "Cc" for letter in text):
         raise ValueError("must be one line of 1 to 100 characters.")
@@ -38,11 +50,13 @@ Name = Annotated[str, AfterValidator(_one_line)]
 
 
 class Dataset(Model):
-    name: Literal["digits", "folder", "cifar100", "cub200", "cars", "tiny_imagenet", "imagenet100"]
+    name: Annotated[str, AfterValidator(lambda name: name.strip().lower().replace("-", "_"))]
     root: str | None = None
     crop: bool | None = None
     image_size: Annotated[int, Field(ge=8, le=1024)] | None = None
     validation: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    split_seed: Seed = 0
 
     @model_validator(mode="after")
     def _has_boxes(self) -> Self:
@@ -64,6 +78,8 @@ class Backbone(Model):
     pretrained: bool = False
     frozen: list[str] | Literal["all"] = []
     frozen_batch_norm: bool = False
+    # A trial is identified by the file's content, and not by its path.
+    weights: str | None = Field(None, exclude=True)
 
     @property
     def title(self) -> str:
@@ -72,15 +88,9 @@ class Backbone(Model):
     @model_validator(mode="before")
     @classmethod
     def _a_tag_names_weights(cls, values: Any) -> Any:
-        if isinstance(values, dict) and "." in str(values.get("name")):
+        if isinstance(values, dict) and ("." in str(values.get("name")) or values.get("weights")):
             return {"pretrained": True} | values
         return values
-
-    @model_validator(mode="after")
-    def _weights_exist(self) -> Self:
-        if self.name in CIFAR_RESNETS and self.pretrained:
-            raise ValueError(f"{self.name} has no pretrained weights. Set pretrained: false, or name a timm model.")
-        return self
 
 
 class Augment(Model):

@@ -10,6 +10,8 @@ from cil_bench.spec.schema import Backbone, Train, Values
 
 # Raise this when a change to training, data handling or evaluation changes any number.
 ENGINE_VERSION = 1
+FROM_FILE = "weights/files/"
+"""Starts the cache entries of weights that came from a user's file."""
 
 
 class Component(Model):
@@ -62,6 +64,12 @@ class Trial(Model):
         """Equal for trials whose first task trains alike, whatever they do afterwards."""
         shared = self.model_dump(exclude={"tasks", "scored_on", "parts"})
         return digest(shared, [(entry.name, entry.train) for entry in self.tasks[0]])
+
+    @property
+    def backbone_title(self) -> str:
+        if self.weights and self.weights.startswith(FROM_FILE):
+            return f"{self.backbone.name} (weights {self.weights.removeprefix(FROM_FILE).rpartition('-')[0]})"
+        return self.backbone.title
 
     @property
     def task_labels(self) -> list[range]:

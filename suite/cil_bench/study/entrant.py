@@ -55,6 +55,7 @@ class Entrant:
                 ours=self.method.ours,
                 backbone=self.method.backbone.title,
                 dataset=spec.dataset.name + ", uncropped" * (spec.dataset.crop is False),
+                leaked_images=self._inputs.images.leaked_images(stream),
                 key=self.trials[position].key if self.trials else None,
                 search_failure=self.search.failure if self.search else None,
             )

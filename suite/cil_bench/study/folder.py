@@ -18,7 +18,7 @@ from cil_bench.spec.schema import Precision, Values
 from cil_bench.spec.trial import Trial
 from cil_bench.study.jobs import Failure
 
-# Format 2 adds `ours`, `dataset` and `backbone` to rows. Their defaults open format 1.
+# Format 2 adds `ours`, `dataset`, `backbone` and `leaked_images` to rows. Their defaults open format 1.
 FORMAT = 2
 _MANIFEST = "study.json"
 _DERIVED = (
@@ -66,6 +66,8 @@ class Row(Model):
     """Its name in the spec, for finding published figures. It is marked if the images were not cropped to boxes."""
     backbone: str = ""
     """Says which table the row is in until it has a record."""
+    leaked_images: int = 0
+    """Test images that are also training images."""
     key: str | None = None
     """The trial; unknown until the method's search has ended."""
     search_failure: str | None = None

@@ -4,7 +4,6 @@ import zipfile
 from collections.abc import Callable
 from functools import cache
 
-from cil_bench.data.sources.base import Source, Split
 from cil_bench.errors import InputError
 from cil_bench.files import cache_folder, replacing
 from cil_bench.identity import digest
@@ -13,8 +12,9 @@ from cil_bench.spec.catalogue import python_files
 from cil_bench.spec.method import Method
 from cil_bench.spec.schema import Precision
 from cil_bench.spec.space import Choice
-from cil_bench.spec.trial import ENGINE_VERSION, ClassData, Component, Trial
+from cil_bench.spec.trial import Component, Probe, Trial
 from cil_bench.study.backbones import probed
+from cil_bench.study.decoded_images import DecodedImages
 from cil_bench.study.plan import Plan, Setting, Stream
 
 
@@ -23,8 +23,7 @@ class Inputs:
         self.plan = plan
         self.entries: set[str] = set()
         """The cache entries that trials need."""
-        self._announce = cache(announce)
-        self._images = cache(self._decoded)
+        self.images = DecodedImages(cache(announce), self.entries)
         self._probe = cache(probed)
         for setting in plan.settings:
             self._prepare(setting)
@@ -36,12 +35,12 @@ class Inputs:
         pretrained = method.backbone.pretrained
         train = method.train
         return Trial(
-            tasks=[[self._class_data(stream, name, is_search) for name in task] for task in stream.tasks],
+            tasks=[[self.images.class_data(stream, name, is_search) for name in task] for task in stream.tasks],
             image_size=stream.image_size,
             validation=0.0 if refit else stream.dataset.validation,
             scored_on="validation" if is_search else "test",
             backbone=method.backbone,
-            weights=self._probe(method.backbone.model_dump_json(), stream.image_size).weights,
+            weights=self._probed(method, stream.image_size).weights,
             head=self._component(method.head),
             parts=[self._component(part) for part in method.parts.values()],
             first_task_parts=[
@@ -55,17 +54,12 @@ class Inputs:
             threads=self.plan.spec.resources.cpus,
         )
 
+    def _probed(self, method: Method, size: int) -> Probe:
+        return self._probe(method.backbone.model_dump_json(), size, method.backbone.weights)
+
     def _component(self, options: Options, left_out: frozenset[str] = frozenset()) -> Component:
         values = options.model_dump(exclude=set(left_out))
         return Component(name=options.name, version=self.plan.catalogue.version(options), options=values)
-
-    def _class_data(self, stream: Stream, name: str, is_search: bool) -> ClassData:
-        return ClassData(
-            name=name,
-            train=self._images(stream.source, name, "train", stream.image_size),
-            train_images=stream.source.count(name, "train"),
-            test=None if is_search else self._images(stream.source, name, "test", stream.image_size),
-        )
 
     def _prepare(self, setting: Setting) -> None:
         streams = [(stream, False) for stream in setting.streams]
@@ -83,9 +77,7 @@ class Inputs:
                 for variant in [method, *variants]:
                     self._check_backbone(setting, index, variant, size)
         try:
-            for stream, is_search in streams:
-                for name in stream.classes:
-                    self._class_data(stream, name, is_search)
+            self.images.prepare(streams)
         except InputError as error:
             raise setting.resolver.document.error(("dataset", "root"), str(error)) from None
 
@@ -93,7 +85,7 @@ class Inputs:
         document = setting.resolver.document
         key = ("methods", index, "backbone") if setting.resolver.spec.methods[index].backbone else ("backbone",)
         try:
-            probe = self._probe(method.backbone.model_dump_json(), size)
+            probe = self._probed(method, size)
         except InputError as error:
             raise document.error(key, str(error)) from None
         if PROTOTYPES in method.head.provides and probe.positions == 1:
@@ -101,16 +93,6 @@ class Inputs:
             raise document.error(("methods", index), f"{problem} Raise dataset.image_size, or use resnet32.")
         if probe.weights:
             self.entries.add(probe.weights)
-
-    def _decoded(self, source: Source, name: str, split: Split, size: int) -> str:
-        entry = f"images/{digest(ENGINE_VERSION, source.fingerprint(name, split), size)}.npy"
-        if not (cache_folder() / entry).exists():
-            from cil_bench.data.decoding import decode
-
-            self._announce(f"Decoding images into {cache_folder()}")
-            decode(source.load(name, split), source.count(name, split), size, cache_folder() / entry)
-        self.entries.add(entry)
-        return entry
 
     def _archive_plugins(self) -> str:
         """The user's code as it is now. Workers import this copy, so they need not see the user's folder."""

@@ -5,19 +5,19 @@ import json
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from cil_bench.data.scenario import ScenarioError, split_into_tasks, validation_count
 from cil_bench.data.sources import open_source
 from cil_bench.data.sources.base import Source, Split
-from cil_bench.errors import InputError, suggestion
+from cil_bench.errors import InputError, listed, suggestion
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.spec.checking import checked
+from cil_bench.spec.checking import checked, known
 from cil_bench.spec.document import Document, load_document, parse_key
 from cil_bench.spec.method import Method, MethodResolver
-from cil_bench.spec.schema import Dataset, Scenario, Search, Spec
+from cil_bench.spec.schema import DATASETS, Dataset, Scenario, Search, Spec
 from cil_bench.spec.space import Space, search_space
 from cil_bench.spec.yaml_reader import Key
 from cil_bench.study.search.sampling import grid_problem
@@ -64,6 +64,10 @@ class Setting:
     """For the index of each method that searches."""
     tuning: Tuning | None
 
+    @property
+    def sources(self) -> list[Source]:
+        return [self.streams[0].source, *([self.tuning.stream.source] if self.tuning else [])]
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -75,8 +79,12 @@ class Plan:
 
 
 def make_plan(path: Path, overrides: Sequence[str] = ()) -> Plan:
-    document = load_document(path, overrides).expanded()
-    document.values.setdefault("name", path.stem)
+    return plan_of(load_document(path, overrides), path.stem)
+
+
+def plan_of(document: Document, default_name: str) -> Plan:
+    document = document.expanded()
+    document.values.setdefault("name", default_name)
     variants = _variants(document)
     specs = [checked(Spec, [((), variant.values)], variant) for _, variant in variants]
     most_trials = sum(len(spec.methods) * (len(spec.seeds) + (spec.search or Search()).trials) for spec in specs)
@@ -91,7 +99,7 @@ def make_plan(path: Path, overrides: Sequence[str] = ()) -> Plan:
         except InputError as error:
             raise document.error(("plugins", index), str(error)) from None
 
-    sources = cache(open_source)
+    sources = cache(partial(open_source, supplied=catalogue.datasets))
     settings = [
         _SettingPlanner(spec, variant, catalogue, sources).plan(" ".join([spec.name, *labels]))
         for (labels, variant), spec in zip(variants, specs, strict=True)
@@ -125,6 +133,17 @@ def _variants(document: Document) -> list[tuple[list[str], Document]]:
 
 def _shown(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _check_counts(stream: Stream, splits: Sequence[Split]) -> None:
+    problems: dict[str, None] = {}
+    for name, split in itertools.product(stream.classes, splits):
+        try:
+            stream.source.count(name, split)
+        except InputError as error:
+            problems[str(error)] = None
+    if problems:
+        raise InputError(listed(problems))
 
 
 @dataclass(frozen=True)
@@ -169,16 +188,17 @@ class _SettingPlanner:
 
     def _stream(self, dataset: Dataset, scenario: Scenario, seed: int, splits: Sequence[Split], at: Key) -> Stream:
         root_key = (*at, "dataset", "root")
+        known(dataset.name, DATASETS | self.catalogue.datasets, "data set", (*at, "dataset", "name"), self.document)
         if dataset.root is not None:
             stated = root_key if at and "root" in (self.spec.search or Search()).dataset else ("dataset", "root")
             dataset = dataset.model_copy(update={"root": str(self.document.path(stated, dataset.root))})
         try:
             source = self.open_source(dataset)
-            if source.absence and isinstance(scenario.order, list):
-                raise InputError(f"the images are needed to check the names in scenario.order. {source.absence}")
-            stream = Stream(source, dataset, split_into_tasks(source.classes, scenario, seed), seed)
-            for name, split in itertools.product(stream.classes, () if source.absence else splits):
-                source.count(name, split)
+            # Listed names are checked once the images are there.
+            classes = scenario.order if source.absence and isinstance(scenario.order, list) else source.classes
+            stream = Stream(source, dataset, split_into_tasks(classes, scenario, seed, source.in_sorted_order), seed)
+            if not source.absence:
+                _check_counts(stream, splits)
         except ScenarioError as error:
             raise self.document.error((*at, "scenario", error.key), str(error)) from None
         except InputError as error:

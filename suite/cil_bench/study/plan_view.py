@@ -23,6 +23,8 @@ def _print_setting(setting: Setting, console: Console) -> None:
     console.print(setting.name, style="bold")
     console.print(f"  data    {stream.dataset.root or stream.dataset.name}, at {stream.image_size} pixels")
     console.print(f"  images  {_images(stream)}")
+    for warning in stream.source.warnings:
+        console.print(f"  warning {warning}")
     console.print(f"  tasks   {' + '.join(str(len(task)) for task in stream.tasks)} classes")
     console.print(f"  order   {', '.join(stream.classes[:6])}{', …' * (len(stream.classes) > 6)} (seed {stream.seed})")
     console.print(f"  seeds   {', '.join(str(stream.seed) for stream in setting.streams)}")

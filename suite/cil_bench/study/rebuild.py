@@ -5,13 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from cil_bench.errors import InputError
+from cil_bench.errors import InputError, listed
 from cil_bench.study.folder import Manifest, OutputFolder
 from cil_bench.study.reports import Findings, Presentation, write_reports
 from cil_bench.study.tables import NAME, Tables
 from cil_leaderboard import Leaderboard
 
-_MAX_NAMED = 10
 _RERUN = "Two folders hold this same trial with different results. The first folder's is shown."
 
 
@@ -33,9 +32,9 @@ def rebuild_leaderboard(paths: Sequence[Path], out: Path | None, presentation: P
 def whole_findings(folder: OutputFolder, manifest: Manifest) -> Findings:
     """Refuses a folder that has lost records, whose tables would otherwise be overwritten with fewer results."""
     findings = Findings.read(folder, manifest)
-    results, listed = findings.tables.results, folder.path / "results.csv"
+    results, table = findings.tables.results, folder.path / "results.csv"
     absent = results.key[results.split.isna()].dropna()
-    once_listed = listed.read_text("utf-8", "replace") if len(absent) and listed.exists() else ""
+    once_listed = table.read_text("utf-8", "replace") if len(absent) and table.exists() else ""
     if lost := [key for key in absent if key in once_listed or folder.has_record_file(key)]:
         problem = f"{len(lost)} of its records, such as trials/{lost[0]}.json, are missing or damaged"
         raise InputError(f"{folder.path} is half-written: {problem}. Copy it again, or run its spec into it.")
@@ -88,10 +87,7 @@ def _refuse_conflicts(results: pd.DataFrame, folders: list[OutputFolder]) -> Non
                 {*names} >= {*known} or {*names} < {*known} for known in conflicts
             ):
                 places = " and ".join(str(folders[number].path) for number in rows.folder.unique())
-                conflicts[names] = f"\n  {', '.join(names)} has {meaning} in {places}"
+                conflicts[names] = f"{', '.join(names)} has {meaning} in {places}"
     if conflicts:
-        more = f"\n  and {len(conflicts) - _MAX_NAMED} more" * (len(conflicts) > _MAX_NAMED)
-        named = "".join(list(conflicts.values())[:_MAX_NAMED])
-        raise InputError(
-            f"these folders conflict. Relabel the methods, or give the specs their own names.{named}{more}"
-        )
+        fix = "Relabel the methods, or give the specs their own names."
+        raise InputError(f"these folders conflict. {fix}\n{listed(conflicts.values())}")

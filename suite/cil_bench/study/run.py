@@ -1,11 +1,13 @@
 """`cil-bench run`: from a plan to a leaderboard."""
 
+import re
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from rich.console import Console
 
+from cil_bench.data.sources.published import Absent
 from cil_bench.study.code_version import code_version
 from cil_bench.study.coordinator import Coordinator
 from cil_bench.study.entrant import Entrant
@@ -14,7 +16,7 @@ from cil_bench.study.figures import write_figures
 from cil_bench.study.folder import OutputFolder
 from cil_bench.study.inputs import Inputs
 from cil_bench.study.jobs import Workspace
-from cil_bench.study.plan import Plan
+from cil_bench.study.plan import Plan, plan_of
 from cil_bench.study.progress import Progress
 from cil_bench.study.publisher import Publisher
 from cil_bench.study.storage import Storage
@@ -34,6 +36,7 @@ def run_study(plan: Plan, options: RunOptions, console: Console) -> Leaderboard:
     """Runs whatever is not finished. However it ends, the files say what is finished and what is not."""
     folder = OutputFolder(options.out)
     folder.check_usable()
+    plan = _with_images(plan, console)
     progress = Progress(console, plan.spec.checkpoints.share_first_task)
     with ExitStack() as stack:
         executor = stack.enter_context(make_executor(options.executor, options.address, plan))
@@ -76,6 +79,19 @@ def run_study(plan: Plan, options: RunOptions, console: Console) -> Leaderboard:
         if tracker:
             tracker.send_overview(publisher.manifest, leaderboard.ranking)
     return leaderboard
+
+
+def default_folder(plan: Plan) -> Path:
+    return Path("runs") / (re.sub(r"[^\w.-]+", "-", plan.spec.name).strip(".-") or "study")
+
+
+def _with_images(plan: Plan, console: Console) -> Plan:
+    """Fetches the data sets that are missing and can be fetched."""
+    sources = dict.fromkeys(source for setting in plan.settings for source in setting.sources)
+    missing = [(source.archive, source.packed) for source in sources if isinstance(source, Absent) and source.archive]
+    for archive, packed in missing:
+        archive.fetch(packed, console)
+    return plan_of(plan.document, plan.spec.name) if missing else plan
 
 
 def _take_storage(plan: Plan, folder: OutputFolder, study_id: str) -> Storage:

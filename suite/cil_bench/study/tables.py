@@ -17,7 +17,19 @@ from cil_leaderboard import describe_split
 NAME = ["setting", "method", "seed"]
 _COSTS = ["train_seconds", "parameters", "stored_bytes"]
 _CONTEXT = ["backbone", "head", "precision", "tuning", "reconstruction", "constant_maps", "notes", "error"]
-_ORIGIN = ["protocol", "key", "ours", "device", "dataset", "split", "image_size", "data_id", "method_id", "weights"]
+_ORIGIN = [
+    "protocol",
+    "key",
+    "ours",
+    "device",
+    "dataset",
+    "split",
+    "image_size",
+    "leaked_images",
+    "data_id",
+    "method_id",
+    "weights",
+]
 RESULT_COLUMNS = [*NAME, "status", "track", *METRICS, *_COSTS, "iou_chance", *_CONTEXT, *_ORIGIN]
 ACCURACY_COLUMNS = [*NAME, "step", "task", "images", "acc", "acc_task_aware", "iou", "iou_chance", "classes"]
 CLASS_COLUMNS = [*NAME, "class", "task", "images"]
@@ -95,7 +107,7 @@ def _outcome(row: Row, record: Record | None) -> dict[str, Any]:
         return {"status": "failed" if row.search_failure else "pending", "error": row.search_failure}
     trial = record.trial
     description = {
-        "backbone": trial.backbone.title,
+        "backbone": trial.backbone_title,
         "head": trial.head.name,
         "precision": trial.train.precision,
         "split": describe_split([len(task) for task in trial.tasks]),

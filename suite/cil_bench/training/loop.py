@@ -28,6 +28,8 @@ class TaskTraining:
         self.parts = learner.training_parts()
         self.losses: list[dict[str, float]] = []
         """Each finished epoch's mean losses."""
+        self.phases: list[Phase] = []
+        """Known once training has begun."""
         self._phase = self._phase_start = 0
         self._optimizer: torch.optim.Optimizer | None = None
         self._best: State | None = None
@@ -36,10 +38,10 @@ class TaskTraining:
     def epochs(self, resume: State | None = None) -> Iterator[None]:
         """Yields after every epoch."""
         ctx = self.ctx
-        phases = self._begin()
+        self.phases = self._begin()
         if resume:
             self.load(resume)
-        for phase in phases[self._phase :]:
+        for phase in self.phases[self._phase :]:
             ctx.network.unfreeze_only(phase.rates)
             self._optimizer = make_optimizer(phase, self.settings, ctx.network)
             if resume and self._optimizer and ctx.epoch > self._phase_start:

@@ -1,5 +1,6 @@
 """Where images come from. Listing needs no torch; only `load` decodes anything."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from cil_bench.data.sources.base import Source
@@ -9,11 +10,15 @@ from cil_bench.data.sources.cub200 import Cub200
 from cil_bench.data.sources.digits import Digits
 from cil_bench.data.sources.folder import Folder
 from cil_bench.data.sources.imagenet import ImageNet100, TinyImageNet
-from cil_bench.data.sources.published import Absent, Published
+from cil_bench.data.sources.listed import Listed
+from cil_bench.data.sources.published import Published, open_published
+from cil_bench.data.sources.seeded_split import SeededSplit
+from cil_bench.data.sources.supplied import Supplied
 from cil_bench.errors import InputError
+from cil_bench.plugin import DatasetReader
 from cil_bench.spec.schema import Dataset
 
-_PUBLISHED: dict[str, type[Published]] = {
+PUBLISHED: dict[str, type[Published]] = {
     "cifar100": Cifar100,
     "cub200": Cub200,
     "cars": Cars,
@@ -22,16 +27,21 @@ _PUBLISHED: dict[str, type[Published]] = {
 }
 
 
-def open_source(dataset: Dataset) -> Source:
+def open_source(dataset: Dataset, supplied: Mapping[str, DatasetReader]) -> Source:
     root = None if dataset.root is None else Path(dataset.root)
     if dataset.name == "digits":
         if root:
             raise InputError("digits is built in and has no root. Remove this key, or set dataset.name: folder.")
         return Digits()
-    if root and not root.is_dir():
-        raise InputError(f"there is no folder {root}. A relative path is relative to the spec.")
-    if kind := _PUBLISHED.get(dataset.name):
-        return kind(root, crop=dataset.crop is not False) if root else Absent(kind)
+    may_be_file = dataset.name == "list" or dataset.name in supplied
+    if root and not (root.exists() if may_be_file else root.is_dir()):
+        raise InputError(
+            f"there is no {'file or ' * may_be_file}folder {root}. A relative path is relative to the spec."
+        )
+    if dataset.name in supplied:
+        return Supplied(dataset.name, supplied[dataset.name], root)
+    if kind := PUBLISHED.get(dataset.name):
+        return open_published(kind, root, crop=dataset.crop is not False)
     if root is None:
-        raise InputError("this key is required for a folder data set. Name the folder that holds train/ and test/.")
-    return Folder(root)
+        raise InputError(f"this key is required for a {dataset.name} data set. Say where its files are.")
+    return (Listed if dataset.name == "list" else Folder)(root, SeededSplit(dataset.test_share, dataset.split_seed))

@@ -1,8 +1,10 @@
 """What every source offers, and what those made of image files share."""
 
 import hashlib
+import os
+import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
@@ -16,6 +18,11 @@ if TYPE_CHECKING:
 Split = Literal["train", "test"]
 
 
+def composed(name: str) -> str:
+    """macOS may store an accent apart from its letter, where a keyboard gives them as one."""
+    return unicodedata.normalize("NFC", name)
+
+
 class Source(ABC):
     default_size = 224
     train_defaults: ClassVar[dict[str, Any]] = {}
@@ -23,6 +30,13 @@ class Source(ABC):
     """In the order of the data set's label ids."""
     absence: str | None = None
     """If a study can be planned but the images are not here: how to supply them."""
+    warnings: Sequence[str] = ()
+
+    def in_sorted_order(self, names: list[str]) -> list[str]:
+        return sorted(names)
+
+    def describe(self, name: str, split: Split, row: int) -> str:
+        return f"{split} image {row + 1} of '{name}'"
 
     @abstractmethod
     def count(self, name: str, split: Split) -> int:
@@ -47,6 +61,9 @@ class FileSource(Source):
     def files(self, name: str, split: Split) -> list[ImageFile]:
         """Raises InputError if there are none."""
 
+    def describe(self, name: str, split: Split, row: int) -> str:
+        return self.files(name, split)[row].path
+
     def count(self, name: str, split: Split) -> int:
         return len(self.files(name, split))
 
@@ -54,7 +71,8 @@ class FileSource(Source):
         files = self.files(name, split)
         try:
             # Reading every image is slow, so the answer is kept until a file's metadata changes.
-            listing = [(file, (s := Path(file.path).stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for file in files]
+            stats = map(os.stat, (file.path for file in files))
+            listing = [(file, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for file, s in zip(files, stats, strict=True)]
             memo = cache_folder() / "fingerprints" / digest(listing)
             if memo.exists():
                 return memo.read_text()
@@ -67,4 +85,11 @@ class FileSource(Source):
     def load(self, name: str, split: Split) -> Iterator["Image"]:
         from cil_bench.data.decoding import open_image
 
-        return (open_image(*file) for file in self.files(name, split))
+        problems = []
+        for file in self.files(name, split):
+            try:
+                yield open_image(*file)
+            except InputError as error:
+                problems.append(str(error))
+        if problems:
+            raise InputError("\n".join(problems))

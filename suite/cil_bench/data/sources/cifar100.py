@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cil_bench.data.archives import Archive
 from cil_bench.data.sources.base import Split
 from cil_bench.data.sources.published import Published
 
@@ -29,6 +30,7 @@ class Cifar100(Published):
     folder_name = "cifar-100-python"
     contents = "the files train, test and meta of cifar-100-python"
     class_count = 100
+    archive = Archive("https://www.cs.toronto.edu/~kriz/cifar-100-python.tar.gz", "eb9058c3a382ffc7106e4002c42a8d85")
     default_size = 32
 
     def read(self) -> None:

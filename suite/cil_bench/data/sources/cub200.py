@@ -1,3 +1,4 @@
+from cil_bench.data.archives import Archive
 from cil_bench.data.sources.base import ImageFile, Split
 from cil_bench.data.sources.published import Listing, PublishedFiles
 
@@ -8,6 +9,9 @@ class Cub200(PublishedFiles):
     folder_name = "CUB_200_2011"
     contents = "CUB-200-2011's images/, images.txt and its other annotation files"
     class_count = 200
+    archive = Archive(
+        "https://data.caltech.edu/records/65de6-vp158/files/CUB_200_2011.tgz", "97eceeb196236b17998738112f37df78"
+    )
 
     def read_annotations(self) -> Listing:
         classes, paths, labels, is_training, boxes = map(

@@ -2,45 +2,74 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from cil_bench.data.sources.base import FileSource, ImageFile, Split
+from cil_bench.data.sources.base import FileSource, ImageFile, Split, composed
+from cil_bench.data.sources.seeded_split import SeededSplit
 from cil_bench.errors import InputError
 
 _EXTENSIONS = {".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+_TRAIN, _TEST = ("train", "training"), ("test", "testing", "val", "valid", "validation")
 
 
 class Folder(FileSource):
-    """`train/<class>/` and `test/<class>/` under one root."""
+    """`train/<class>/` and `test/<class>/` or `val/<class>/` under one root, or class folders alone."""
 
-    def __init__(self, root: Path) -> None:
-        for split in ("train", "test"):
-            if not (root / split).is_dir():
-                raise InputError(f"{root} has no {split}/ folder. It must hold train/<class>/ and test/<class>/.")
-        self.root = root
-        self.classes = [entry.name for entry in visible(root / "train") if entry.is_dir()]
+    def __init__(self, root: Path, test_split: SeededSplit) -> None:
+        self._test_split, inside = test_split, _subfolders(root)
+        by_lower_case = {name.lower(): path for name, path in inside.items()}
+        train, test = (next(filter(None, map(by_lower_case.get, names)), None) for names in (_TRAIN, _TEST))
+        if bool(train) != bool(test):
+            missing = "test/ or val/" if train else "train/"
+            fix = f"To have {train or test} split at random, name it as the root."
+            raise InputError(f"{root} has no {missing} folder. It must hold train/<class>/ and test/<class>/. {fix}")
+        self._places: dict[Split, Path] = {"train": train or root, "test": test or root}
+        self._folders = {split: _subfolders(place) for split, place in self._places.items()}
+        self.classes = sorted(self._folders["train"])
         if not self.classes:
-            raise InputError(f"{root / 'train'} has no folders. Put each class's images in a folder of its own.")
+            raise InputError(f"{train or root} has no folders. Put each class's images in a folder of its own.")
+        if not train and (nested := next((path for path in inside.values() if (path / "train").is_dir()), None)):
+            raise InputError(f"{nested} holds a train/ folder, so it is not a class. Name it as the root.")
+        self.warnings = [
+            f"class '{name}' is in {test} but not in {train}, so it is left out."
+            for name in sorted(self._folders["test"].keys() - self._folders["train"].keys())
+        ]
         self._listed: dict[tuple[str, Split], list[ImageFile]] = {}
 
     def files(self, name: str, split: Split) -> list[ImageFile]:
-        folder = self.root / split / name
+        is_whole = self._places["train"] == self._places["test"]
         if (name, split) not in self._listed:
-            self._listed[name, split] = list(map(ImageFile, images_under(folder))) if folder.is_dir() else []
+            folder = self._folders[split].get(name)
+            found = list(map(ImageFile, images_under(folder))) if folder else []
+            if is_whole and len(found) == 1:
+                raise InputError(f"class '{name}' has one image in {folder}, but needs one to train and one to test.")
+            parts = self._test_split.apply(name, found) if is_whole else {split: found}
+            self._listed |= {(name, part): files for part, files in parts.items()}
         if not self._listed[name, split]:
-            raise InputError(f"class '{name}' has no images in {folder}. Add some, or leave it out of scenario.order.")
+            place = self._places[split] / name
+            raise InputError(f"class '{name}' has no images in {place}. Add some, or leave it out of scenario.order.")
         return self._listed[name, split]
 
 
 def visible(folder: Path) -> list[os.DirEntry[str]]:
     try:
-        entries = [entry for entry in os.scandir(folder) if not entry.name.startswith((".", "__MACOSX"))]
+        entries = [entry for entry in os.scandir(folder) if not entry.name.startswith((".", "__MACOSX", "@eaDir"))]
     except OSError as error:
         raise InputError(f"cannot list {folder}: {error.strerror}.") from None
-    return sorted(entries, key=lambda entry: entry.name)
+    return sorted(entries, key=lambda entry: composed(entry.name))
 
 
-def images_under(folder: Path) -> Iterator[str]:
+def images_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[str]:
+    real = folder.resolve()
+    if any(visited.is_relative_to(real) for visited in above):
+        raise InputError(f"{folder} links back to {real}, which holds it. Remove the link.")
     for entry in visible(folder):
         if entry.is_dir():
-            yield from images_under(Path(entry.path))
+            yield from images_under(Path(entry.path), above | {real})
         elif entry.name[entry.name.rfind(".") :].lower() in _EXTENSIONS:
             yield entry.path
+
+
+def _subfolders(folder: Path) -> dict[str, Path]:
+    found = {composed(entry.name): Path(entry.path) for entry in visible(folder) if entry.is_dir()}
+    if garbled := next((name for name in found if name.encode(errors="replace").decode() != name), None):
+        raise InputError(f"the name of the folder {garbled!a} in {folder} is not UTF-8. Rename it.")
+    return found

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from cil_bench.data.archives import Archive
 from cil_bench.data.sources.base import ImageFile, Split
 from cil_bench.data.sources.folder import images_under, visible
 from cil_bench.data.sources.published import Listing, PublishedFiles
@@ -18,6 +19,7 @@ class TinyImageNet(PublishedFiles):
     folder_name = "tiny-imagenet-200"
     contents = "Tiny ImageNet's wnids.txt, train/ and val/"
     class_count = 200
+    archive = Archive("http://cs231n.stanford.edu/tiny-imagenet-200.zip", "90528d7ca1a48142e341f4ef8d21d0de")
     default_size = 64
 
     def read_annotations(self) -> Listing:

@@ -7,6 +7,7 @@ from pathlib import Path
 from pickle import UnpicklingError
 from typing import TYPE_CHECKING, ClassVar
 
+from cil_bench.data.archives import Archive
 from cil_bench.data.sources.base import FileSource, ImageFile, Source, Split
 from cil_bench.errors import InputError
 
@@ -22,16 +23,24 @@ class Published(Source):
     """What the archive's own folder is called."""
     contents: ClassVar[str]
     class_count: ClassVar[int]
+    archive: ClassVar[Archive | None] = None
+    """`None` if its makers offer no open download."""
 
     def __init__(self, root: Path, crop: bool) -> None:
         self.root, self.crop = root / self.folder_name if (root / self.folder_name).is_dir() else root, crop
         try:
             self.read()
         except FileNotFoundError as error:
-            raise InputError(f"there is no {error.filename}. This folder must hold {self.contents}.") from None
+            raise InputError(
+                f"there is no {error.filename}. This folder must hold {self.contents}.{self._or_archive}"
+            ) from None
         except (OSError, ValueError, LookupError, EOFError, UnpicklingError) as error:
             problem = f"the files in {self.root} are damaged ({type(error).__name__}: {error})."
             raise InputError(f"{problem} Unpack the data set again.") from None
+
+    @property
+    def _or_archive(self) -> str:
+        return f" Or put {self.archive.file_name} there, or remove the root to download it." if self.archive else ""
 
     @abstractmethod
     def read(self) -> None:
@@ -60,10 +69,13 @@ class PublishedFiles(Published, FileSource):
 class Absent(Source):
     """Knows the number of classes, which is enough to check a spec."""
 
-    def __init__(self, kind: type[Published]) -> None:
+    def __init__(self, kind: type[Published], packed: Path | None = None) -> None:
+        self.archive, self.packed = kind.archive, packed
         self.classes = [f"class {number:03}" for number in range(1, kind.class_count + 1)]
         self.default_size = kind.default_size
         self.absence = f"Set dataset.root to the folder that holds {kind.contents}."
+        if kind.archive:
+            self.absence = f"`run` will unpack {packed}." if packed else f"{self.absence} Else `run` downloads them."
 
     def count(self, name: str, split: Split) -> int:
         raise InputError(self.absence)
@@ -73,3 +85,17 @@ class Absent(Source):
 
     def load(self, name: str, split: Split) -> Iterator["Image"]:
         raise InputError(self.absence)
+
+
+def open_published(kind: type[Published], root: Path | None, crop: bool) -> Source:
+    """From the root's unpacked files. Without any, from what an archive was unpacked to, or else not yet."""
+    packed = root / kind.archive.file_name if root and kind.archive else None
+    if root:
+        try:
+            return kind(root, crop)
+        except InputError:
+            if not packed or not packed.is_file():
+                raise
+    return (
+        kind(kind.archive.unpacked, crop) if kind.archive and kind.archive.unpacked.exists() else Absent(kind, packed)
+    )

@@ -36,6 +36,8 @@ def make_executor(name: str, address: str | None, plan: Plan) -> Executor:
         from cil_bench.study.executors.inline import InlineExecutor
 
         return InlineExecutor(plan)
+    if name != "ray":
+        raise InputError(f"there is no executor '{name}'. Choose ray or inline.")
     if not find_spec("ray"):
         raise InputError("Ray is not installed. Install ray[tune], or pass --executor inline.")
     from cil_bench.study.executors.ray_environment import prepare_ray_environment

@@ -27,6 +27,8 @@ _QUIET = {"logging_level": logging.CRITICAL, "log_to_driver": False}
 
 @contextmanager
 def connected(address: str | None, scratch: Path) -> Iterator[None]:
+    if ray.is_initialized():
+        raise InputError("this process is already connected to Ray. Call ray.shutdown() first, or run inline.")
     on_terminate = signal.getsignal(signal.SIGTERM)
     try:
         if address:

@@ -15,11 +15,14 @@ def write_tuned_spec(plan: Plan, setting: Setting, winners: dict[int, Values], p
     spec = setting.resolver.spec
     values = spec.model_dump(exclude_unset=True, exclude={"matrix", "search"})
     values["dataset"] = setting.streams[0].dataset.model_dump(exclude_unset=True)
+    values.get("backbone", {}).pop("weights", None)
     if plan.plugins:
         values["plugins"] = [str(plugin) for plugin in plan.plugins]
     for index, entry in enumerate(values["methods"]):
         entry.pop("search", None)
         method = setting.methods[index]
+        if method.backbone.weights:
+            entry["backbone"] = entry.get("backbone", {}) | {"weights": method.backbone.weights}
         for section, options in nested(winners.get(index, {})).items():
             if section in method.parts:
                 entry["parts"] = merge(entry.get("parts", {}), {section: options})

@@ -1,5 +1,6 @@
 """Brings an MLflow experiment into line with a study. Sending the same run twice changes nothing."""
 
+import json
 import logging
 import os
 from collections.abc import Iterable
@@ -89,7 +90,7 @@ class MlflowStore:
     def sync_summaries(self, summaries: Iterable[tuple[Run, list[str]]]) -> None:
         """Nests each summary's trials under it. MLflow cannot change a metric, so outdated summaries are deleted."""
         outdated = {identity for identity in self._runs if identity.startswith(SUMMARY)}
-        parents = {}
+        parents: dict[str, str] = {}
         for summary, trials in summaries:
             outdated.discard(summary.identity)
             parent = self.sync(summary)
@@ -105,6 +106,9 @@ class MlflowStore:
         for identity in outdated:
             self._client.delete_run(self._runs[identity][0])
             del self._runs[identity]
+
+    def save_view(self, name: str, view: dict[str, object]) -> None:
+        self._client.set_experiment_tag(self.experiment_id, f"mlflow.sharedViewState.{name}", json.dumps(view))
 
     def mark_earlier(self, identity: str) -> None:
         run_id, held = self._runs.get(identity, (None, "earlier"))

@@ -13,14 +13,22 @@ from cil_bench.identity import digest
 from cil_bench.study.figures import stored_figures
 from cil_bench.study.folder import Manifest, OutputFolder, Record
 from cil_bench.study.tracking.runs import SUMMARY, Point, Run, points, row_identity
-from cil_leaderboard import RANKABLE
+from cil_leaderboard import FILES, RANKABLE
 
 _TABLE = "leaderboard.json"
-_TABLE_COLUMNS = ["setting", "track", "rank", "method", "final_acc", "final_acc_ci95", "seeds", "status"]
+_TABLE_COLUMNS = ["rank", "method", "final_acc", "final_acc_ci95", "setting", "track", "seeds", "status"]
 
 
-def summaries(folder: OutputFolder, manifest: Manifest, ranking: pd.DataFrame) -> Iterator[tuple[Run, list[str]]]:
-    """Each with the identities of its trials' runs."""
+def summaries(
+    folder: OutputFolder, manifest: Manifest, ranking: pd.DataFrame, now: int
+) -> Iterator[tuple[Run, list[str]]]:
+    """Each with the identities of its trials' runs.
+
+    MLflow nests runs only while it sorts them by their start, so the summaries start in the order of the ranking. A
+    start cannot be changed, so a new ranking gets new summaries.
+    """
+    standing = ranking[["setting", "method", "status", "seeds"]].to_json()
+    edition = digest(standing, [row.key for row in manifest.rows])
     rows_of = defaultdict(list)
     for row in manifest.rows:
         rows_of[row.setting, row.method].append(row)
@@ -32,26 +40,24 @@ def summaries(folder: OutputFolder, manifest: Manifest, ranking: pd.DataFrame) -
             "kind": "summary",
             "seeds": f"{line['seeds']} of {line['planned_seeds']}",
             "rank": "" if pd.isna(line["rank"]) else str(line["rank"]),
-            # Padded, because MLflow sorts tags as text. It keeps settings and tracks apart, which no metric would.
-            "line": f"{number:06}",
         }
         # The mean of the surviving seeds would flatter a method in the sortable columns.
         is_whole = line["status"] == "finished"
-        identity = SUMMARY + digest([row_identity(row) for row in rows], line["status"], len(finished))
         status = "FINISHED" if is_whole else "FAILED" if line["status"] == "failed" else "KILLED"
         metrics = _means(finished, line) if is_whole else []
-        yield Run(identity, line["method"], status, tags, metrics=metrics), [row_identity(row) for row in rows]
+        identity, start = f"{SUMMARY}{edition}-{number}", now - number
+        run = Run(identity, line["method"], status, tags, metrics=metrics, started=start, ended=start)
+        yield run, [row_identity(row) for row in rows]
 
 
 def study_run(folder: OutputFolder, manifest: Manifest, ranking: pd.DataFrame) -> Run:
     pages = folder.path / "leaderboard"
-    attachments: dict[Any, str | None] = dict.fromkeys(sorted(pages.glob("*.*")))
-    attachments |= {path: path.parent.name for path in [*sorted(pages.glob("plots/*")), *stored_figures(folder)]}
+    attachments: dict[Any, str | None] = {pages / name: None for name in FILES if (pages / name).exists()}
+    attachments |= {path: path.parent.name for path in [*sorted(pages.glob("plots/table-*")), *stored_figures(folder)]}
     columns = list(dict.fromkeys([*_TABLE_COLUMNS, *RANKABLE]))
     table = ranking[columns].dropna(axis=1, how="all").to_json(orient="split", index=False, double_precision=4)
     tags = {
         "kind": "study",
-        "line": f"{0:06}",
         "files": digest(table, [hashlib.sha256(path.read_bytes()).hexdigest() for path in attachments]),
         # What `log_table` would set. Calling it would append the rows again at every run.
         "mlflow.loggedArtifacts": json.dumps([{"path": _TABLE, "type": "table"}]),
@@ -66,7 +72,7 @@ def _means(records: list[Record], line: dict[str, Any]) -> list[Point]:
         for name, value, _, step in points(record, ""):
             if not name.startswith("loss/"):
                 values[name, step].append(value)
-    time, last = int(1000 * max(record.steps[-1].finished_at for record in records)), len(records[0].steps)
-    means = [(name, fmean(of_seeds), time, step) for (name, step), of_seeds in values.items()]
+    ended, last = int(1000 * max(record.steps[-1].finished_at for record in records)), len(records[0].steps)
+    means = [(name, fmean(of_seeds), ended, step) for (name, step), of_seeds in values.items()]
     intervals = [f"{name}_ci95" for name in RANKABLE if not pd.isna(line[f"{name}_ci95"])]
-    return means + [(name, line[name], time, last) for name in intervals]
+    return means + [(name, line[name], ended, last) for name in intervals]

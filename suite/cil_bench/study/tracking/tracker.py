@@ -2,8 +2,10 @@
 
 import re
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache, partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -68,10 +70,13 @@ class Tracker:
 
     def send_overview(self, manifest: Manifest, ranking: pd.DataFrame) -> None:
         """Queues the study's run and the methods' summaries. The trials must have been queued before."""
+        now = int(1000 * time.time())
         with self._lock:
             for row in manifest.earlier:
                 self._pending[row_identity(row)] = partial(self._mark_earlier, row)
-            self._pending["summaries"] = lambda store: store.sync_summaries(summaries(self._folder, manifest, ranking))
+            self._pending["summaries"] = lambda store: store.sync_summaries(
+                summaries(self._folder, manifest, ranking, now)
+            )
             self._pending["study"] = lambda store: store.sync(study_run(self._folder, manifest, ranking))
 
     @property
@@ -88,8 +93,9 @@ class Tracker:
     def _sync_candidate(self, candidate: Candidate, search: Sequence[Candidate], store: "MlflowStore") -> None:
         if record := self._folder.record(candidate.key):
             parent = search_run(search)
-            store.sync(parent)
-            store.sync(candidate_run(candidate, record, parent))
+            run = candidate_run(candidate, record, parent)
+            store.sync(replace(parent, started=run.started, ended=run.ended))
+            store.sync(run)
 
     def _serve(self, manifest: Manifest) -> None:
         from cil_bench.study.tracking.mlflow_store import MlflowStore

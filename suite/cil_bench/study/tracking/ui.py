@@ -11,7 +11,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-from urllib.parse import quote, urlencode
 
 from cil_bench.errors import InputError
 from cil_bench.study.folder import FolderBusyError, OutputFolder
@@ -20,7 +19,10 @@ from cil_bench.study.tracking.export import export_study
 
 HOST = "127.0.0.1"
 _USUAL_PORT = 5000
-_METRICS = ("final_acc", "final_acc_ci95", "avg_inc_acc", "forgetting", "iou")
+_COLUMNS = [f"metrics.`{name}`" for name in ("final_acc", "final_acc_ci95", "avg_inc_acc", "forgetting", "iou")]
+_COLUMNS += [f"tags.`{name}`" for name in ("rank", "track", "setting")]
+# Without workflowType, a fresh browser opens MLflow's GenAI view, which hides the runs.
+_QUERY = "workflowType=machine_learning&viewStateShareKey=ranking"
 
 
 def serve_ui(path: Path, port: int | None, announce: Callable[[str], None], say: Callable[[str], None]) -> None:
@@ -33,7 +35,8 @@ def serve_ui(path: Path, port: int | None, announce: Callable[[str], None], say:
         export_study(folder, None, say)
     from cil_bench.study.tracking.mlflow_store import MlflowStore
 
-    experiment = MlflowStore(None, folder.path, manifest.name, manifest.id).experiment_id
+    store = MlflowStore(None, folder.path, manifest.name, manifest.id)
+    store.save_view("ranking", {"selectedColumns": _COLUMNS})
     command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", local_uri(folder.path)]
     command += ["--host", HOST, "--port", str(port), "--workers", "1"]
     with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile("w+") as log:
@@ -44,7 +47,7 @@ def serve_ui(path: Path, port: int | None, announce: Callable[[str], None], say:
             while server.poll() is None and not _is_up(port):
                 time.sleep(0.2)
             if server.poll() is None:
-                announce(f"http://{HOST}:{port}/#/experiments/{experiment}/runs?{_ranked_view()}")
+                announce(f"http://{HOST}:{port}/#/experiments/{store.experiment_id}/runs?{_QUERY}")
                 server.wait()
             log.seek(0)
             raise InputError(f"the MLflow server stopped: {log.read().strip()[-500:]}")
@@ -52,18 +55,6 @@ def serve_ui(path: Path, port: int | None, announce: Callable[[str], None], say:
             with suppress(ProcessLookupError):
                 os.killpg(server.pid, signal.SIGTERM)
             server.wait()
-
-
-def _ranked_view() -> str:
-    columns = [f"tags.`{tag}`" for tag in ("setting", "track", "rank")] + [f"metrics.`{name}`" for name in _METRICS]
-    view = {
-        # Without it, a fresh browser opens MLflow's GenAI view, which hides the runs.
-        "workflowType": "machine_learning",
-        "orderByKey": "tags.`line`",
-        "orderByAsc": "true",
-        "selectedColumns": ",".join(columns),
-    }
-    return urlencode(view, quote_via=quote)
 
 
 def _free_port(asked: int | None) -> int:

@@ -1,0 +1,84 @@
+"""Downloads, checks and unpacks a data set's official archive."""
+
+import hashlib
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cil_bench.errors import InputError
+from cil_bench.files import cache_folder
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_TIMEOUT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Archive:
+    url: str
+    md5: str
+    """The checksum that has always been published with it. It guards against damage."""
+
+    @property
+    def file_name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+    @property
+    def unpacked(self) -> Path:
+        """It exists only once it is complete."""
+        return cache_folder() / "datasets" / self.md5
+
+    def fetch(self, copy: Path | None, console: "Console") -> None:
+        """Unpacks the user's copy if there is one, and otherwise a download."""
+        from filelock import FileLock
+
+        self.unpacked.parent.mkdir(parents=True, exist_ok=True)
+        with (
+            FileLock(self.unpacked.with_suffix(".lock")),
+            tempfile.TemporaryDirectory(dir=self.unpacked.parent) as work,
+        ):
+            if self.unpacked.exists():
+                return
+            file = copy or self._download(Path(work) / self.file_name, console)
+            self._check(file, str(copy or self.url))
+            console.print(f"Unpacking {self.file_name} into {self.unpacked}")
+            options: dict[str, Any] = {} if file.suffix == ".zip" else {"filter": "data"}
+            shutil.unpack_archive(file, Path(work) / "content", **options)
+            (Path(work) / "content").rename(self.unpacked)
+
+    def _download(self, target: Path, console: "Console") -> Path:
+        from http.client import HTTPException
+        from urllib.request import urlopen
+
+        from rich.progress import DownloadColumn, Progress
+
+        console.print(f"Downloading {self.url}")
+        try:
+            with (
+                urlopen(self.url, timeout=_TIMEOUT_SECONDS) as response,
+                target.open("wb") as file,
+                Progress(*Progress.get_default_columns(), DownloadColumn(), console=console) as progress,
+            ):
+                bar = progress.add_task(self.file_name, total=response.length)
+                while chunk := response.read(2**20):
+                    progress.advance(bar, file.write(chunk))
+        except (OSError, HTTPException) as error:
+            raise InputError(f"cannot download {self.url} ({error}). {self._by_hand}") from None
+        return target
+
+    def _check(self, file: Path, origin: str) -> None:
+        with file.open("rb") as content:
+            is_page = content.read(1024).lstrip().startswith((b"<", b"{"))
+            content.seek(0)
+            found = hashlib.file_digest(content, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+        if found != self.md5:
+            size = f"{file.stat().st_size:,} bytes with MD5 {found}, not {self.md5}"
+            what = "a web page, not an archive" if is_page else f"incomplete or damaged: {size}"
+            raise InputError(f"{origin} is {what}. {self._by_hand}")
+
+    @property
+    def _by_hand(self) -> str:
+        return f"Put a whole {self.file_name} from {self.url} in a folder, and name that as dataset.root."

@@ -1,0 +1,26 @@
+"""A test split for data sets that come without one."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from cil_bench.data.scenario import validation_count
+from cil_bench.data.sources.base import Split
+from cil_bench.identity import digest
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class SeededSplit:
+    """The same for every seed and method, so that all are scored on the same images."""
+
+    share: float
+    seed: int
+
+    def apply(self, name: str, images: list[T]) -> dict[Split, list[T]]:
+        shuffled = sorted(range(len(images)), key=lambda row: digest(self.seed, "test", name, row))
+        held = set(shuffled[: validation_count(len(images), self.share)])
+        return {
+            "train": [image for row, image in enumerate(images) if row not in held],
+            "test": [image for row, image in enumerate(images) if row in held],
+        }

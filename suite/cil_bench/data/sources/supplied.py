@@ -1,0 +1,60 @@
+"""A data set that a plug-in's function lists."""
+
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cil_bench.data.sources.base import FileSource, ImageFile, Split, composed
+from cil_bench.errors import InputError
+from cil_bench.plugin import DatasetReader
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+
+class Supplied(FileSource):
+    def __init__(self, name: str, read: DatasetReader, root: Path | None) -> None:
+        self._name = name
+        self._images: dict[tuple[str, str], list[Any]] = defaultdict(list)
+        try:
+            for image, label, split in read(root):
+                self._images[composed(str(label)), split].append(image)
+        except Exception as error:
+            raise InputError(f"reading the data set {name} failed: {type(error).__name__}: {error}") from None
+        images = [image for of_class in self._images.values() for image in of_class]
+        self._are_files = all(isinstance(image, str | os.PathLike) for image in images)
+        if not images or not (self._are_files or all(map(_is_pixels, images))):
+            raise InputError(f"{name} must give paths, or else uint8 arrays of (height, width) or (height, width, 3).")
+        if unknown := {split for _, split in self._images} - {"train", "test"}:
+            raise InputError(f"{name} gives the split {unknown.pop()!r}. It must be 'train' or 'test'.")
+        self.classes = sorted({label for label, _ in self._images})
+
+    def files(self, name: str, split: Split) -> list[ImageFile]:
+        if not self._images[name, split]:
+            raise InputError(f"class '{name}' has no {split} images in {self._name}.")
+        images = enumerate(self._images[name, split], 1)
+        return [ImageFile(str(image) if self._are_files else f"{split} image {n} of '{name}'") for n, image in images]
+
+    def fingerprint(self, name: str, split: Split) -> str:
+        if self._are_files:
+            return super().fingerprint(name, split)
+        content = hashlib.sha256()
+        for pixels in self._images[name, split]:
+            content.update(repr(pixels.shape).encode() + pixels.tobytes())
+        return content.hexdigest()
+
+    def load(self, name: str, split: Split) -> Iterator["Image"]:
+        from PIL import Image
+
+        return super().load(name, split) if self._are_files else map(Image.fromarray, self._images[name, split])
+
+
+def _is_pixels(image: object) -> bool:
+    if not isinstance(image, np.ndarray) or image.dtype != np.uint8:
+        return False
+    return image.size > 0 and image.ndim > 1 and image.shape[2:] in ((), (3,))

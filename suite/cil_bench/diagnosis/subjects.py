@@ -1,0 +1,40 @@
+"""Turns recipes' names, or a spec, into tiny trials."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from cil_bench.spec.catalogue import Catalogue
+from cil_bench.spec.document import Document, Origin, load_document
+from cil_bench.spec.trial import Trial
+from cil_bench.study.inputs import Inputs
+from cil_bench.study.plan import plan_of
+
+_TINY = {
+    "dataset": {"name": "digits", "validation": 0.25},
+    "scenario": {"tasks": 3, "classes": 6, "order": "sorted"},
+    "backbone": {"name": "resnet8", "frozen": ["conv1", "bn1"]},
+    "seeds": [0],
+    "search": {"trials": 0},
+    "matrix": {},
+    "resources": {},
+}
+_TRAIN = {"epochs": 2, "repeats": 1, "batch_size": 8, "precision": "float32"}
+
+
+def tiny_trials(names: Sequence[str], plugins: Sequence[Path]) -> tuple[dict[str, Trial], Catalogue]:
+    """By label. One name with a YAML suffix is a spec, whose methods and options are kept."""
+    if len(names) == 1 and names[0].lower().endswith((".yaml", ".yml")):
+        document = load_document(Path(names[0]).expanduser())
+    else:
+        methods = [{"use": name.split("+"), "label": name} for name in names]
+        document = Document({"methods": methods}, {(): Origin("check", Path.cwd())})
+    if plugins:
+        document = document.assign(("plugins",), [str(plugin) for plugin in plugins], Origin("--plugin", Path.cwd()))
+    values = document.values | _TINY
+    if isinstance(entries := values.get("methods"), list):
+        values["methods"] = [entry | {"backbone": {}} if isinstance(entry, dict) else entry for entry in entries]
+    plan = plan_of(Document(values, document.origins), "check")
+    inputs, setting = Inputs(plan, lambda _: None), plan.settings[0]
+    trials = {method.label: inputs.trial(method, setting.streams[0], "float32", False) for method in setting.methods}
+    shrunk = {label: t.model_copy(update={"train": t.train.model_copy(update=_TRAIN)}) for label, t in trials.items()}
+    return shrunk, plan.catalogue

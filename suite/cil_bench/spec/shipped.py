@@ -1,0 +1,16 @@
+"""The specs that come with cil-bench. A bare name stands for one, as in `cil-bench run quickstart`."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+def shipped_specs() -> dict[str, Path]:
+    # A wheel carries the folder inside the package.
+    folder = next(path for path in (_PACKAGE / "specs", _PACKAGE.parents[1] / "specs") if path.is_dir())
+    return {path.relative_to(folder).with_suffix("").as_posix(): path for path in sorted(folder.rglob("*.yaml"))}
+
+
+def spec_file(typed: str, meant: Path) -> Path:
+    """`meant`, unless there is no such file and `typed` names a shipped spec."""
+    return meant if meant.is_file() else shipped_specs().get(typed, meant)

@@ -1,0 +1,37 @@
+import pytest
+
+from cil_bench.spec.catalogue import Catalogue
+from support.studies import ROOT, cli
+
+FAULTY = str(ROOT / "tests" / "support" / "faulty.py")
+
+
+def test_all_of_our_recipes_pass(study):
+    methods = [*Catalogue.installed().recipes, {"use": ["icicle", "drift_fusion"]}]
+    output = cli("check", study.write(methods=methods).spec)
+    assert output.count(": passed\n") == len(methods)
+
+
+def test_recipes_are_named_as_in_a_spec():
+    assert cli("check", "LwF+replay") == "LwF+replay: passed\n"
+    assert "Did you mean 'icicle'?" in cli("check", "icycle", status=2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "message"),
+    [
+        ("none", "finetune: passed"),
+        ("forgetful", "restoring a checkpoint between tasks changes the scores after task 2"),
+        ("counting", "restoring a checkpoint within a task changes the scores after task 1"),
+        ("object", "must be tensors and plain data"),
+        ("batch", "depend on the other images in its batch"),
+        ("detached", "flaw's loss 'size' has no gradient"),
+        ("flat", "flaw's loss 'size' has no gradient"),
+        ("stage", "the backbone's conv1.weight is frozen, but it changed in task 1"),
+        ("norm", "the backbone's bn1.running_mean is frozen"),
+        ("teacher", "the teacher's encoder.model.layer3.0.bn1.running_mean is frozen"),
+    ],
+)
+def test_each_fault_is_caught(study, kind, message):
+    study.write(methods=[{"use": "finetune", "parts": {"flaw": {"kind": kind}}}], plugins=[FAULTY])
+    assert message in cli("check", study.spec, status=int(kind != "none"))
