@@ -9,6 +9,8 @@ from cil_bench.study.tracking.environment import LOCAL_ONLY
 from support.studies import Study, write_images
 
 GUARD = Path(__file__).parent / "support" / "guard"
+# The libraries read these when they are imported, which collecting the tests may do.
+os.environ.update(LOCAL_ONLY, HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -18,9 +20,7 @@ def sandbox(tmp_path_factory):
     contacts = folder / "outside-contacts"
     contacts.touch()
     os.environ.update(
-        LOCAL_ONLY,
         CIL_BENCH_CACHE=str(folder / "cache"),
-        HF_HUB_OFFLINE="1",
         OUTSIDE_CONTACTS=str(contacts),
         PYTHONPATH=os.pathsep.join(filter(None, [str(GUARD), os.environ.get("PYTHONPATH")])),
         no_proxy="*",

@@ -35,7 +35,7 @@ def assert_finished_once(study, twin):
     epochs = (study.folder / "epochs").read_text().split()
     # Only the epoch that was cut off is ever repeated.
     assert [epoch for epoch in epochs if epoch != "2.2"] == ["1.1", "1.2", "1.3", "2.1", "2.3", "3.1", "3.2", "3.3"]
-    assert [run.info.status for run in study.runs()[1]] == ["FINISHED"]
+    assert [run.info.status for run in study.runs()[1] if run.data.tags["kind"] == "trial"] == ["FINISHED"]
 
 
 def test_ray_and_inline_give_the_same_numbers_and_choices(study, twin):
@@ -49,7 +49,7 @@ def test_ray_and_inline_give_the_same_numbers_and_choices(study, twin):
     assert study.numbers() == twin.numbers()
     pd.testing.assert_frame_equal(study.table("search"), twin.table("search"))
     assert study.table().status.tolist() == ["finished"] * 4 + ["failed"]
-    assert len(study.runs()[1]) == 5 + 6 + 1
+    assert len(study.runs()[1]) == 5 + 6 + 1 + 5 + 1
     assert len(output.splitlines()) < 45, output
 
 

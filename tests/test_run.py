@@ -58,7 +58,7 @@ def test_the_output_folder_keeps_the_contract(study):
         "chosen",
     ]
     files = {file.name for file in (study.out / "leaderboard").iterdir()}
-    assert files == {"index.html", "leaderboard.md", "leaderboard.csv", "leaderboard.tex"}
+    assert files == {"index.html", "leaderboard.md", "leaderboard.csv", "leaderboard.tex", "pairs.csv"}
     assert f"{results.final_acc[:2].mean():.3f} ± {results.final_acc[:2].std():.3f}" in output
 
 
@@ -160,7 +160,7 @@ def test_sharing_first_tasks_changes_no_number(study, twin, trained):
     study.write(**spec).run()
     # One each for the linear head, PASS's rotations, the prototype head, ICICLE's presets, joint, gdumb, lucir, der.
     # To joint and gdumb, the second task is a first one too.
-    assert trained.count(1) == (9 + 2) * 2
+    assert trained.count(1) == (10 + 2) * 2
     trained.clear()
     twin.write(**spec, checkpoints={"share_first_task": False}).run()
     assert trained.count(1) == (len(methods) + 2) * 2
@@ -192,7 +192,7 @@ def test_folders_that_cannot_be_used_are_refused(study):
     manifest.write_text(json.dumps({"format": 99}))
     assert "from a newer cil-bench" in study.run(status=2)
     manifest.write_text('{"form')
-    assert "is damaged" in study.run(status=2)
+    assert "half-written or damaged" in study.run(status=2)
 
 
 def test_the_leaderboard_is_rebuilt_from_moved_and_merged_folders(study, twin, tmp_path):

@@ -71,10 +71,10 @@ class Leaderboard:
     def print(self, console: Console) -> None:
         for section in self.sections:
             console.print(Text.assemble("\n", (section.title, "bold"), "\n", section.description), soft_wrap=True)
-            brief = section.measured.brief(costs=console.width >= 140)
-            for track in brief.tracks:
+            shown = section.measured if console.width >= 200 else section.measured.brief(costs=console.width >= 140)
+            for track in shown.tracks:
                 table = Table(title=Text(track.title, "italic"), title_justify="left", box=None, pad_edge=False)
-                for column in brief.columns:
+                for column in shown.columns:
                     table.add_column(column.title, justify="right" if column.is_number else "left", overflow="fold")
                 for row in track.rows:
                     table.add_row(*(Text(str(cell), "bold" if cell.is_bold else "") for cell in row))

@@ -20,7 +20,7 @@ from cil_bench.training.context import Context
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
 
-_EVERY = 8
+_EVERY = 17
 _LOST = "Keep what a part remembers in buffers or get_extra_state."
 
 
