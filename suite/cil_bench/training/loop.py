@@ -11,7 +11,6 @@ from cil_bench.errors import DivergedError
 from cil_bench.identity import derive_seed
 from cil_bench.training.context import Context
 from cil_bench.training.feeder import Feeder
-from cil_bench.training.graphs import BackboneGraphs
 from cil_bench.training.learner import Learner, State
 from cil_bench.training.part import Part, Step
 from cil_bench.training.phase import Phase, epochs_since_best, main_phase, make_optimizer, rate_factor
@@ -33,7 +32,6 @@ class TaskTraining:
         self._phase = self._phase_start = 0
         self._optimizer: torch.optim.Optimizer | None = None
         self._best: State | None = None
-        self._graphs = BackboneGraphs()
 
     def epochs(self, resume: State | None = None) -> Iterator[None]:
         """Yields after every epoch."""
@@ -104,7 +102,6 @@ class TaskTraining:
             part.end_phase(ctx, phase)
         self._phase, self._phase_start = self._phase + 1, ctx.epoch
         self._optimizer = self._best = None
-        self._graphs = BackboneGraphs()
 
     def _validation_losses(self) -> list[float]:
         return [losses[VALIDATION] for losses in self.losses[self._phase_start :] if VALIDATION in losses]
@@ -162,4 +159,4 @@ class TaskTraining:
         for batch, known in feeder.shuffled(phase.data, ctx.network, generator, may_cache=not preparing):
             for part in preparing:
                 batch = part.prepare(batch)
-            yield Step(ctx, batch, known, self._graphs)
+            yield Step(ctx, batch, known)

@@ -1,6 +1,5 @@
 """The hooks through which a method acts, and what one training step shows to them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -26,7 +25,6 @@ class Step:
     ctx: "Context"
     batch: Batch
     _known: Known = field(default_factory=Known)
-    _feature_map: Callable[[Network, Tensor], Tensor] = Network.feature_map
 
     @cached_property
     def student(self) -> Output:
@@ -40,13 +38,13 @@ class Step:
     @cached_property
     def student_map(self) -> Tensor:
         """The backbone's (batch, channels, height, width) feature map."""
-        return self._feature_map(self.ctx.network, self._trunk)
+        return self.ctx.network.feature_map(self._trunk)
 
     @cached_property
     def teacher_map(self) -> Tensor:
         with torch.no_grad():
             known = self._known.teacher_map(self.ctx.teacher)
-            return self._feature_map(self.ctx.teacher, self._trunk) if known is None else known
+            return self.ctx.teacher.feature_map(self._trunk) if known is None else known
 
     @cached_property
     def _trunk(self) -> Tensor:
