@@ -15,10 +15,10 @@ from cil_bench.spec.trial import ClassData, Component, Trial
 from cil_bench.study.folder import Manifest, OutputFolder, Record, Row
 
 METHODS, SEEDS, TASKS, CLASSES, EPOCHS = 20, 5, 10, 10, 20
-COMMAND = """import resource, sys
+COMMAND = """import sys
 from cil_bench.cli import app
 app(sys.argv[1:], standalone_mode=False)
-print("torch" in sys.modules, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)"""
+print("torch" in sys.modules, int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) // 1024)"""
 
 
 def made_up_steps(random: np.random.Generator) -> list[StepResult]:
@@ -56,11 +56,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=int, nargs="*", default=[1000, 10_000], help="multiples of 100")
     print_hardware()
-    print_header(["Results", "Tables with plots", "Time", "Peak memory", "Imports torch"])
+    print_header(["Results", "Options", "Time", "Peak memory", "Imports torch"])
     for count in parser.parse_args().results:
         with tempfile.TemporaryDirectory() as scratch:
             write_study(Path(scratch), count)
-            for plots in (0, 1, 3):
-                timing = timed(sys.executable, "-P", "-c", COMMAND, "leaderboard", scratch, "--plots", plots)
+            for flags in ([], ["--plots", "0"]) if count <= 1000 else ([],):
+                timing = timed(sys.executable, "-P", "-c", COMMAND, "leaderboard", scratch, *flags)
                 has_torch, megabytes = timing.output.split()[-2:]
-                print_row(f"{count:,}", plots, f"{timing.seconds:.1f} s", f"{megabytes} MB", has_torch)
+                print_row(f"{count:,}", " ".join(flags), f"{timing.seconds:.1f} s", f"{megabytes} MB", has_torch)

@@ -158,7 +158,8 @@ def test_sharing_first_tasks_changes_no_number(study, twin, trained):
     methods = [*Catalogue.installed().recipes, *rivals]
     spec = {"methods": methods, "scenario": {"classes": 4, "tasks": 2}}
     study.write(**spec).run()
-    # One each for the linear head, PASS's rotations, the prototype head, ICICLE's presets, joint, gdumb, lucir, der.
+    # One each for the linear head, PASS's rotations, the two prototype heads, ICICLE's presets, joint, gdumb, lucir
+    # and der.
     # To joint and gdumb, the second task is a first one too.
     assert trained.count(1) == (10 + 2) * 2
     trained.clear()

@@ -121,6 +121,7 @@ BAD_SPECS = {
     "methods: [lwf]\nseeds: 3": "seeds: must be a list",
     "methods: [lwf]\nseeds: [1, 1]": "seeds: a seed is listed twice",
     "methods: [icycle]": "spec.yaml:3: methods.0.use: unknown method 'icycle'. Did you mean 'icicle'?",
+    f"methods: [lwf]\nseeds: {[*range(101)]}\nmatrix: {{train.epochs: {[*range(1, 1001)]}}}": "over 100,000 trials",
     "methods: []": "methods: must not be empty.",
     "seeds: [0]": "methods: this key is required.",
     "methods: [lwf, lwf]": "methods.1: 'lwf' is listed twice. Give one its own `label`.",
@@ -195,7 +196,7 @@ def refusal(tmp_path, text, *arguments):
     return output
 
 
-@pytest.mark.parametrize(("text", "message"), BAD_SPECS.items())
+@pytest.mark.parametrize(("text", "message"), BAD_SPECS.items(), ids=lambda text: text[:60])
 def test_a_bad_spec_is_refused_with_file_key_and_fix(tmp_path, text, message):
     assert message in refusal(tmp_path, text)
 

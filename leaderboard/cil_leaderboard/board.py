@@ -21,7 +21,7 @@ from cil_leaderboard.sections import Section, sections
 if TYPE_CHECKING:
     from cil_leaderboard.plots import Plot
 
-PLOTTED_TABLES = 3
+_FEW_TABLES = 3
 _PAGES = ("index.html", "leaderboard.md", "leaderboard.tex")
 FILES = (*_PAGES, "leaderboard.csv", "pairs.csv")
 _TEXTS = ("backbone", "head", "tuning", "device", "precision", "notes", "error", "dataset", "split")
@@ -35,8 +35,8 @@ class Pictures:
     search: pd.DataFrame
     galleries: Mapping[str, Sequence[bytes]] = field(default_factory=dict)
     """Each setting's PNG files."""
-    tables: int = PLOTTED_TABLES
-    """How many tables get plots, which take far longer than all the rest."""
+    tables: int | None = None
+    """How many tables get plots, which take longer than all the rest. By default all of a few, or the first of many."""
     formats: Sequence[str] = ("svg",)
 
 
@@ -56,7 +56,8 @@ class Leaderboard:
         )
 
     def files(self, pictures: Pictures | None = None) -> dict[str, bytes]:
-        drawn = self.sections[: pictures.tables] if pictures else []
+        usual = _FEW_TABLES if len(self.sections) <= _FEW_TABLES else 1
+        drawn = self.sections[: pictures.tables or usual] if pictures else []
         plots = [self._plots(section, pictures) for section in drawn if pictures]
         context = {"board": self, "plots": plots, "galleries": pictures.galleries if pictures else {}}
         texts = {name: _templates().get_template(f"{name}.jinja").render(context) for name in _PAGES}

@@ -2,7 +2,9 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
+
+# Student's distribution and its inverse. scipy.stats wraps them, and takes a second to import.
+from scipy.special import stdtr, stdtrit
 
 LEVEL = 0.05
 
@@ -10,7 +12,7 @@ LEVEL = 0.05
 def half_width(deviation: ArrayLike, seeds: ArrayLike) -> np.ndarray:
     """Of Student's 95% interval for a mean. NaN for fewer than two seeds."""
     seeds = np.asarray(seeds, dtype=float)
-    return stats.t.ppf(1 - LEVEL / 2, seeds - 1) * np.asarray(deviation) / np.sqrt(seeds.clip(min=1))
+    return stdtrit(seeds - 1, 1 - LEVEL / 2) * np.asarray(deviation) / np.sqrt(seeds.clip(min=1))
 
 
 def paired_tests(differences: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -22,7 +24,7 @@ def paired_tests(differences: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.nd
     with np.errstate(invalid="ignore", divide="ignore"):
         mean = np.nansum(differences, 1) / seeds
         deviation = np.sqrt(np.nansum((differences - mean[:, None]) ** 2, 1) / (seeds - 1))
-        p_values = 2 * stats.t.sf(np.abs(mean) / deviation * np.sqrt(seeds), seeds - 1)
+        p_values = 2 * stdtr(seeds - 1, -np.abs(mean) / deviation * np.sqrt(seeds))
     return seeds, mean, half_width(deviation, seeds), np.where((seeds > 1) & (deviation > 1e-12), p_values, 1.0)
 
 

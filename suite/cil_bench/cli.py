@@ -77,7 +77,7 @@ def leaderboard(
     folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Output folders.")],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where leaderboard/ goes.")] = None,
     rank_by: Annotated[str, typer.Option(metavar="METRIC", help="A metric or cost of results.csv.")] = "final_acc",
-    plots: Annotated[int, typer.Option(min=0, metavar="N", help="Draw the plots of the first N tables.")] = 3,
+    plots: Annotated[int | None, typer.Option(min=0, metavar="N", help="Draw the plots of the first N tables.")] = None,
     pdf: Annotated[bool, typer.Option("--pdf", help="Save the plots as PDF too.")] = False,
 ) -> None:
     """Rebuild the leaderboard from stored results."""

@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -85,11 +85,14 @@ def make_plan(path: Path, overrides: Sequence[str] = ()) -> Plan:
 def plan_of(document: Document, default_name: str) -> Plan:
     document = document.expanded()
     document.values.setdefault("name", default_name)
-    variants = _variants(document)
-    specs = [checked(Spec, [((), variant.values)], variant) for _, variant in variants]
-    most_trials = sum(len(spec.methods) * (len(spec.seeds) + (spec.search or Search()).trials) for spec in specs)
-    if most_trials > MAX_TRIALS:
-        raise document.error((), f"this could plan over {MAX_TRIALS:,} trials. Split it into several specs.")
+    variants, specs, most_trials = [], [], 0
+    for labels, variant in _variants(document):
+        spec = checked(Spec, [((), variant.values)], variant)
+        most_trials += len(spec.methods) * (len(spec.seeds) + (spec.search or Search()).trials)
+        if max(most_trials, len(spec.seeds) * math.prod(map(len, spec.matrix.values()))) > MAX_TRIALS:
+            raise document.error((), f"this could plan over {MAX_TRIALS:,} trials. Split it into several specs.")
+        variants.append((labels, variant))
+        specs.append(spec)
 
     catalogue = Catalogue.installed()
     plugins = [document.path(("plugins", index), text) for index, text in enumerate(specs[0].plugins)]
@@ -107,7 +110,7 @@ def plan_of(document: Document, default_name: str) -> Plan:
     return Plan(specs[0], document, catalogue, plugins, settings)
 
 
-def _variants(document: Document) -> list[tuple[list[str], Document]]:
+def _variants(document: Document) -> Iterator[tuple[list[str], Document]]:
     """The document once for each combination of its matrix, with labels such as `scenario.tasks=4`."""
     matrix = document.values.get("matrix", {})
     if not isinstance(matrix, dict):
@@ -121,14 +124,12 @@ def _variants(document: Document) -> list[tuple[list[str], Document]]:
             raise document.error(("matrix", axis), "must be a list of different values, as in [4, 10].")
     if math.prod(map(len, matrix.values())) > MAX_SETTINGS:
         raise document.error(("matrix",), f"has over {MAX_SETTINGS:,} combinations. Split it into several specs.")
-    variants = []
     for values in itertools.product(*matrix.values()):
         variant = document
         for axis, value in zip(matrix, values, strict=True):
             variant = variant.assign(parse_key(axis), value, document.origin(("matrix", axis)))
         labels = [f"{axis}={_shown(value)}" for axis, value in zip(matrix, values, strict=True)]
-        variants.append((labels, variant.expanded()))
-    return variants
+        yield labels, variant.expanded()
 
 
 def _shown(value: Any) -> str:

@@ -23,7 +23,7 @@ class Publisher:
         if self._tracker:
             self._tracker.send(entrant.rows(), entrant.candidates(), key)
 
-    def write_files(self, entrants: Sequence[Entrant], plots: int = 0) -> Leaderboard:
+    def write_files(self, entrants: Sequence[Entrant], with_plots: bool = False) -> Leaderboard:
         rows = [row for entrant in entrants for row in entrant.rows()]
         current = set(map(_identity, rows))
         self.manifest = self.manifest.model_copy(
@@ -34,7 +34,7 @@ class Publisher:
             }
         )
         self.folder.save_manifest(self.manifest)
-        return write_reports(self.folder, self.manifest, Presentation(plots=plots, pdf=True))
+        return write_reports(self.folder, self.manifest, Presentation(plots=None if with_plots else 0, pdf=True))
 
     def write_tuned_specs(self, plan: Plan, entrants: Sequence[Entrant]) -> list[Path]:
         written = []

@@ -11,13 +11,13 @@ from cil_bench.files import write_bytes, write_text
 from cil_bench.study.figures import stored_galleries
 from cil_bench.study.folder import Manifest, OutputFolder
 from cil_bench.study.tables import Tables, read_tables, search_table
-from cil_leaderboard import PLOTTED_TABLES, RANKABLE, RANKED_BY, Leaderboard, Pictures, to_csv
+from cil_leaderboard import RANKABLE, RANKED_BY, Leaderboard, Pictures, to_csv
 
 
 @dataclass(frozen=True)
 class Presentation:
     rank_by: str = RANKED_BY
-    plots: int = PLOTTED_TABLES
+    plots: int | None = None
     pdf: bool = False
 
     def __post_init__(self) -> None:
@@ -49,7 +49,7 @@ class Findings:
 
     def write_leaderboard(self, target: Path, presentation: Presentation) -> Leaderboard:
         leaderboard, pictures = Leaderboard(self.title, self.tables.results, presentation.rank_by), None
-        if presentation.plots:
+        if presentation.plots != 0:
             formats = ["svg", "pdf"] if presentation.pdf else ["svg"]
             pictures = Pictures(self.tables.accuracy, self.search, self.galleries, presentation.plots, formats)
         files = {target / name: content for name, content in leaderboard.files(pictures).items()}

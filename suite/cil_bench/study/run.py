@@ -21,7 +21,7 @@ from cil_bench.study.progress import Progress
 from cil_bench.study.publisher import Publisher
 from cil_bench.study.storage import Storage
 from cil_bench.study.tracking.tracker import Tracker
-from cil_leaderboard import PLOTTED_TABLES, Leaderboard
+from cil_leaderboard import Leaderboard
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def run_study(plan: Plan, options: RunOptions, console: Console) -> Leaderboard:
         if figures := write_figures(folder, publisher.manifest.rows if plan.spec.figures else []):
             progress.say(f"The figures are in {' and '.join(dict.fromkeys(str(path.parent) for path in figures))}")
         if plan.spec.figures:
-            publisher.write_files(entrants, PLOTTED_TABLES)
+            publisher.write_files(entrants, with_plots=True)
         progress.say(f"The leaderboard is in {folder.path / 'leaderboard' / 'index.html'}")
         if tracker:
             tracker.send_overview(publisher.manifest, leaderboard.ranking)
