@@ -87,7 +87,7 @@ def sections(ranking: pd.DataFrame, results: pd.DataFrame, ranked_by: Metric) ->
 def _description(lines: pd.DataFrame, rows: pd.DataFrame) -> str:
     facts = []
     if len(known := rows[rows.split != ""]):
-        facts = [f"Classes by task: {known.split.iloc[0]}", f"{known.image_size.iloc[0]} px", rows.backbone.iloc[0]]
+        facts = [f"Tasks × classes: {known.split.iloc[0]}", f"{known.image_size.iloc[0]} px", rows.backbone.iloc[0]]
     if _has_equal_seeds(lines):
         facts.append(f"{lines.seeds.iloc[0]} seed{'s' * int(lines.seeds.iloc[0] > 1)}")
     if lines.tuning.nunique() == 1:
