@@ -1,4 +1,4 @@
-# Our own ideas for an interpretable learner, each with birds-20's search budget. See docs/interpretable.md.
+# Variants of our interpretable learners, each with birds-20's search budget. See docs/interpretable.md.
 extends: birds-20.yaml
 name: birds-20-ideas
 options:
@@ -6,8 +6,6 @@ options:
   interpretability_regulariser: {weight: 1}
   prototype_initialisation: {share: 0.9}
 methods:
-  - use: patch_mean
-    search: {patch_bank.prototypes_per_class: [10, 20, 40], patch_bank.region_share: [0.1, 0.25]}
   - use: patch_mean
     label: patch_mean, best patch only
     head: {region_share: 0.02}
@@ -18,8 +16,9 @@ methods:
     search: &rates {train.lr: [1e-4, 3e-4, 1e-3], patch_bank.prototypes_per_class: [20, 40]}
   - {use: finetune, head: patch_bank, label: patch_tune without the regulariser, search: *rates}
   - use: patch_tune
-    search: &steadiness {interpretability_regulariser.weight: [0.01, 0.1, 1], train.lr: [3e-4, 1e-3]}
-  - {use: patch_tune, label: patch_tune with replay, parts: {patch_replay: {}, linear_drift: {}}, search: *steadiness}
+    label: patch_tune with replay
+    parts: {patch_replay: {}, linear_drift: {}}
+    search: {interpretability_regulariser.weight: [0.01, 0.1, 1], train.lr: [3e-4, 1e-3]}
   - &fused
     use: [icicle, drift_fusion]
     search: {feature_distillation.weight: [0.1, 1, 10], replay_calibration.ridge: [1e-4, 1e-2]}
