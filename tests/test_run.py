@@ -59,7 +59,7 @@ def test_the_output_folder_keeps_the_contract(study):
     ]
     files = {file.name for file in (study.out / "leaderboard").iterdir()}
     assert files == {"index.html", "leaderboard.md", "leaderboard.csv", "leaderboard.tex", "pairs.csv"}
-    assert f"{results.final_acc[:2].mean():.3f} ± {results.final_acc[:2].std():.3f}" in output
+    assert f"{results.final_acc[:2].mean():.3f} ± {12.7062 * results.final_acc[:2].sem():.3f}" in output
 
 
 def test_reported_accuracy_is_that_of_the_stored_network(study):
