@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cil_bench.files import replacing
+from cil_bench.files import write_bytes
 
 Place = tuple[str, int]
 """A class, and a row among its images."""
@@ -32,6 +32,5 @@ def _hashes(decoded: Path) -> np.ndarray:
     """64 bits for each image. They are kept, so that a later run need not read the images."""
     kept = decoded.with_suffix(".hashes")
     if not kept.exists():
-        with replacing(kept) as scratch:
-            scratch.write_bytes(b"".join(hashlib.sha256(image).digest()[:8] for image in np.load(decoded, "r")))
+        write_bytes(kept, b"".join(hashlib.sha256(image).digest()[:8] for image in np.load(decoded, "r")))
     return np.fromfile(kept, np.uint64)

@@ -92,7 +92,9 @@ def _results(lines: list[dict[str, Any]]) -> pd.DataFrame:
     counts = dict.fromkeys(["parameters", "stored_bytes", "constant_maps", "image_size"], "Int64")
     variants = list(dict.fromkeys(name for line in lines for name in line if name.startswith("final_acc/")))
     numbers = dict.fromkeys([*METRICS, "train_seconds", "iou_chance", *variants], "float64")
-    texts = dict.fromkeys(["head", "precision", "notes", "error", "device", "split", *_ORIGIN[-3:]], "object")
+    texts = dict.fromkeys(
+        ["head", "precision", "notes", "error", "device", "split", "data_id", "method_id", "weights"], "object"
+    )
     table = pd.DataFrame(lines, columns=RESULT_COLUMNS + variants).astype(counts | numbers | texts)
     # A row without a record joins its method's other seeds, whose search may have chosen another backbone.
     recorded = table.backbone.where(table.split.notna())
