@@ -122,6 +122,7 @@ BAD_SPECS = {
     "methods: [lwf]\nseeds: [1, 1]": "seeds: a seed is listed twice",
     "methods: [icycle]": "spec.yaml:3: methods.0.use: unknown method 'icycle'. Did you mean 'icicle'?",
     f"methods: [lwf]\nseeds: {[*range(101)]}\nmatrix: {{train.epochs: {[*range(1, 1001)]}}}": "over 100,000 trials",
+    "methods: [lwf]\nsearch: {dataset: {split_seed: 1}}": "search.dataset: another test split would let",
     "methods: []": "methods: must not be empty.",
     "seeds: [0]": "methods: this key is required.",
     "methods: [lwf, lwf]": "methods.1: 'lwf' is listed twice. Give one its own `label`.",

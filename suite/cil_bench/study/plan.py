@@ -221,6 +221,9 @@ class _SettingPlanner:
             protocol = "the first task" if search.first_tasks == 1 else f"the first {search.first_tasks} tasks"
         if (stream.dataset.name, stream.dataset.root) != (ranked[0].dataset.name, ranked[0].dataset.root):
             protocol = "another data set"
+        elif any(getattr(dataset, key) != getattr(self.spec.dataset, key) for key in ("test_share", "split_seed")):
+            problem = "another test split would let the search see test images. Set it under `dataset` alone."
+            raise self.document.error(("search", "dataset"), problem)
         elif search.scenario:
             if shared := sorted(set(stream.classes) & {name for other in ranked for name in other.classes}):
                 problem = f"must select other classes, but '{shared[0]}' is also ranked. Use a fixed order and `skip`."
