@@ -5,12 +5,13 @@ import itertools
 import numpy as np
 import pytest
 import torch
+from scipy.optimize import minimize
 from torch.nn import functional
 
 from cil_bench.study.plan import make_plan
 from cil_methods.patches.pursuit import pursue
 from cil_methods.patches.replay import calibrated_weights, fit_mixture
-from support.learners import learn_task, new_learner, outputs
+from support.learners import learn_task, new_learner, open_task, outputs
 
 FUSED = {"use": ["icicle", "drift_fusion"]}
 
@@ -96,3 +97,31 @@ def test_a_recipe_is_adapted_only_where_it_would_not_fit_the_head(study):
     assert (fused.ours, fused.track, "rotations" in fused.parts) == (True, "exemplar_free", False)
     for method in (plain, own):
         assert not method.ours and "patch_replay" not in method.parts
+
+
+def test_the_replay_loss_is_the_cross_entropy_of_old_classes_maps_and_trains_the_head(study, monkeypatch):
+    learner = new_learner(study, FUSED | {"parts": {"patch_replay": {"weight": 3}}})
+    learn_task(learner)
+    ctx, replay, head, drawn = open_task(learner), learner.parts["patch_replay"], learner.network.head, []
+    sample = replay.sample
+    monkeypatch.setattr(replay, "sample", lambda labels, size: drawn.extend([labels, sample(labels, size)]) or drawn[1])
+    loss = replay.losses(next(ctx.steps(ctx.train)))["patch_replay"]
+    labels, logits = drawn[0].numpy(), head(drawn[1]).logits.detach().double().numpy()
+    expected = np.mean([np.log(np.exp(row).sum()) - row[label] for row, label in zip(logits, labels, strict=True)])
+    assert set(labels) == {0, 1} and loss.item() == pytest.approx(3 * expected, rel=1e-3)
+    assert all(slope.any() for slope in torch.autograd.grad(loss, [head.add_on[0].weight, head.prototypes[-1]]))
+
+
+def test_calibration_reaches_the_optimum_that_scipy_finds():
+    labels = torch.arange(2).repeat(50)
+    activations = functional.one_hot(labels) + torch.randn(100, 2)
+
+    def objective(flat):
+        weights = flat.reshape(2, 2)
+        logits = activations.double().numpy() @ weights.T
+        losses = np.log(np.exp(logits).sum(1)) - logits[np.arange(100), labels.numpy()]
+        return losses.mean() + 0.05 * ((weights - np.eye(2)) ** 2).sum()
+
+    expected = minimize(objective, np.eye(2).ravel(), bounds=[(0, None)] * 4).x
+    assert np.abs(expected - np.eye(2).ravel()).max() > 0.02
+    np.testing.assert_allclose(calibrated_weights(activations, labels, torch.eye(2), 0.05).ravel(), expected, atol=2e-3)
