@@ -159,6 +159,7 @@ def test_published_figures_appear_only_for_their_protocol_and_apart():
     for change in ({"dataset": "cub200, uncropped"}, {"split": "4×5"}, {"backbone": "resnet34"}, {"image_size": 64}):
         assert not board(("icicle", 0, 0.111, cub | change)).sections[0].published
     cifar = {"dataset": "cifar100", "split": "50 + 10×5", "backbone": "resnet18_cifar"}
+    assert not board(("pass", 0, 0.1, cifar | {"backbone": "resnet18_cifar (weights 0a1b)"})).sections[0].published
     assert "| drift_fusion, vae | 0.569 | 0.651 |" in texts(board(("pass", 0, 0.1, cifar)))["leaderboard.md"]
 
 

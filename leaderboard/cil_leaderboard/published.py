@@ -11,7 +11,7 @@ _ICICLE = "Rymarczyk et al., ICCV 2023"
 _DRIFT_FUSION = "Toldo and Ozay, CVPR 2022, supplement"
 _CLASSES = {"cub200": 200, "cars": 196}
 _OUR_BACKBONES = {("cifar100", "resnet18"): "resnet18_cifar"}
-_PROTOCOL = ["dataset", "split", "image_size", "architecture", "pretrained"]
+_PROTOCOL = ["dataset", "split", "image_size", "architecture", "pretraining"]
 
 
 def describe_split(sizes: Sequence[int]) -> str:
@@ -22,8 +22,8 @@ def describe_split(sizes: Sequence[int]) -> str:
 
 def published_figures(dataset: str, split: str, image_size: int, backbone: str) -> pd.DataFrame:
     """A line per method, with a column per metric and the `source`. It is empty unless the protocol matches."""
-    architecture = backbone.partition(" ")[0].partition(".")[0]
-    protocol = dataset, split, image_size, architecture, backbone.endswith("(pretrained)")
+    name, _, pretraining = backbone.partition(" ")
+    protocol = dataset, split, image_size, name.partition(".")[0], pretraining
     if (figures := _by_protocol().get(protocol)) is None:
         return pd.DataFrame()
     figures = figures.drop_duplicates(["label", "metric"])
@@ -51,7 +51,7 @@ def _icicle(file: Path) -> pd.DataFrame:
         split=[describe_split([_CLASSES[dataset] // tasks] * tasks) for dataset, tasks in pairs],
         image_size=224,
         architecture="resnet34",
-        pretrained=True,
+        pretraining="(pretrained)",
     )
 
 
@@ -66,5 +66,5 @@ def _drift_fusion(file: Path) -> pd.DataFrame:
         architecture=[
             _OUR_BACKBONES.get(pair, pair[1]) for pair in zip(figures.dataset, figures.backbone, strict=True)
         ],
-        pretrained=False,
+        pretraining="",
     )
