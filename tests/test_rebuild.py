@@ -90,3 +90,9 @@ def test_plots_are_drawn_without_torch_and_keep_labels_as_text(study):
         assert label[:12] in "".join(ElementTree.parse(plots / f"table-1-{name}.svg").getroot().itertext())
     cli("leaderboard", study.out, "--plots", 0)
     assert not list(plots.iterdir())
+
+
+def test_seeds_that_were_tested_on_other_images_do_not_merge(study, twin, tmp_path, pictures):
+    for seed, one in enumerate((study, twin)):
+        one.write(dataset={"root": str(pictures / "train"), "split_seed": seed}, seeds=[seed]).run()
+    assert "different data or splits" in cli("leaderboard", study.out, twin.out, "--out", tmp_path, status=2)

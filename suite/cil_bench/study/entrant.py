@@ -42,7 +42,9 @@ class Entrant:
     def rows(self) -> list[Row]:
         spec = self.setting.resolver.spec
         size = self.setting.streams[0].image_size
-        protocol = digest(spec.dataset.name, spec.dataset.crop is False, size, spec.scenario.model_dump())
+        # Left out at its defaults, so that folders written without these keys still merge.
+        test_split = spec.dataset.model_dump(include={"test_share", "split_seed"}, exclude_defaults=True).items()
+        protocol = digest(spec.dataset.name, spec.dataset.crop is False, size, spec.scenario.model_dump(), *test_split)
         return [
             Row(
                 setting=self.setting.name,
