@@ -35,3 +35,11 @@ def test_recipes_are_named_as_in_a_spec():
 def test_each_fault_is_caught(study, kind, message):
     study.write(methods=[{"use": "finetune", "parts": {"flaw": {"kind": kind}}}], plugins=[FAULTY])
     assert message in cli("check", study.spec, status=int(kind != "none"))
+
+
+def test_plugins_on_the_command_line_join_those_of_the_spec(study):
+    (study.folder / "empty.py").write_text("from cil_bench.plugin import Plugin\nplugin = Plugin()\n")
+    study.write(methods=[{"use": "finetune", "parts": {"flaw": {"kind": "none"}}}], plugins=[FAULTY])
+    assert "passed" in cli(
+        "check", study.spec, "--plugin", study.folder / "empty.py", "--plugin", study.folder / "empty.py"
+    )

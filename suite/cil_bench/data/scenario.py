@@ -1,12 +1,12 @@
 """Which classes form which task, and which training images are held out."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Callable
 from itertools import accumulate, pairwise
 
 import numpy as np
 
+from cil_bench.data.names import composed
 from cil_bench.errors import InputError, suggestion
 from cil_bench.identity import derive_seed
 from cil_bench.spec.schema import Scenario
@@ -34,7 +34,7 @@ def split_into_tasks(classes: list[str], scenario: Scenario, seed: int, sort: So
 def class_order(classes: list[str], scenario: Scenario, seed: int, sort: Sorting = sorted) -> list[str]:
     order = scenario.order
     if isinstance(order, list):
-        order = [unicodedata.normalize("NFC", name) for name in order]
+        order = [composed(name) for name in order]
         for name, count in Counter(order).items():
             if name not in classes:
                 raise ScenarioError("order", f"the data set has no class '{name}'. {suggestion(name, classes)}")

@@ -28,12 +28,13 @@ def tiny_trials(names: Sequence[str], plugins: Sequence[Path]) -> tuple[dict[str
     else:
         methods = [{"use": name.split("+"), "label": name} for name in names]
         document = Document({"methods": methods}, {(): Origin("check", Path.cwd())})
-    if plugins:
-        document = document.assign(("plugins",), [str(plugin) for plugin in plugins], Origin("--plugin", Path.cwd()))
-    values = document.values | _TINY
+    values, origins = document.values | _TINY, dict(document.origins)
+    if isinstance(stated := values.get("plugins") or [], list):
+        values["plugins"] = [*stated, *map(str, plugins)]
+        origins |= {("plugins", len(stated) + n): Origin("--plugin", Path.cwd()) for n in range(len(plugins))}
     if isinstance(entries := values.get("methods"), list):
         values["methods"] = [entry | {"backbone": {}} if isinstance(entry, dict) else entry for entry in entries]
-    plan = plan_of(Document(values, document.origins), "check")
+    plan = plan_of(Document(values, origins), "check")
     inputs, setting = Inputs(plan, lambda _: None), plan.settings[0]
     trials = {method.label: inputs.trial(method, setting.streams[0], "float32", False) for method in setting.methods}
     shrunk = {label: t.model_copy(update={"train": t.train.model_copy(update=_TRAIN)}) for label, t in trials.items()}

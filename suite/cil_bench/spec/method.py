@@ -1,4 +1,4 @@
-"""Resolves an entry of `methods` into a head, parts and settings, and refuses pairings that cannot work."""
+"""Resolves an entry of `methods` into a head, parts and settings."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +7,7 @@ from cil_bench.plugin import PROTOTYPES, HeadOptions, MemoryBudget, PartOptions,
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.checking import Layer, checked, known
 from cil_bench.spec.document import Document, merge
+from cil_bench.spec.pairing import pairing_problems, unmet_needs
 from cil_bench.spec.schema import CIFAR_RESNETS, Adaptation, Backbone, MethodEntry, Recipe, Spec, Train, Values
 from cil_bench.spec.yaml_reader import Key
 
@@ -55,10 +56,11 @@ class MethodResolver:
         head = self._head(entry, recipes, at, searched)
         parts = self._parts(entry, recipes, [], head, at, searched)
         adaptations = []
-        if PROTOTYPES in head.provides and _unmet_needs(head, parts):
+        if PROTOTYPES in head.provides and unmet_needs(head, parts):
             adaptations = [recipe.on_prototypes for recipe in recipes if recipe.on_prototypes]
             parts = self._parts(entry, recipes, adaptations, head, at, searched)
-        self._check_pairing(head, parts, at)
+        if problem := next(pairing_problems(head, parts, self.catalogue), None):
+            raise self.document.error(at, problem)
         train: list[Layer] = [(at, self.data_defaults), (at, head.train), *((at, recipe.train) for recipe in recipes)]
         return Method(
             label=entry.label or "+".join(names),
@@ -147,39 +149,6 @@ class MethodResolver:
                 layers.append(((*at, "search", name), searched[name]))
             parts[name] = checked(offered[name], layers, self.document)
         return parts
-
-    def _check_pairing(self, head: HeadOptions, parts: dict[str, PartOptions], at: Key) -> None:
-        unmet = _unmet_needs(head, parts)
-        if objection := head.objection(parts):
-            raise self.document.error(at, f"the {head.name} head {objection}")
-        roles: dict[str, str] = {}
-        for name, part in parts.items():
-            if need := next((need for need in part.needs if need in unmet), None):
-                problem = f"{name} needs {need}, which this method on the {head.name} head lacks."
-                raise self.document.error(at, f"{problem} Use {self._providers(need)}`without: [{name}]`.")
-            if part.role and (rival := roles.setdefault(part.role, name)) != name:
-                problem = f"{rival} and {name} are both the {part.role}. Drop one, as in `without: [{name}]`."
-                raise self.document.error(at, problem)
-            if part.starts_over and (pupil := next((n for n, other in parts.items() if other.uses_teacher), None)):
-                problem = f"{name} trains a new network at every step, so {pupil} has no teacher. Drop one of them."
-                raise self.document.error(at, problem)
-            if objection := part.objection(parts):
-                raise self.document.error(at, f"{name} {objection}")
-
-        if not any(part.first_task and not part.starts_over for part in parts.values()):
-            raise self.document.error(
-                at, "has no loss for the first task. Keep cross_entropy, or add a part that trains."
-            )
-
-    def _providers(self, need: str) -> str:
-        heads = [f"`head: {name}`" for name, head in self.catalogue.heads.items() if need in head.provides]
-        parts = [f"`parts: {{{name}: {{}}}}`" for name, part in self.catalogue.parts.items() if need in part.provides]
-        return "".join(f"{fix} or " for fix in heads + parts)
-
-
-def _unmet_needs(head: HeadOptions, parts: dict[str, PartOptions]) -> set[str]:
-    provided = {*head.provides, *(offer for part in parts.values() for offer in part.provides)}
-    return {need for part in parts.values() for need in part.needs} - provided
 
 
 def nested(params: Values) -> Values:

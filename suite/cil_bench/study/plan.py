@@ -1,21 +1,20 @@
 """Everything that a spec asks for, checked without torch."""
 
 import itertools
-import json
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 from cil_bench.data.scenario import ScenarioError, split_into_tasks, validation_count
 from cil_bench.data.sources import open_source
 from cil_bench.data.sources.base import Source, Split
-from cil_bench.errors import InputError, listed, suggestion
+from cil_bench.errors import InputError, listed
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.checking import checked, known
-from cil_bench.spec.document import Document, load_document, parse_key
+from cil_bench.spec.document import Document, load_document
+from cil_bench.spec.matrix import matrix_variants
 from cil_bench.spec.method import Method, MethodResolver
 from cil_bench.spec.schema import DATASETS, Dataset, Scenario, Search, Spec
 from cil_bench.spec.space import Space, search_space
@@ -23,8 +22,6 @@ from cil_bench.spec.yaml_reader import Key
 from cil_bench.study.search.sampling import grid_problem
 
 MAX_TRIALS = 100_000
-MAX_SETTINGS = 1_000
-_MATRIX_SECTIONS = ("dataset", "scenario", "backbone", "train", "options", "methods", "search")
 
 
 @dataclass(frozen=True)
@@ -86,7 +83,7 @@ def plan_of(document: Document, default_name: str) -> Plan:
     document = document.expanded()
     document.values.setdefault("name", default_name)
     variants, specs, most_trials = [], [], 0
-    for labels, variant in _variants(document):
+    for labels, variant in matrix_variants(document):
         spec = checked(Spec, [((), variant.values)], variant)
         most_trials += len(spec.methods) * (len(spec.seeds) + (spec.search or Search()).trials)
         if max(most_trials, len(spec.seeds) * math.prod(map(len, spec.matrix.values()))) > MAX_TRIALS:
@@ -95,8 +92,8 @@ def plan_of(document: Document, default_name: str) -> Plan:
         specs.append(spec)
 
     catalogue = Catalogue.installed()
-    plugins = [document.path(("plugins", index), text) for index, text in enumerate(specs[0].plugins)]
-    for index, plugin in enumerate(plugins):
+    plugins = {document.path(("plugins", index), text): index for index, text in enumerate(specs[0].plugins)}
+    for plugin, index in plugins.items():
         try:
             catalogue.add_file(plugin)
         except InputError as error:
@@ -107,33 +104,7 @@ def plan_of(document: Document, default_name: str) -> Plan:
         _SettingPlanner(spec, variant, catalogue, sources).plan(" ".join([spec.name, *labels]))
         for (labels, variant), spec in zip(variants, specs, strict=True)
     ]
-    return Plan(specs[0], document, catalogue, plugins, settings)
-
-
-def _variants(document: Document) -> Iterator[tuple[list[str], Document]]:
-    """The document once for each combination of its matrix, with labels such as `scenario.tasks=4`."""
-    matrix = document.values.get("matrix", {})
-    if not isinstance(matrix, dict):
-        raise document.error(("matrix",), "must be a mapping, as in {scenario.tasks: [4, 10]}.")
-    for axis, values in matrix.items():
-        if (section := parse_key(axis)[0]) not in _MATRIX_SECTIONS:
-            raise document.error(
-                ("matrix", axis), f"a matrix cannot vary this. {suggestion(section, _MATRIX_SECTIONS)}"
-            )
-        if not isinstance(values, list) or len({_shown(value) for value in values}) < max(len(values), 1):
-            raise document.error(("matrix", axis), "must be a list of different values, as in [4, 10].")
-    if math.prod(map(len, matrix.values())) > MAX_SETTINGS:
-        raise document.error(("matrix",), f"has over {MAX_SETTINGS:,} combinations. Split it into several specs.")
-    for values in itertools.product(*matrix.values()):
-        variant = document
-        for axis, value in zip(matrix, values, strict=True):
-            variant = variant.assign(parse_key(axis), value, document.origin(("matrix", axis)))
-        labels = [f"{axis}={_shown(value)}" for axis, value in zip(matrix, values, strict=True)]
-        yield labels, variant.expanded()
-
-
-def _shown(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return Plan(specs[0], document, catalogue, list(plugins), settings)
 
 
 def _check_counts(stream: Stream, splits: Sequence[Split]) -> None:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,11 +15,6 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 Split = Literal["train", "test"]
-
-
-def composed(name: str) -> str:
-    """macOS may store an accent apart from its letter, where a keyboard gives them as one."""
-    return unicodedata.normalize("NFC", name)
 
 
 class Source(ABC):

@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from cil_bench.data.sources.base import FileSource, ImageFile, Split, composed
+from cil_bench.data.names import composed
+from cil_bench.data.sources.base import FileSource, ImageFile, Split
 from cil_bench.data.sources.seeded_split import SeededSplit
 from cil_bench.errors import InputError
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cil_bench.data.sources.base import FileSource, ImageFile, Split, composed
+from cil_bench.data.names import composed
+from cil_bench.data.sources.base import FileSource, ImageFile, Split
 from cil_bench.errors import InputError
 from cil_bench.plugin import DatasetReader
 

@@ -1,3 +1,5 @@
+"""What runs a study's jobs."""
+
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from importlib.util import find_spec

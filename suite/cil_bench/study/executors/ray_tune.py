@@ -2,22 +2,20 @@
 
 import contextlib
 import io
-import sys
 import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from ray import tune
 
-from cil_bench.spec.catalogue import Catalogue
 from cil_bench.study.coordinator import Coordinator
 from cil_bench.study.executors import ray_cluster
 from cil_bench.study.executors.base import Executor
-from cil_bench.study.executors.ray_environment import restore_home, scratch_folder
+from cil_bench.study.executors.ray_environment import scratch_folder
+from cil_bench.study.executors.ray_trial import CilTrial
 from cil_bench.study.hardware import Hardware, inspect_hardware
 from cil_bench.study.jobs import Event, Job, Workspace
 from cil_bench.study.plan import Plan
@@ -25,7 +23,6 @@ from cil_bench.study.storage import Storage
 
 # Tune keeps every trial of an experiment in memory, so a long study is several experiments.
 _JOBS_PER_SLOT_AND_EXPERIMENT = 100
-_REPORT_EVERY_SECONDS = 1.0
 _CHECK_NODES_EVERY_SECONDS = 5.0
 
 
@@ -82,40 +79,6 @@ class RayExecutor(Executor):
             with contextlib.redirect_stdout(io.StringIO()):
                 tuner.fit()
             dispatcher.finish()
-
-
-class CilTrial(tune.Trainable):
-    """The worker's side. Each step runs until there is something to tell the driver."""
-
-    def setup(self, config: dict[str, str]) -> None:
-        restore_home()
-        self._events = _job_events(
-            Job.model_validate_json(config["job"]), Workspace.model_validate_json(config["workspace"])
-        )
-
-    def reset_config(self, new_config: dict[str, str]) -> bool:
-        self.setup(new_config)
-        return True
-
-    def step(self) -> dict[str, Any]:
-        started = time.monotonic()
-        for event in self._events:
-            if not event.is_progress or not event.epochs or time.monotonic() - started >= _REPORT_EVERY_SECONDS:
-                return {"event": event.model_dump_json()}
-        return {"done": True}
-
-
-def _job_events(job: Job, workspace: Workspace) -> Iterator[Event]:
-    from cil_bench.study.worker import run_job
-
-    catalogue = Catalogue.installed()
-    if workspace.plugin_archive:
-        archive = str(Storage(workspace.storage, workspace.lease).local_copy(workspace.plugin_archive))
-        if archive not in sys.path:
-            sys.path.insert(0, archive)
-        for module in workspace.plugin_modules:
-            catalogue.add(import_module(module).plugin)
-    yield from run_job(job, workspace, catalogue)
 
 
 class _Dispatcher:
