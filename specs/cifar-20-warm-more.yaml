@@ -5,7 +5,7 @@ methods:
   - use: drift_fusion
     label: drift_fusion-vae
     parts: {later_tasks: {}, learned_drift: {form: vae}}
-    search: {feature_distillation.weight: [0.5, 2, 10]}
+    search: {feature_distillation.weight: [2, 10, 50]}
   - use: ldc
     parts: {<<: &first_task {rotations: {}, cross_entropy: {temperature: 0.1}}, later_tasks: {}}
     search: {logit_distillation.weight: [1, 10, 30]}

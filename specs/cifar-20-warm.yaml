@@ -6,14 +6,16 @@ train: {epochs: 22, optimizer: adam, lr: 2e-3, schedule: cosine, patience: null}
 options:
   # One random rotation per image instead of all four, which would take four times as long.
   rotations: {per_image: 1}
-  later_tasks: {epochs: 10}
+  later_tasks: {epochs: 6}
+  # Under PASS's weight of 10, tasks this short learn nothing of their own classes.
+  gaussian_replay: {weight: 2}
   neighbour_drift: {stage_epochs: 2}
   learned_drift: {stage_epochs: 2, semantic_images: 256}
 methods:
   - &replayer
     use: drift_fusion
     parts: {later_tasks: {}}
-    search: {feature_distillation.weight: [0.5, 2, 10]}
+    search: {feature_distillation.weight: [2, 10, 50]}
   - {<<: *replayer, use: feature_drift}
   - {<<: *replayer, use: semantic_drift}
   - {<<: *replayer, use: sdc}

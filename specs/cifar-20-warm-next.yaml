@@ -1,0 +1,14 @@
+# The next 20 classes, to check cifar-20-warm's margin once, with the settings that its search chose.
+extends: cifar-20-warm.yaml
+name: cifar-20-warm-next
+scenario:
+  order: [
+    chair, chimpanzee, clock, cloud, cockroach, couch, crab, crocodile, cup, dinosaur, dolphin, elephant, flatfish,
+    forest, fox, girl, hamster, house, kangaroo, keyboard
+  ]
+seeds: [0]
+search: null
+methods:
+  - {use: drift_fusion, parts: {later_tasks: {}}}
+  - {use: pass, parts: {later_tasks: {}}}
+  - {use: ncm, parts: {rotations: {}, cross_entropy: {temperature: 0.1}}}
