@@ -5,10 +5,10 @@ methods:
   - use: drift_fusion
     label: drift_fusion-vae
     parts: {later_tasks: {}, learned_drift: {form: vae}}
-    search: {feature_distillation.weight: [2, 10, 50]}
+    search: {feature_distillation.weight: [10, 50]}
   - use: ldc
     parts: {<<: &first_task {rotations: {}, cross_entropy: {temperature: 0.1}}, later_tasks: {}}
-    search: {logit_distillation.weight: [1, 10, 30]}
-  - {use: fetril, parts: *first_task, search: {feature_translation.cost: [0.1, 1, 10]}}
-  - {use: fecam, parts: *first_task, search: {mahalanobis.shrinkage: [0.1, 1, 10]}}
-  - {use: ranpac, parts: *first_task, search: {random_ridge.width: [256, 1024, 4096]}}
+    search: {logit_distillation.weight: [10, 50]}
+  - {use: fetril, parts: *first_task, search: {feature_translation.cost: [1, 10]}}
+  - {use: fecam, parts: *first_task, search: {mahalanobis.shrinkage: [1, 10]}}
+  - {use: ranpac, parts: *first_task, search: {random_ridge.width: [1024, 4096]}}

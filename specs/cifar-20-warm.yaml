@@ -15,7 +15,7 @@ methods:
   - &replayer
     use: drift_fusion
     parts: {later_tasks: {}}
-    search: {feature_distillation.weight: [2, 10, 50]}
+    search: {feature_distillation.weight: [10, 50]}
   - {<<: *replayer, use: feature_drift}
   - {<<: *replayer, use: semantic_drift}
   - {<<: *replayer, use: sdc}
@@ -23,8 +23,9 @@ methods:
   # With PASS's rotations and temperature, so that all seven start from the same first task.
   - use: finetune
     parts: {rotations: {}, cross_entropy: {temperature: 0.1}, later_tasks: {}}
-    search: {later_tasks.lr_factor: [0.01, 0.1, 1]}
+    search: {later_tasks.lr_factor: [0.01, 0.1]}
   # After that task it has nothing to tune.
   - {use: ncm, parts: {rotations: {}, cross_entropy: {temperature: 0.1}}}
 seeds: [0, 1, 2]
-search: {trials: 3, first_tasks: 3}
+# On the whole stream: after only three tasks, too little has drifted to tell the candidates apart.
+search: {trials: 2}
