@@ -9,6 +9,6 @@ scenario:
 seeds: [0]
 search: null
 methods:
-  - {use: drift_fusion, parts: {later_tasks: {}}}
-  - {use: pass, parts: {later_tasks: {}}}
+  - {use: drift_fusion, parts: {later_tasks: {}, feature_distillation: {weight: 50}}}
+  - {use: pass, parts: {later_tasks: {}, feature_distillation: {weight: 10}}}
   - {use: ncm, parts: {rotations: {}, cross_entropy: {temperature: 0.1}}}
