@@ -51,6 +51,12 @@ def test_a_method_with_a_missing_seed_is_shown_but_not_ranked(status, shown):
     assert shown in rows[1] and not found.is_complete
 
 
+def test_a_verdict_that_holds_for_both_tracks_is_given_once():
+    stored = {"track": "exemplars"}
+    found = board(("a", 0, 0.5, {}), ("b", 0, 0.4, {}), ("c", 0, 0.7, stored), ("d", 0, 0.6, stored))
+    assert texts(found)["leaderboard.md"].count("one seed cannot separate") == 1
+
+
 def test_labels_stay_text_in_every_format():
     label = HOSTILE
     found = board((label, 0, 0.5, {"forgetting": -0.25}))

@@ -71,7 +71,7 @@ class Section:
 
     @property
     def verdicts(self) -> list[str]:
-        return [track.verdict for track in self.measured.tracks if track.verdict]
+        return list(dict.fromkeys(track.verdict for track in self.measured.tracks if track.verdict))
 
 
 def sections(ranking: pd.DataFrame, results: pd.DataFrame, ranked_by: Metric) -> list[Section]:
