@@ -5,6 +5,9 @@ methods:
   - icicle_code
   - icicle_paper
   - ldc
+  - fetril
+  - fecam
+  - ranpac
   # A class has 24 training images, so the usual 20 would be nearly all of them.
   - {use: replay, parts: &memory {rehearsal: {per_class: 5}}}
   - {use: eeil, parts: *memory}
