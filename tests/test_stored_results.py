@@ -6,6 +6,7 @@ import shutil
 import pandas as pd
 import pytest
 
+from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.document import load_document
 from cil_bench.study.folder import FORMAT
 from cil_bench.study.plan import make_plan
@@ -46,3 +47,9 @@ def test_the_main_leaderboard_follows_from_the_stored_records(tmp_path):
     cli("leaderboard", *MAIN_FOLDERS, "--out", tmp_path, "--plots", 0)
     page = (tmp_path / "leaderboard" / "leaderboard.md").read_text()
     assert page == (ROOT / "leaderboard" / "leaderboard.md").read_text(), "Run scripts/leaderboard"
+
+
+def test_every_recipe_has_finished_on_the_main_leaderboard():
+    results = pd.concat(pd.read_csv(folder / "results.csv") for folder in MAIN_FOLDERS)
+    assert set(results.status) == {"finished"}
+    assert set(results.method) >= set(Catalogue.installed().recipes)
