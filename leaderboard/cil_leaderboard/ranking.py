@@ -31,25 +31,21 @@ def variant_columns(results: pd.DataFrame) -> list[str]:
 
 
 def _averages(results: pd.DataFrame) -> pd.DataFrame:
+    is_in = pd.DataFrame({state: results.status == state for state in ("finished", "failed", "pending")})
+    measures = results[[*METRICS, *variant_columns(results)]].astype("float64").where(is_in.finished, axis=0)
     keys = [results[key] for key in _LINE]
-    is_finished, groups = results.status == "finished", results.groupby(keys, sort=False)
-    has = {state: (results.status == state).groupby(keys, sort=False).any() for state in ("failed", "pending")}
+    groups, states, values = (table.groupby(keys, sort=False) for table in (results, is_in, measures))
+    seeds, means, spreads = states.sum(), values.mean(), values.std()
+    intervals = half_width(spreads, values.count())
     columns = {
         "reconstruction": groups.reconstruction.any(),
         "rank": None,
-        "status": np.select([has["failed"], has["pending"]], ["failed", "incomplete"], "finished"),
-        "seeds": is_finished.groupby(keys, sort=False).sum(),
+        "status": np.select([seeds.failed > 0, seeds.pending > 0], ["failed", "incomplete"], "finished"),
+        "seeds": seeds.finished,
         "planned_seeds": groups.size(),
     }
-    measures = results[[*METRICS, *variant_columns(results)]].astype("float64")[is_finished].reindex(results.index)
-    for column in measures:
-        values = measures[column].groupby(keys, sort=False)
-        spread = values.std()
-        columns |= {
-            column: values.mean(),
-            f"{column}_std": spread,
-            f"{column}_ci95": half_width(spread, values.count()),
-        }
+    for column, interval in zip(measures, intervals.T, strict=True):
+        columns |= {column: means[column], f"{column}_std": spreads[column], f"{column}_ci95": interval}
     for column in ("head", "tuning", "device"):
         columns[column] = groups[column].agg(lambda texts: ", ".join(filter(None, dict.fromkeys(texts))))
     return pd.DataFrame(columns | {"ours": groups.ours.any()}).reset_index()
