@@ -11,6 +11,12 @@ from support.studies import Study, write_images
 GUARD = Path(__file__).parent / "support" / "guard"
 # The libraries read these when they are imported, which collecting the tests may do.
 os.environ.update(LOCAL_ONLY, HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
+SLOW_FILES = {"test_check", "test_cluster", "test_ray", "test_resume", "test_run", "test_tracking"}
+
+
+def pytest_collection_modifyitems(items):
+    """A slow file that started last would leave the other worker idle."""
+    items.sort(key=lambda item: item.path.stem not in SLOW_FILES)
 
 
 @pytest.fixture(scope="session", autouse=True)
