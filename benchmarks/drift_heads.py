@@ -22,13 +22,13 @@ from cil_bench.api import Context, Part, Step
 from cil_bench.data.images import Images
 from cil_bench.data.stream import task_images
 from cil_bench.files import cache_folder
+from cil_bench.plan.planner import make_plan
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
-from cil_bench.study.checkpoints import Checkpoints
-from cil_bench.study.folder import OutputFolder
-from cil_bench.study.inputs import Inputs
-from cil_bench.study.plan import make_plan
-from cil_bench.study.storage import Storage
+from cil_bench.store.checkpoints import Checkpoints
+from cil_bench.store.folder import OutputFolder
+from cil_bench.store.preparation import PreparedPlan
+from cil_bench.store.storage import Storage
 from cil_bench.training.allocator import keep_freed_memory
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
@@ -190,7 +190,7 @@ if __name__ == "__main__":
     plan = make_plan(arguments.spec, ["search.trials=0", "seeds=[0]", *arguments.set])
     setting = plan.settings[0]
     precision = OutputFolder(arguments.folder).manifest().precision
-    trial = Inputs(plan, print).trial(setting.methods[0], setting.streams[0], precision, is_search=True)
+    trial = PreparedPlan(plan, print).trial(setting.methods[0], setting.streams[0], precision, is_search=True)
     torch.set_num_threads(trial.threads)
     keep_freed_memory()
     compare(record(trial, plan.catalogue, arguments.folder), trial, arguments.replay_weights, arguments.repeats)

@@ -10,12 +10,12 @@ from torch.nn import functional
 
 from cil_bench.data.stream import task_images
 from cil_bench.files import cache_folder
-from cil_bench.study.hardware import inspect_hardware
-from cil_bench.study.inputs import Inputs
-from cil_bench.study.plan import make_plan
+from cil_bench.plan.planner import make_plan
+from cil_bench.store.preparation import PreparedPlan
 from cil_bench.training.allocator import keep_freed_memory
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
+from cil_bench.worker.hardware import inspect_hardware
 
 ROUNDS, STEPS, BATCH = 7, 10, 64
 
@@ -26,7 +26,9 @@ def measure(folder: Path, device: torch.device) -> None:
         noise_spec(folder, 5, STEPS * BATCH // 5, 32, scenario={"tasks": 1}, methods=["finetune"], train=train)
     )
     setting, precision = plan.settings[0], inspect_hardware(device.type == "cuda").precision
-    trial = Inputs(plan, lambda _: None).trial(setting.methods[0], setting.streams[0], precision, False, refit=True)
+    trial = PreparedPlan(plan, lambda _: None).trial(
+        setting.methods[0], setting.streams[0], precision, False, refit=True
+    )
     learner = Learner(trial, plan.catalogue, device)
     ctx = learner.open_task(
         *(task_images(trial, 0, split, cache_folder().joinpath) for split in ("train", "validation"))

@@ -9,15 +9,15 @@ from pathlib import Path
 import pandas as pd
 from measuring import CORES, cil_bench, noise_spec, print_hardware, print_header, print_row
 
-from cil_bench.study.inputs import Inputs
-from cil_bench.study.plan import make_plan
+from cil_bench.plan.planner import make_plan
+from cil_bench.store.preparation import PreparedPlan
 
 
 def measure(trials: int, folder: Path) -> None:
     settings = {"scenario": {"tasks": 1}, "train": {"epochs": 1}, "methods": ["finetune"], "resources": {"gpus": 0}}
     spec = noise_spec(folder, classes=2, images=4, size=8, seeds=list(range(trials)), **settings)
     # Decoding would import torch into the driver, and hide what the trials cost it.
-    Inputs(make_plan(spec), lambda _: None)
+    PreparedPlan(make_plan(spec), lambda _: None)
     timing = cil_bench("run", spec, "--out", folder / "out")
     training = pd.read_csv(folder / "out" / "results.csv").train_seconds.sum()
     with closing(sqlite3.connect(folder / "out" / "mlflow.db")) as store:

@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 from measuring import print_hardware, print_header, print_row, timed
 
-from cil_bench.evaluation.results import StepResult, TaskScore
+from cil_bench.evaluation.results import ResultAfterTask, TaskScore
 from cil_bench.spec.schema import Backbone, Train
 from cil_bench.spec.trial import ClassData, Component, Trial
-from cil_bench.study.folder import Manifest, OutputFolder, Record, Row
+from cil_bench.store.folder import OutputFolder
+from cil_bench.store.records import Manifest, Record, Row
 
 METHODS, SEEDS, TASKS, CLASSES, EPOCHS = 20, 5, 10, 10, 20
 COMMAND = """import sys
@@ -21,7 +22,7 @@ app(sys.argv[1:], standalone_mode=False)
 print("torch" in sys.modules, int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) // 1024)"""
 
 
-def made_up_steps(random: np.random.Generator) -> list[StepResult]:
+def made_up_steps(random: np.random.Generator) -> list[ResultAfterTask]:
     def score() -> TaskScore:
         correct = random.integers(100, size=CLASSES).tolist()
         return TaskScore(images=[100] * CLASSES, correct=correct, correct_task_aware=correct, iou=random.random())
@@ -29,7 +30,9 @@ def made_up_steps(random: np.random.Generator) -> list[StepResult]:
     costs = {"train_seconds": random.random(), "checkpoint_seconds": 0.0, "parameters": 10**6, "stored_bytes": 10**6}
     origin = {"notes": [], "device": "cpu", "code_version": "", "finished_at": 0.0}
     losses = [{"cross_entropy": random.random()}] * EPOCHS
-    return [StepResult(tasks=[score() for _ in range(n + 1)], losses=losses, **costs, **origin) for n in range(TASKS)]
+    return [
+        ResultAfterTask(tasks=[score() for _ in range(n + 1)], losses=losses, **costs, **origin) for n in range(TASKS)
+    ]
 
 
 def write_study(path: Path, results: int) -> None:

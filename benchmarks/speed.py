@@ -23,8 +23,8 @@ from measuring import CORES, SPECS, cil_bench, print_hardware, print_header, pri
 
 from cil_bench.data.stream import task_images
 from cil_bench.files import cache_folder
-from cil_bench.study.inputs import Inputs
-from cil_bench.study.plan import make_plan
+from cil_bench.plan.planner import make_plan
+from cil_bench.store.preparation import PreparedPlan
 
 PEERS = Path(__file__).parent / "peers"
 METHODS, SEEDS = ["finetune", "lwf", "ewc", "replay"], [0, 1]
@@ -66,7 +66,7 @@ def export(spec: Path, target: Path) -> Path:
     """The spec's images for the peers. This also warms the suite's cache."""
     plan = make_plan(spec)
     setting = plan.settings[0]
-    trial = Inputs(plan, lambda _: None).trial(setting.methods[0], setting.streams[0], "float32", is_search=False)
+    trial = PreparedPlan(plan, lambda _: None).trial(setting.methods[0], setting.streams[0], "float32", is_search=False)
     arrays = {}
     for split in ("train", "validation", "test"):
         tasks = [task_images(trial, task, split, cache_folder().joinpath) for task in range(len(trial.tasks))]

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from cil_bench.study.tracking.environment import LOCAL_ONLY
+from cil_bench.report.tracking.environment import LOCAL_ONLY
 from support.studies import Study, write_images
 
 GUARD = Path(__file__).parent / "support" / "guard"

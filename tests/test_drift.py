@@ -12,7 +12,7 @@ from scipy.special import softmax
 from scipy.stats import entropy
 
 from cil_bench.evaluation.drift import DriftProbe
-from cil_bench.study.folder import OutputFolder
+from cil_bench.store.folder import OutputFolder
 from cil_methods.drift.estimators import linear_drift, neighbour_drift
 from cil_methods.drift.fusion import DriftModels, balanced_rows, fusion_loss
 from cil_methods.drift.networks import discrepancy, kl_divergence

@@ -11,7 +11,7 @@ from PIL import Image
 from cil_bench.explaining.choice import Wanted, choose
 from cil_bench.explaining.reasons import explain
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.study.folder import OutputFolder
+from cil_bench.store.folder import OutputFolder
 from cil_leaderboard import gallery
 from support.studies import TRIPWIRES, Study, cli
 

@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from cil_bench.networks.network import Network
-from cil_bench.study import hardware
 from cil_bench.training import feeder
 from cil_bench.training.loop import TaskTraining
+from cil_bench.worker import hardware
 from support.learners import learn_task, new_learner, open_task
 from support.studies import TRIPWIRES
 

@@ -4,7 +4,7 @@ import torch
 from PIL import Image
 
 from cil_bench.evaluation.iou import Overlap, bounded, overlap, top_masks
-from cil_bench.study.folder import OutputFolder
+from cil_bench.store.folder import OutputFolder
 
 
 def in_one_class(then, now):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import torch
 
-from cil_bench.study.plan import make_plan
+from cil_bench.plan.planner import make_plan
 from support.layouts import shade, write_cars, write_cifar, write_cub, write_imagenet
 from support.learners import images
 from support.studies import INLINE, ROOT, cli

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from cil_bench.data.decoding import squared
-from cil_bench.study.plan import make_plan
+from cil_bench.plan.planner import make_plan
 from support.studies import cli, write_images
 
 

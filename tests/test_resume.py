@@ -8,7 +8,7 @@ import torch
 from fsspec.implementations.local import LocalFileOpener
 
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.study.storage import Storage, SupersededError
+from cil_bench.store.storage import Storage, SupersededError
 from support.studies import TRIPWIRES, run_until
 
 EVERY_EPOCH = {"every_seconds": 0}

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.study.folder import OutputFolder
+from cil_bench.store.folder import OutputFolder
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
 from support.learners import images

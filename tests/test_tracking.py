@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 import pytest
 import yaml
 
-from cil_bench.study.code_version import code_version
+from cil_bench.worker.code_version import code_version
 from support.studies import TRIPWIRES, cli, finish, free_port, process, wait_for
 
 
@@ -149,7 +149,7 @@ def test_a_server_that_goes_away_and_returns_gets_every_run_once(study, tmp_path
 def test_a_write_whose_answer_is_lost_is_not_duplicated_and_the_run_catches_up(study, monkeypatch):
     from mlflow import MlflowClient
 
-    from cil_bench.study.tracking import tracker
+    from cil_bench.report.tracking import tracker
 
     create_run, lost = MlflowClient.create_run, []
 

@@ -5,8 +5,10 @@ from cil_bench.networks.head import Head, Output, PrototypeHead
 from cil_bench.networks.network import Network
 from cil_bench.training.context import Context
 from cil_bench.training.memory import Memory
-from cil_bench.training.part import Part, Step
+from cil_bench.training.part import Part, TrainingStep
 from cil_bench.training.phase import Phase
+
+Step = TrainingStep
 
 __all__ = [
     "Batch",
@@ -20,4 +22,5 @@ __all__ = [
     "Phase",
     "PrototypeHead",
     "Step",
+    "TrainingStep",
 ]

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from cil_bench.study.tables import RESULT_COLUMNS
+from cil_bench.report.tables import RESULT_COLUMNS
 from cil_leaderboard import Leaderboard
 
 DEFAULTS = {"setting": "s", "status": "finished", "track": "exemplar_free", "tuning": "-", "image_size": 32}

@@ -10,9 +10,9 @@ def variable(*shape):
     return torch.rand(*shape, dtype=torch.float64, requires_grad=True)
 
 
-def check(loss, expected, *inputs):
+def check(loss, expected, *prepared):
     assert loss.item() == pytest.approx(float(expected), rel=1e-5)
-    assert all(gradient.abs().sum() > 0 for gradient in torch.autograd.grad(loss, inputs, retain_graph=True))
+    assert all(gradient.abs().sum() > 0 for gradient in torch.autograd.grad(loss, prepared, retain_graph=True))
 
 
 def softmax(values):

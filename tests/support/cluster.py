@@ -7,7 +7,7 @@ import json
 import os
 import sys
 
-from cil_bench.study.executors.ray_environment import prepare_ray_environment, private_home, scratch_folder
+from cil_bench.schedule.executors.ray_environment import prepare_ray_environment, private_home, scratch_folder
 
 if __name__ == "__main__":
     prepare_ray_environment(None)

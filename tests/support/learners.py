@@ -4,7 +4,7 @@ import torch
 
 from cil_bench.data.stream import task_images
 from cil_bench.files import cache_folder
-from cil_bench.study.plan import make_plan
+from cil_bench.plan.planner import make_plan
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
 

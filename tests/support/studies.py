@@ -16,11 +16,11 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from cil_bench.cli import app
+from cil_bench.plan.planner import make_plan
+from cil_bench.schedule.coordinator import Coordinator
 from cil_bench.spec.document import merge
-from cil_bench.study.coordinator import Coordinator
-from cil_bench.study.folder import OutputFolder
-from cil_bench.study.inputs import Inputs
-from cil_bench.study.plan import make_plan
+from cil_bench.store.folder import OutputFolder
+from cil_bench.store.preparation import PreparedPlan
 
 ROOT = Path(__file__).parents[2]
 TRIPWIRES = str(Path(__file__).with_name("tripwires.py"))
@@ -84,8 +84,8 @@ class Study:
 
     def trials(self):
         plan = make_plan(self.spec)
-        inputs, setting = Inputs(plan, lambda _: None), plan.settings[0]
-        return [inputs.trial(method, setting.streams[0], "float32", is_search=False) for method in setting.methods]
+        prepared, setting = PreparedPlan(plan, lambda _: None), plan.settings[0]
+        return [prepared.trial(method, setting.streams[0], "float32", is_search=False) for method in setting.methods]
 
     def numbers(self):
         """Every count, IoU, drift and epoch's loss: equal only if the trainings were."""
@@ -99,7 +99,7 @@ class Study:
         """The MLflow client, and the study's runs."""
         from mlflow import MlflowClient
 
-        from cil_bench.study.tracking.environment import local_uri
+        from cil_bench.report.tracking.environment import local_uri
 
         client = MlflowClient(uri or local_uri(self.out))
         query = f"tags.`cil_bench.study` = '{OutputFolder(self.out).manifest().id}'"

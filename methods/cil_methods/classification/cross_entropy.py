@@ -1,7 +1,7 @@
 from torch import Tensor
 from torch.nn import functional
 
-from cil_bench.api import Part, Step
+from cil_bench.api import Part, TrainingStep
 from cil_methods.classification.options import CrossEntropyOptions
 
 
@@ -14,7 +14,7 @@ def view_cross_entropy(view_logits: Tensor, labels: Tensor, views: Tensor | None
 class CrossEntropy(Part):
     options: CrossEntropyOptions
 
-    def losses(self, step: Step) -> dict[str, Tensor]:
+    def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         output = step.student
         logits = output.logits[..., None] if output.view_logits is None else output.view_logits
         first = step.ctx.classes.start if self.options.classes == "task" else 0

@@ -1,7 +1,7 @@
 import torch
 from torch import Tensor
 
-from cil_bench.api import Context, Step
+from cil_bench.api import Context, TrainingStep
 from cil_methods.class_means import ClassMeans
 from cil_methods.classification.cross_entropy import view_cross_entropy
 from cil_methods.drift.options import GaussianReplayOptions
@@ -26,7 +26,7 @@ class GaussianReplay(ClassMeans):
         centres = self.centres[torch.randint_like(labels, len(self.centres)), labels]
         return centres + self.spreads[labels] * torch.randn_like(centres), labels
 
-    def losses(self, step: Step) -> dict[str, Tensor]:
+    def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         head = step.ctx.network.head
         assert isinstance(head, EmbeddingHead)
         embeddings, labels = self.sample(self.options.samples)

@@ -1,7 +1,7 @@
 import torch
 from torch import Tensor
 
-from cil_bench.api import Output, Part, Step
+from cil_bench.api import Output, Part, TrainingStep
 from cil_methods.icicle.options import InterpretabilityRegulariserOptions
 
 
@@ -30,7 +30,7 @@ def change_of(target: str, student: Output, teacher: Output) -> Tensor:
 class InterpretabilityRegulariser(Part):
     options: InterpretabilityRegulariserOptions
 
-    def losses(self, step: Step) -> dict[str, Tensor]:
+    def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         options, similarities = self.options, step.teacher.similarities
         assert similarities is not None
         change = change_of(options.target, step.student, step.teacher)

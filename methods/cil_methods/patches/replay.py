@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cil_bench.api import Context, Network, Part, Step
+from cil_bench.api import Context, Network, Part, TrainingStep
 from cil_methods.class_means import ClassMeans
 from cil_methods.heads.patch_matching import PatchMatchingHead, matching_head, own_prototypes
 from cil_methods.patches.options import PatchReplayOptions, ReplayCalibrationOptions
@@ -53,7 +53,7 @@ class PatchReplay(ClassMeans):
         patches = centres + self.options.spread * self.deviations[drawn] * torch.randn_like(centres)
         return patches.mT.unflatten(2, size)
 
-    def losses(self, step: Step) -> dict[str, Tensor]:
+    def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         if not self.options.weight:
             return {}
         labels = torch.randint(len(self.shares), (self.options.samples,), device=self.shares.device)

@@ -1,7 +1,7 @@
 import torch
 from torch import Tensor
 
-from cil_bench.api import Part, Step
+from cil_bench.api import Part, TrainingStep
 from cil_methods.prototypes.options import PrototypeCostsOptions
 
 
@@ -20,7 +20,7 @@ def cluster_and_separation(distances: Tensor, labels: Tensor, rivals: range) -> 
 class PrototypeCosts(Part):
     options: PrototypeCostsOptions
 
-    def losses(self, step: Step) -> dict[str, Tensor]:
+    def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         assert step.student.distances is not None
         rivals = step.ctx.classes if self.options.rivals == "task" else range(step.ctx.classes.stop)
         cluster, separation = cluster_and_separation(step.student.distances, step.batch.labels, rivals)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cil_bench.api import Part, Step
+from cil_bench.api import Part, TrainingStep
 from cil_methods.heads.patch_matching import matching_head
 from cil_methods.prototypes.options import SubspaceCostsOptions
 
@@ -25,7 +25,7 @@ def subspace_distance(bases: Tensor) -> Tensor:
 class SubspaceCosts(Part):
     options: SubspaceCostsOptions
 
-    def losses(self, step: Step) -> dict[str, Tensor]:
+    def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         bases = functional.normalize(matching_head(step.ctx).prototypes[-1], dim=2)
         return {
             "orthogonality": self.options.orthogonality * orthogonality(bases),

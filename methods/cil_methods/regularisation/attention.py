@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cil_bench.api import Part, Step
+from cil_bench.api import Part, TrainingStep
 from cil_methods.regularisation.options import AttentionDistillationOptions
 
 
@@ -32,7 +32,7 @@ def attention_distillation(student: Tensor, teacher: Tensor) -> Tensor:
 class AttentionDistillation(Part):
     options: AttentionDistillationOptions
 
-    def losses(self, step: Step) -> dict[str, Tensor]:
+    def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         ctx = step.ctx
         at_add_on = self.options.layer == "add_on" and step.student.patches is not None
         labels = step.student.logits[:, : ctx.classes.start].argmax(1)

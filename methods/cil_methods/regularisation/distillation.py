@@ -2,7 +2,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cil_bench.api import Part, Step
+from cil_bench.api import Part, TrainingStep
 from cil_methods.regularisation.options import FeatureDistillationOptions, LogitDistillationOptions
 
 
@@ -19,7 +19,7 @@ def feature_distillation(student: Tensor, teacher: Tensor) -> Tensor:
 class LogitDistillation(Part):
     options: LogitDistillationOptions
 
-    def losses(self, step: Step) -> dict[str, Tensor]:
+    def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         student = step.student.logits[:, : step.ctx.classes.start]
         loss = logit_distillation(student, step.teacher.logits, self.options.temperature)
         return {"logit_distillation": self.options.weight * loss}
@@ -28,6 +28,6 @@ class LogitDistillation(Part):
 class FeatureDistillation(Part):
     options: FeatureDistillationOptions
 
-    def losses(self, step: Step) -> dict[str, Tensor]:
+    def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         loss = feature_distillation(step.student.embedding, step.teacher.embedding)
         return {"feature_distillation": self.options.weight * loss}

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cil_bench.api import Context, Network, Part, Step
+from cil_bench.api import Context, Network, Part, TrainingStep
 from cil_methods.regularisation.options import FisherPenaltyOptions
 
 
@@ -69,7 +69,7 @@ class FisherPenalty(Part):
         self.fisher = [weight.to(ctx.network.device) for weight in self.fisher]
         self._parameters_now, self._anchors = _held(ctx.network), _held(ctx.teacher)
 
-    def losses(self, step: Step) -> dict[str, Tensor]:
+    def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         if not self.fisher:
             return {}
         return {

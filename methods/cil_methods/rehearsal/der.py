@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cil_bench.api import Context, Part, Step
+from cil_bench.api import Context, Part, TrainingStep
 from cil_methods.heads.expanding import ExpandingHead
 from cil_methods.rehearsal.options import AuxiliaryLossOptions
 
@@ -17,7 +17,7 @@ def _head(ctx: Context) -> ExpandingHead:
 class AuxiliaryLoss(Part):
     options: AuxiliaryLossOptions
 
-    def losses(self, step: Step) -> dict[str, Tensor]:
+    def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         auxiliary = _head(step.ctx).auxiliary
         logits = auxiliary(step.student.embedding[:, -auxiliary.in_features :])
         targets = (step.batch.labels - step.ctx.classes.start + 1).clamp(min=0)

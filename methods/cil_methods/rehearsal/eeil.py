@@ -10,7 +10,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from cil_bench.api import Context, Part, Phase, Step
+from cil_bench.api import Context, Part, Phase, TrainingStep
 from cil_methods.rehearsal.options import BalancedPhaseOptions, TaskDistillationOptions
 
 
@@ -27,7 +27,7 @@ def task_distillation(student: Tensor, teacher: Tensor, tasks: Sequence[range], 
 class TaskDistillation(Part):
     options: TaskDistillationOptions
 
-    def losses(self, step: Step) -> dict[str, Tensor]:
+    def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         loss = task_distillation(
             step.student.logits, step.teacher.logits, step.ctx.teacher.tasks, self.options.temperature
         )

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cil_bench.api import Context, Output, Part, Step
+from cil_bench.api import Context, Output, Part, TrainingStep
 from cil_methods.rehearsal.options import ExemplarMeansOptions, SigmoidDistillationOptions
 
 
@@ -16,7 +16,7 @@ def sigmoid_distillation(student: Tensor, teacher: Tensor) -> Tensor:
 class SigmoidDistillation(Part):
     options: SigmoidDistillationOptions
 
-    def losses(self, step: Step) -> dict[str, Tensor]:
+    def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         loss = sigmoid_distillation(step.student.logits[:, : step.ctx.classes.start], step.teacher.logits)
         return {"sigmoid_distillation": self.options.weight * loss}
 

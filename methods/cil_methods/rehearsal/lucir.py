@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from cil_bench.api import Network, Part, Step
+from cil_bench.api import Network, Part, TrainingStep
 from cil_methods.heads.embedding import CosineHead
 from cil_methods.rehearsal.options import CosineDistillationOptions, MarginRankingOptions
 
@@ -21,7 +21,7 @@ def margin_ranking(cosines: Tensor, labels: Tensor, old_classes: int, margin: fl
 class CosineDistillation(Part):
     options: CosineDistillationOptions
 
-    def losses(self, step: Step) -> dict[str, Tensor]:
+    def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         classes = step.ctx.classes
         turned = 1 - torch.cosine_similarity(step.student.embedding, step.teacher.embedding).mean()
         return {"cosine_distillation": self.options.weight * math.sqrt(classes.start / len(classes)) * turned}
@@ -30,7 +30,7 @@ class CosineDistillation(Part):
 class MarginRanking(Part):
     options: MarginRankingOptions
 
-    def losses(self, step: Step) -> dict[str, Tensor]:
+    def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         head, options = step.ctx.network.head, self.options
         assert isinstance(head, CosineHead)
         cosines = step.student.logits / head.scale

@@ -15,7 +15,7 @@ from cil_bench.diagnosis.watchers import FrozenWatcher, GradientWatcher
 from cil_bench.files import cache_folder
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
-from cil_bench.study.checkpoints import State, deserialise, serialise
+from cil_bench.store.checkpoints import State, deserialise, serialise
 from cil_bench.training.context import Context
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from cil_bench.plan.planner import plan_of
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.document import Document, Origin, load_document
 from cil_bench.spec.trial import Trial
-from cil_bench.study.inputs import Inputs
-from cil_bench.study.plan import plan_of
+from cil_bench.store.preparation import PreparedPlan
 
 _TINY = {
     "dataset": {"name": "digits", "validation": 0.25},
@@ -35,7 +35,7 @@ def tiny_trials(names: Sequence[str], plugins: Sequence[Path]) -> tuple[dict[str
     if isinstance(entries := values.get("methods"), list):
         values["methods"] = [entry | {"backbone": {}} if isinstance(entry, dict) else entry for entry in entries]
     plan = plan_of(Document(values, origins), "check")
-    inputs, setting = Inputs(plan, lambda _: None), plan.settings[0]
-    trials = {method.label: inputs.trial(method, setting.streams[0], "float32", False) for method in setting.methods}
+    prepared, setting = PreparedPlan(plan, lambda _: None), plan.settings[0]
+    trials = {method.label: prepared.trial(method, setting.streams[0], "float32", False) for method in setting.methods}
     shrunk = {label: t.model_copy(update={"train": t.train.model_copy(update=_TRAIN)}) for label, t in trials.items()}
     return shrunk, plan.catalogue

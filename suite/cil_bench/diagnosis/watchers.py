@@ -9,7 +9,7 @@ from torch import Tensor
 
 from cil_bench.training.context import Context
 from cil_bench.training.learner import Learner
-from cil_bench.training.part import Step
+from cil_bench.training.part import TrainingStep
 from cil_bench.training.phase import Phase
 
 
@@ -24,7 +24,9 @@ class GradientWatcher:
         for part, loss in self._counted.keys() - self._trained:
             yield f"{part}'s loss '{loss}' has no gradient, so it trains nothing. Look for detach, item or no_grad."
 
-    def _losses(self, part: str, losses_of: Callable[[Step], dict[str, Tensor]], step: Step) -> dict[str, Tensor]:
+    def _losses(
+        self, part: str, losses_of: Callable[[TrainingStep], dict[str, Tensor]], step: TrainingStep
+    ) -> dict[str, Tensor]:
         losses = losses_of(step)
         parameters = [parameter for parameter in step.ctx.network.parameters() if parameter.requires_grad]
         for name, loss in losses.items() if torch.is_grad_enabled() else ():

@@ -63,8 +63,8 @@ class Evaluator:
 
     def _outputs(self, learner: Learner, task: int) -> Iterator[tuple[Batch, Output]]:
         network = learner.network
-        for batch, known in self._feeder.plain(self._images_of(task), network):
-            yield batch, network(batch.images) if known.trunk is None else network.after_trunk(known.trunk)
+        for batch, cached in self._feeder.plain(self._images_of(task), network):
+            yield batch, network(batch.images) if cached.trunk is None else network.after_trunk(cached.trunk)
 
     def _true_means(self, learner: Learner, task: int) -> Tensor:
         embeddings = torch.cat([output.embedding for _, output in self._outputs(learner, task)])

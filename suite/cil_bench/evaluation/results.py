@@ -46,7 +46,7 @@ class MeanDrift(Model):
     """After the last step: for each of the first classes and each step, the true x and y, then the estimated."""
 
 
-class StepResult(Model):
+class ResultAfterTask(Model):
     tasks: list[TaskScore]
     drift: MeanDrift | None = None
     confusion: list[list[int]] = []

@@ -7,8 +7,9 @@ from cil_bench.errors import InputError, suggestion
 from cil_bench.plugin import PROTOTYPES
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
-from cil_bench.study.folder import OutputFolder, Row
-from cil_bench.study.storage import Storage
+from cil_bench.store.folder import OutputFolder
+from cil_bench.store.records import Row
+from cil_bench.store.storage import Storage
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,9 @@ from cil_bench.errors import InputError, suggestion
 from cil_bench.explaining.choice import Chosen
 from cil_bench.networks.head import PrototypeHead
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.study.checkpoints import load_checkpoint, task_checkpoint
-from cil_bench.study.source_images import load_source_image
+from cil_bench.store.checkpoint_names import task_checkpoint
+from cil_bench.store.checkpoints import load_checkpoint
+from cil_bench.store.source_images import load_source_image
 from cil_bench.training.learner import Learner
 
 Cell = tuple[int, int]

@@ -12,7 +12,7 @@ from cil_bench.networks.head import Output
 from cil_bench.networks.network import Network
 from cil_bench.training.feeder import Feeder
 from cil_bench.training.memory import Memory
-from cil_bench.training.part import Part, Step
+from cil_bench.training.part import Part, TrainingStep
 
 P = TypeVar("P", bound=Part)
 
@@ -62,10 +62,10 @@ class Context:
         """The method's parts of this class."""
         return [part for part in self._parts if isinstance(part, kind)]
 
-    def steps(self, images: Images) -> Iterator[Step]:
+    def steps(self, images: Images) -> Iterator[TrainingStep]:
         """`images` in order and unaugmented. Outside the training steps the network is in evaluation mode."""
-        for batch, known in self._feeder.plain(images, self.network):
-            yield Step(self, batch, known)
+        for batch, cached in self._feeder.plain(images, self.network):
+            yield TrainingStep(self, batch, cached)
 
     @torch.no_grad()
     def outputs(self, images: Images) -> Iterator[tuple[Batch, Output]]:

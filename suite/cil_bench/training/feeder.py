@@ -19,7 +19,7 @@ RESIDENT_BYTES = {"cuda": 2**29}
 
 
 @dataclass(frozen=True)
-class Known:
+class CachedFeatures:
     """A batch's cached features. `None` means that they must be computed."""
 
     trunk: Tensor | None = None
@@ -34,15 +34,15 @@ class Feeder:
         self._features: WeakKeyDictionary[Images, dict[tuple[str, bool], Tensor | None]] = WeakKeyDictionary()
         self._resident: WeakKeyDictionary[Images, Tensor] = WeakKeyDictionary()
 
-    def plain(self, images: Images, network: Network) -> Iterator[tuple[Batch, Known]]:
+    def plain(self, images: Images, network: Network) -> Iterator[tuple[Batch, CachedFeatures]]:
         """In order and unaugmented."""
         for indices in self._in_order(images):
             trunk = _select(partial(self._trunks, images, network), indices, None)
-            yield self._batch(images, indices, Draws(), network.device), Known(trunk)
+            yield self._batch(images, indices, Draws(), network.device), CachedFeatures(trunk)
 
     def shuffled(
         self, images: Images, network: Network, generator: torch.Generator, may_cache: bool
-    ) -> Iterator[tuple[Batch, Known]]:
+    ) -> Iterator[tuple[Batch, CachedFeatures]]:
         """One augmented epoch. Features are cached only if an image has no views but itself and its mirror image."""
         augment = self._train.augment
         has_few_views = may_cache and augment.only_flips
@@ -52,11 +52,11 @@ class Feeder:
             # Batch normalisation cannot train on one image.
             batches[-2:] = [torch.cat(batches[-2:])]
         for indices in batches:
-            draws, known = Draws.sample(augment, len(indices), generator), Known()
+            draws, cached = Draws.sample(augment, len(indices), generator), CachedFeatures()
             if has_few_views:
                 trunk = _select(partial(self._trunks, images, network), indices, draws.flipped)
-                known = Known(trunk, partial(self._teacher_map, images, indices, draws.flipped))
-            yield self._batch(images, indices, draws, network.device), known
+                cached = CachedFeatures(trunk, partial(self._teacher_map, images, indices, draws.flipped))
+            yield self._batch(images, indices, draws, network.device), cached
 
     def _in_order(self, images: Images) -> tuple[Tensor, ...]:
         return torch.arange(len(images)).split(self._train.batch_size) if len(images) else ()

@@ -12,7 +12,7 @@ from cil_bench.identity import derive_seed
 from cil_bench.training.context import Context
 from cil_bench.training.feeder import Feeder
 from cil_bench.training.learner import Learner, State
-from cil_bench.training.part import Part, Step
+from cil_bench.training.part import Part, TrainingStep
 from cil_bench.training.phase import Phase, epochs_since_best, main_phase, make_optimizer, rate_factor
 
 VALIDATION = "validation"
@@ -138,7 +138,7 @@ class TaskTraining:
         ctx.network.eval()
         return {name: self._finite(name, total.item() / steps, ctx.epoch + 1) for name, total in totals.items()}
 
-    def _losses(self, step: Step) -> dict[str, Tensor]:
+    def _losses(self, step: TrainingStep) -> dict[str, Tensor]:
         losses = {name: loss for part in self.parts.values() for name, loss in part.losses(step).items()}
         if not losses:
             raise RuntimeError("No part of this method gives a loss.")
@@ -151,12 +151,12 @@ class TaskTraining:
             raise DivergedError(f"the {name} loss became {shown} in {where}. Lower train.lr or the loss's weight.")
         return loss
 
-    def _steps(self, phase: Phase, feeder: Feeder) -> Iterator[Step]:
+    def _steps(self, phase: Phase, feeder: Feeder) -> Iterator[TrainingStep]:
         ctx = self.ctx
         self.learner.seed("steps", ctx.task, ctx.epoch)
         generator = torch.Generator().manual_seed(derive_seed(self.learner.trial.seed, "batches", ctx.task, ctx.epoch))
         preparing = [part for part in self.parts.values() if type(part).prepare is not Part.prepare]
-        for batch, known in feeder.shuffled(phase.data, ctx.network, generator, may_cache=not preparing):
+        for batch, cached in feeder.shuffled(phase.data, ctx.network, generator, may_cache=not preparing):
             for part in preparing:
                 batch = part.prepare(batch)
-            yield Step(ctx, batch, known)
+            yield TrainingStep(ctx, batch, cached)

@@ -11,7 +11,7 @@ from cil_bench.data.images import Batch
 from cil_bench.networks.head import Output
 from cil_bench.networks.network import Network
 from cil_bench.plugin import PartOptions
-from cil_bench.training.feeder import Known
+from cil_bench.training.feeder import CachedFeatures
 from cil_bench.training.phase import Phase
 
 if TYPE_CHECKING:
@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Step:
+class TrainingStep:
     """One batch. Each network runs at most once on it, however many parts ask."""
 
     ctx: "Context"
     batch: Batch
-    _known: Known = field(default_factory=Known)
+    _cached: CachedFeatures = field(default_factory=CachedFeatures)
 
     @cached_property
     def student(self) -> Output:
@@ -43,12 +43,12 @@ class Step:
     @cached_property
     def teacher_map(self) -> Tensor:
         with torch.no_grad():
-            known = self._known.teacher_map(self.ctx.teacher)
+            known = self._cached.teacher_map(self.ctx.teacher)
             return self.ctx.teacher.feature_map(self._trunk) if known is None else known
 
     @cached_property
     def _trunk(self) -> Tensor:
-        return self.ctx.network.trunk(self.batch.images) if self._known.trunk is None else self._known.trunk
+        return self.ctx.network.trunk(self.batch.images) if self._cached.trunk is None else self._cached.trunk
 
 
 class Part(nn.Module):
@@ -76,7 +76,7 @@ class Part(nn.Module):
         """Returns a changed copy of a training batch."""
         return batch
 
-    def losses(self, step: Step) -> dict[str, Tensor]:
+    def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         """Weighted scalar losses, which the loop sums, and logs by name."""
         return {}
 

@@ -1,0 +1,23 @@
+"""The commands. Heavy imports stay inside them, so that `--help` and `validate` are quick."""
+
+import typer
+
+from cil_bench.cli import authoring, reading, running
+
+app = typer.Typer(
+    help="Benchmark class-incremental learning: one YAML spec in, a leaderboard out.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(running.run)
+app.command()(running.validate)
+app.command()(reading.leaderboard)
+app.command()(reading.export)
+app.command()(reading.ui)
+app.command()(reading.explain)
+app.command()(authoring.init)
+app.command("list")(authoring.list_offers)
+app.command()(authoring.schema)
+app.command()(authoring.check)

@@ -1,0 +1,62 @@
+"""The commands that help to write specs and methods."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cil_bench.cli.common import FAILED, Plugins, catalogue_with, exit_codes, terminal
+from cil_bench.errors import InputError
+
+
+def init() -> None:
+    """Write a starter spec.yaml here, and a schema with which editors complete it."""
+    with exit_codes():
+        from importlib.resources import files
+
+        from cil_bench.files import write_bytes, write_text
+        from cil_bench.spec.json_schema import spec_schema
+
+        if Path("spec.yaml").exists():
+            raise InputError("there is already a spec.yaml here. Rename it, or use another folder.")
+        write_text(Path("spec.schema.json"), spec_schema(catalogue_with(None)))
+        write_bytes(Path("spec.yaml"), files("cil_bench.spec").joinpath("starter.yaml").read_bytes())
+        typer.echo("Wrote spec.yaml and spec.schema.json. Next: cil-bench run spec.yaml")
+
+
+def list_offers(
+    name: Annotated[str | None, typer.Argument(help="A name, or a kind such as recipes, parts or specs.")] = None,
+    plugins: Plugins = None,
+) -> None:
+    """List what can go in a spec, with options and defaults."""
+    with exit_codes():
+        from cil_bench.spec.listing import print_listing
+
+        print_listing(catalogue_with(plugins), name, terminal())
+
+
+def schema(plugins: Plugins = None) -> None:
+    """Print the JSON Schema of specs."""
+    with exit_codes():
+        from cil_bench.spec.json_schema import spec_schema
+
+        typer.echo(spec_schema(catalogue_with(plugins)), nl=False)
+
+
+def check(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[RECIPE...|SPEC]", help="Default: all recipes.")] = None,
+    plugins: Plugins = None,
+) -> None:
+    """Run methods on tiny data, and look for faults in their parts."""
+    with exit_codes():
+        from cil_bench.diagnosis.subjects import tiny_trials
+
+        trials, catalogue = tiny_trials(names or list(catalogue_with(plugins).recipes), plugins or [])
+        from cil_bench.diagnosis.examination import examine
+
+        all_passed = True
+        for label, trial in trials.items():
+            faults = examine(trial, catalogue)
+            all_passed &= not faults
+            typer.echo("\n  ".join([f"{label}: {'FAILED' if faults else 'passed'}", *faults]))
+    raise typer.Exit(0 if all_passed else FAILED)

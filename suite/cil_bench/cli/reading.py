@@ -1,0 +1,79 @@
+"""The commands that read an output folder."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cil_bench.cli.common import FAILED, Plugins, catalogue_with, exit_codes, terminal
+from cil_bench.errors import InputError
+
+
+def leaderboard(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Output folders.")],
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where leaderboard/ goes.")] = None,
+    rank_by: Annotated[str, typer.Option(metavar="METRIC", help="A metric or cost of results.csv.")] = "final_acc",
+    plots: Annotated[int | None, typer.Option(min=0, metavar="N", help="Draw the plots of the first N tables.")] = None,
+    pdf: Annotated[bool, typer.Option("--pdf", help="Save the plots as PDF too.")] = False,
+) -> None:
+    """Rebuild the leaderboard from stored results."""
+    with exit_codes():
+        from cil_bench.report.rebuild import rebuild_leaderboard
+        from cil_bench.report.reports import Presentation
+
+        rebuild_leaderboard(folders, out, Presentation(rank_by.lower(), plots, pdf)).print(terminal())
+
+
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="An output folder.")],
+    tracking_uri: Annotated[str, typer.Option(metavar="URI", help="An MLflow server or store.")],
+) -> None:
+    """Copy stored results into another MLflow server, without the spec or the data."""
+    with exit_codes():
+        from cil_bench.report.tracking.export import export_study
+        from cil_bench.store.folder import OutputFolder
+
+        is_complete = export_study(OutputFolder(folder), tracking_uri, terminal(stderr=True).print)
+    raise typer.Exit(0 if is_complete else FAILED)
+
+
+def ui(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="An output folder.")],
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help="Default: 5000, or any free one.")] = None,
+) -> None:
+    """Serve the MLflow UI on loopback until Ctrl-C."""
+    with exit_codes():
+        from cil_bench.report.tracking.ui import serve_ui
+
+        serve_ui(folder, port, lambda link: typer.echo(f"The runs are at {link}"), terminal(stderr=True).print)
+
+
+def explain(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="An output folder.")],
+    image: Annotated[Path, typer.Argument(metavar="IMAGE", help="Any image file.")],
+    method: Annotated[str | None, typer.Option(metavar="LABEL", help="Default: the first with prototypes.")] = None,
+    step: Annotated[int | None, typer.Option(min=1, metavar="N", help="After this task. Default: the last.")] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Default: the first.")] = None,
+    setting: Annotated[str | None, typer.Option(metavar="NAME", help="Needed if the spec has a matrix.")] = None,
+    class_name: Annotated[str | None, typer.Option("--class", metavar="NAME", help="Default: the predicted.")] = None,
+    top: Annotated[int, typer.Option(min=1, max=50, metavar="N", help="How many prototypes to show.")] = 5,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .png, .pdf or .svg file.")] = Path("explanation.png"),
+    plugins: Plugins = None,
+) -> None:
+    """Draw a prototype model's reasons for an image."""
+    with exit_codes():
+        from cil_bench.explaining.choice import Wanted, choose
+
+        image, out = image.expanduser(), out.expanduser()
+        if not image.is_file():
+            raise InputError(f"there is no image file {image}.")
+        if out.suffix.lower() not in (".png", ".pdf", ".svg") or out.is_dir() or out.resolve() == image.resolve():
+            raise InputError(f"--out {out}: name a .png, .pdf or .svg file, other than the image itself.")
+        catalogue = catalogue_with(plugins)
+        chosen = choose(folder, Wanted(setting, method, seed, step), catalogue)
+        from cil_bench.explaining import reasons, views
+
+        explanation = reasons.explain(chosen, catalogue, image, class_name, top)
+        views.print_explanation(explanation, terminal())
+        views.draw_explanation(explanation, out)
+        typer.echo(f"The picture is in {out}")

@@ -1,0 +1,159 @@
+"""Checks everything that a spec asks for, and turns it into a plan."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+
+from cil_bench.data.scenario import ScenarioError, split_into_tasks, validation_count
+from cil_bench.data.sources import open_source
+from cil_bench.data.sources.base import Source, Split
+from cil_bench.errors import InputError, listed
+from cil_bench.plan.settings import Plan, Setting, Stream, Tuning
+from cil_bench.spec.catalogue import Catalogue
+from cil_bench.spec.checking import checked, known
+from cil_bench.spec.document import Document, load_document
+from cil_bench.spec.grid import grid_problem
+from cil_bench.spec.matrix import matrix_variants
+from cil_bench.spec.method import Method, MethodResolver
+from cil_bench.spec.schema import DATASETS, Dataset, Scenario, Search, Spec
+from cil_bench.spec.space import search_space
+from cil_bench.spec.yaml_reader import Key
+
+MAX_TRIALS = 100_000
+
+
+def make_plan(path: Path, overrides: Sequence[str] = ()) -> Plan:
+    return plan_of(load_document(path, overrides), path.stem)
+
+
+def plan_of(document: Document, default_name: str) -> Plan:
+    document = document.expanded()
+    document.values.setdefault("name", default_name)
+    variants, specs, most_trials = [], [], 0
+    for labels, variant in matrix_variants(document):
+        spec = checked(Spec, [((), variant.values)], variant)
+        most_trials += len(spec.methods) * (len(spec.seeds) + (spec.search or Search()).trials)
+        if max(most_trials, len(spec.seeds) * math.prod(map(len, spec.matrix.values()))) > MAX_TRIALS:
+            raise document.error((), f"this could plan over {MAX_TRIALS:,} trials. Split it into several specs.")
+        variants.append((labels, variant))
+        specs.append(spec)
+
+    catalogue = Catalogue.installed()
+    plugins = {document.path(("plugins", index), text): index for index, text in enumerate(specs[0].plugins)}
+    for plugin, index in plugins.items():
+        try:
+            catalogue.add_file(plugin)
+        except InputError as error:
+            raise document.error(("plugins", index), str(error)) from None
+
+    sources = cache(partial(open_source, supplied=catalogue.datasets))
+    settings = [
+        _SettingPlanner(spec, variant, catalogue, sources).plan(" ".join([spec.name, *labels]))
+        for (labels, variant), spec in zip(variants, specs, strict=True)
+    ]
+    return Plan(specs[0], document, catalogue, list(plugins), settings)
+
+
+def _check_counts(stream: Stream, splits: Sequence[Split]) -> None:
+    problems: dict[str, None] = {}
+    for name, split in itertools.product(stream.classes, splits):
+        try:
+            stream.source.count(name, split)
+        except InputError as error:
+            problems[str(error)] = None
+    if problems:
+        raise InputError(listed(problems))
+
+
+@dataclass(frozen=True)
+class _SettingPlanner:
+    spec: Spec
+    document: Document
+    catalogue: Catalogue
+    open_source: Callable[[Dataset], Source]
+
+    def plan(self, name: str) -> Setting:
+        spec = self.spec
+        streams = [self._stream(spec.dataset, spec.scenario, seed, ("train", "test"), ()) for seed in spec.seeds]
+        resolver = MethodResolver(spec, self.document, self.catalogue, streams[0].source.train_defaults)
+        resolver.check_shared_options()
+        methods = [resolver.resolve(index) for index in range(len(spec.methods))]
+        labels = [method.label for method in methods]
+        for index, label in enumerate(labels):
+            if labels.index(label) < index:
+                raise self.document.error(("methods", index), f"'{label}' is listed twice. Give one its own `label`.")
+            self._check_memory(index, methods[index], len(streams[0].classes))
+
+        search = spec.search or Search()
+        spaces = {index: search_space(resolver, index, methods[index]) for index in self._searching()}
+        for index, space in spaces.items():
+            if search.algorithm == "grid" and (problem := grid_problem(space, search.trials)):
+                raise self.document.error(("methods", index, "search"), problem)
+        return Setting(name, resolver, streams, methods, spaces, self._tuning(search, streams) if spaces else None)
+
+    def _check_memory(self, index: int, method: Method, classes: int) -> None:
+        budget = method.memory_budget
+        if budget and not budget.per_class and budget.images < classes:
+            problem = f"a memory of {budget.images} images cannot cover {classes} classes, and would end up empty."
+            raise self.document.error(("methods", index), f"{problem} Raise the budget.")
+
+    def _searching(self) -> list[int]:
+        """The methods that ask for a search; or, if none does and the spec has a `search`, all that do not refuse."""
+        search, asked = self.spec.search, [entry.search for entry in self.spec.methods]
+        if search and not search.trials:
+            return []
+        own = [index for index, block in enumerate(asked) if block not in (None, False)]
+        return own or [index for index, block in enumerate(asked) if search and block is None]
+
+    def _stream(self, dataset: Dataset, scenario: Scenario, seed: int, splits: Sequence[Split], at: Key) -> Stream:
+        root_key = (*at, "dataset", "root")
+        known(dataset.name, DATASETS | self.catalogue.datasets, "data set", (*at, "dataset", "name"), self.document)
+        if dataset.root is not None:
+            stated = root_key if at and "root" in (self.spec.search or Search()).dataset else ("dataset", "root")
+            dataset = dataset.model_copy(update={"root": str(self.document.path(stated, dataset.root))})
+        try:
+            source = self.open_source(dataset)
+            # Listed names are checked once the images are there.
+            classes = scenario.order if source.absence and isinstance(scenario.order, list) else source.classes
+            stream = Stream(source, dataset, split_into_tasks(classes, scenario, seed, source.in_sorted_order), seed)
+            if not source.absence:
+                _check_counts(stream, splits)
+        except ScenarioError as error:
+            raise self.document.error((*at, "scenario", error.key), str(error)) from None
+        except InputError as error:
+            raise self.document.error(root_key, str(error)) from None
+        return stream
+
+    def _tuning(self, search: Search, ranked: list[Stream]) -> Tuning:
+        inherited = self.spec.dataset.model_dump(exclude={"root"} if "name" in search.dataset else None)
+        dataset = checked(Dataset, [(("dataset",), inherited), (("search", "dataset"), search.dataset)], self.document)
+        layers = [(("scenario",), self.spec.scenario.model_dump()), (("search", "scenario"), search.scenario)]
+        scenario = checked(Scenario, layers, self.document)
+        stream = self._stream(dataset, scenario, search.seed, ("train",), ("search",))
+
+        protocol = "the whole stream"
+        if search.first_tasks and search.first_tasks > len(stream.tasks):
+            raise self.document.error(("search", "first_tasks"), f"there are only {len(stream.tasks)} tasks.")
+        if search.first_tasks:
+            stream = replace(stream, tasks=stream.tasks[: search.first_tasks])
+            protocol = "the first task" if search.first_tasks == 1 else f"the first {search.first_tasks} tasks"
+        if (stream.dataset.name, stream.dataset.root) != (ranked[0].dataset.name, ranked[0].dataset.root):
+            protocol = "another data set"
+        elif any(getattr(dataset, key) != getattr(self.spec.dataset, key) for key in ("test_share", "split_seed")):
+            problem = "another test split would let the search see test images. Set it under `dataset` alone."
+            raise self.document.error(("search", "dataset"), problem)
+        elif search.scenario:
+            if shared := sorted(set(stream.classes) & {name for other in ranked for name in other.classes}):
+                problem = f"must select other classes, but '{shared[0]}' is also ranked. Use a fixed order and `skip`."
+                raise self.document.error(("search", "scenario"), problem)
+            protocol = "other classes"
+
+        for name in () if stream.source.absence else stream.classes:
+            if not validation_count(stream.source.count(name, "train"), dataset.validation):
+                problem = f"a search is scored on validation images, and class '{name}' would have none."
+                fix = "Add training images." if dataset.validation else "Set a share such as 0.1."
+                raise self.document.error(("dataset", "validation"), f"{problem} {fix}")
+        return Tuning(search, stream, protocol)

@@ -1,0 +1,62 @@
+"""A plan: the settings that a spec asks for, each with its methods and its streams of tasks."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cil_bench.data.sources.base import Source
+from cil_bench.spec.catalogue import Catalogue
+from cil_bench.spec.document import Document
+from cil_bench.spec.method import Method, MethodResolver
+from cil_bench.spec.schema import Dataset, Search, Spec
+from cil_bench.spec.space import Space
+
+
+@dataclass(frozen=True)
+class Stream:
+    """A data set's classes as tasks, for one seed."""
+
+    source: Source
+    dataset: Dataset
+    tasks: list[list[str]]
+    seed: int
+
+    @property
+    def image_size(self) -> int:
+        return self.dataset.image_size or self.source.default_size
+
+    @property
+    def classes(self) -> list[str]:
+        return [name for task in self.tasks for name in task]
+
+
+@dataclass(frozen=True)
+class Tuning:
+    settings: Search
+    stream: Stream
+    protocol: str
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One combination of the matrix. Its methods are comparable with each other."""
+
+    name: str
+    resolver: MethodResolver
+    streams: list[Stream]
+    methods: list[Method]
+    spaces: dict[int, Space]
+    """For the index of each method that searches."""
+    tuning: Tuning | None
+
+    @property
+    def sources(self) -> list[Source]:
+        return [self.streams[0].source, *([self.tuning.stream.source] if self.tuning else [])]
+
+
+@dataclass(frozen=True)
+class Plan:
+    spec: Spec
+    document: Document
+    catalogue: Catalogue
+    plugins: list[Path]
+    settings: list[Setting]

@@ -1,0 +1,46 @@
+"""Describes a method on a stream as a trial, whose description is its key."""
+
+from collections.abc import Mapping, Sequence
+
+from cil_bench.plan.settings import Plan, Stream
+from cil_bench.plugin import Options
+from cil_bench.spec.method import Method
+from cil_bench.spec.schema import Precision
+from cil_bench.spec.trial import ClassData, Component, Trial
+
+
+def describe_trial(
+    plan: Plan,
+    method: Method,
+    stream: Stream,
+    classes: Mapping[str, ClassData],
+    weights: str | None,
+    precision: Precision,
+    refit: bool,
+) -> Trial:
+    """`classes` and `weights` name the cache entries that it reads. Without test images, it is a search's trial."""
+
+    def component(options: Options, left_out: Sequence[str] = ()) -> Component:
+        values = options.model_dump(exclude=set(left_out))
+        return Component(name=options.name, version=plan.catalogue.version(options), options=values)
+
+    train = method.train
+    return Trial(
+        tasks=[[classes[name] for name in task] for task in stream.tasks],
+        image_size=stream.image_size,
+        validation=0.0 if refit else stream.dataset.validation,
+        scored_on="test" if classes[stream.classes[0]].test else "validation",
+        backbone=method.backbone,
+        weights=weights,
+        head=component(method.head),
+        parts=[component(part) for part in method.parts.values()],
+        first_task_parts=[
+            component(part, sorted(part.later_options))
+            for part in method.parts.values()
+            if part.trains_first_task(method.backbone.pretrained)
+        ],
+        starts_over=method.starts_over,
+        train=train.model_copy(update={"precision": precision}) if train.precision == "auto" else train,
+        seed=stream.seed,
+        threads=plan.spec.resources.cpus,
+    )

@@ -1,0 +1,1 @@
+"""From records to tables, figures, the leaderboard and MLflow."""

@@ -1,0 +1,51 @@
+"""Keeps everything that is derived from the records up to date: the manifest, tables, leaderboard and MLflow."""
+
+from collections.abc import Callable
+
+from cil_bench.plan.settings import Plan
+from cil_bench.report.figures import write_figures
+from cil_bench.report.reports import Presentation, write_reports
+from cil_bench.report.tracking.tracker import Tracker
+from cil_bench.report.tuned_spec import write_tuned_specs
+from cil_bench.store.folder import OutputFolder
+from cil_bench.store.records import Candidate, Manifest, Row
+from cil_leaderboard import Leaderboard
+
+
+class Publisher:
+    def __init__(self, folder: OutputFolder, manifest: Manifest, tracker: Tracker | None) -> None:
+        self._folder, self._manifest, self._tracker = folder, manifest, tracker
+        known = {_identity(row): row for row in [*manifest.earlier, *manifest.rows]}
+        self._finished_before = [row for row in known.values() if (r := folder.record(row.key)) and r.is_finished]
+
+    def track(self, rows: list[Row], candidates: list[Candidate], key: str | None) -> None:
+        """Sends one of a method's trials to MLflow, or all of them."""
+        if self._tracker:
+            self._tracker.send(rows, candidates, key)
+
+    def write_tables(self, rows: list[Row], candidates: list[Candidate]) -> Leaderboard:
+        """With the manifest, and the leaderboard without its plots."""
+        current = set(map(_identity, rows))
+        earlier = [row for row in self._finished_before if _identity(row) not in current]
+        self._manifest = self._manifest.model_copy(update={"rows": rows, "candidates": candidates, "earlier": earlier})
+        self._folder.save_manifest(self._manifest)
+        return write_reports(self._folder, self._manifest, Presentation(plots=0))
+
+    def finish(self, plan: Plan, leaderboard: Leaderboard, say: Callable[[str], None]) -> None:
+        """Writes what is too slow to keep up to date during the run."""
+        folder, manifest = self._folder, self._manifest
+        for path in write_tuned_specs(plan, manifest.candidates, folder.path):
+            say(f"The chosen settings are in {path}")
+        if manifest.earlier:
+            say(f"Results that this spec no longer asks for ({len(manifest.earlier)}) are kept in earlier.csv.")
+        if figures := write_figures(folder, manifest.rows if plan.spec.figures else []):
+            say(f"The figures are in {' and '.join(dict.fromkeys(str(path.parent) for path in figures))}")
+        if plan.spec.figures:
+            write_reports(folder, manifest, Presentation(pdf=True))
+        say(f"The leaderboard is in {folder.path / 'leaderboard' / 'index.html'}")
+        if self._tracker:
+            self._tracker.send_overview(manifest, leaderboard.ranking)
+
+
+def _identity(row: Row) -> tuple[str, str, str | None]:
+    return row.setting, row.method, row.key

@@ -1,0 +1,94 @@
+"""Rebuilds a leaderboard from the records of one or more output folders."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from cil_bench.errors import InputError, listed
+from cil_bench.report.reports import Presentation, Report, write_reports
+from cil_bench.report.tables import NAME, Tables
+from cil_bench.store.folder import OutputFolder
+from cil_bench.store.records import Manifest
+from cil_leaderboard import Leaderboard
+
+_RERUN = "Two folders hold this same trial with different results. The first folder's is shown."
+
+
+def rebuild_leaderboard(paths: Sequence[Path], out: Path | None, presentation: Presentation) -> Leaderboard:
+    folders = [OutputFolder(path) for path in paths]
+    manifests = [folder.planned_manifest() for folder in folders]
+    if out is None and len(folders) > 1:
+        raise InputError("several folders need --out DIR, where their joint leaderboard will go.")
+    if out and out.expanduser().is_file():
+        raise InputError(f"--out {out} is a file. Name a folder.")
+    studies = [whole_report(*study) for study in zip(folders, manifests, strict=True)]
+    if out is None:
+        return write_reports(folders[0], manifests[0], presentation, studies[0])
+    merged, target = _merged(studies, folders), out.expanduser() / "leaderboard"
+    merged.write_tables(target)
+    return merged.write_leaderboard(target, presentation)
+
+
+def whole_report(folder: OutputFolder, manifest: Manifest) -> Report:
+    """Refuses a folder that has lost records, whose tables would otherwise be overwritten with fewer results."""
+    report = Report.read(folder, manifest)
+    results, table = report.tables.results, folder.path / "results.csv"
+    absent = results.key[results.split.isna()].dropna()
+    once_listed = table.read_text("utf-8", "replace") if len(absent) and table.exists() else ""
+    if lost := [key for key in absent if key in once_listed or folder.has_record_file(key)]:
+        problem = f"{len(lost)} of its records, such as trials/{lost[0]}.json, are missing or damaged"
+        raise InputError(f"{folder.path} is half-written: {problem}. Copy it again, or run its spec into it.")
+    return report
+
+
+def _merged(studies: list[Report], folders: list[OutputFolder]) -> Report:
+    def stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
+        numbered = [table.assign(folder=number) for number, table in enumerate(tables)]
+        return pd.concat([table for table in numbered if len(table)] or numbered, ignore_index=True)
+
+    def kept(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+        """Only the lines from the folder whose result was kept."""
+        origins = results[[*keys, "folder"]].drop_duplicates(keys)
+        return (table.merge(origins) if len(table) else table).drop(columns="folder")
+
+    results = stacked([study.tables.results for study in studies])
+    _refuse_conflicts(results, folders)
+    is_rerun = results.groupby(NAME).final_acc.transform("nunique") > 1
+    results.loc[is_rerun, "notes"] = (results.notes[is_rerun].fillna("") + f" {_RERUN}").str.strip()
+    results = results.sort_values("status", key=lambda status: status != "finished", kind="stable")
+    results = results.drop_duplicates(NAME).sort_index()
+    details = {
+        name: kept(stacked([getattr(study.tables, name) for study in studies]), NAME)
+        for name in ("accuracy", "classes", "drift")
+    }
+    return Report(
+        ", ".join(dict.fromkeys(study.title for study in studies)),
+        Tables(results.drop(columns="folder").reset_index(drop=True), **details),
+        kept(stacked([study.search for study in studies]), NAME[:2]),
+        {setting: files for study in reversed(studies) for setting, files in study.galleries.items() if files},
+    )
+
+
+def _refuse_conflicts(results: pd.DataFrame, folders: list[OutputFolder]) -> None:
+    # Where results must agree, in what, and what it means if they do not.
+    rules = [
+        (["setting"], "protocol", "different data or splits"),
+        (["setting", "seed"], "data_id", "different images or class orders"),
+        (["setting", "backbone"], "weights", "different pretrained weights"),
+        (NAME, "key", "different settings"),
+        (NAME[:2], "method_id", "different settings"),
+    ]
+    conflicts: dict[tuple[str, ...], str] = {}
+    for keys, column, meaning in rules:
+        disputed = results[results.groupby(keys)[column].transform("nunique") > 1]
+        for values, rows in disputed.groupby(keys, sort=False):
+            names = tuple(f"seed {value}" if key == "seed" else value for key, value in zip(keys, values, strict=True))
+            if rows.folder.nunique() > 1 and not any(
+                {*names} >= {*known} or {*names} < {*known} for known in conflicts
+            ):
+                places = " and ".join(str(folders[number].path) for number in rows.folder.unique())
+                conflicts[names] = f"{', '.join(names)} has {meaning} in {places}"
+    if conflicts:
+        fix = "Relabel the methods, or give the specs their own names."
+        raise InputError(f"these folders conflict. {fix}\n{listed(conflicts.values())}")

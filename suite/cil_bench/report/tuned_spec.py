@@ -1,0 +1,48 @@
+"""Writes a setting as a spec of its own, with the winners of its searches in place of the searches."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import yaml
+
+from cil_bench.files import write_text
+from cil_bench.plan.settings import Plan, Setting
+from cil_bench.spec.document import merge
+from cil_bench.spec.method import nested
+from cil_bench.spec.schema import Values
+from cil_bench.store.records import Candidate
+
+
+def write_tuned_specs(plan: Plan, candidates: Sequence[Candidate], folder: Path) -> list[Path]:
+    """For each setting whose searches have all chosen."""
+    chosen = {(candidate.setting, candidate.method): candidate.params for candidate in candidates if candidate.chosen}
+    written = []
+    for number, setting in enumerate(plan.settings, 1):
+        names = {index: (setting.name, setting.methods[index].label) for index in setting.spaces}
+        if names and all(name in chosen for name in names.values()):
+            written.append(folder / ("tuned.yaml" if len(plan.settings) == 1 else f"tuned-{number}.yaml"))
+            _write(plan, setting, {index: chosen[name] for index, name in names.items()}, written[-1])
+    return written
+
+
+def _write(plan: Plan, setting: Setting, winners: dict[int, Values], path: Path) -> None:
+    spec = setting.resolver.spec
+    values = spec.model_dump(exclude_unset=True, exclude={"matrix", "search"})
+    values["dataset"] = setting.streams[0].dataset.model_dump(exclude_unset=True)
+    values.get("backbone", {}).pop("weights", None)
+    if plan.plugins:
+        values["plugins"] = [str(plugin) for plugin in plan.plugins]
+    for index, entry in enumerate(values["methods"]):
+        entry.pop("search", None)
+        method = setting.methods[index]
+        if method.backbone.weights:
+            entry["backbone"] = entry.get("backbone", {}) | {"weights": method.backbone.weights}
+        for section, options in nested(winners.get(index, {})).items():
+            if section in method.parts:
+                entry["parts"] = merge(entry.get("parts", {}), {section: options})
+            else:
+                key = "head" if section == method.head.name else section
+                entry[key] = merge(entry.get(key, {}), options)
+    if setting.tuning and setting.tuning.settings.refit:
+        values["dataset"]["validation"] = 0.0
+    write_text(path, yaml.safe_dump(values, sort_keys=False, allow_unicode=True))

@@ -1,0 +1,64 @@
+"""`cil-bench run`: plan, prepare, schedule, report."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from cil_bench.plan.settings import Plan
+    from cil_leaderboard import Leaderboard
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    out: Path
+    executor: str = "ray"
+    address: str | None = None
+    tracking_uri: str | None = None
+
+
+def run_study(plan: "Plan", options: RunOptions, console: "Console") -> "Leaderboard":
+    """Runs whatever is not finished. However it ends, the files say what is finished and what is not."""
+    # Here, because the package imports this module at once; see its __init__.
+    from cil_bench.report.publisher import Publisher
+    from cil_bench.report.tracking.tracker import Tracker
+    from cil_bench.schedule.coordinator import Coordinator
+    from cil_bench.schedule.executors.choice import make_executor
+    from cil_bench.schedule.method_trials import trials_by_method
+    from cil_bench.schedule.progress import Progress
+    from cil_bench.schedule.training_run import leased_storage, train_remaining
+    from cil_bench.store.downloads import with_downloads
+    from cil_bench.store.folder import OutputFolder
+    from cil_bench.store.preparation import PreparedPlan
+
+    folder = OutputFolder(options.out)
+    folder.check_usable()
+    plan = with_downloads(plan, console)
+    share = plan.spec.checkpoints.share_first_task
+    progress = Progress(console, share)
+    with ExitStack() as stack:
+        executor = stack.enter_context(make_executor(options.executor, options.address, plan))
+        tracker = None if options.tracking_uri == "none" else Tracker(options.tracking_uri, folder, progress.say)
+        prepared = PreparedPlan(plan, progress.say)
+
+        manifest = stack.enter_context(folder.claimed())
+        storage = stack.enter_context(leased_storage(plan, folder, manifest.id))
+        precision = manifest.precision or executor.hardware().precision
+        elsewhere = storage.location if plan.spec.checkpoints.storage else None
+        manifest = manifest.model_copy(update={"name": plan.spec.name, "precision": precision, "storage": elsewhere})
+        if tracker:
+            stack.enter_context(tracker.running(manifest))
+        publisher = Publisher(folder, manifest, tracker)
+
+        methods = trials_by_method(prepared, folder, precision)
+        coordinator = Coordinator(methods, folder, storage, progress, share, publisher.track, publisher.write_tables)
+        try:
+            progress.say(f"{plan.spec.name}: {progress.summary()}, in {folder.path}")
+            train_remaining(prepared, coordinator, executor, storage)
+        finally:
+            leaderboard = publisher.write_tables(coordinator.rows(), coordinator.candidates())
+        publisher.finish(plan, leaderboard, progress.say)
+    return leaderboard

@@ -1,0 +1,1 @@
+"""Who trains what next: the searches, the coordinator and the executors."""

@@ -1,0 +1,26 @@
+"""Makes the executor that a run asks for, and imports no other."""
+
+from importlib.util import find_spec
+
+from cil_bench.errors import InputError
+from cil_bench.plan.settings import Plan
+from cil_bench.schedule.executors.base import Executor
+
+
+def make_executor(name: str, address: str | None, plan: Plan) -> Executor:
+    if name == "inline":
+        if address:
+            raise InputError("--address names a Ray cluster, which --executor inline does not use. Drop one.")
+        from cil_bench.schedule.executors.inline import InlineExecutor
+
+        return InlineExecutor(plan)
+    if name != "ray":
+        raise InputError(f"there is no executor '{name}'. Choose ray or inline.")
+    if not find_spec("ray"):
+        raise InputError("Ray is not installed. Install ray[tune], or pass --executor inline.")
+    from cil_bench.schedule.executors.ray_environment import prepare_ray_environment
+
+    prepare_ray_environment(address)
+    from cil_bench.schedule.executors.ray_tune import RayExecutor
+
+    return RayExecutor(plan, address)

@@ -1,0 +1,27 @@
+from collections.abc import Collection
+
+from cil_bench.plan.settings import Plan
+from cil_bench.schedule.coordinator import Coordinator
+from cil_bench.schedule.executors.base import Executor
+from cil_bench.store.storage import Storage
+from cil_bench.worker.hardware import Hardware, gpu_count, inspect_hardware
+from cil_bench.worker.jobs import Workspace
+
+
+class InlineExecutor(Executor):
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+
+    def hardware(self) -> Hardware:
+        asked = self._plan.spec.resources.gpus
+        if asked != "auto" and asked and not gpu_count():
+            raise self._plan.document.error(("resources", "gpus"), "torch finds no GPU here. Set this to 0 or auto.")
+        return inspect_hardware(use_gpu=bool(asked and gpu_count()))
+
+    def run(self, coordinator: Coordinator, workspace: Workspace, storage: Storage, inputs: Collection[str]) -> None:
+        from cil_bench.worker.trial_run import run_job
+
+        while job := coordinator.take():
+            for event in run_job(job, workspace, self._plan.catalogue):
+                coordinator.report(job, event)
+            coordinator.close(job)

@@ -1,0 +1,49 @@
+"""Trains whatever a prepared plan still lacks."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from cil_bench.plan.settings import Plan
+from cil_bench.schedule.coordinator import Coordinator
+from cil_bench.schedule.executors.base import Executor
+from cil_bench.store.folder import OutputFolder
+from cil_bench.store.preparation import PreparedPlan
+from cil_bench.store.storage import Storage
+from cil_bench.worker.code_version import code_version
+from cil_bench.worker.jobs import Workspace
+
+
+@contextmanager
+def leased_storage(plan: Plan, folder: OutputFolder, study_id: str) -> Iterator[Storage]:
+    stated, key = plan.spec.checkpoints.storage, ("checkpoints", "storage")
+    if stated is None:
+        storage = Storage.take_over(folder.checkpoints)
+    else:
+        root = stated.rstrip("/") if "://" in stated else plan.document.path(key, stated)
+        try:
+            storage = Storage.take_over(f"{root}/{study_id}")
+        except Exception as error:
+            # Each kind of storage has exceptions of its own.
+            raise plan.document.error(key, f"cannot write to {root}: {error}") from None
+    try:
+        yield storage
+    finally:
+        storage.release()
+
+
+def train_remaining(prepared: PreparedPlan, coordinator: Coordinator, executor: Executor, storage: Storage) -> None:
+    if not coordinator.agenda.is_empty:
+        checkpoints = prepared.plan.spec.checkpoints
+        workspace = Workspace(
+            storage=storage.location,
+            lease=storage.lease,
+            use_gpu=executor.hardware().use_gpu,
+            checkpoint_seconds=checkpoints.every_seconds,
+            share_first_task=checkpoints.share_first_task,
+            plugin_archive=prepared.plugin_archive,
+            plugin_modules=[plugin.stem for plugin in prepared.plan.plugins],
+            code_version=code_version(),
+        )
+        with coordinator.progress:
+            executor.run(coordinator, workspace, storage, prepared.entries)
+    coordinator.prune_searches()

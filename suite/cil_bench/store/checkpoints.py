@@ -1,0 +1,102 @@
+"""A trial's checkpoints: after tasks, inside the current task, and the first task that trials share."""
+
+import io
+import pickle
+import time
+import zipfile
+from typing import Any
+
+import torch
+
+from cil_bench.spec.trial import Trial
+from cil_bench.store.checkpoint_names import FIRST_TASKS, task_checkpoint, trial_folder
+from cil_bench.store.storage import Storage
+
+State = dict[str, Any]
+
+# Waiting this many times as long as a checkpoint took keeps their cost near 3%.
+_PAUSE_PER_SECOND_SAVING = 33
+_UNFINISHED = "unfinished.pt"
+
+
+class Checkpoints:
+    def __init__(self, storage: Storage, trial: Trial, every_seconds: float) -> None:
+        self._storage, self._every_seconds = storage, every_seconds
+        self._key, self._folder = trial.key, trial_folder(trial.key)
+        self._first_task = f"{FIRST_TASKS}/{trial.first_task_key}.pt"
+        self._last_saved, self._last_cost = time.monotonic(), 0.0
+        self._seconds = 0.0
+
+    def take_seconds(self) -> float:
+        """The time spent saving since this was last asked."""
+        seconds, self._seconds = self._seconds, 0.0
+        return seconds
+
+    def latest_task(self) -> State | None:
+        """The newest that is intact."""
+        return next(filter(None, map(self._load, reversed(self._task_files()))), None)
+
+    def save_task(self, number: int, state: State, keep_all: bool, is_last: bool) -> None:
+        name = task_checkpoint(self._key, number)
+        self._save(name, state)
+        self._storage.delete(f"{self._folder}/{_UNFINISHED}")
+        if not keep_all:
+            # The one before stays while training goes on, in case this one is damaged.
+            for older in [file for file in self._task_files() if file < name][: None if is_last else -1]:
+                self._storage.delete(older)
+
+    def unfinished(self, task: int) -> State | None:
+        state = self._load(f"{self._folder}/{_UNFINISHED}")
+        return state if state and state["task"] == task else None
+
+    def is_due(self) -> bool:
+        pause = max(self._every_seconds, _PAUSE_PER_SECOND_SAVING * self._last_cost) if self._every_seconds else 0
+        return time.monotonic() - self._last_saved >= pause
+
+    def save_unfinished(self, task: int, state: State) -> None:
+        self._save(f"{self._folder}/{_UNFINISHED}", state | {"task": task})
+
+    def first_task(self) -> State | None:
+        return self._load(self._first_task)
+
+    def save_first_task(self, state: State) -> None:
+        self._save(self._first_task, state)
+
+    def _task_files(self) -> list[str]:
+        return [f"{self._folder}/{name}" for name in self._storage.names(self._folder) if name.startswith("task-")]
+
+    def _save(self, name: str, state: State) -> None:
+        started = time.monotonic()
+        # Through memory, because torch turns a full disk into an error that does not name it.
+        data = serialise(state)
+        with self._storage.writing(name) as file:
+            file.write(data)
+        self._last_saved = time.monotonic()
+        self._last_cost = self._last_saved - started
+        self._seconds += self._last_cost
+
+    def _load(self, name: str) -> State | None:
+        return load_checkpoint(self._storage, name)
+
+
+def load_checkpoint(storage: Storage, name: str) -> State | None:
+    """`None` if the file is missing or damaged."""
+    try:
+        data = storage.read(name)
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            return None if archive.testzip() else deserialise(data)
+    except (FileNotFoundError, zipfile.BadZipFile, EOFError, ValueError):
+        return None
+
+
+def serialise(state: State) -> bytes:
+    buffer = io.BytesIO()
+    torch.save(state, buffer)
+    return buffer.getvalue()
+
+
+def deserialise(data: bytes) -> State:
+    try:
+        return torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError:
+        raise TypeError("A checkpoint holds an object. A part's state must be tensors and plain data.") from None

@@ -1,0 +1,94 @@
+"""Decodes a study's images into the cache before any training, and names all that is wrong with them at once."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from cil_bench.data.leakage import shared_images
+from cil_bench.data.sources.base import Source, Split
+from cil_bench.errors import InputError, listed
+from cil_bench.files import cache_folder
+from cil_bench.identity import digest
+from cil_bench.plan.settings import Stream
+from cil_bench.spec.trial import ENGINE_VERSION, ClassData
+
+# Each holds one image at its full size.
+_MAX_THREADS = 8
+
+_Set = tuple[Source, str, Split, int]
+"""A class's images in one split, at one size."""
+
+
+class DecodedImages:
+    def __init__(self, announce: Callable[[str], None], entries: set[str]) -> None:
+        """The cache entries are added to `entries`."""
+        self._announce, self._entries = announce, entries
+        self._announcing = threading.Lock()
+        self._decoded: dict[_Set, str] = {}
+        self._leaks: dict[tuple[Source, frozenset[str], int], int] = {}
+
+    def prepare(self, streams: Sequence[tuple[Stream, bool]]) -> None:
+        """Each stream comes with whether it is a search's, which never reads test images."""
+        splits: tuple[Split, Split] = "train", "test"
+        wanted = dict.fromkeys(
+            (stream.source, name, split, stream.image_size)
+            for stream, is_search in streams
+            for name in stream.classes
+            for split in splits[: 1 if is_search else 2]
+        )
+        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
+        try:
+            problems = list(filter(None, pool.map(self._decode, [key for key in wanted if key not in self._decoded])))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        if problems:
+            raise InputError(listed(problems))
+        for stream, is_search in streams:
+            for warning in stream.source.warnings:
+                self._announce(f"Warning: {warning}")
+            if not is_search:
+                self.leaked_images(stream)
+
+    def class_data(self, stream: Stream, name: str, is_search: bool) -> ClassData:
+        return ClassData(
+            name=name,
+            train=self._decoded[stream.source, name, "train", stream.image_size],
+            train_images=stream.source.count(name, "train"),
+            test=None if is_search else self._decoded[stream.source, name, "test", stream.image_size],
+        )
+
+    def leaked_images(self, stream: Stream) -> int:
+        """This only warns, because official data sets have such images too."""
+        source, size = stream.source, stream.image_size
+        if (key := (source, frozenset(stream.classes), size)) not in self._leaks:
+            splits: tuple[Split, Split] = "train", "test"
+            train, test = (
+                {n: cache_folder() / self._decoded[source, n, s, size] for n in stream.classes} for s in splits
+            )
+            pairs = shared_images(train, test)
+            self._leaks[key] = len(pairs)
+            lines = (
+                f"  {source.describe(name, 'test', row)} = {source.describe(other, 'train', other_row)}"
+                for (name, row), (other, other_row) in pairs
+            )
+            if pairs:
+                self._announce(f"Warning: {len(pairs):,} of the test images are also training images:\n{listed(lines)}")
+        return self._leaks[key]
+
+    def _decode(self, key: _Set) -> str | None:
+        """Returns what is wrong, if anything."""
+        source, name, split, size = key
+        try:
+            entry = f"images/{digest(ENGINE_VERSION, source.fingerprint(name, split), size)}.npy"
+            if not (cache_folder() / entry).exists():
+                from cil_bench.data.decoding import decode
+
+                with self._announcing:
+                    self._announce(f"Decoding images into {cache_folder()}")
+                decode(source.load(name, split), source.count(name, split), size, cache_folder() / entry)
+        except InputError as error:
+            return str(error)
+        self._decoded[key] = entry
+        self._entries.add(entry)
+        return None

@@ -1,0 +1,130 @@
+"""Reads and writes the output folder's records, and holds the folder for one run at a time."""
+
+import json
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from cil_bench.errors import InputError
+from cil_bench.files import write_text
+from cil_bench.store.records import FORMAT, Manifest, Record
+
+_MANIFEST = "study.json"
+_DERIVED = (
+    "results.csv",
+    "accuracy.csv",
+    "classes.csv",
+    "search.csv",
+    "drift.csv",
+    "leaderboard",
+    "gallery",
+    "analysis",
+    "mlflow.db",
+)
+
+
+class FolderBusyError(InputError):
+    """A run is writing to the folder."""
+
+
+def default_folder(study_name: str) -> Path:
+    return Path("runs") / (re.sub(r"[^\w.-]+", "-", study_name).strip(".-") or "study")
+
+
+class OutputFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path.expanduser().absolute()
+
+    @property
+    def checkpoints(self) -> str:
+        return str(self.path / "checkpoints")
+
+    def manifest(self) -> Manifest:
+        file = self.path / _MANIFEST
+        if not file.is_file():
+            raise InputError(f"{self.path} {self._what_it_is_instead()}")
+        try:
+            values = json.loads(file.read_bytes())
+            if values["format"] > FORMAT:
+                raise InputError(f"{self.path} has format {values['format']}, from a newer cil-bench. Upgrade it.")
+            return Manifest.model_validate(values)
+        except (ValueError, KeyError, TypeError):
+            raise InputError(
+                f"{file} is half-written or damaged. Delete it and run the spec again: results are kept."
+            ) from None
+
+    def _what_it_is_instead(self) -> str:
+        if (self.path / "trials").is_dir():
+            return "is half-written: it has trials but no study.json. Copy it again, or run its spec into it."
+        if not self.path.is_dir():
+            return "is not a folder. Name the --out folder of a run."
+        what = "has no study.json, so cil-bench did not write it" if any(self.path.iterdir()) else "is empty"
+        return f"{what}. Name the --out folder of a run."
+
+    def planned_manifest(self) -> Manifest:
+        manifest = self.manifest()
+        if not manifest.rows:
+            raise InputError(f"{self.path} has no results: its run ended before any trial was planned.")
+        return manifest
+
+    def save_manifest(self, manifest: Manifest) -> None:
+        write_text(self.path / _MANIFEST, manifest.model_copy(update={"format": FORMAT}).model_dump_json(indent=1))
+
+    def record(self, key: str | None) -> Record | None:
+        """A damaged record counts as missing; the trial's checkpoint then restores it."""
+        try:
+            return Record.model_validate_json(self._record_file(key).read_bytes()) if key else None
+        except (FileNotFoundError, ValidationError):
+            return None
+
+    def has_record_file(self, key: str) -> bool:
+        return self._record_file(key).exists()
+
+    def save_record(self, record: Record) -> None:
+        write_text(self._record_file(record.trial.key), record.model_dump_json())
+
+    def check_usable(self) -> None:
+        """Refuses a folder that is busy, or that holds someone else's files."""
+        if (self.path / ".lock").exists():
+            with self.locked():
+                pass
+        if (self.path / _MANIFEST).exists():
+            self.manifest()
+        elif self.path.is_file():
+            raise InputError(f"--out {self.path} is a file. Name a folder.")
+        elif not (self.path / "trials").is_dir():
+            for name in (*_DERIVED, "checkpoints"):
+                if (self.path / name).exists():
+                    raise InputError(f"{self.path} has a {name} that cil-bench did not write. Choose another --out.")
+
+    @contextmanager
+    def claimed(self) -> Iterator[Manifest]:
+        """Holds the folder for one run. The system frees the lock if the process is killed."""
+        try:
+            (self.path / "trials").mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot create --out {self.path}: {error.strerror}.") from None
+        with self.locked():
+            if not (self.path / _MANIFEST).exists():
+                self.save_manifest(Manifest(id=uuid.uuid4().hex[:12]))
+            yield self.manifest()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        lock = FileLock(self.path / ".lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise FolderBusyError(f"another run is using {self.path}. Wait for it, or choose another --out.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _record_file(self, key: str) -> Path:
+        return self.path / "trials" / f"{key}.json"

@@ -1,0 +1,88 @@
+"""Fills the cache with what a plan's trials read. Faults in images and backbones surface here, before any training."""
+
+import zipfile
+from collections.abc import Callable
+from functools import cache
+
+from cil_bench.errors import InputError
+from cil_bench.files import cache_folder, replacing
+from cil_bench.identity import digest
+from cil_bench.plan.settings import Plan, Setting, Stream
+from cil_bench.plan.trials import describe_trial
+from cil_bench.plugin import PROTOTYPES
+from cil_bench.spec.catalogue import python_files
+from cil_bench.spec.method import Method
+from cil_bench.spec.schema import Precision
+from cil_bench.spec.space import Choice
+from cil_bench.spec.trial import Probe, Trial
+from cil_bench.store.backbones import probed
+from cil_bench.store.decoded_images import DecodedImages
+
+
+class PreparedPlan:
+    def __init__(self, plan: Plan, announce: Callable[[str], None]) -> None:
+        self.plan = plan
+        self.entries: set[str] = set()
+        """The cache entries that trials need."""
+        self.images = DecodedImages(cache(announce), self.entries)
+        self._probe = cache(probed)
+        for setting in plan.settings:
+            self._prepare(setting)
+        self.plugin_archive = self._archive_plugins() if plan.plugins else None
+
+    def trial(
+        self, method: Method, stream: Stream, precision: Precision, is_search: bool, refit: bool = False
+    ) -> Trial:
+        classes = {name: self.images.class_data(stream, name, is_search) for name in stream.classes}
+        weights = self._probed(method, stream.image_size).weights
+        return describe_trial(self.plan, method, stream, classes, weights, precision, refit)
+
+    def _probed(self, method: Method, size: int) -> Probe:
+        return self._probe(method.backbone.model_dump_json(), size, method.backbone.weights)
+
+    def _prepare(self, setting: Setting) -> None:
+        streams = [(stream, False) for stream in setting.streams]
+        streams += [(setting.tuning.stream, True)] if setting.tuning else []
+        if absence := next(filter(None, (stream.source.absence for stream, _ in streams)), None):
+            raise setting.resolver.document.error(("dataset",), f"the images are needed to train. {absence}")
+        for index, method in enumerate(setting.methods):
+            variants = [
+                setting.resolver.resolve(index, {key: value})
+                for key, domain in setting.spaces.get(index, {}).items()
+                if key.startswith("backbone.") and isinstance(domain, Choice)
+                for value in domain.values
+            ]
+            for size in {stream.image_size for stream, _ in streams}:
+                for variant in [method, *variants]:
+                    self._check_backbone(setting, index, variant, size)
+        try:
+            self.images.prepare(streams)
+        except InputError as error:
+            raise setting.resolver.document.error(("dataset", "root"), str(error)) from None
+
+    def _check_backbone(self, setting: Setting, index: int, method: Method, size: int) -> None:
+        document = setting.resolver.document
+        key = ("methods", index, "backbone") if setting.resolver.spec.methods[index].backbone else ("backbone",)
+        try:
+            probe = self._probed(method, size)
+        except InputError as error:
+            raise document.error(key, str(error)) from None
+        if PROTOTYPES in method.head.provides and probe.positions == 1:
+            problem = f"prototypes need a feature map, and {method.backbone.name} leaves one position at {size} pixels."
+            raise document.error(("methods", index), f"{problem} Raise dataset.image_size, or use resnet32.")
+        if probe.weights:
+            self.entries.add(probe.weights)
+
+    def _archive_plugins(self) -> str:
+        """The user's code as it is now. Workers import this copy, so they need not see the user's folder."""
+        files = {
+            file.relative_to(plugin.parent).as_posix(): file.read_bytes()
+            for plugin in self.plan.plugins
+            for file in python_files(plugin)
+        }
+        entry = f"plugins/{digest({name: code.hex() for name, code in files.items()})}.zip"
+        with replacing(cache_folder() / entry) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+            for name, code in files.items():
+                archive.writestr(name, code)
+        self.entries.add(entry)
+        return entry

@@ -1,1 +1,0 @@
-"""From a plan to result files: scheduling, search, storage and tracking."""

@@ -1,0 +1,1 @@
+"""Turns one job into a stream of events, wherever it runs."""

@@ -1,0 +1,42 @@
+"""The messages between the driver and whatever runs a trial."""
+
+from cil_bench.evaluation.results import ResultAfterTask
+from cil_bench.plugin import Model
+from cil_bench.spec.trial import Trial
+from cil_bench.store.records import Failure
+
+
+class Job(Model):
+    """Bring a trial to the end of some task, from wherever its checkpoints left it."""
+
+    trial: Trial
+    tasks: int
+
+
+class Workspace(Model):
+    """What all jobs of a run have in common. None of it changes a result."""
+
+    storage: str
+    lease: str
+    use_gpu: bool
+    checkpoint_seconds: float
+    share_first_task: bool
+    plugin_archive: str | None
+    plugin_modules: list[str]
+    code_version: str
+
+
+class Event(Model):
+    task: int = 0
+    """The task under way, counting from 0."""
+    epoch: int = 0
+    epochs: int = 0
+    first_task_stored: bool = False
+    steps: list[ResultAfterTask] | None = None
+    """All steps so far, whenever there is a new one."""
+    failure: Failure | None = None
+
+    @property
+    def is_progress(self) -> bool:
+        """Nothing is lost if such an event is dropped."""
+        return not self.first_task_stored and self.steps is None and self.failure is None
