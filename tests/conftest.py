@@ -1,3 +1,4 @@
+import gc
 import os
 import runpy
 from pathlib import Path
@@ -6,12 +7,15 @@ import pytest
 import torch
 
 from cil_bench.report.tracking.environment import LOCAL_ONLY
+from cil_bench.training.loop import TaskTraining
 from support.studies import Study, write_images
 
+pytest_plugins = ["support.browsing"]
 GUARD = Path(__file__).parent / "support" / "guard"
 # The libraries read these when they are imported, which collecting the tests may do.
 os.environ.update(LOCAL_ONLY, HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
-SLOW_FILES = {"test_check", "test_cluster", "test_ray", "test_resume", "test_run", "test_tracking"}
+SLOW_FILES = {"test_check", "test_cluster", "test_ray", "test_resume", "test_run", "test_tracking", "test_ui"}
+gc.set_threshold(500_000, 100, 100)
 
 
 def pytest_collection_modifyitems(items):
@@ -33,6 +37,7 @@ def sandbox(tmp_path_factory):
     )
     runpy.run_path(str(GUARD / "sitecustomize.py"))
     torch.set_num_threads(1)
+    gc.freeze()
     return contacts
 
 
@@ -59,3 +64,16 @@ def study(tmp_path, pictures):
 def twin(tmp_path, pictures):
     """A second study, to compare with the first."""
     return Study(tmp_path / "twin", pictures)
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """The task of every epoch that is trained."""
+    tasks, original = [], TaskTraining._train_epoch
+
+    def counting(self, *arguments):
+        tasks.append(self.ctx.task + 1)
+        return original(self, *arguments)
+
+    monkeypatch.setattr(TaskTraining, "_train_epoch", counting)
+    return tasks

@@ -22,7 +22,8 @@ QUIET = {"executor": "inline", "tracking_uri": "none"}
 def tutorial(tmp_path_factory):
     """Each code block that starts with a file's name, as that file."""
     folder = tmp_path_factory.mktemp("tutorial")
-    for name, code in re.findall(r"```\w+\n# (\w+\.\w+)\n(.*?)```", (ROOT / "docs" / "extending.md").read_text(), re.S):
+    pages = "".join((ROOT / "docs" / page).read_text() for page in ("extending.md", "parts.md"))
+    for name, code in re.findall(r"```\w+\n# (\w+\.\w+)\n(.*?)```", pages, re.S):
         (folder / name).write_text(code)
     return folder
 
@@ -42,6 +43,10 @@ def test_the_tutorial_passes_check_and_runs(tutorial):
         "figures=no",
     )
     assert cil_bench.load(tutorial / "out").results.status.tolist() == ["finished"] * 3
+
+
+def test_the_examples_of_what_parts_can_do_pass_check(tutorial):
+    assert cli("check", tutorial / "examples.yaml") == "prompts: passed\nthe others: passed\n"
 
 
 def test_the_tutorials_penalty_is_the_papers(study, tutorial):

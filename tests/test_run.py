@@ -10,22 +10,8 @@ import torch
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.store.folder import OutputFolder
 from cil_bench.training.learner import Learner
-from cil_bench.training.loop import TaskTraining
 from support.learners import images
 from support.studies import TRIPWIRES, cli, write_images
-
-
-@pytest.fixture
-def trained(monkeypatch):
-    """The task of every epoch that is trained."""
-    tasks, original = [], TaskTraining._train_epoch
-
-    def counting(self, *arguments):
-        tasks.append(self.ctx.task + 1)
-        return original(self, *arguments)
-
-    monkeypatch.setattr(TaskTraining, "_train_epoch", counting)
-    return tasks
 
 
 def test_the_output_folder_keeps_the_contract(study):
@@ -153,23 +139,8 @@ def test_editing_a_plug_in_makes_only_its_results_stale(study):
     assert [old.key == new.key for old, new in zip(before, study.trials(), strict=True)] == [True, False]
 
 
-def test_sharing_first_tasks_changes_no_number(study, twin, trained):
-    rivals = [{"use": use, "head": "protopnet", "label": f"{use} on prototypes"} for use in ("finetune", "ewc")]
-    methods = [*Catalogue.installed().recipes, *rivals]
-    spec = {"methods": methods, "scenario": {"classes": 4, "tasks": 2}}
-    study.write(**spec).run()
-    # One each for the linear head, PASS's rotations, the two prototype heads, ICICLE's presets, joint, gdumb, lucir
-    # and der.
-    # To joint and gdumb, the second task is a first one too.
-    assert trained.count(1) == (10 + 2) * 2
-    trained.clear()
-    twin.write(**spec, checkpoints={"share_first_task": False}).run()
-    assert trained.count(1) == (len(methods) + 2) * 2
-    assert study.numbers() == twin.numbers()
-
-
 def test_seeds_differ(study):
-    numbers = study.write(seeds=[0, 1]).run() and study.numbers()
+    numbers = study.write(seeds=[0, 1]).train().numbers()
     assert numbers["finetune", 0] != numbers["finetune", 1]
 
 

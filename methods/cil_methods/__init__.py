@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from cil_bench.plugin import Plugin
+from cil_methods.adapters import options as adapters
 from cil_methods.classification import options as classification
 from cil_methods.drift import options as drift
 from cil_methods.frozen import options as frozen
@@ -13,7 +14,7 @@ from cil_methods.prototypes import options as prototypes
 from cil_methods.regularisation import options as regularisation
 from cil_methods.rehearsal import options as rehearsal
 
-_FAMILIES = (classification, drift, frozen, icicle, patches, prototypes, regularisation, rehearsal)
+_FAMILIES = (adapters, classification, drift, frozen, icicle, patches, prototypes, regularisation, rehearsal)
 
 plugin = Plugin(
     heads=heads.HEADS,

@@ -6,15 +6,16 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
-__all__ = ["PROTOTYPES", "DatasetReader", "Group", "HeadOptions", "MemoryBudget", "PartOptions", "Plugin"]
+__all__ = ["PROTOTYPES", "DatasetReader", "Group", "HeadOptions", "MemoryBudget", "PartOptions", "Plugin", "added"]
 
 PROTOTYPES = "prototypes"
 """Provided by a `PrototypeHead`, whose output has similarity maps. Such a head gets an IoU and explanations."""
 
-Group = Literal["backbone", "shared", "old_classes", "new_classes"]
-"""The parameter groups. `shared` is the head's layers that belong to no one class."""
+Group = Literal["backbone", "shared", "old_classes", "new_classes", "adapter", "parts"]
+"""The parameter groups. `shared` is the head's layers that belong to no one class, `adapter` is what parts have added
+to the network, and `parts` is their own `trained_parameters`."""
 
 DatasetReader = Callable[[Path | None], Iterable[tuple[Any, str, Literal["train", "test"]]]]
 """Given `dataset.root`, yields each image with its class and split. Images are paths, or else uint8 NumPy arrays."""
@@ -24,6 +25,15 @@ StartsOver = Literal["all", "memory"]
 
 class Model(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
+
+
+def added(default: Any) -> Any:
+    """The default of an option that came after the first results: `size: int = added(3)`.
+
+    While the option has this value it stays out of trials' keys, so those results are still found. The default must
+    therefore behave as the code did without the option, and must never change.
+    """
+    return Field(default, exclude_if=lambda value: value == default)
 
 
 class Options(Model):
@@ -39,6 +49,13 @@ class Options(Model):
     def build(self, *arguments: object) -> Any:
         module, _, class_name = self.implementation.rpartition(":")
         return getattr(import_module(module or type(self).__module__), class_name)(self, *arguments)
+
+    def layers(self) -> Sequence[str]:
+        """The backbone's layers that it adapts or records, as names or patterns such as `*.attn.qkv`.
+
+        A backbone that lacks one is refused before any training.
+        """
+        return ()
 
     def objection(self, parts: Mapping[str, "PartOptions"]) -> str | None:
         """Why this cannot work beside `parts`, and the fix."""
@@ -71,7 +88,9 @@ class PartOptions(Options):
     """Hooks run by rising order, then by name, however the spec lists the parts."""
     uses_teacher: ClassVar[bool] = False
     first_task: ClassVar[bool] = True
-    """If false, the first task calls only `end_task` and the scoring hooks, and its training can be shared."""
+    """If false, the part has no say in the first task's training, which can then be shared with other methods."""
+    first_task_loss: ClassVar[bool] = True
+    """False if it gives no loss in the first task. A method that is left without any is refused."""
     later_options: ClassVar[frozenset[str]] = frozenset()
     """Options that make no difference to the first task's training."""
     starts_over: ClassVar[StartsOver | None] = None
@@ -83,6 +102,10 @@ class PartOptions(Options):
 
     def trains_first_task(self, pretrained: bool) -> bool:
         return self.first_task or self.starts_over is not None
+
+    def prevents_training(self, pretrained: bool) -> bool:
+        """Whether its `phases` leaves nothing to train in any task."""
+        return False
 
     def memory_budget(self) -> MemoryBudget | None:
         """Declaring a budget gives parts a memory of images, and puts the method on the `exemplars` track."""

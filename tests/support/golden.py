@@ -12,9 +12,13 @@ from pathlib import Path
 
 import cil_bench
 from cil_bench.spec.catalogue import Catalogue
+from cil_bench.spec.schema import Augment, Backbone, Scenario, Train
+from cil_bench.spec.trial import ClassData, Trial
+from support.recipes import RECIPES, entry
 from support.studies import QUICK_OPTIONS, write_images
 
 FILE = Path(__file__).parents[1] / "golden" / "values.json"
+KEYED = FILE.with_name("keyed_options.json")
 TEST_IMAGES = 20
 # CPUs and kernels round differently. That moves a loss a little, and can tip one image over a boundary.
 LOSS_TOLERANCE = {"rel_tol": 5e-3, "abs_tol": 2e-5}
@@ -32,7 +36,7 @@ VARIANTS = {
 
 
 def methods():
-    return {name: {"use": name} for name in Catalogue.installed().recipes} | VARIANTS
+    return {name: entry(name) for name in RECIPES} | VARIANTS
 
 
 def measure(folder):
@@ -45,7 +49,7 @@ def measure(folder):
         # An epoch is one step. Adam would turn rounding in a gradient near 0 into a whole step.
         "train": {"epochs": 4, "repeats": 1, "batch_size": 32, "optimizer": "sgd", "lr": 0.003, "precision": "float32"},
         "options": QUICK_OPTIONS,
-        "methods": [entry | {"label": label} for label, entry in methods().items()],
+        "methods": [method | {"label": label} for label, method in methods().items()],
         "resources": {"gpus": 0},
         "figures": False,
     }
@@ -100,6 +104,21 @@ def updated(pinned, found):
     return kept, refused
 
 
+def keyed_options():
+    """For all that goes into keys: the fields that are there even at their defaults."""
+    catalogue = Catalogue.installed()
+    kinds = {kind.__name__: kind for kind in (Augment, Backbone, ClassData, Scenario, Train, Trial)}
+    return {
+        name: sorted(key for key, field in kind.model_fields.items() if not field.exclude and not field.exclude_if)
+        for name, kind in (kinds | catalogue.heads | catalogue.parts).items()
+    }
+
+
+def _write(file, values):
+    lines = (f" {json.dumps(name)}: {json.dumps(value)}" for name, value in sorted(values.items()))
+    file.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
 def pinned_values():
     return json.loads(FILE.read_text()) if FILE.exists() else {}
 
@@ -110,5 +129,5 @@ if __name__ == "__main__":
         kept, refused = updated(pinned_values(), measure(Path(scratch)))
     if refused:
         sys.exit("\n".join(["Raise the `version` of what changed these, or ENGINE_VERSION:", *refused]))
-    lines = (f" {json.dumps(label)}: {json.dumps(values)}" for label, values in sorted(kept.items()))
-    FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    _write(FILE, kept)
+    _write(KEYED, keyed_options() | (json.loads(KEYED.read_text()) if KEYED.exists() else {}))

@@ -6,24 +6,31 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 import yaml
 from PIL import Image
+from rich.console import Console
 from typer.testing import CliRunner
 
 from cil_bench.cli import app
 from cil_bench.plan.planner import make_plan
 from cil_bench.schedule.coordinator import Coordinator
+from cil_bench.schedule.executors.inline import InlineExecutor
+from cil_bench.schedule.method_trials import trials_by_method
+from cil_bench.schedule.progress import Progress
+from cil_bench.schedule.training_run import leased_storage, train_remaining
 from cil_bench.spec.document import merge
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.preparation import PreparedPlan
 
 ROOT = Path(__file__).parents[2]
 TRIPWIRES = str(Path(__file__).with_name("tripwires.py"))
+MEDDLERS = str(Path(__file__).with_name("meddlers.py"))
 INLINE = ("--executor", "inline", "--tracking-uri", "none")
 QUICK_OPTIONS = {
     "protopnet": {"depth": 8, "prototypes_per_class": 2},
@@ -36,6 +43,7 @@ QUICK_OPTIONS = {
     "learned_drift": {"first_iterations": 5, "stage_iterations": 3},
     "rehearsal": {"per_class": 2},
     "rotations": {"per_image": 1},
+    "gradient_projection": {"per_class": 2},
 }
 
 
@@ -76,6 +84,30 @@ class Study:
     def run(self, *arguments, status=0):
         return cli("run", self.spec, "--out", self.out, *INLINE, *arguments, status=status)
 
+    def train(self, until=None, may_fail=False):
+        """The training of `run` without its reports. `until` is the task and epoch after which Ctrl-C is pressed."""
+        plan, folder = make_plan(self.spec), OutputFolder(self.out)
+        prepared, share = PreparedPlan(plan, lambda _: None), plan.spec.checkpoints.share_first_task
+        with folder.claimed() as manifest, leased_storage(plan, folder, manifest.id) as storage:
+
+            def save(rows, candidates):
+                folder.save_manifest(manifest.model_copy(update={"rows": rows, "candidates": candidates}))
+
+            methods, progress = trials_by_method(prepared, folder, "float32"), Progress(Console(quiet=True), share)
+            coordinator = Coordinator(methods, folder, storage, progress, share, lambda *_: None, save)
+            if until:
+                coordinator.report = interrupting(coordinator.report, *until)
+            with pytest.raises(KeyboardInterrupt) if until else nullcontext():
+                train_remaining(prepared, coordinator, InlineExecutor(plan), storage)
+            save(coordinator.rows(), coordinator.candidates())
+        failures = [record.failure for record in self.records().values() if record and record.failure]
+        assert may_fail or not failures, failures[0].traceback
+        return self
+
+    def records(self):
+        folder = OutputFolder(self.out)
+        return {(row.method, row.seed): folder.record(row.key) for row in folder.manifest().rows}
+
     def start(self, *arguments, **options):
         return process("run", self.spec, "--out", self.out, *arguments, **options)
 
@@ -89,11 +121,9 @@ class Study:
 
     def numbers(self):
         """Every count, IoU, drift and epoch's loss: equal only if the trainings were."""
-        folder = OutputFolder(self.out)
-        return {
-            (row.method, row.seed): [(step.tasks, step.losses, step.drift) for step in folder.record(row.key).steps]
-            for row in folder.manifest().rows
-        }
+        records = self.records()
+        assert all(record.is_finished or record.failure for record in records.values())
+        return {name: [(step.tasks, step.losses, step.drift) for step in of.steps] for name, of in records.items()}
 
     def runs(self, uri=None):
         """The MLflow client, and the study's runs."""
@@ -106,17 +136,20 @@ class Study:
         return client, client.search_runs([client.get_experiment_by_name("tiny").experiment_id], query)
 
 
-def run_until(study, monkeypatch, task, epoch):
+def interrupting(report, task, epoch):
     """Presses Ctrl-C right after this epoch."""
-    report = Coordinator.report
 
-    def interrupting(self, job, event):
-        report(self, job, event)
-        if (event.task + 1, event.epoch) == (task, epoch):
+    def reporting(*arguments):
+        report(*arguments)
+        if (arguments[-1].task + 1, arguments[-1].epoch) == (task, epoch):
             raise KeyboardInterrupt
 
+    return reporting
+
+
+def run_until(study, monkeypatch, task, epoch):
     with monkeypatch.context() as patch:
-        patch.setattr(Coordinator, "report", interrupting)
+        patch.setattr(Coordinator, "report", interrupting(Coordinator.report, task, epoch))
         study.run(status=130)
 
 

@@ -16,7 +16,7 @@ class FaultOptions(PartOptions):
     implementation = "Fault"
     first_task = False
 
-    kind: Literal["none", "crash", "nan", "exit", "memory"] = "crash"
+    kind: Literal["none", "crash", "nan", "memory"] = "crash"
     only_if: str | None = None
 
 
@@ -25,8 +25,6 @@ class Fault(Part):
         kind = self.options.kind
         if kind == "none" or (self.options.only_if and not Path(self.options.only_if).exists()):
             return {}
-        if kind == "exit":
-            os._exit(1)
         if kind == "memory":
             raise torch.OutOfMemoryError("CUDA out of memory")
         if kind == "crash":

@@ -17,6 +17,6 @@ class CrossEntropy(Part):
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         output = step.student
         logits = output.logits[..., None] if output.view_logits is None else output.view_logits
-        first = step.ctx.classes.start if self.options.classes == "task" else 0
+        first = step.ctx.classes.start if step.ctx.task and self.options.classes == "task" else 0
         logits = logits[:, first:] / self.options.temperature
         return {"cross_entropy": view_cross_entropy(logits, step.batch.labels - first, step.batch.views)}

@@ -23,6 +23,7 @@ class RotationsOptions(PartOptions):
 
     name = "rotations"
     implementation = "cil_methods.classification.rotations:Rotations"
+    first_task_loss = False
     needs = (CLASS_WEIGHTS,)
 
     per_image: Literal[1, 4] = 4

@@ -22,4 +22,5 @@ class Rotations(Part):
             turns, rows = torch.randint(TURNS, (count,)), torch.arange(count)
         turns, rows = turns.to(device, non_blocking=True), rows.to(device, non_blocking=True)
         turned = torch.stack([batch.images.rot90(turn, (2, 3)) for turn in range(TURNS)])
-        return Batch(turned[turns, rows].contiguous(memory_format=torch.channels_last), batch.labels[rows], turns)
+        images = turned[turns, rows].contiguous(memory_format=torch.channels_last)
+        return Batch(images, batch.labels[rows], turns, {name: kept[rows] for name, kept in batch.remembered.items()})

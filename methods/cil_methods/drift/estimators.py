@@ -75,8 +75,9 @@ class LearnedDrift(Estimator):
     options: LearnedDriftOptions
 
     def begin_task(self, ctx: Context) -> None:
-        super().begin_task(ctx)
-        self.models = DriftModels(self.options, self.start, ctx.train.labels, self.means, _spreads(ctx, self.means))
+        if ctx.task:
+            super().begin_task(ctx)
+            self.models = DriftModels(self.options, self.start, ctx.train.labels, self.means, _spreads(ctx, self.means))
 
     def estimates(self, now: Tensor) -> Tensor:
         return self.models.revive(now)

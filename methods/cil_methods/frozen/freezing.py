@@ -6,7 +6,7 @@ from cil_methods.frozen.options import LaterTasksOptions
 
 class Freeze(Part):
     def phases(self, ctx: Context, plan: list[Phase]) -> list[Phase]:
-        return [phase.only("new_classes") for phase in plan]
+        return [phase.only("new_classes", "parts") for phase in plan]
 
 
 class NoTraining(Part):

@@ -24,11 +24,15 @@ class NoTrainingOptions(PartOptions):
 
     name = "no_training"
     implementation = "cil_methods.frozen.freezing:NoTraining"
+    first_task_loss = False
     order = 1
 
     adapt_pretrained: bool = False
 
     def trains_first_task(self, pretrained: bool) -> bool:
+        return self.prevents_training(pretrained)
+
+    def prevents_training(self, pretrained: bool) -> bool:
         return pretrained and not self.adapt_pretrained
 
     def objection(self, parts: Mapping[str, PartOptions]) -> str | None:

@@ -7,6 +7,7 @@ from cil_bench.plugin import PROTOTYPES, HeadOptions, PartOptions
 from cil_methods.frozen.options import SCORER
 
 CLASS_WEIGHTS = "a classifier of embeddings"
+HELD_WEIGHTS = "a record of the shared weights"
 COSINES = "cosine logits"
 EXPANSION = "an encoder for each task"
 MATCHED_PATCHES = "prototypes of patches"
@@ -32,7 +33,11 @@ class ExpandingOptions(LinearOptions):
     provides = (EXPANSION,)
 
     def objection(self, parts: Mapping[str, PartOptions]) -> str | None:
-        unfit = [name for name, part in parts.items() if part.uses_teacher or part.role == SCORER]
+        unfit = [
+            name
+            for name, part in parts.items()
+            if part.uses_teacher or part.role == SCORER or HELD_WEIGHTS in part.provides
+        ]
         return (
             f"changes the embeddings' size with every task, which {unfit[0]} cannot follow. Drop it." if unfit else None
         )

@@ -14,6 +14,7 @@ class PatchPursuitOptions(PartOptions):
 
     name = "patch_pursuit"
     implementation = "cil_methods.patches.pursuit:PatchPursuit"
+    first_task_loss = False
     needs = (BANKED_PATCHES,)
     provides = (FITTED_HEAD,)
     # It changes the network, so it goes before the parts that measure the network.
@@ -43,6 +44,7 @@ class ReplayCalibrationOptions(PartOptions):
 
     name = "replay_calibration"
     implementation = "cil_methods.patches.replay:ReplayCalibration"
+    first_task_loss = False
     needs = (MATCHED_PATCHES, PATCH_MIXTURES)
     order = 1
 

@@ -22,6 +22,6 @@ class PrototypeCosts(Part):
 
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         assert step.student.distances is not None
-        rivals = step.ctx.classes if self.options.rivals == "task" else range(step.ctx.classes.stop)
+        rivals = range(step.ctx.classes.stop) if step.ctx.task and self.options.rivals == "seen" else step.ctx.classes
         cluster, separation = cluster_and_separation(step.student.distances, step.batch.labels, rivals)
         return {"cluster": self.options.cluster * cluster, "separation": -self.options.separation * separation}

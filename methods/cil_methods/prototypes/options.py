@@ -35,6 +35,7 @@ class WarmUpOptions(PartOptions):
 
     name = "warm_up"
     implementation = "cil_methods.prototypes.warm_up:WarmUp"
+    first_task_loss = False
 
     share: Annotated[float, Field(ge=0, lt=1)] = 0.25
     epochs: NonNegativeInt | None = None  # instead of the share
@@ -45,6 +46,7 @@ class PrototypeInitialisationOptions(PartOptions):
 
     name = "prototype_initialisation"
     implementation = "cil_methods.prototypes.initialisation:PrototypeInitialisation"
+    first_task_loss = False
     needs = (MATCHED_PATCHES,)
     later_options = frozenset({"start", "share", "closeness"})
 
@@ -61,6 +63,7 @@ class ProjectionOptions(PartOptions):
 
     name = "projection"
     implementation = "cil_methods.prototypes.projection:Projection"
+    first_task_loss = False
     needs = (MATCHED_PATCHES,)
     # It changes the network, so it goes before the parts that measure the network.
     order = -4
@@ -74,6 +77,7 @@ class LastLayerOptions(PartOptions):
 
     name = "last_layer"
     implementation = "cil_methods.prototypes.last_layer:LastLayer"
+    first_task_loss = False
     needs = (MATCHED_PATCHES,)
     order = -3
 

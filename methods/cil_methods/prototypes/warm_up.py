@@ -11,6 +11,6 @@ class WarmUp(Part):
         main, *later = plan
         asked = int(self.options.share * main.epochs) if self.options.epochs is None else self.options.epochs
         epochs = min(asked, main.epochs - 1)
-        rates = main.without("backbone").rates
+        rates = main.without("backbone", "adapter").rates
         warm_up = Phase("warm-up", main.data, epochs, rates, main.optimizer, schedule="constant")
         return [warm_up, replace(main, epochs=main.epochs - epochs), *later]

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from cil_bench.api import Context, Network, Part, TrainingStep
+from cil_methods.regularisation.held import held_parameters
 from cil_methods.regularisation.options import FisherPenaltyOptions
 
 
@@ -19,7 +20,7 @@ def fisher_penalty(parameters: Sequence[Tensor], anchors: Sequence[Tensor], fish
 
 def diagonal_fisher(ctx: Context, images_per_gradient: int | None) -> list[Tensor]:
     """The mean squared gradient of the log-probability of the predicted class, over this task's images."""
-    parameters = _held(ctx.network)
+    parameters = held_parameters(ctx.network)
     fisher = [torch.zeros_like(parameter) for parameter in parameters]
     # Shuffled, or each batch would hold one class and its gradients would not cancel as they do in training.
     shuffled = ctx.train.subset(torch.randperm(len(ctx.train)))
@@ -53,11 +54,6 @@ def _as_in_training(network: Network, mode: bool) -> Iterator[None]:
         network.eval()
 
 
-def _held(network: Network) -> list[nn.Parameter]:
-    groups = network.groups()
-    return groups["backbone"] + groups["shared"]
-
-
 class FisherPenalty(Part):
     options: FisherPenaltyOptions
 
@@ -66,8 +62,9 @@ class FisherPenalty(Part):
         self.fisher: list[Tensor] = []
 
     def begin_task(self, ctx: Context) -> None:
-        self.fisher = [weight.to(ctx.network.device) for weight in self.fisher]
-        self._parameters_now, self._anchors = _held(ctx.network), _held(ctx.teacher)
+        if ctx.task:
+            self.fisher = [weight.to(ctx.network.device) for weight in self.fisher]
+            self._parameters_now, self._anchors = held_parameters(ctx.network), held_parameters(ctx.teacher)
 
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         if not self.fisher:
@@ -77,7 +74,7 @@ class FisherPenalty(Part):
         }
 
     def end_task(self, ctx: Context) -> None:
-        if not _held(ctx.network):
+        if not held_parameters(ctx.network):
             return
         keep = self.options.keep
         new = [(1 - keep) * weight for weight in diagonal_fisher(ctx, self.options.images_per_gradient)]

@@ -3,6 +3,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from cil_bench.plugin import PartOptions
+from cil_methods.heads.options import HELD_WEIGHTS
 
 
 class LogitDistillationOptions(PartOptions):
@@ -55,4 +56,23 @@ class FisherPenaltyOptions(PartOptions):
     images_per_gradient: PositiveInt | None = None
 
 
-PARTS = (LogitDistillationOptions, FeatureDistillationOptions, AttentionDistillationOptions, FisherPenaltyOptions)
+class PathPenaltyOptions(PartOptions):
+    """SI: holds each shared parameter in proportion to how far it has lowered earlier tasks' losses."""
+
+    name = "path_penalty"
+    implementation = "cil_methods.regularisation.synaptic:PathPenalty"
+    provides = (HELD_WEIGHTS,)
+    first_task_loss = False
+    later_options = frozenset({"weight", "damping"})
+
+    weight: NonNegativeFloat = 0.5  # Mammoth's c, for CIFAR-10
+    damping: PositiveFloat = 1.0  # Mammoth's xi
+
+
+PARTS = (
+    PathPenaltyOptions,
+    LogitDistillationOptions,
+    FeatureDistillationOptions,
+    AttentionDistillationOptions,
+    FisherPenaltyOptions,
+)

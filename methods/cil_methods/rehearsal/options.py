@@ -1,7 +1,7 @@
 from collections.abc import Mapping
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from cil_bench.plugin import MemoryBudget, PartOptions
 from cil_methods.classification.options import CrossEntropyOptions
@@ -122,6 +122,7 @@ class SignedFeaturesOptions(PartOptions):
 
     name = "signed_features"
     implementation = "cil_methods.rehearsal.lucir:SignedFeatures"
+    first_task_loss = False
 
 
 class AuxiliaryLossOptions(PartOptions):
@@ -142,6 +143,18 @@ class WeightAlignmentOptions(PartOptions):
     implementation = "cil_methods.rehearsal.der:WeightAlignment"
     needs = (EXPANSION,)
     first_task = False
+
+
+class GradientProjectionOptions(MemoryOptions):
+    """A-GEM: stores random images, and takes out of each gradient what would raise the loss on a batch of them."""
+
+    name = "gradient_projection"
+    implementation = "cil_methods.rehearsal.agem:GradientProjection"
+    first_task = False
+    # After the parts that read the task's own gradient.
+    order = 3
+
+    batch_size: Annotated[int, Field(ge=2)] | None = None  # by default the training batch's, as in Mammoth
 
 
 class MemoryOnlyOptions(MemoryOptions):
@@ -172,6 +185,7 @@ PARTS = (
     SignedFeaturesOptions,
     AuxiliaryLossOptions,
     WeightAlignmentOptions,
+    GradientProjectionOptions,
     MemoryOnlyOptions,
     AllImagesOptions,
 )

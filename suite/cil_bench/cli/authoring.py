@@ -56,7 +56,8 @@ def check(
 
         all_passed = True
         for label, trial in trials.items():
-            faults = examine(trial, catalogue)
-            all_passed &= not faults
-            typer.echo("\n  ".join([f"{label}: {'FAILED' if faults else 'passed'}", *faults]))
+            verdict = examine(trial, catalogue)
+            all_passed &= not verdict.faults
+            lines = [*verdict.faults, *(f"Note: {note}" for note in verdict.notes)]
+            typer.echo("\n  ".join([f"{label}: {'FAILED' if verdict.faults else 'passed'}", *lines]))
     raise typer.Exit(0 if all_passed else FAILED)

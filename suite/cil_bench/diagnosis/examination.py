@@ -2,6 +2,8 @@
 
 import traceback
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -11,28 +13,41 @@ from torch import Tensor
 from cil_bench.data.augment import Draws, to_images
 from cil_bench.data.images import Images
 from cil_bench.data.stream import task_images
-from cil_bench.diagnosis.watchers import FrozenWatcher, GradientWatcher
+from cil_bench.diagnosis.watchers import FrozenWatcher, GradientWatcher, NameWatcher, StepWatcher
 from cil_bench.files import cache_folder
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
-from cil_bench.store.checkpoints import State, deserialise, serialise
+from cil_bench.store.checkpoints import State, snapshot
 from cil_bench.training.context import Context
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
+from cil_bench.training.torch_settings import restoring_torch_settings, torch_settings
 
 _EVERY = 17
+_INTERRUPTIONS = _BETWEEN, _WITHIN, _AS_SHARED = "between tasks", "within a task", "after the first task's last epoch"
 _LOST = "Keep what a part remembers in buffers or get_extra_state."
 
 
-def examine(trial: Trial, catalogue: Catalogue) -> list[str]:
-    """The faults found, each with its likely cause."""
+@dataclass(frozen=True)
+class Verdict:
+    faults: list[str]
+    """Each with its likely cause."""
+    notes: list[str]
+    """What gives no wrong number, but may not be what the method's author expects."""
+
+
+def examine(trial: Trial, catalogue: Catalogue) -> Verdict:
     faults: list[str] = []
-    try:
-        for fault in _Examination(trial, catalogue).faults():
-            faults.append(fault)
-    except Exception as error:
-        faults.append(f"it fails with {_described(error)}")
-    return list(dict.fromkeys(faults))
+    examination, settings = _Examination(trial, catalogue), torch_settings()
+    with restoring_torch_settings():
+        try:
+            for fault in examination.faults():
+                faults.append(fault)
+        except Exception as error:
+            faults.append(f"it fails with {_described(error)}")
+        changed = [name for name, value in torch_settings().items() if value != settings[name]]
+    faults += [f"it changes torch's {name} for the whole process. Restore that after use." for name in changed]
+    return Verdict(list(dict.fromkeys(faults)), examination.notes)
 
 
 def _described(error: Exception) -> str:
@@ -44,6 +59,7 @@ def _described(error: Exception) -> str:
 class _Examination:
     def __init__(self, trial: Trial, catalogue: Catalogue) -> None:
         self._trial, self._catalogue = trial, catalogue
+        self.notes: list[str] = []
         # Every step of a method that starts over is a first task.
         self._tasks = 1 if trial.starts_over else len(trial.tasks)
         test = self._images(0, "test") + self._images(self._tasks - 1, "test")
@@ -51,15 +67,17 @@ class _Examination:
 
     def faults(self) -> Iterator[str]:
         learner, expected = self._learner(), []
-        gradients = GradientWatcher(learner)
+        watchers = GradientWatcher(learner), NameWatcher(learner), StepWatcher(learner)
         for task in range(self._tasks):
             ctx = self._open(learner, task)
-            frozen, training = FrozenWatcher(learner, ctx), TaskTraining(learner, ctx)
+            frozen, training = FrozenWatcher(learner, ctx, self._probe), TaskTraining(learner, ctx)
             list(training.epochs())
             learner.end_task(ctx)
-            yield from frozen.faults(training.phases)
+            yield from frozen.faults(training.begin())
             expected.append(self._scores(learner, self._probe))
-        yield from gradients.faults()
+        yield from self._declarations(learner)
+        for watcher in watchers:
+            yield from watcher.faults()
         alone = torch.cat([self._scores(learner, image[None]) for image in self._probe])
         if not expected[-1].isfinite().all():
             yield "its scores are not finite."
@@ -68,12 +86,23 @@ class _Examination:
         else:
             yield from self._lost_state(expected)
 
+    def _declarations(self, learner: Learner) -> Iterator[str]:
+        for obstacle, is_fault in learner.sharing.obstacles.items():
+            if is_fault:
+                yield f"{obstacle}. It has a say in that task, so remove the declaration."
+            else:
+                self.notes.append(f"{obstacle}, so that task is not shared with other trials.")
+        for name, error in learner.failed_beginnings.items():
+            self.notes.append(f"{name} does without begin_task in the first task, where it fails ({error}).")
+        if added := sum(parameter.numel() for parameter in learner.network._added):
+            self.notes.append(f"the {added:,} parameters that were added in attach train in the group `adapter`.")
+
     def _lost_state(self, expected: list[Tensor]) -> Iterator[str]:
-        for interrupts in (False, True):
-            state, where = None, "within a task" if interrupts else "between tasks"
+        for where in _INTERRUPTIONS:
+            state = None
             try:
-                for task, scores in enumerate(expected):
-                    state = self._learn(state, task, interrupts)
+                for task, scores in enumerate(expected[:1] if where == _AS_SHARED else expected):
+                    state = self._learn(state, task, where)
                     if not _agree(self._scores(self._learner(state, task + 1), self._probe), scores, 1e-5):
                         yield f"restoring a checkpoint {where} changes the scores after task {task + 1}. {_LOST}"
                         return
@@ -81,26 +110,25 @@ class _Examination:
                 yield f"restoring a checkpoint {where} fails with {_described(error)}. {_LOST}"
                 return
 
-    def _learn(self, state: State | None, task: int, interrupts: bool) -> State:
+    def _learn(self, state: State | None, task: int, interruption: str) -> State:
         def training() -> TaskTraining:
             learner = self._learner(state, task)
             return TaskTraining(learner, self._open(learner, task))
 
         resume = None
-        if interrupts:
+        if interruption != _BETWEEN:
             first_attempt = training()
-            for _ in first_attempt.epochs():
-                resume = _stored(first_attempt.state()) if first_attempt.ctx.epoch < first_attempt.ctx.epochs else None
-                break
+            for _ in islice(first_attempt.epochs(), 1 if interruption == _WITHIN else None):
+                resume = snapshot(first_attempt.state())
         last = training()
         list(last.epochs(resume))
         last.learner.end_task(last.ctx)
-        return _stored(last.learner.state())
+        return snapshot(last.learner.state())
 
     def _learner(self, state: State | None = None, tasks_learned: int = 0) -> Learner:
         learner = Learner(self._trial, self._catalogue, torch.device("cpu"), tasks_learned)
         if state:
-            learner.load(_stored(state))
+            learner.load(snapshot(state))
         return learner
 
     def _open(self, learner: Learner, task: int) -> Context:
@@ -114,13 +142,11 @@ class _Examination:
     def _scores(self, learner: Learner, images: Tensor) -> Tensor:
         learner.network.eval()
         parts = torch.nn.ModuleDict(learner.parts).eval()
-        scores = learner.scores(learner.network(images))
+        output = learner.network(images)
+        scores = learner.scores(output)
+        learner.variants(output)
         parts.train()
         return scores
-
-
-def _stored(state: State) -> State:
-    return deserialise(serialise(state))
 
 
 def _agree(found: Tensor, expected: Tensor, tolerance: float) -> bool:

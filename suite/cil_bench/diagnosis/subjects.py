@@ -2,22 +2,27 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from cil_bench.plan.planner import plan_of
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.document import Document, Origin, load_document
+from cil_bench.spec.schema import Backbone
 from cil_bench.spec.trial import Trial
+from cil_bench.store.backbones import probed
 from cil_bench.store.preparation import PreparedPlan
 
-_TINY = {
+_TINY: dict[str, Any] = {
     "dataset": {"name": "digits", "validation": 0.25},
     "scenario": {"tasks": 3, "classes": 6, "order": "sorted"},
-    "backbone": {"name": "resnet8", "frozen": ["conv1", "bn1"]},
+    "backbone": {},
     "seeds": [0],
     "search": {"trials": 0},
     "matrix": {},
     "resources": {},
 }
+_NETWORKS = [(Backbone(name="resnet8", frozen=["conv1", "bn1"]), 16), (Backbone(name="test_vit"), 32)]
+_LARGEST_SIZE = 64
 _TRAIN = {"epochs": 2, "repeats": 1, "batch_size": 8, "precision": "float32"}
 
 
@@ -35,7 +40,24 @@ def tiny_trials(names: Sequence[str], plugins: Sequence[Path]) -> tuple[dict[str
     if isinstance(entries := values.get("methods"), list):
         values["methods"] = [entry | {"backbone": {}} if isinstance(entry, dict) else entry for entry in entries]
     plan = plan_of(Document(values, origins), "check")
+    left = dict(enumerate(plan.settings[0].methods))
+    stated = document.values.get("backbone")
+    own = [Backbone(name=stated["name"].partition(".")[0])] if isinstance(stated, dict) and "name" in stated else []
+    trials: dict[int, Trial] = {}
+    # The smallest network that has the layers which a method names. On the last, a missing layer is refused.
+    for backbone, size in (networks := [*_NETWORKS, *((backbone, _LARGEST_SIZE) for backbone in own)]):
+        if left:
+            layers = probed(backbone.model_dump_json(), size, None).layers
+            fitting = [n for n, method in left.items() if (backbone, size) == networks[-1] or not method.lacks(layers)]
+            chosen = {"backbone": backbone.model_dump(), "methods": [values["methods"][n] for n in fitting]}
+            chosen["dataset"] = values["dataset"] | {"image_size": size}
+            trials |= zip(fitting, _shrunk(Document(values | chosen, origins)) if fitting else [], strict=True)
+            left = {n: method for n, method in left.items() if n not in trials}
+    return {method.label: trials[n] for n, method in enumerate(plan.settings[0].methods)}, plan.catalogue
+
+
+def _shrunk(document: Document) -> list[Trial]:
+    plan = plan_of(document, "check")
     prepared, setting = PreparedPlan(plan, lambda _: None), plan.settings[0]
-    trials = {method.label: prepared.trial(method, setting.streams[0], "float32", False) for method in setting.methods}
-    shrunk = {label: t.model_copy(update={"train": t.train.model_copy(update=_TRAIN)}) for label, t in trials.items()}
-    return shrunk, plan.catalogue
+    trials = [prepared.trial(method, setting.streams[0], "float32", False) for method in setting.methods]
+    return [trial.model_copy(update={"train": trial.train.model_copy(update=_TRAIN)}) for trial in trials]

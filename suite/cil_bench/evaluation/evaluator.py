@@ -46,6 +46,7 @@ class Evaluator:
     @torch.no_grad()
     def evaluate(self, learner: Learner, step: int) -> Evaluation:
         """After `step` tasks."""
+        learner.seed("evaluation", step)
         learner.network.eval()
         for part in learner.parts.values():
             part.eval()

@@ -1,13 +1,14 @@
 """A backbone with its preprocessing and its frozen stages."""
 
-from collections.abc import Iterator
-from itertools import takewhile
+import fnmatch
 
 import torch
 from torch import Tensor, nn
 
 from cil_bench.errors import InputError, suggestion
+from cil_bench.networks.adapter import Adapter, Extras, Recorder
 from cil_bench.networks.cifar_resnet import cifar_resnet
+from cil_bench.networks.stages import Stages
 from cil_bench.spec.schema import CIFAR_RESNETS, Backbone
 
 
@@ -35,23 +36,59 @@ class Encoder(nn.Module):
         self.pretrained = backbone.pretrained
         self.frozen_batch_norm = backbone.frozen_batch_norm
         _freeze(named, backbone)
-        self._trainable = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
+        self.adapters = nn.ModuleList()
+        self.extras = Extras()
+        self._recorded: set[str] = set()
+        # In a tuple, or torch would store its weights twice.
+        self._named = (named,)
+        self._own = set(self.model.parameters())
 
         self.eval()
         probe = torch.rand(1, 3, image_size, image_size, generator=torch.Generator().manual_seed(0))
+        self._stages = Stages(self.model, named)
         with torch.no_grad():
-            feature_map = self.model(probe)
-            stages = _stages(self.model, named, probe) if backbone.frozen not in ([], "all") else [self.model]
+            feature_map, calls = _traced(self.model, named, probe)
+            if backbone.frozen:
+                self._stages.find_chain([name for name in calls if "." not in name], probe, feature_map)
         self.channels, self.map_size = feature_map.shape[1], tuple(feature_map.shape[2:])
-        self._trunk = list(takewhile(lambda stage: not is_trained(stage), stages))
-        self._body = stages[len(self._trunk) :]
+        self.called_layers = list(dict.fromkeys(calls))
+        self.settle()
+
+    def settle(self) -> None:
+        """Takes note of what parts have done to the backbone: what trains now, and where the trunk ends."""
+        self._trainable = [p for p in self.model.parameters() if p.requires_grad and p in self._own]
+        self._trunk, self._body = self._stages.split()
 
     @property
     def has_trunk(self) -> bool:
-        return bool(self._trunk)
+        """Whether there is one that can be cached. A part may have hooked into it since it was split off."""
+        return bool(self._trunk) and all(map(self._stages.is_fixed, self._trunk))
+
+    @property
+    def may_offer_extras(self) -> bool:
+        return bool(self._recorded or self.adapters)
 
     def trainable_parameters(self) -> list[nn.Parameter]:
         return list(self._trainable)
+
+    def is_own(self, parameter: nn.Parameter) -> bool:
+        return parameter in self._own
+
+    def layers(self, pattern: str) -> dict[str, nn.Module]:
+        if not (names := fnmatch.filter(self.called_layers, pattern)):
+            raise InputError(f"the backbone calls no layer '{pattern}'. {suggestion(pattern, self.called_layers)}")
+        return {name: self._named[0].get_submodule(name) for name in names}
+
+    def add_adapter(self, name: str, adapter: Adapter) -> None:
+        (layer,) = self.layers(name).values()
+        self.adapters.append(adapter.to(self.mean.device))
+        adapter._hook_into(layer, self.extras)
+
+    def record(self, pattern: str) -> None:
+        for name, layer in self.layers(pattern).items():
+            if name not in self._recorded:
+                self._recorded.add(name)
+                layer.register_forward_hook(Recorder(name, self.extras))
 
     def trunk(self, images: Tensor) -> Tensor:
         features = (images - self.mean) / self.std
@@ -75,6 +112,7 @@ class Encoder(nn.Module):
             hook.remove()
         if calls and calls[-1][1] is feature_map and sum(relu is calls[-1][0] for relu, _ in calls) == 1:
             calls[-1][0].forward = nn.Identity().forward
+            self._stages.accept(calls[-1][0])
 
     def hold_statistics(self) -> None:
         """Takes what must not adapt to the batches out of training mode."""
@@ -84,10 +122,6 @@ class Encoder(nn.Module):
             for module in self.modules():
                 if isinstance(module, nn.modules.batchnorm._BatchNorm):
                     module.eval()
-
-
-def is_trained(module: nn.Module) -> bool:
-    return any(parameter.requires_grad for parameter in module.parameters())
 
 
 def _freeze(model: nn.Module, backbone: Backbone) -> None:
@@ -103,23 +137,13 @@ def _freeze(model: nn.Module, backbone: Backbone) -> None:
         freezable[name].requires_grad_(False)
 
 
-def _stages(model: nn.Module, named: nn.Module, probe: Tensor) -> list[nn.Module]:
-    """The model as a chain of its children, where that gives exactly its output; otherwise as one stage."""
-    called: list[nn.Module] = []
-    hooks = [child.register_forward_hook(lambda child, *_: called.append(child)) for child in named.children()]
-    expected = model(probe)
-    for hook in hooks:
-        hook.remove()
-    chain = [stage for child in called for stage in _unnested(child)]
+def _traced(model: nn.Module, named: nn.Module, probe: Tensor) -> tuple[Tensor, list[str]]:
+    """The model's output, and the names of the modules that it calls, in the order in which they end."""
+    calls: list[str] = []
+    names = {module: name for name, module in named.named_modules() if name}
+    hooks = [module.register_forward_hook(lambda module, *_: calls.append(names[module])) for module in names]
     try:
-        return chain if torch.equal(nn.Sequential(*chain)(probe), expected) else [model]
-    except (RuntimeError, TypeError, ValueError):
-        return [model]
-
-
-def _unnested(module: nn.Module) -> Iterator[nn.Module]:
-    if type(module) is nn.Sequential:
-        for child in module:
-            yield from _unnested(child)
-    else:
-        yield module
+        return model(probe), calls
+    finally:
+        for hook in hooks:
+            hook.remove()

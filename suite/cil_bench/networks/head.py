@@ -1,8 +1,8 @@
 """What turns a feature map into class scores."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
@@ -22,6 +22,8 @@ class Output:
     """(batch, classes, prototypes per class, height, width)."""
     similarities: Tensor | None = None
     """Shaped like `distances`. These maps are the explanations whose IoU is measured."""
+    extras: Mapping[str, Tensor] = field(default_factory=dict)
+    """By name: the layers that parts have asked the network to `record`, and what adapters and the head offer."""
 
 
 class Head(nn.Module, ABC):

@@ -2,13 +2,16 @@
 
 import copy
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Self, cast
 
 import torch
 from torch import Tensor, nn
 
-from cil_bench.networks.encoder import Encoder, is_trained
+from cil_bench.networks.adapter import Adapter
+from cil_bench.networks.encoder import Encoder
 from cil_bench.networks.head import Head, Output
+from cil_bench.networks.stages import is_trained
 from cil_bench.plugin import Group
 
 
@@ -21,10 +24,38 @@ class Network(nn.Module):
         self._mixed_precision = bfloat16
         self.tasks: list[range] = []
         """The labels of each task so far."""
+        self._added: list[nn.Parameter] = []
+        self._settled: set[nn.Parameter] = set()
 
     @property
     def device(self) -> torch.device:
         return self.encoder.mean.device
+
+    def layers(self, pattern: str) -> dict[str, nn.Module]:
+        """The backbone's modules whose names match, as in `layer3` or `blocks.*.attn.qkv`, in the order of a pass."""
+        return self.encoder.layers(pattern)
+
+    def add_adapter(self, layer: str, adapter: Adapter) -> None:
+        """Puts `adapter` around the backbone's module of this name. Call it in `attach`."""
+        self.encoder.add_adapter(layer, adapter)
+
+    def record(self, pattern: str) -> None:
+        """Puts the outputs of these layers into `Output.extras`, under their names. Call it in `attach`."""
+        self.encoder.record(pattern)
+
+    def _settle(self) -> None:
+        """After all parts have attached. What they added trains from now on, and is never cached."""
+        self.encoder.settle()
+        self._settled = set(self._unmanaged().values())
+        self._added = [p for p in self._unmanaged().values() if p.requires_grad and not self.encoder.is_own(p)]
+
+    def _late_parameters(self) -> list[str]:
+        """The names of those that were added after `attach`, which the next task's network would lack."""
+        return [name for name, parameter in self._unmanaged().items() if parameter not in self._settled]
+
+    def _unmanaged(self) -> dict[str, nn.Parameter]:
+        growing = {p for owner in (self.head, self.earlier_encoders, self.encoder.adapters) for p in owner.parameters()}
+        return {name: parameter for name, parameter in self.named_parameters() if parameter not in growing}
 
     def grow(self, classes: int) -> None:
         if self.tasks and self.head.expands_encoder:
@@ -33,6 +64,9 @@ class Network(nn.Module):
         self.tasks.append(range(first, first + classes))
         self.head.grow(classes)
         self.head.to(self.device)
+        for adapter in self.encoder.adapters:
+            cast(Adapter, adapter).grow(classes)
+        self.encoder.adapters.to(self.device)
 
     def forward(self, images: Tensor) -> Output:
         return self.after_trunk(self.trunk(images))
@@ -47,17 +81,29 @@ class Network(nn.Module):
         return torch.cat(maps, 1) if self.earlier_encoders else maps[0]
 
     def after_trunk(self, trunk: Tensor) -> Output:
-        return self.head(self.feature_map(trunk))
+        return self._output(*self._encode(trunk))
+
+    def _encode(self, trunk: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        with self.encoder.extras.gathering() as extras:
+            return self.feature_map(trunk), extras
+
+    def _output(self, feature_map: Tensor, extras: dict[str, Tensor]) -> Output:
+        output = self.head(feature_map)
+        if both := extras.keys() & output.extras.keys():
+            raise RuntimeError(f"The head and the backbone both give an extra named '{both.pop()}'. Rename one.")
+        return replace(output, extras={**extras, **output.extras}) if extras else output
 
     def groups(self) -> dict[Group, list[nn.Parameter]]:
         """The parameters that can be trained. Stages that the spec freezes are in no group."""
         by_task = [list(self.head.task_parameters(task)) for task in range(len(self.tasks))]
         owned = {parameter for task in by_task for parameter in task}
+        adapters = [p for adapter in self.encoder.adapters for p in cast(Adapter, adapter).trained_parameters()]
         return {
             "backbone": self.encoder.trainable_parameters(),
             "shared": [parameter for parameter in self.head.parameters() if parameter not in owned],
             "old_classes": [parameter for task in by_task[:-1] for parameter in task],
             "new_classes": by_task[-1],
+            "adapter": self._added + adapters,
         }
 
     def size(self) -> int:
@@ -66,6 +112,7 @@ class Network(nn.Module):
         return sum(tensor.numel() for tensor in [*self.parameters(), *fitted])
 
     def unfreeze_only(self, groups: Collection[Group]) -> None:
+        self.encoder.adapters.requires_grad_(False)
         for group, parameters in self.groups().items():
             for parameter in parameters:
                 parameter.requires_grad_(group in groups)

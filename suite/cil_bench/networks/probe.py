@@ -27,7 +27,7 @@ def probe_backbone(backbone: Backbone, image_size: int, weights_file: str | None
         weights = _cached_file(encoder, backbone.name, Path(weights_file), image_size)
     elif backbone.pretrained:
         weights = _cached_weights(backbone.name, image_size)
-    return Probe(weights=weights, positions=math.prod(encoder.map_size))
+    return Probe(weights=weights, positions=math.prod(encoder.map_size), layers=encoder.called_layers)
 
 
 def describe_weights(entry: str, weights: Mapping[str, Tensor]) -> str:

@@ -76,6 +76,7 @@ def _refuse_conflicts(results: pd.DataFrame, folders: list[OutputFolder]) -> Non
         (["setting"], "protocol", "different data or splits"),
         (["setting", "seed"], "data_id", "different images or class orders"),
         (["setting", "backbone"], "weights", "different pretrained weights"),
+        (NAME[:2], "engine", "results of cil-bench releases that train differently"),
         (NAME, "key", "different settings"),
         (NAME[:2], "method_id", "different settings"),
     ]

@@ -30,6 +30,7 @@ _ORIGIN = [
     "data_id",
     "method_id",
     "weights",
+    "engine",
 ]
 RESULT_COLUMNS = [*NAME, "status", "track", *METRICS, *_COSTS, "iou_chance", *_CONTEXT, *_ORIGIN]
 ACCURACY_COLUMNS = [*NAME, "step", "task", "images", "acc", "acc_task_aware", "iou", "iou_chance", "classes"]
@@ -90,7 +91,7 @@ def costs(record: Record) -> dict[str, float]:
 
 
 def _results(lines: list[dict[str, Any]]) -> pd.DataFrame:
-    counts = dict.fromkeys(["parameters", "stored_bytes", "constant_maps", "image_size"], "Int64")
+    counts = dict.fromkeys(["parameters", "stored_bytes", "constant_maps", "image_size", "engine"], "Int64")
     variants = list(dict.fromkeys(name for line in lines for name in line if name.startswith("final_acc/")))
     numbers = dict.fromkeys([*METRICS, "train_seconds", "iou_chance", *variants], "float64")
     texts = dict.fromkeys(
@@ -115,6 +116,7 @@ def _outcome(row: Row, record: Record | None) -> dict[str, Any]:
         "precision": trial.train.precision,
         "split": describe_split([len(task) for task in trial.tasks]),
         "image_size": trial.image_size,
+        "engine": trial.engine,
         "data_id": digest([[(entry.train, entry.test) for entry in task] for task in trial.tasks]),
         "method_id": digest(trial.model_dump(exclude=_MAY_VARY_BY_SEED)),
         "weights": record.steps[0].weights if record.steps else None,

@@ -35,6 +35,7 @@ class Coordinator:
         self.agenda = Agenda({name.removesuffix(".pt") for name in storage.names(FIRST_TASKS)} if share else None)
         self._interested: dict[str, dict[MethodTrials, None]] = defaultdict(dict)
         self._records: dict[str, Record] = {}
+        self._pruned: set[str] = set()
         self._next_publication = 0.0
         for method in methods:
             self._advance(method)
@@ -68,6 +69,7 @@ class Coordinator:
             if method.search and not method.trials:
                 method.search.learn(record)
                 self._advance(method)
+                self._prune_losers(method)
         if time.monotonic() >= self._next_publication:
             self._publish()
 
@@ -97,10 +99,19 @@ class Coordinator:
             if trial.first_task_key not in ranked:
                 self._storage.delete(f"{FIRST_TASKS}/{trial.first_task_key}.pt")
 
+    def _prune_losers(self, method: MethodTrials) -> None:
+        """At once, since they hold a checkpoint for every task."""
+        if not method.search or not method.searches_a_ranked_stream:
+            return
+        for key in {attempt.trial.key for attempt in method.search.attempts} - self._pruned:
+            if all(not other.search or other.search.has_lost(key) for other in {method, *self._interested[key]}):
+                self._storage.delete_folder(trial_folder(key))
+                self._pruned.add(key)
+
     def _advance(self, method: MethodTrials) -> None:
         if method.search:
             for job in method.search.advance():
-                self._queue(method, job)
+                self._queue(method, job.model_copy(update={"keeps_every_task": method.searches_a_ranked_stream}))
         if method.settle():
             for trial in method.trials:
                 record = self._folder.record(trial.key)

@@ -1,5 +1,7 @@
 """One method in one setting: its search, if it has one, and then a trial for each seed."""
 
+from functools import cached_property
+
 from cil_bench.identity import digest
 from cil_bench.plan.settings import Setting
 from cil_bench.schedule.search.method_search import MethodSearch
@@ -36,6 +38,16 @@ class MethodTrials:
         refit = bool(self.setting.tuning and self.setting.tuning.settings.refit)
         self.trials = [self._prepared.trial(method, s, self._precision, False, refit) for s in self.setting.streams]
         return True
+
+    @cached_property
+    def searches_a_ranked_stream(self) -> bool:
+        """Whether the search's winner will have trained just as one of the seeds must."""
+        tuning = self.setting.tuning
+        if not self.search or not tuning or tuning.settings.refit:
+            return False
+        streams = [tuning.stream, *(stream for stream in self.setting.streams if stream.seed == tuning.stream.seed)]
+        searched, *ranked = (self._prepared.trial(self.method, s, self._precision, is_search=True).key for s in streams)
+        return searched in ranked
 
     def cost(self, trial: Trial) -> float:
         has_teacher = any(part.uses_teacher for part in self.method.parts.values())

@@ -1,5 +1,7 @@
 """Resolves an entry of `methods` into a head, parts and settings."""
 
+import fnmatch
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +33,11 @@ class Method:
     def starts_over(self) -> StartsOver | None:
         return next((part.starts_over for part in self.parts.values() if part.starts_over), None)
 
+    def lacks(self, layers: Sequence[str]) -> tuple[str, str] | None:
+        """A head's or part's name, and a pattern of its that none of a backbone's `layers` match."""
+        wanted = ((options.name, name) for options in (self.head, *self.parts.values()) for name in options.layers())
+        return next(((owner, pattern) for owner, pattern in wanted if not fnmatch.filter(layers, pattern)), None)
+
     @property
     def track(self) -> str:
         return "bound" if self.starts_over == "all" else "exemplars" if self.memory_budget else "exemplar_free"
@@ -59,7 +66,8 @@ class MethodResolver:
         if PROTOTYPES in head.provides and unmet_needs(head, parts):
             adaptations = [recipe.on_prototypes for recipe in recipes if recipe.on_prototypes]
             parts = self._parts(entry, recipes, adaptations, head, at, searched)
-        if problem := next(pairing_problems(head, parts, self.catalogue), None):
+        backbone = self._backbone(self._section("backbone", entry, at, searched))
+        if problem := next(pairing_problems(head, parts, backbone.pretrained, self.catalogue), None):
             raise self.document.error(at, problem)
         train: list[Layer] = [(at, self.data_defaults), (at, head.train), *((at, recipe.train) for recipe in recipes)]
         return Method(
@@ -67,7 +75,7 @@ class MethodResolver:
             head=head,
             parts=parts,
             train=checked(Train, [*train, *self._section("train", entry, at, searched)], self.document),
-            backbone=self._backbone(self._section("backbone", entry, at, searched)),
+            backbone=backbone,
             recipes=recipes,
             ours=bool(adaptations) or any(recipe.ours for recipe in recipes),
         )

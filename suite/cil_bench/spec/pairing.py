@@ -6,7 +6,9 @@ from cil_bench.plugin import HeadOptions, PartOptions
 from cil_bench.spec.catalogue import Catalogue
 
 
-def pairing_problems(head: HeadOptions, parts: Mapping[str, PartOptions], catalogue: Catalogue) -> Iterator[str]:
+def pairing_problems(
+    head: HeadOptions, parts: Mapping[str, PartOptions], pretrained: bool, catalogue: Catalogue
+) -> Iterator[str]:
     """Each with its fix."""
     unmet = unmet_needs(head, parts)
     if objection := head.objection(parts):
@@ -22,7 +24,16 @@ def pairing_problems(head: HeadOptions, parts: Mapping[str, PartOptions], catalo
             yield f"{name} trains a new network at every step, so {pupil} has no teacher. Drop one of them."
         if objection := part.objection(parts):
             yield f"{name} {objection}"
-    if not any(part.first_task and not part.starts_over for part in parts.values()):
+    # One value of each serves the whole method.
+    declared: dict[str, dict[str, object]] = {
+        "memory budgets": {name: part.memory_budget() for name, part in parts.items()},
+        "ways to start over": {name: part.starts_over for name, part in parts.items()},
+    }
+    for what, values in declared.items():
+        if len(holders := {value: name for name, value in values.items() if value}) > 1:
+            yield f"{' and '.join(holders.values())} have different {what}. Drop one, or make them agree."
+    has_loss = any(part.first_task and part.first_task_loss and not part.starts_over for part in parts.values())
+    if not has_loss and not any(part.prevents_training(pretrained) for part in parts.values()):
         yield "has no loss for the first task. Keep cross_entropy, or add a part that trains."
 
 

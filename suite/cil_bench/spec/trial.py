@@ -8,7 +8,7 @@ from cil_bench.identity import digest
 from cil_bench.plugin import Model, StartsOver
 from cil_bench.spec.schema import Backbone, Train, Values
 
-# Raise this when a change to training, data handling or evaluation changes any number.
+# Raise this when a change to training or evaluation changes any number. Decoded images have a version of their own.
 ENGINE_VERSION = 1
 FROM_FILE = "weights/files/"
 """Starts the cache entries of weights that came from a user's file."""
@@ -36,6 +36,8 @@ class Probe(Model):
     """The cache entry that holds the pretrained weights."""
     positions: int
     """How many positions the feature map has."""
+    layers: list[str]
+    """The names of the modules that a forward pass calls."""
 
 
 class Trial(Model):
@@ -64,6 +66,12 @@ class Trial(Model):
         """Equal for trials whose first task trains alike, whatever they do afterwards."""
         shared = self.model_dump(exclude={"tasks", "scored_on", "parts"})
         return digest(shared, [(entry.name, entry.train) for entry in self.tasks[0]])
+
+    def as_candidate(self) -> "Trial":
+        """The search trial that trains exactly as this one does."""
+        tasks = [[entry.model_copy(update={"test": None}) for entry in task] for task in self.tasks]
+        same = {name: getattr(self, name) for name in Trial.model_fields}
+        return Trial.model_validate(same | {"tasks": tasks, "scored_on": "validation"})
 
     @property
     def backbone_title(self) -> str:

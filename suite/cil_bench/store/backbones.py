@@ -7,7 +7,10 @@ from pathlib import Path
 from cil_bench.files import cache_folder, write_text
 from cil_bench.identity import digest
 from cil_bench.spec.schema import Backbone
-from cil_bench.spec.trial import ENGINE_VERSION, Probe
+from cil_bench.spec.trial import Probe
+
+# Raise this when a probe finds more or other things, so that remembered ones are not used.
+_PROBE_VERSION = 2
 
 
 def probed(backbone_json: str, image_size: int, weights_file: str | None) -> Probe:
@@ -15,7 +18,7 @@ def probed(backbone_json: str, image_size: int, weights_file: str | None) -> Pro
     if weights_file:
         with Path(weights_file).open("rb") as file:
             content = [hashlib.file_digest(file, "sha256").hexdigest()]
-    memo = cache_folder() / "backbones" / digest(ENGINE_VERSION, version("timm"), backbone_json, image_size, *content)
+    memo = cache_folder() / "backbones" / digest(_PROBE_VERSION, version("timm"), backbone_json, image_size, *content)
     if memo.exists():
         probe = Probe.model_validate_json(memo.read_bytes())
         if probe.weights is None or (cache_folder() / probe.weights).exists():

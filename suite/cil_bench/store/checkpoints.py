@@ -4,9 +4,12 @@ import io
 import pickle
 import time
 import zipfile
+from collections import OrderedDict
+from types import NoneType
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from cil_bench.spec.trial import Trial
 from cil_bench.store.checkpoint_names import FIRST_TASKS, task_checkpoint, trial_folder
@@ -22,6 +25,7 @@ _UNFINISHED = "unfinished.pt"
 class Checkpoints:
     def __init__(self, storage: Storage, trial: Trial, every_seconds: float) -> None:
         self._storage, self._every_seconds = storage, every_seconds
+        self._candidate_key = trial.as_candidate().key if trial.scored_on == "test" else None
         self._key, self._folder = trial.key, trial_folder(trial.key)
         self._first_task = f"{FIRST_TASKS}/{trial.first_task_key}.pt"
         self._last_saved, self._last_cost = time.monotonic(), 0.0
@@ -35,6 +39,10 @@ class Checkpoints:
     def latest_task(self) -> State | None:
         """The newest that is intact."""
         return next(filter(None, map(self._load, reversed(self._task_files()))), None)
+
+    def of_candidate(self, number: int) -> State | None:
+        """After so many tasks of the search trial that trained as this ranked one would."""
+        return self._load(task_checkpoint(self._candidate_key, number)) if self._candidate_key else None
 
     def save_task(self, number: int, state: State, keep_all: bool, is_last: bool) -> None:
         name = task_checkpoint(self._key, number)
@@ -87,6 +95,20 @@ def load_checkpoint(storage: Storage, name: str) -> State | None:
             return None if archive.testzip() else deserialise(data)
     except (FileNotFoundError, zipfile.BadZipFile, EOFError, ValueError):
         return None
+
+
+def snapshot(value: Any) -> Any:
+    """A copy on the CPU, just as a checkpoint would give it back."""
+    if type(value) is Tensor:
+        return value.detach().to("cpu", copy=True)
+    if type(value) in (dict, OrderedDict):
+        copied = type(value)((snapshot(key), snapshot(item)) for key, item in value.items())
+        if hasattr(value, "_metadata"):
+            copied._metadata = value._metadata
+        return copied
+    if type(value) in (list, tuple):
+        return type(value)(map(snapshot, value))
+    return value if type(value) in (str, int, float, bool, NoneType) else deserialise(serialise({"": value}))[""]
 
 
 def serialise(state: State) -> bytes:

@@ -11,8 +11,10 @@ from cil_bench.errors import InputError, listed
 from cil_bench.files import cache_folder
 from cil_bench.identity import digest
 from cil_bench.plan.settings import Stream
-from cil_bench.spec.trial import ENGINE_VERSION, ClassData
+from cil_bench.spec.trial import ClassData
 
+# Raise this when the same files decode to other pixels. It is part of the data's id, by which folders are merged.
+DECODING_VERSION = 1
 # Each holds one image at its full size.
 _MAX_THREADS = 8
 
@@ -80,7 +82,7 @@ class DecodedImages:
         """Returns what is wrong, if anything."""
         source, name, split, size = key
         try:
-            entry = f"images/{digest(ENGINE_VERSION, source.fingerprint(name, split), size)}.npy"
+            entry = f"images/{digest(DECODING_VERSION, source.fingerprint(name, split), size)}.npy"
             if not (cache_folder() / entry).exists():
                 from cil_bench.data.decoding import decode
 

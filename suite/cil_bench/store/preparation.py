@@ -70,6 +70,9 @@ class PreparedPlan:
         if PROTOTYPES in method.head.provides and probe.positions == 1:
             problem = f"prototypes need a feature map, and {method.backbone.name} leaves one position at {size} pixels."
             raise document.error(("methods", index), f"{problem} Raise dataset.image_size, or use resnet32.")
+        if lack := method.lacks(probe.layers):
+            problem = f"{lack[0]} needs a layer '{lack[1]}', and {method.backbone.name} calls none."
+            raise document.error(("methods", index), f"{problem} Use another backbone, or name another layer.")
         if probe.weights:
             self.entries.add(probe.weights)
 

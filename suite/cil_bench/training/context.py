@@ -12,7 +12,9 @@ from cil_bench.networks.head import Output
 from cil_bench.networks.network import Network
 from cil_bench.training.feeder import Feeder
 from cil_bench.training.memory import Memory
-from cil_bench.training.part import Part, TrainingStep
+from cil_bench.training.part import Part
+from cil_bench.training.sharing import SharingWatch
+from cil_bench.training.step import TrainingStep
 
 P = TypeVar("P", bound=Part)
 
@@ -26,6 +28,7 @@ class Context:
     validation: Images
     _parts: Sequence[Part]
     _feeder: Feeder
+    _sharing: SharingWatch
     _teacher: Network | None = None
     _memory: Memory | None = None
     epoch: int = 0
@@ -54,18 +57,24 @@ class Context:
 
     @property
     def memory(self) -> Memory:
+        self._sharing.note("a part uses the memory in the first task")
         if self._memory is None:
             raise RuntimeError("There is a memory only if a part declares a `memory_budget`.")
         return self._memory
 
     def parts(self, kind: type[P]) -> list[P]:
         """The method's parts of this class."""
+        self._sharing.note("a part looks for other parts in the first task")
         return [part for part in self._parts if isinstance(part, kind)]
 
     def steps(self, images: Images) -> Iterator[TrainingStep]:
         """`images` in order and unaugmented. Outside the training steps the network is in evaluation mode."""
         for batch, cached in self._feeder.plain(images, self.network):
             yield TrainingStep(self, batch, cached)
+
+    def sample(self, images: Images, count: int) -> TrainingStep:
+        """A random, augmented batch of `count` different images, or of all if there are fewer."""
+        return TrainingStep(self, self._feeder.sample(images, count, self.network))
 
     @torch.no_grad()
     def outputs(self, images: Images) -> Iterator[tuple[Batch, Output]]:

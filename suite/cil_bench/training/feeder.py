@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from weakref import WeakKeyDictionary
 
 import torch
@@ -36,8 +36,9 @@ class Feeder:
 
     def plain(self, images: Images, network: Network) -> Iterator[tuple[Batch, CachedFeatures]]:
         """In order and unaugmented."""
+        trunks = cache(partial(self._trunks, images, network))
         for indices in self._in_order(images):
-            trunk = _select(partial(self._trunks, images, network), indices, None)
+            trunk = _select(trunks, indices, None)
             yield self._batch(images, indices, Draws(), network.device), CachedFeatures(trunk)
 
     def shuffled(
@@ -51,12 +52,19 @@ class Feeder:
         if len(batches) > 1 and len(batches[-1]) == 1:
             # Batch normalisation cannot train on one image.
             batches[-2:] = [torch.cat(batches[-2:])]
+        trunks = cache(partial(self._trunks, images, network))
         for indices in batches:
             draws, cached = Draws.sample(augment, len(indices), generator), CachedFeatures()
             if has_few_views:
-                trunk = _select(partial(self._trunks, images, network), indices, draws.flipped)
+                trunk = _select(trunks, indices, draws.flipped)
                 cached = CachedFeatures(trunk, partial(self._teacher_map, images, indices, draws.flipped))
             yield self._batch(images, indices, draws, network.device), cached
+
+    def sample(self, images: Images, count: int, network: Network) -> Batch:
+        """Different images, augmented, drawn by torch's global random numbers."""
+        indices = torch.randperm(len(images))[:count]
+        draws = Draws.sample(self._train.augment, len(indices), torch.default_generator)
+        return self._batch(images, indices, draws, network.device)
 
     def _in_order(self, images: Images) -> tuple[Tensor, ...]:
         return torch.arange(len(images)).split(self._train.batch_size) if len(images) else ()
@@ -69,7 +77,8 @@ class Feeder:
             held = sum(resident.nbytes for resident in self._resident.values())
             if held + pixels[0].nbytes * len(images) <= RESIDENT_BYTES.get(device.type, 0):
                 self._resident[images] = images.pixels(torch.arange(len(images))).to(device)
-        return Batch(to_images(pixels, draws), images.labels[indices].to(device, non_blocking=True))
+        remembered = {name: values[indices].to(device, non_blocking=True) for name, values in images.remembered.items()}
+        return Batch(to_images(pixels, draws), images.labels[indices].to(device, non_blocking=True), None, remembered)
 
     def _fresh_trunk(self, images: Images, network: Network, flipped: bool, indices: Tensor) -> Tensor:
         draws = Draws(flipped=torch.ones(len(indices), dtype=torch.bool) if flipped else None)
@@ -89,7 +98,7 @@ class Feeder:
 
             return self._view(images, "teacher", mirrored, compute)
 
-        return _select(maps, indices, flipped)
+        return None if teacher.encoder.may_offer_extras else _select(maps, indices, flipped)
 
     @torch.no_grad()
     def _view(self, images: Images, layer: str, flipped: bool, compute: Callable[[Tensor], Tensor]) -> Tensor | None:

@@ -2,7 +2,8 @@
 
 import copy
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -14,37 +15,63 @@ from cil_bench.identity import derive_seed
 from cil_bench.networks.encoder import Encoder
 from cil_bench.networks.head import Output
 from cil_bench.networks.network import Network
+from cil_bench.plugin import Group, PartOptions
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
 from cil_bench.training.context import Context
 from cil_bench.training.feeder import Feeder
 from cil_bench.training.memory import Memory
-from cil_bench.training.part import Part
+from cil_bench.training.part import Part, gathered, overrides
+from cil_bench.training.sharing import SharingWatch
 
 State = dict[str, Any]
 
 
 class Learner:
-    def __init__(self, trial: Trial, catalogue: Catalogue, device: torch.device, tasks_learned: int = 0) -> None:
-        """An untrained learner, shaped for the state that `tasks_learned` tasks leave."""
+    def __init__(
+        self,
+        trial: Trial,
+        catalogue: Catalogue,
+        device: torch.device,
+        tasks_learned: int = 0,
+        weights: State | None = None,
+    ) -> None:
+        """An untrained learner, shaped for the state that `tasks_learned` tasks leave. `weights` are the backbone's."""
         self.trial, self._device = trial, device
+        self.sharing = SharingWatch(is_on=not tasks_learned)
+        self.failed_beginnings: dict[str, Exception] = {}
+        """Of parts that were written for later tasks alone."""
         self.seed("encoder")
         encoder = Encoder(trial.backbone, trial.image_size)
+        if weights:
+            encoder.model.load_state_dict(weights)
         self.seed("head")
         head = catalogue.heads[trial.head.name](**trial.head.options).build(encoder.channels)
         self.network = Network(encoder, head, bfloat16=trial.train.precision == "bfloat16").to(device).eval()
         encoder.to(memory_format=torch.channels_last)
-        self.parts: dict[str, Part] = {}
-        for component in trial.parts:
-            self.seed("build", component.name)
-            part = catalogue.parts[component.name](**component.options).build().to(device)
-            part.attach(self.network)
-            self.parts[component.name] = part
-        budget = next(filter(None, (part.options.memory_budget() for part in self.parts.values())), None)
+        options = {part.name: catalogue.parts[part.name](**part.options) for part in trial.parts}
+        budgets = {name: budget for name, part in options.items() if (budget := part.memory_budget())}
+        budget, self._keepers = next(iter(budgets.values()), None), budgets.keys()
         self.memory = Memory(budget, trial.image_size) if budget else None
+        self._first_task_parts = {part.name for part in trial.first_task_parts}
+        self.parts = {name: self._attached(name, of_part) for name, of_part in options.items()}
+        self.network.to(device)._settle()
         sizes = [len(task) for task in trial.tasks[:tasks_learned]]
         for size in [sum(sizes)] if sizes and trial.starts_over else sizes:
             self.network.grow(size)
+
+    def _attached(self, name: str, options: PartOptions) -> Part:
+        self.seed("build", name)
+        stays_out, promise = name not in self._first_task_parts, f"{name} declares `first_task = False`, but"
+        if not stays_out:
+            self.sharing.watch_later_options(options)
+        expecting = self.sharing.expecting_no_change
+        with expecting(f"{promise} changes torch's settings") if stays_out else nullcontext():
+            part = options.build().to(self._device)
+        if overrides(part, "attach"):
+            with expecting(f"{promise} changes the network in attach", self.network) if stays_out else nullcontext():
+                part.attach(self.network)
+        return part
 
     def seed(self, *purpose: object) -> None:
         seed = derive_seed(self.trial.seed, *purpose)
@@ -63,13 +90,27 @@ class Learner:
         self.network.grow(len(train.labels.unique()))
         self.network.eval()
         parts = list(self.parts.values())
-        return Context(self.network, train, validation, parts, Feeder(self.trial.train), teacher, self.memory)
+        return Context(
+            self.network, train, validation, parts, Feeder(self.trial.train), self.sharing, teacher, self.memory
+        )
 
     def training_parts(self) -> dict[str, Part]:
         """The parts that take part in training the open task."""
         if len(self.network.tasks) > 1:
             return self.parts
-        return {component.name: self.parts[component.name] for component in self.trial.first_task_parts}
+        return {name: part for name, part in self.parts.items() if name in self._first_task_parts}
+
+    def groups(self) -> dict[Group, list[nn.Parameter]]:
+        """All that the loop can train in the open task."""
+        own = [parameter for part in self.training_parts().values() for parameter in part.trained_parameters()]
+        groups = self.network.groups()
+        in_network = {parameter for group in groups.values() for parameter in group}
+        return groups | {"parts": [parameter for parameter in dict.fromkeys(own) if parameter not in in_network]}
+
+    def unfreeze_only(self, groups: Collection[Group]) -> None:
+        self.network.unfreeze_only(groups)
+        for parameter in self.groups()["parts"]:
+            parameter.requires_grad_("parts" in groups)
 
     def seeded(self, parts: Mapping[str, Part], *purpose: object) -> Iterator[Part]:
         """Gives each part a random stream of its own, so adding a part does not disturb the others."""
@@ -77,11 +118,41 @@ class Learner:
             self.seed(name, len(self.network.tasks), *purpose)
             yield part
 
+    def begin_task(self, ctx: Context) -> None:
+        training = self.training_parts()
+        for name, part in zip(self.parts, self.seeded(self.parts, "begin_task"), strict=True):
+            if name in training:
+                part.begin_task(ctx)
+            elif overrides(part, "begin_task") and overrides(part, "end_task", "scores", "variants", "estimated_means"):
+                self._begin_without_a_say(name, part, ctx)
+        if late := self.network._late_parameters():
+            raise RuntimeError(f"A part added {late[0]} too late to be trained and restored. Add it in attach.")
+
+    def _begin_without_a_say(self, name: str, part: Part, ctx: Context) -> None:
+        """The part's other hooks run after the first task, and may need what this one sets."""
+        weights, own = copy.deepcopy((self.network.state_dict(), part.state_dict()))
+        fault = f"{name} declares `first_task = False`, but its begin_task changes more than weights in that task"
+        with self.sharing.expecting_no_change(fault, self.network, ctx.notes):
+            try:
+                part.begin_task(ctx)
+            except Exception as error:
+                # It may count on a teacher or on old classes. Such a part does without this call.
+                self.failed_beginnings[name] = error
+                _restore(part, own, self._device)
+            _restore(self.network, weights, self._device, strict=False)
+
     def end_task(self, ctx: Context) -> None:
-        self.network.unfreeze_only(self.network.groups())
+        self.sharing.is_on = False
+        self.unfreeze_only(self.groups())
         self.network.eval()
-        for part in self.seeded(self.parts, "end_task"):
-            part.end_task(ctx)
+        for name, part in zip(self.parts, self.seeded(self.parts, "end_task"), strict=True):
+            try:
+                part.end_task(ctx)
+            except AttributeError as error:
+                if not (cause := self.failed_beginnings.get(name)):
+                    raise
+                problem = f"{name}'s begin_task failed in the first task ({cause}), so its end_task fails too: {error}"
+                raise RuntimeError(problem) from cause
 
     def scores(self, output: Output) -> Tensor:
         scores = output.logits
@@ -90,7 +161,7 @@ class Learner:
         return scores
 
     def variants(self, output: Output) -> dict[str, Tensor]:
-        return {name: scores for part in self.parts.values() for name, scores in part.variants(output).items()}
+        return gathered({name: part.variants(output) for name, part in self.parts.items()})
 
     def estimated_means(self) -> Tensor | None:
         return next((means for part in self.parts.values() if (means := part.estimated_means()) is not None), None)
@@ -99,7 +170,7 @@ class Learner:
         """Tensors and plain data. With `parts`, the state of the network and those parts alone."""
         state: State = {"network": self.network.state_dict()}
         state["parts"] = {name: part.state_dict() for name, part in (self.parts if parts is None else parts).items()}
-        if self.memory is not None and (parts is None or any(part.options.memory_budget() for part in parts.values())):
+        if self.memory is not None and (parts is None or self._keepers & parts.keys()):
             state["memory"] = self.memory.state_dict()
         return state
 
@@ -122,13 +193,16 @@ class Learner:
         return any(part.options.uses_teacher for part in self.parts.values())
 
 
-def _restore(module: nn.Module, state: State, device: torch.device) -> None:
-    """Loads a state dict, whose buffers may have grown since the module was built."""
+def _restore(module: nn.Module, state: State, device: torch.device, strict: bool = True) -> None:
+    """Loads a state dict, whose tensors may have grown since the module was built."""
     for name, buffer in module.named_buffers():
         if name in state and state[name].shape != buffer.shape:
             owner, _, attribute = name.rpartition(".")
             setattr(module.get_submodule(owner), attribute, torch.empty_like(state[name], device=device))
-    module.load_state_dict(state)
+    for name, parameter in module.named_parameters() if isinstance(module, Part) else ():
+        if name in state and state[name].shape != parameter.shape:
+            parameter.data = torch.empty_like(state[name], device=device)
+    module.load_state_dict(state, strict)
 
 
 def _bytes_in(value: Any) -> int:

@@ -12,8 +12,9 @@ from cil_bench.identity import derive_seed
 from cil_bench.training.context import Context
 from cil_bench.training.feeder import Feeder
 from cil_bench.training.learner import Learner, State
-from cil_bench.training.part import Part, TrainingStep
+from cil_bench.training.part import gathered, overrides
 from cil_bench.training.phase import Phase, epochs_since_best, main_phase, make_optimizer, rate_factor
+from cil_bench.training.step import TrainingStep
 
 VALIDATION = "validation"
 
@@ -27,21 +28,35 @@ class TaskTraining:
         self.parts = learner.training_parts()
         self.losses: list[dict[str, float]] = []
         """Each finished epoch's mean losses."""
-        self.phases: list[Phase] = []
-        """Known once training has begun."""
+        self._phases: list[Phase] | None = None
         self._phase = self._phase_start = 0
         self._optimizer: torch.optim.Optimizer | None = None
         self._best: State | None = None
 
+    def begin(self) -> list[Phase]:
+        """Runs the hooks that open the task, unless they have run, and returns its phases."""
+        if self._phases is None:
+            self._phases = self._planned_phases()
+        return self._phases
+
+    def _planned_phases(self) -> list[Phase]:
+        self.learner.begin_task(self.ctx)
+        phases = [main_phase(self.settings, self.ctx.train)]
+        for part in self.learner.seeded(self.parts, "phases"):
+            phases = part.phases(self.ctx, phases)
+        self.ctx.epochs = sum(phase.epochs for phase in phases)
+        if not len(self.ctx.validation) and any(phase.needs_validation for phase in phases):
+            self.ctx.notes.append("Early stopping and plateaus were off, as there are no validation images.")
+        return [phase for phase in phases if phase.epochs]
+
     def epochs(self, resume: State | None = None) -> Iterator[None]:
         """Yields after every epoch."""
-        ctx = self.ctx
-        self.phases = self._begin()
+        ctx, phases = self.ctx, self.begin()
         if resume:
             self.load(resume)
-        for phase in self.phases[self._phase :]:
-            ctx.network.unfreeze_only(phase.rates)
-            self._optimizer = make_optimizer(phase, self.settings, ctx.network)
+        for phase in phases[self._phase :]:
+            self.learner.unfreeze_only(phase.rates)
+            self._optimizer = make_optimizer(phase, self.settings, self.learner.groups())
             if resume and self._optimizer and ctx.epoch > self._phase_start:
                 self._optimizer.load_state_dict(resume["optimizer"])
             while self._epoch_leaves_more(phase):
@@ -58,6 +73,7 @@ class TaskTraining:
             "epochs": self.ctx.epochs,
             "losses": self.losses,
             "notes": self.ctx.notes,
+            "obstacles": self.learner.sharing.obstacles,
         }
 
     def load(self, state: State) -> None:
@@ -65,17 +81,7 @@ class TaskTraining:
         self._best, (self._phase, self._phase_start) = state["best"], state["phase"]
         self.losses, self.ctx.notes = state["losses"], state["notes"]
         self.ctx.epoch, self.ctx.epochs = len(self.losses), state["epochs"]
-
-    def _begin(self) -> list[Phase]:
-        for part in self.learner.seeded(self.parts, "begin_task"):
-            part.begin_task(self.ctx)
-        phases = [main_phase(self.settings, self.ctx.train)]
-        for part in self.learner.seeded(self.parts, "phases"):
-            phases = part.phases(self.ctx, phases)
-        self.ctx.epochs = sum(phase.epochs for phase in phases)
-        if not len(self.ctx.validation) and any(phase.needs_validation for phase in phases):
-            self.ctx.notes.append("Early stopping and plateaus were off, as there are no validation images.")
-        return [phase for phase in phases if phase.epochs]
+        self.learner.sharing.obstacles |= state.get("obstacles", {})
 
     def _epoch_leaves_more(self, phase: Phase) -> bool:
         """Runs an epoch, and says whether the phase goes on."""
@@ -123,13 +129,18 @@ class TaskTraining:
             group["lr"] = group["initial_lr"] * factor
         totals: dict[str, Tensor] = {}
         steps = 0
+        clipped = [*ctx.network.parameters(), *self.learner.groups()["parts"]]
         ctx.network.train()
         for step in self._steps(phase, ctx._feeder):
             losses = self._losses(step)
             torch.stack(list(losses.values())).sum().backward()
+            for part in self.parts.values():
+                part.before_step(step)
             if self.settings.clip_norm:
-                torch.nn.utils.clip_grad_norm_(ctx.network.parameters(), self.settings.clip_norm)
+                torch.nn.utils.clip_grad_norm_(clipped, self.settings.clip_norm)
             optimizer.step()
+            for part in self.parts.values():
+                part.after_step(step)
             optimizer.zero_grad()
             # Summed on the device: reading a loss here would make every step wait for the GPU.
             for name, loss in losses.items():
@@ -139,7 +150,7 @@ class TaskTraining:
         return {name: self._finite(name, total.item() / steps, ctx.epoch + 1) for name, total in totals.items()}
 
     def _losses(self, step: TrainingStep) -> dict[str, Tensor]:
-        losses = {name: loss for part in self.parts.values() for name, loss in part.losses(step).items()}
+        losses = gathered({name: part.losses(step) for name, part in self.parts.items()}, reserved=[VALIDATION])
         if not losses:
             raise RuntimeError("No part of this method gives a loss.")
         return losses
@@ -155,7 +166,7 @@ class TaskTraining:
         ctx = self.ctx
         self.learner.seed("steps", ctx.task, ctx.epoch)
         generator = torch.Generator().manual_seed(derive_seed(self.learner.trial.seed, "batches", ctx.task, ctx.epoch))
-        preparing = [part for part in self.parts.values() if type(part).prepare is not Part.prepare]
+        preparing = [part for part in self.parts.values() if overrides(part, "prepare")]
         for batch, cached in feeder.shuffled(phase.data, ctx.network, generator, may_cache=not preparing):
             for part in preparing:
                 batch = part.prepare(batch)

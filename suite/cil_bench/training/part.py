@@ -1,54 +1,19 @@
-"""The hooks through which a method acts, and what one training step shows to them."""
+"""The hooks through which a method acts."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
-import torch
 from torch import Tensor, nn
 
 from cil_bench.data.images import Batch
 from cil_bench.networks.head import Output
 from cil_bench.networks.network import Network
 from cil_bench.plugin import PartOptions
-from cil_bench.training.feeder import CachedFeatures
 from cil_bench.training.phase import Phase
+from cil_bench.training.step import TrainingStep
 
 if TYPE_CHECKING:
     from cil_bench.training.context import Context
-
-
-@dataclass
-class TrainingStep:
-    """One batch. Each network runs at most once on it, however many parts ask."""
-
-    ctx: "Context"
-    batch: Batch
-    _cached: CachedFeatures = field(default_factory=CachedFeatures)
-
-    @cached_property
-    def student(self) -> Output:
-        return self.ctx.network.head(self.student_map)
-
-    @cached_property
-    def teacher(self) -> Output:
-        with torch.no_grad():
-            return self.ctx.teacher.head(self.teacher_map)
-
-    @cached_property
-    def student_map(self) -> Tensor:
-        """The backbone's (batch, channels, height, width) feature map."""
-        return self.ctx.network.feature_map(self._trunk)
-
-    @cached_property
-    def teacher_map(self) -> Tensor:
-        with torch.no_grad():
-            known = self._cached.teacher_map(self.ctx.teacher)
-            return self.ctx.teacher.feature_map(self._trunk) if known is None else known
-
-    @cached_property
-    def _trunk(self) -> Tensor:
-        return self.ctx.network.trunk(self.batch.images) if self._cached.trunk is None else self._cached.trunk
 
 
 class Part(nn.Module):
@@ -64,10 +29,18 @@ class Part(nn.Module):
         self.options = options
 
     def attach(self, network: Network) -> None:
-        """Configures the network, before it has any classes."""
+        """Configures the network, before it has any classes. Weights that it adds train in the group `adapter`."""
+
+    def trained_parameters(self) -> Iterable[nn.Parameter]:
+        """Those of the part's own that the loop should train, in the group `parts`."""
+        return ()
 
     def begin_task(self, ctx: "Context") -> None:
-        """Runs after the head has grown, and again if the task is resumed."""
+        """Runs after the head has grown, and again if the task is resumed.
+
+        With `first_task = False` it runs in the first task only if the part also ends tasks or scores. There is no
+        teacher then, and what it does to the network's weights is undone.
+        """
 
     def phases(self, ctx: "Context", plan: list[Phase]) -> list[Phase]:
         return plan
@@ -79,6 +52,12 @@ class Part(nn.Module):
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         """Weighted scalar losses, which the loop sums, and logs by name."""
         return {}
+
+    def before_step(self, step: TrainingStep) -> None:
+        """May read or change the gradients of the summed losses. `train.clip_norm` and the optimiser come next."""
+
+    def after_step(self, step: TrainingStep) -> None:
+        """Sees the new weights, and still the gradients that moved them."""
 
     def end_epoch(self, ctx: "Context") -> None: ...
 
@@ -98,3 +77,19 @@ class Part(nn.Module):
     def estimated_means(self) -> Tensor | None:
         """Where the part takes each class's mean embedding to be. The evaluator holds that against the true means."""
         return None
+
+
+def overrides(part: Part, *hooks: str) -> bool:
+    return any(getattr(type(part), hook) is not getattr(Part, hook) for hook in hooks)
+
+
+def gathered(by_part: Mapping[str, Mapping[str, Tensor]], reserved: Iterable[str] = ()) -> dict[str, Tensor]:
+    """All parts' named tensors. A name that is already taken gets its part's name in front."""
+    found, taken = {}, set(reserved)
+    for part, named in by_part.items():
+        for name, value in named.items():
+            while name in taken:
+                name = f"{part}/{name}"
+            taken.add(name)
+            found[name] = value
+    return found

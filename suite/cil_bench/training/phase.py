@@ -1,14 +1,14 @@
 """A stretch of training with one optimiser."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
 import torch
+from torch import nn
 
 from cil_bench.data.images import Images
-from cil_bench.networks.network import Network
 from cil_bench.plugin import Group
 from cil_bench.spec.schema import Train
 
@@ -48,11 +48,13 @@ def main_phase(train: Train, data: Images) -> Phase:
     )
 
 
-def make_optimizer(phase: Phase, train: Train, network: Network) -> torch.optim.Optimizer | None:
+def make_optimizer(
+    phase: Phase, train: Train, trainable: Mapping[Group, list[nn.Parameter]]
+) -> torch.optim.Optimizer | None:
     """`None` if the phase leaves nothing to train."""
     groups = [
         {"params": parameters, "lr": phase.rates[group], "initial_lr": phase.rates[group]}
-        for group, parameters in network.groups().items()
+        for group, parameters in trainable.items()
         if parameters and group in phase.rates
     ]
     if not groups:

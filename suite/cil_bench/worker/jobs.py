@@ -11,6 +11,8 @@ class Job(Model):
 
     trial: Trial
     tasks: int
+    keeps_every_task: bool = False
+    """If this search trial wins, a ranked trial will score its checkpoints instead of training the same again."""
 
 
 class Workspace(Model):

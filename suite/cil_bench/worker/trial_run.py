@@ -1,13 +1,16 @@
 """Runs one job as a stream of events. Both executors call this, which is why their numbers agree."""
 
+import sys
 import time
 import traceback
 from collections.abc import Generator, Iterator
-from functools import partial, reduce
+from contextlib import suppress
+from functools import lru_cache, partial, reduce
 from operator import add
+from typing import Any
 
 import torch
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from cil_bench.data.images import Images
 from cil_bench.data.stream import task_images
@@ -17,20 +20,22 @@ from cil_bench.evaluation.results import ResultAfterTask
 from cil_bench.networks.head import PrototypeHead
 from cil_bench.networks.probe import describe_weights
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.store.checkpoints import Checkpoints, State, deserialise, serialise
+from cil_bench.store.checkpoints import Checkpoints, State, snapshot
 from cil_bench.store.records import Failure
 from cil_bench.store.source_images import save_source_images
 from cil_bench.store.storage import Storage
 from cil_bench.training.allocator import keep_freed_memory
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
+from cil_bench.training.torch_settings import restoring_torch_settings
 from cil_bench.worker.jobs import Event, Job, Workspace
 
 
 def run_job(job: Job, workspace: Workspace, catalogue: Catalogue) -> Iterator[Event]:
     """Never raises for a fault of the trial: the last event carries it."""
     try:
-        yield from _TrialRun(job, workspace, catalogue).events()
+        with restoring_torch_settings():
+            yield from _TrialRun(job, workspace, catalogue).events()
     except Exception as error:
         failure = Failure(
             cause=_cause(error), traceback=traceback.format_exc(), diverged=isinstance(error, DivergedError)
@@ -44,6 +49,12 @@ def _cause(error: Exception) -> str:
     if isinstance(error, torch.OutOfMemoryError | MemoryError):
         return "out of memory. Lower train.batch_size or dataset.image_size, or raise resources.gpus to share less."
     return f"{type(error).__name__}: {error}"
+
+
+@lru_cache(1)
+def _thread_pools(imported_modules: int) -> ThreadpoolController:
+    """Finding them is slow, and only an import brings new ones."""
+    return ThreadpoolController()
 
 
 class _TrialRun:
@@ -68,89 +79,117 @@ class _TrialRun:
         torch.set_num_threads(self.trial.threads)
         keep_freed_memory()
         while len(self.steps) < self.job.tasks:
-            learner = self._learner(state)
-            # After the parts are built, so that the libraries they import are limited too.
-            with threadpool_limits(self.trial.threads):
-                state = yield from self._task(learner)
+            state = self._adopt_task() or (yield from self._learn_task(state))
             yield Event(task=len(self.steps), steps=self.steps)
+
+    def _restored(self, state: State, tasks: int) -> Learner:
+        learner = Learner(self.trial, self.catalogue, self.device, tasks)
+        learner.load(state)
+        return learner
 
     def _learner(self, state: State | None) -> Learner:
         """Every task starts from a fresh learner and the stored state, so resuming is the ordinary path."""
         if state and not self.trial.starts_over:
-            learner = Learner(self.trial, self.catalogue, self.device, len(self.steps))
-            learner.load(state)
-            return learner
-        learner = Learner(self.trial, self.catalogue, self.device)
-        if state and learner.memory is not None:
-            learner.memory.load_state_dict(state["memory"])
+            return self._restored(state, len(self.steps))
+        weights = None
         if self.trial.weights:
             weights = torch.load(self.storage.local_copy(self.trial.weights), weights_only=True)
-            learner.network.encoder.model.load_state_dict(weights)
             self.weights = describe_weights(self.trial.weights, weights)
+        learner = Learner(self.trial, self.catalogue, self.device, weights=weights)
+        if state and learner.memory is not None:
+            learner.memory.load_state_dict(state["memory"])
         return learner
 
     def _task_images(self, learner: Learner, task: int) -> tuple[Images, Images]:
         """What the method may train and validate on."""
+        if self.trial.starts_over == "memory":
+            assert learner.memory is not None, "A part that starts over from the memory must declare a budget."
+            return learner.memory.images, learner.memory.images.subset(torch.arange(0))
         tasks = range(task + 1) if self.trial.starts_over == "all" else [task]
         train, validation = (reduce(add, [self.images(n, split) for n in tasks]) for split in ("train", "validation"))
-        if self.trial.starts_over != "memory":
-            return train, validation
-        assert learner.memory is not None, "A part that starts over from the memory must declare a budget."
-        learner.seed("memory", task)
-        learner.memory.add(train.subset(torch.randperm(len(train))), self.trial.task_labels[task].stop)
-        stored = learner.memory.images
-        return stored, stored.subset(torch.arange(0))
+        return train, validation
 
-    def _task(self, learner: Learner) -> Generator[Event, None, State]:
-        task = len(self.steps)
-        ctx = learner.open_task(*self._task_images(learner, task))
-        training = TaskTraining(learner, ctx)
-        seconds = yield from self._train(training, task)
-        started = time.perf_counter()
-        learner.end_task(ctx)
-        seconds += time.perf_counter() - started
-        # Taken before the evaluation, so nothing that a part learns from scoring test images can reach a later task.
-        state, stored_bytes = deserialise(serialise(learner.state())), learner.stored_bytes()
-        if self.workspace.use_gpu and self.device.type == "cpu":
-            ctx.notes.append("Ray gave it a GPU that torch could not use, so it ran on the CPU.")
+    def _learn_task(self, previous: State | None) -> Generator[Event, None, State]:
+        task, learner = len(self.steps), self._learner(previous)
+        if self.trial.starts_over == "memory" and learner.memory is not None:
+            learner.seed("memory", task)
+            train = self.images(task, "train")
+            learner.memory.add(train.subset(torch.randperm(len(train))), self.trial.task_labels[task].stop)
+        # After the parts are built, so that the libraries they import are limited too.
+        with _thread_pools(len(sys.modules)).limit(limits=self.trial.threads):
+            ctx = learner.open_task(*self._task_images(learner, task))
+            training = TaskTraining(learner, ctx)
+            seconds = yield from self._train(training, task)
+            started = time.perf_counter()
+            learner.end_task(ctx)
+            seconds += time.perf_counter() - started
+            # Taken before the evaluation, so nothing that a part learns from scoring images can reach a later task.
+            state = snapshot(learner.state())
+            if self.workspace.use_gpu and self.device.type == "cpu":
+                ctx.notes.append("Ray gave it a GPU that torch could not use, so it ran on the CPU.")
+            of_training = {
+                "losses": training.losses,
+                "notes": ctx.notes,
+                "train_seconds": seconds,
+                "parameters": learner.network.size(),
+                "stored_bytes": learner.stored_bytes(),
+                "device": torch.cuda.get_device_name() if self.device.type == "cuda" else "cpu",
+                "code_version": self.workspace.code_version,
+                "weights": None if task else self.weights,
+            }
+            self._score_and_save(learner, state, of_training)
+        return state
 
-        evaluation = self.evaluator.evaluate(learner, task + 1)
-        step = ResultAfterTask(
-            tasks=evaluation.tasks,
-            drift=evaluation.drift,
-            confusion=evaluation.confusion,
-            losses=training.losses,
-            notes=ctx.notes,
-            train_seconds=seconds,
-            checkpoint_seconds=self.checkpoints.take_seconds(),
-            parameters=learner.network.size(),
-            stored_bytes=stored_bytes,
-            device=torch.cuda.get_device_name() if self.device.type == "cuda" else "cpu",
-            code_version=self.workspace.code_version,
-            finished_at=time.time(),
-            weights=None if task else self.weights,
-        )
-        self.steps = [*self.steps, step]
+    def _adopt_task(self) -> State | None:
+        """Takes the next task from the search trial that has trained it. That trial never had the test images."""
+        number = len(self.steps) + 1
+        if not (stored := self.checkpoints.of_candidate(number)):
+            return None
+        state, searched = stored["learner"], ResultAfterTask.model_validate(stored["steps"][-1])
+        learner = self._restored(state, number)
+        with _thread_pools(len(sys.modules)).limit(limits=self.trial.threads):
+            if not self._scores_as_it_did(learner, searched):
+                return None
+            self._score_and_save(self._restored(state, number), state, dict(searched))
+        return state
+
+    def _scores_as_it_did(self, learner: Learner, searched: ResultAfterTask) -> bool:
+        """False for a part that predicts by something that its checkpoint lacks."""
+        evaluator = Evaluator(partial(self.images, split="validation"), self.trial.as_candidate())
+        with suppress(Exception):
+            again = evaluator.evaluate(learner, len(searched.tasks)).tasks
+            return [task.correct for task in again] == [task.correct for task in searched.tasks]
+        return False
+
+    def _score_and_save(self, learner: Learner, state: State, of_training: dict[str, Any]) -> None:
+        number = len(self.steps) + 1
+        measured = vars(self.evaluator.evaluate(learner, number))
+        timing = {"checkpoint_seconds": self.checkpoints.take_seconds(), "finished_at": time.time()}
+        self.steps = [*self.steps, ResultAfterTask.model_validate(of_training | measured | timing)]
         head, explains = learner.network.head, False
         if isinstance(head, PrototypeHead) and self.trial.scored_on == "test":
-            explains = True
-            save_source_images(self.storage, self.trial.key, task + 1, ctx.train, head.sources[ctx.classes.start :])
+            explains, (train, _) = True, self._task_images(learner, number - 1)
+            sources = head.sources[learner.network.tasks[-1].start :]
+            save_source_images(self.storage, self.trial.key, number, train, sources)
         self.checkpoints.save_task(
-            task + 1,
+            number,
             {"learner": state, **self.evaluator.state(), "steps": [step.model_dump() for step in self.steps]},
-            keep_all=explains,
-            is_last=task + 1 == len(self.trial.tasks),
+            keep_all=explains or self.job.keeps_every_task,
+            is_last=number == len(self.trial.tasks),
         )
-        return state
 
     def _train(self, training: TaskTraining, task: int) -> Generator[Event, None, float]:
         """Returns the time that training took, including what was spent before a restart or by another trial."""
-        is_shared = task == 0 and self.workspace.share_first_task
-        if is_shared and (shared := self.checkpoints.first_task()):
+        started, obstacles = time.perf_counter(), training.learner.sharing.obstacles
+        # Also before a shared task is taken over, since the hooks that end it may need what these set.
+        training.begin()
+        seconds = time.perf_counter() - started
+        may_share = task == 0 and self.workspace.share_first_task
+        if may_share and not obstacles and (shared := self.checkpoints.first_task()):
             training.load(shared)
             return shared["seconds"]
         resume = self.checkpoints.unfinished(task)
-        seconds = resume["seconds"] if resume else 0.0
+        seconds += resume["seconds"] if resume else 0.0
         yield Event(task=task, epoch=len(resume["losses"]) if resume else 0, epochs=resume["epochs"] if resume else 0)
         started = time.perf_counter()
         for _ in training.epochs(resume):
@@ -161,7 +200,7 @@ class _TrialRun:
             yield Event(task=task, epoch=epoch, epochs=epochs)
             started = time.perf_counter()
         seconds += time.perf_counter() - started
-        if is_shared:
+        if may_share and not obstacles:
             self.checkpoints.save_first_task(training.state() | {"seconds": seconds})
             yield Event(task=task, epoch=training.ctx.epoch, epochs=training.ctx.epochs, first_task_stored=True)
         return seconds

@@ -17,6 +17,8 @@ def prepare_ray_environment(address: str | None) -> None:
     os.environ.update(
         RAY_USAGE_STATS_ENABLED="0",
         RAY_USAGE_STATS_REPORT_URL="disabled",
+        # Tune imports MLflow, whether or not the study is tracked.
+        MLFLOW_DISABLE_TELEMETRY="true",
         RAY_CHDIR_TO_TRIAL_DIR="0",
         TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1",
         # Tune's own handler would return from Ctrl-C as if the study had finished.

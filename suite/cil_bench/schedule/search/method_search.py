@@ -53,11 +53,7 @@ class MethodSearch:
 
     @property
     def winner(self) -> Attempt | None:
-        """The best finished candidate. Of equals, `max` keeps the earlier."""
-        if not self.has_ended or self._obstacle:
-            return None
-        finished = [attempt for attempt in self.attempts if attempt.status == "finished"]
-        return max(finished, key=lambda attempt: attempt.score or 0.0, default=None)
+        return self._best() if self.has_ended and not self._obstacle else None
 
     @property
     def failure(self) -> str | None:
@@ -72,6 +68,17 @@ class MethodSearch:
             if attempt.status == "failed" and attempt.failure:
                 return f"search trial {number} failed: {attempt.failure.cause}"
         return self._refusal
+
+    def has_lost(self, key: str) -> bool:
+        """Whether that trial is out, however the others end."""
+        best = self._best()
+        same = [attempt for attempt in self.attempts if attempt.trial.key == key]
+        return all(attempt is not best and attempt.status not in ("pending", "failed") for attempt in same)
+
+    def _best(self) -> Attempt | None:
+        """Of equals, `max` keeps the earlier."""
+        finished = [attempt for attempt in self.attempts if attempt.status == "finished"]
+        return max(finished, key=lambda attempt: attempt.score or 0.0, default=None)
 
     def learn(self, record: Record) -> None:
         for attempt in self.attempts:

@@ -1,0 +1,1 @@
+"""Small sets of weights inside a backbone that stays frozen."""

@@ -1,0 +1,7 @@
+summary: Stored images that are never trained on, but veto the part of each gradient that would raise their loss.
+citation: Chaudhry et al., Efficient Lifelong Learning with A-GEM, ICLR 2019
+parts:
+  cross_entropy: {classes: seen}
+  gradient_projection: {}
+search:
+  train.lr: {loguniform: [1e-4, 1e-2]}

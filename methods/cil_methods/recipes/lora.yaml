@@ -1,0 +1,7 @@
+summary: Fine-tunes one low-rank update of a transformer's attention through all tasks. The backbone stays frozen.
+citation: Hu et al., LoRA - Low-Rank Adaptation of Large Language Models, ICLR 2022
+parts:
+  low_rank: {}
+train: {lr_scale: {backbone: 0}}
+search:
+  train.lr: {loguniform: [1e-4, 1e-2]}

@@ -1,0 +1,6 @@
+summary: Penalises changes to the weights that did most to lower earlier tasks' losses.
+citation: Zenke et al., Continual Learning Through Synaptic Intelligence, ICML 2017
+parts:
+  path_penalty: {}
+search:
+  path_penalty.weight: {loguniform: [0.03, 300]}

@@ -1,0 +1,62 @@
+"""Finds a backbone's frozen beginning, whose output never changes and so can be cached."""
+
+from collections.abc import Iterator
+from itertools import takewhile
+
+import torch
+from torch import Tensor, nn
+
+
+def is_trained(module: nn.Module) -> bool:
+    return any(parameter.requires_grad for parameter in module.parameters())
+
+
+class Stages:
+    """The backbone as it was built. A layer that a part has since hooked, replaced or extended is never cached."""
+
+    def __init__(self, model: nn.Module, named: nn.Module) -> None:
+        """`named` is the module within `model` whose children are the stages."""
+        self._model, self._named = model, named
+        self._as_built = {module: _attachments(module) for module in model.modules()}
+        self._chain: list[str] = []
+
+    def find_chain(self, called: list[str], probe: Tensor, expected: Tensor) -> None:
+        """Takes the `called` children as stages, if they give exactly the model's output one after the other."""
+        if next(self._named.parameters(recurse=False), None) is not None:
+            return
+        try:
+            is_chain = torch.equal(nn.Sequential(*map(self._named.get_submodule, called))(probe), expected)
+        except (RuntimeError, TypeError, ValueError):
+            is_chain = False
+        self._chain = called if is_chain else []
+
+    def accept(self, module: nn.Module) -> None:
+        """For a change that is the same in every pass."""
+        self._as_built[module] = _attachments(module)
+
+    def is_fixed(self, stage: nn.Module) -> bool:
+        return not is_trained(stage) and all(map(self._is_as_built, stage.modules()))
+
+    def split(self) -> tuple[list[nn.Module], list[nn.Module]]:
+        """The fixed beginning, and the rest."""
+        stages = [self._model]
+        is_divisible = self._chain and self._is_as_built(self._model) and self._is_as_built(self._named)
+        if is_divisible and not self.is_fixed(self._model):
+            stages = [stage for name in self._chain for stage in self._unnested(self._named.get_submodule(name))]
+        trunk = list(takewhile(self.is_fixed, stages))
+        return trunk, stages[len(trunk) :]
+
+    def _is_as_built(self, module: nn.Module) -> bool:
+        return self._as_built.get(module) == _attachments(module)
+
+    def _unnested(self, module: nn.Module) -> Iterator[nn.Module]:
+        if type(module) is nn.Sequential and self._is_as_built(module):
+            for child in module:
+                yield from self._unnested(child)
+        else:
+            yield module
+
+
+def _attachments(module: nn.Module) -> tuple[object, ...]:
+    hooks = len(module._forward_hooks), len(module._forward_pre_hooks), "forward" in vars(module)
+    return *hooks, *module._modules, *module._parameters, *module._buffers

@@ -1,0 +1,68 @@
+import pytest
+
+from support.recipes import entries
+from support.studies import MEDDLERS, ROOT, cli
+
+FAULTY = str(ROOT / "tests" / "support" / "faulty.py")
+
+
+def test_all_of_our_recipes_pass(study):
+    methods = [*entries(), {"use": ["icicle", "drift_fusion"]}]
+    output = cli("check", study.write(methods=methods).spec)
+    assert output.count(": passed\n") == len(output.splitlines()) == len(methods)
+
+
+def test_recipes_are_named_as_in_a_spec():
+    assert cli("check", "LwF+replay") == "LwF+replay: passed\n"
+    assert "Did you mean 'icicle'?" in cli("check", "icycle", status=2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "message"),
+    [
+        ("none", "finetune: passed"),
+        ("forgetful", "restoring a checkpoint between tasks changes the scores after task 2"),
+        ("counting", "restoring a checkpoint within a task changes the scores after task 1"),
+        ("object", "must be tensors and plain data"),
+        ("batch", "depend on the other images in its batch"),
+        ("detached", "flaw's loss 'size' has no gradient"),
+        ("flat", "flaw's loss 'size' has no gradient"),
+        ("stage", "the backbone's conv1.weight is frozen, but it changed in task 1"),
+        ("norm", "the backbone's bn1.running_mean is frozen"),
+        ("teacher", "the teacher's encoder.model.layer3.0.bn1.running_mean is frozen"),
+    ],
+)
+def test_each_fault_is_caught(study, kind, message):
+    study.write(methods=[{"use": "finetune", "parts": {"flaw": {"kind": kind}}}], plugins=[FAULTY])
+    assert message in cli("check", study.spec, status=int(kind != "none"))
+
+
+def test_plugins_on_the_command_line_join_those_of_the_spec(study):
+    (study.folder / "empty.py").write_text("from cil_bench.plugin import Plugin\nplugin = Plugin()\n")
+    study.write(methods=[{"use": "finetune", "parts": {"flaw": {"kind": "none"}}}], plugins=[FAULTY])
+    assert "passed" in cli(
+        "check", study.spec, "--plugin", study.folder / "empty.py", "--plugin", study.folder / "empty.py"
+    )
+
+
+@pytest.mark.parametrize(
+    ("use", "parts", "passes", "message"),
+    [
+        ("lwf", {"bystander": {"does": "weights"}}, False, "`first_task = False`, but changes the network in attach"),
+        ("lwf", {"bystander": {"does": "late hook"}}, False, "its begin_task changes more than weights"),
+        ("lwf", {"bystander": {"does": "settings"}}, False, "it changes torch's use of oneDNN for the whole process"),
+        ("lwf", {"paired": {}}, True, "lwf: passed"),
+        ("lwf", {"paired": {"needs_teacher": True}}, False, "paired's begin_task failed in the first task"),
+        ("lwf", {"scaled": {}}, True, "scaled reads its later option `weight` in the first task"),
+        ("lwf", {"namesake": {"loss": "cross_entropy"}}, False, "cross_entropy and namesake both have a loss named"),
+        ("lwf", {"graft": {"how": "appended"}}, True, "added in attach train in the group `adapter`"),
+        ("lwf", {"graft": {"how": "unused"}}, False, "added to the network get no gradient"),
+        ("lwf", {"graft": {"how": "late"}}, False, "added encoder.model.layer3.1.gain too late"),
+        ("lwf", {"graft": {"how": "closure"}}, False, "the teacher's outputs follow the student"),
+        ("finetune", {"tempered": {}}, True, "finetune: passed"),
+        ("finetune", {"tempered": {"declared": False}}, False, "tempered.offsets gets a gradient, but never moves"),
+    ],
+)
+def test_each_misuse_of_the_interface_is_found(study, use, parts, passes, message):
+    study.write(methods=[{"use": use, "parts": parts}], plugins=[MEDDLERS])
+    assert message in cli("check", study.spec, status=int(not passes))

@@ -1,0 +1,56 @@
+"""The committed results are output folders, which every later release must still open."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+from cil_bench.plan.planner import make_plan
+from cil_bench.spec.catalogue import Catalogue
+from cil_bench.spec.document import load_document
+from cil_bench.store.records import FORMAT
+from support.studies import ROOT, cli, write_images
+
+FOLDERS = sorted(path.parent for path in (ROOT / "leaderboard" / "results").glob("*/study.json"))
+MANIFESTS = {folder: json.loads((folder / "study.json").read_text()) for folder in FOLDERS}
+MAIN_FOLDERS = [folder for folder in FOLDERS if MANIFESTS[folder]["name"] in ("birds-20", "cifar-20", "cifar-20-warm")]
+
+
+def test_every_format_has_stored_results():
+    assert {manifest["format"] for manifest in MANIFESTS.values()} == {*range(1, FORMAT + 1)}
+
+
+@pytest.mark.parametrize("stored", FOLDERS, ids=lambda folder: folder.name)
+def test_the_stored_tables_follow_from_the_stored_records(stored, tmp_path):
+    shutil.copy(stored / "study.json", tmp_path)
+    shutil.copytree(stored / "trials", tmp_path / "trials")
+    cli("leaderboard", tmp_path, "--plots", 0)
+    for table in stored.glob("*.csv"):
+        expected = pd.read_csv(table)
+        pd.testing.assert_frame_equal(pd.read_csv(tmp_path / table.name)[expected.columns], expected)
+    page = (tmp_path / "leaderboard" / "leaderboard.md").read_text()
+    assert page == (stored / "leaderboard.md").read_text(), "Run scripts/leaderboard"
+
+
+@pytest.mark.parametrize("stored", FOLDERS, ids=lambda folder: folder.name)
+def test_the_stored_results_have_the_methods_of_their_spec(stored, tmp_path, monkeypatch):
+    spec = ROOT / "specs" / f"{stored.name}.yaml"
+    values = load_document(spec).values
+    monkeypatch.setenv("CIL_DATA", str(tmp_path))
+    write_images(tmp_path / values["dataset"]["root"].partition("/")[2], values["scenario"]["order"], train=2, test=1)
+    planned = {(setting.name, method.label) for setting in make_plan(spec).settings for method in setting.methods}
+    assert {(row["setting"], row["method"]) for row in MANIFESTS[stored]["rows"]} == planned
+
+
+def test_the_main_leaderboard_follows_from_the_stored_records(tmp_path):
+    cli("leaderboard", *MAIN_FOLDERS, "--out", tmp_path, "--plots", 0)
+    page = (tmp_path / "leaderboard" / "leaderboard.md").read_text()
+    assert page == (ROOT / "leaderboard" / "leaderboard.md").read_text(), "Run scripts/leaderboard"
+
+
+def test_the_main_leaderboard_holds_finished_results_of_the_released_recipes():
+    results = pd.concat(pd.read_csv(folder / "results.csv") for folder in MAIN_FOLDERS)
+    assert set(results.status) == {"finished"}
+    # A recipe can be added before anyone has had the hours to measure it, but no measured one may drop out.
+    assert len(set(results.method) & set(Catalogue.installed().recipes)) >= 27

@@ -1,0 +1,119 @@
+"""Two Ray nodes on loopback, with a working folder and a cache of their own."""
+
+import json
+import os
+import secrets
+import select
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import pytest
+
+from support.studies import ROOT, TRIPWIRES, free_port, wait_for
+
+
+@contextmanager
+def script(name, **options):
+    """One of the support folder's, with the pipe on which it answers. It ends when its input closes."""
+    reading, writing = os.pipe()
+    command = [sys.executable, ROOT / "tests" / "support" / name, str(writing)]
+    with (
+        subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[writing], text=True, **options) as child,
+        os.fdopen(reading) as answers,
+    ):
+        os.close(writing)
+        yield child, answers
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory, sandbox):
+    elsewhere = tmp_path_factory.mktemp("nodes")
+    token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    # Hiding real GPUs would also rename the claimed ones, so the variable is dropped.
+    environment = {k: v for k, v in os.environ.items() if k != "CUDA_VISIBLE_DEVICES"}
+    environment |= token | {"CIL_BENCH_CACHE": str(elsewhere / "cache")}
+    with (
+        script("cluster.py", cwd=elsewhere, env=environment) as (_, announcement),
+        script("driver.py", cwd=tmp_path_factory.mktemp("driver"), env=os.environ | token) as (driver, answers),
+    ):
+        address, raylets = json.loads(announcement.readline())
+
+        def start(study, address=address):
+            # Filling the cache here spares the driver importing torch.
+            study.trials()
+            words = ["run", str(study.spec), "--out", str(study.out), "--address", address, "--tracking-uri", "none"]
+            print(json.dumps(words), file=driver.stdin, flush=True)
+
+        def finish(status=0):
+            assert select.select([answers], [], [], 240)[0], "timed out"
+            found, output = json.loads(answers.readline())
+            assert found == status and "Traceback" not in output, output
+            return output
+
+        gpu_node, cache = next(iter(raylets)), elsewhere / "cache"
+        yield SimpleNamespace(start=start, finish=finish, raylets=raylets, gpu_node=gpu_node, cache=cache)
+
+
+def placed(study, company, **spec):
+    folder = study.folder / "placements"
+    folder.mkdir()
+    # One process cannot import two files of one name.
+    code = shutil.copy(TRIPWIRES, study.folder / f"parts_{secrets.token_hex(4)}.py")
+    parts = {"placement": {"folder": str(folder), "company": company}, "diary": {"folder": str(study.folder)}}
+    method = {"use": "lwf", "parts": parts}
+    storage = {"storage": str(study.folder.parent / "shared"), "every_seconds": 0}
+    study.write(methods=[method], plugins=[code.name], seeds=list(range(company)), checkpoints=storage, **spec)
+    return lambda: {int(file.name): file.read_text().split() for file in folder.iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("resources", "message"),
+    [({"cpus": 3}, "asks for 3 CPUs and 0 GPUs"), ({"gpus": 3}, "asks for 1 CPUs and 3 GPUs")],
+)
+def test_a_request_that_no_one_node_can_meet_is_refused(cluster, study, resources, message):
+    cluster.start(study.write(resources=resources))
+    assert message in cluster.finish(status=2)
+
+
+def test_storage_that_the_nodes_cannot_see_is_refused(cluster, study):
+    cluster.start(study.write(checkpoints={"storage": "memory://drivers-own"}))
+    assert "cannot see memory://drivers-own" in cluster.finish(status=2)
+
+
+def test_a_wrong_address_is_refused(cluster, study):
+    for address, message in [(f"127.0.0.1:{free_port()}", "cannot join"), ("127.0.0.1:port", "write HOST:PORT")]:
+        cluster.start(study, address)
+        assert message in cluster.finish(status=2)
+
+
+@pytest.mark.parametrize(("gpus", "company", "expected"), [(0.5, 2, ["0", "0"]), (1, 2, ["0", "1"])])
+def test_whole_and_fractional_gpus_are_placed_as_asked(cluster, study, gpus, company, expected):
+    placements = placed(study, company, resources={"gpus": gpus}, scenario={"tasks": 1})
+    cluster.start(study)
+    cluster.finish()
+    nodes, devices, _ = zip(*placements().values(), strict=True)
+    assert set(nodes) == {cluster.gpu_node} and sorted(devices) == expected
+
+
+def test_a_study_spreads_over_the_nodes_and_survives_losing_one(cluster, study, twin):
+    placements = placed(study, 3, train={"epochs": 3})
+    (study.folder / "hold").touch()
+    cluster.start(study)
+    wait_for(lambda: len(list(study.folder.glob("waiting-*"))) == 3)
+    workers = placements()
+    assert {node for node, *_ in workers.values()} == set(cluster.raylets)
+    (lost,) = set(cluster.raylets) - {cluster.gpu_node}
+    for pid in [cluster.raylets[lost], *(pid for pid, (node, *_) in workers.items() if node == lost)]:
+        os.kill(pid, signal.SIGKILL)
+    (study.folder / "hold").unlink()
+    assert "its worker died" in cluster.finish()
+    assert (study.folder / "epochs").read_text().split().count("2.1") == 3
+    twin.write(methods=["lwf"], seeds=[0, 1, 2], train={"epochs": 3}).train()
+    assert study.numbers() == twin.numbers()
+    # The nodes had neither the images nor the user's code, and never used the output folder.
+    assert list(cluster.cache.glob("images/*.npy")) and list(cluster.cache.glob("plugins/*.zip"))
+    assert not (study.out / "checkpoints").exists()

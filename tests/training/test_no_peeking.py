@@ -1,0 +1,106 @@
+"""A part cannot reach test images or an old task's images."""
+
+import gc
+import types
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from cil_bench.api import Part
+from cil_methods.classification.cross_entropy import CrossEntropy
+
+HOOKS = ["begin_task", "phases", "prepare", "losses", "before_step", "after_step", "end_epoch", "end_phase"]
+HOOKS += ["end_task", "scores", "variants"]
+
+
+def reachable_images(*roots):
+    """Every 8×8 image in any array that references lead to, private attributes, closures and views' bases included."""
+    seen, stack, found = {}, list(roots), set()
+    while stack:
+        item = stack.pop()
+        if id(item) in seen or isinstance(item, type | types.ModuleType | str):
+            continue
+        seen[id(item)] = item
+        if isinstance(item, torch.Tensor):
+            if item.dtype == torch.uint8:
+                stack.append(torch.empty(0, dtype=torch.uint8).set_(item.untyped_storage()).numpy().copy())
+        elif isinstance(item, np.ndarray):
+            stack.append(item.base)
+            if item.dtype == np.uint8 and item.size % 192 == 0:
+                found |= {image.tobytes() for image in item.reshape(-1, 192)}
+        elif isinstance(item, types.FunctionType):
+            stack.extend(item.__closure__ or ())
+        else:
+            stack.extend(gc.get_referents(item))
+    return found
+
+
+def files(pictures, split, classes):
+    return {Image.open(file).tobytes() for name in classes for file in (pictures / split / name).iterdir()}
+
+
+@pytest.fixture
+def reached(monkeypatch):
+    """Makes a part of every method search its arguments in each hook. Gives what it found, by task."""
+    found, calls = [], set()
+
+    def spying(hook):
+        original = getattr(CrossEntropy, hook)
+
+        def spy(self, *arguments):
+            if hook == "begin_task":
+                found.append(set())
+            if (hook, len(found)) not in calls:
+                calls.add((hook, len(found)))
+                found[-1] |= reachable_images(self, *arguments)
+            return original(self, *arguments)
+
+        return spy
+
+    assert set(HOOKS) == {name for name in vars(Part) if not name.startswith("_")} - {
+        "attach",
+        "estimated_means",
+        "trained_parameters",
+    }
+    for hook in HOOKS:
+        monkeypatch.setattr(CrossEntropy, hook, spying(hook))
+    yield found
+    assert len(calls) == 3 * len(HOOKS)
+
+
+@pytest.mark.parametrize("method", ["icicle", "drift_fusion", "ewc", "lwm", "si"])
+def test_a_part_reaches_its_own_tasks_training_images_and_no_others(study, pictures, reached, method):
+    study.write(methods=[method]).train()
+    assert reached == [files(pictures, "train", task) for task in ("ab", "cd", "ef")]
+
+
+@pytest.mark.parametrize("method", ["replay", "eeil", "agem"])
+def test_with_a_memory_it_reaches_the_stored_images_too_and_no_more(study, pictures, reached, method):
+    study.write(methods=[method]).train()
+    current = files(pictures, "train", "ef")
+    assert reached[2] > current and len(reached[2] - current) == 2 * 4
+    assert reached[2] - current < files(pictures, "train", "abcd")
+
+
+def test_gdumb_reaches_its_memory_alone(study, pictures, reached):
+    study.write(methods=["gdumb"]).train()
+    assert [len(found) for found in reached] == [6, 12, 18] and reached[0] < reached[1] < reached[2]
+    assert [len(reached[2] & files(pictures, "train", name)) for name in "abcdef"] == [3] * 6
+
+
+def test_the_upper_bound_reaches_all_training_images_so_far_and_is_marked_as_a_bound(study, pictures, reached):
+    study.write(methods=["joint"]).run()
+    assert reached == [files(pictures, "train", seen) for seen in ("ab", "abcd", "abcdef")]
+    assert study.table().track[0] == "bound"
+
+
+def test_what_a_part_learns_while_scoring_is_forgotten(study, monkeypatch):
+    from cil_methods.icicle.compensation import BiasCompensation
+
+    carried = []
+    monkeypatch.setattr(BiasCompensation, "scores", lambda self, output, scores: scores + self.offsets.fill_(99))
+    monkeypatch.setattr(BiasCompensation, "begin_task", lambda self, ctx: carried.extend(self.offsets.tolist()))
+    study.write(methods=["icicle"]).train()
+    assert len(carried) == 2 + 4 and 99 not in carried
