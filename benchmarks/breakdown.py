@@ -19,7 +19,7 @@ STAGES = {
     "Backbone, frozen stages": [("network.py", "trunk")],
     "Head": [("patch_matching.py", "forward"), ("embedding.py", "forward")],
     "Optimiser": [("adam.py", "step"), ("sgd.py", "step")],
-    "Reading and augmenting batches": [("feeder.py", "_batch")],
+    "Reading and augmenting batches": [("feeder.py", "_images")],
     "IoU and its chance level": [("evaluator.py", "_compare")],
     "Checkpoints": [("checkpoints.py", "_save"), ("source_images.py", "save_source_images")],
     "Building networks": [("learner.py", "__init__")],

@@ -10,7 +10,8 @@ import numpy as np
 from measuring import print_hardware, print_header, print_row, timed
 
 from cil_bench.evaluation.results import ResultAfterTask, TaskScore
-from cil_bench.spec.schema import Backbone, Train
+from cil_bench.spec.schema import Backbone
+from cil_bench.spec.training import Train
 from cil_bench.spec.trial import ClassData, Component, Trial
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Manifest, Record, Row

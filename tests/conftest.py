@@ -38,6 +38,8 @@ def sandbox(tmp_path_factory):
     runpy.run_path(str(GUARD / "sitecustomize.py"))
     torch.set_num_threads(1)
     gc.freeze()
+    # No test cuts the power, and waiting for the disk is slow.
+    os.fsync = lambda descriptor: None
     return contacts
 
 

@@ -53,12 +53,15 @@ def test_reported_accuracy_is_that_of_the_stored_network(study):
     (trial,), (checkpoint,) = study.trials(), study.out.glob("checkpoints/trials/*/*.pt")
     learner = Learner(trial, Catalogue.installed(), torch.device("cpu"), 3)
     learner.load(torch.load(checkpoint, weights_only=True)["learner"])
+    top5 = 0
     for task, row in enumerate(study.table("accuracy")[-3:].itertuples()):
         test = images(trial, task, "test")
         logits = learner.network.eval()(test.pixels(torch.arange(10)).permute(0, 3, 1, 2) / 255).logits
         assert row.acc == pytest.approx((logits.argmax(1) == test.labels).float().mean())
+        top5 += (logits.argsort(descending=True)[:, :5] == test.labels[:, None]).sum().item() / 30
         within = logits[:, 2 * task : 2 * task + 2].argmax(1) + 2 * task
         assert row.acc_task_aware == pytest.approx((within == test.labels).float().mean())
+    assert study.table().final_acc_top5[0] == pytest.approx(top5)
 
 
 def test_replay_remembers_what_finetune_forgets(study):

@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from cil_leaderboard import tables
 from cil_leaderboard.escaping import latex, markdown, to_csv
 from cil_leaderboard.metrics import METRICS, RANKED_BY
 from cil_leaderboard.palette import looks
@@ -43,6 +44,7 @@ class Pictures:
 class Leaderboard:
     def __init__(self, title: str, results: pd.DataFrame, rank_by: str = RANKED_BY) -> None:
         """`results` has the columns of results.csv, and a row with the status `pending` for each trial not yet run."""
+        results = results.assign(**{name: None for name in (*METRICS, "claims") if name not in results})
         results = results.fillna(dict.fromkeys(_TEXTS, ""))
         self.title, self.metric, self.looks = title, METRICS[rank_by], looks(results.method)
         self.ranking, self.pairs = rank(results, self.metric)
@@ -73,13 +75,10 @@ class Leaderboard:
         for section in self.sections:
             console.print(Text.assemble("\n", (section.title, "bold"), "\n", section.description), soft_wrap=True)
             shown = section.measured if console.width >= 200 else section.measured.brief(costs=console.width >= 140)
-            for track in shown.tracks:
-                table = Table(title=Text(track.title, "italic"), title_justify="left", box=None, pad_edge=False)
-                for column in shown.columns:
-                    table.add_column(column.title, justify="right" if column.is_number else "left", overflow="fold")
-                for row in track.rows:
-                    table.add_row(*(Text(str(cell), "bold" if cell.is_bold else "") for cell in row))
-                console.print("", table)
+            for number, track in enumerate(shown.tracks):
+                console.print("", _terminal_table(track.title, shown, number))
+            if section.reproduction:
+                console.print("", _terminal_table("Against published figures", section.reproduction, 0))
             for note in [*section.verdicts, *section.notes]:
                 console.print(Text(note), soft_wrap=True)
         if self.warning:
@@ -97,6 +96,15 @@ class Leaderboard:
             for table in (pictures.accuracy, pictures.search)
         )
         return list(Plotter(lines, accuracy, search, self.looks).plots(pictures.formats)) if len(lines) else []
+
+
+def _terminal_table(title: str, shown: tables.Table, track: int) -> Table:
+    table = Table(title=Text(title, "italic"), title_justify="left", box=None, pad_edge=False)
+    for column in shown.columns:
+        table.add_column(column.title, justify="right" if column.is_number else "left", overflow="fold")
+    for row in shown.tracks[track].rows:
+        table.add_row(*(Text(str(cell), "bold" if cell.is_bold else "") for cell in row))
+    return table
 
 
 @cache

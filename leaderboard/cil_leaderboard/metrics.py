@@ -36,6 +36,8 @@ METRICS = {
         Metric("avg_inc_acc", "Avg. inc.", "The mean, over the steps, of the accuracy on the classes seen so far."),
         Metric("final_acc_task_aware", "Task-aware", "Final accuracy when the image's task is given."),
         Metric("avg_inc_acc_task_aware", "Avg. task-aware", "The mean, over the steps, of the task-aware accuracy."),
+        Metric("final_acc_top5", "Top-5", "Final accuracy when any of the five highest scores may be right."),
+        Metric("avg_inc_acc_top5", "Avg. top-5", "The mean, over the steps, of the top-5 accuracy."),
         Metric("forgetting", "Forgetting", "An old class's best earlier accuracy minus its last, averaged.", True),
         Metric("forgetting_clipped", "Clipped forgetting", "Forgetting, where a class that gained counts as 0.", True),
         Metric("backward_transfer", "Backward transfer", "An old class's last accuracy minus its first, averaged."),

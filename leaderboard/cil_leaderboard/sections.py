@@ -1,4 +1,4 @@
-"""The leaderboard as tables of plain text, which every format then escapes in its own way."""
+"""The leaderboard's sections: one for each setting and backbone."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,54 +9,15 @@ from cil_leaderboard.metrics import BOUND, METRICS, TABLE, TRACKS, Metric, fract
 from cil_leaderboard.notes import notes, verdict
 from cil_leaderboard.published import published_figures
 from cil_leaderboard.ranking import variant_columns
+from cil_leaderboard.reproduction import reproduction
+from cil_leaderboard.tables import MISSING, Cell, Column, Table, Track
 
-MISSING = "–"
 _ALWAYS = ("final_acc", "avg_inc_acc", "final_acc_task_aware", "forgetting")
 _COSTS = ("train_seconds", "parameters", "stored_bytes")
 _SEEDS = "The seeds that finished. A method with a failed or missing seed has no rank."
 _TUNING = "The method's search, which is scored on validation images."
 
 Line = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Column:
-    title: str
-    definition: str = ""
-    is_number: bool = True
-    lower_first: bool = True
-    is_detail: bool = False
-    """Left out where space is short."""
-    is_cost: bool = False
-
-
-@dataclass(frozen=True)
-class Cell:
-    text: str
-    value: float | None = None
-    interval: str = ""
-    is_bold: bool = False
-
-    def __str__(self) -> str:
-        return f"{self.text} ± {self.interval}" if self.interval else self.text
-
-
-@dataclass(frozen=True)
-class Track:
-    title: str
-    rows: list[list[Cell]]
-    verdict: str = ""
-
-
-@dataclass(frozen=True)
-class Table:
-    columns: list[Column]
-    tracks: list[Track]
-
-    def brief(self, costs: bool = True) -> "Table":
-        kept = [n for n, column in enumerate(self.columns) if not column.is_detail and (costs or not column.is_cost)]
-        tracks = [Track(t.title, [[row[n] for n in kept] for row in t.rows], t.verdict) for t in self.tracks]
-        return Table([self.columns[n] for n in kept], tracks)
 
 
 @dataclass(frozen=True)
@@ -68,6 +29,7 @@ class Section:
     measured: Table
     published: Table | None
     notes: list[str]
+    reproduction: Table | None
 
     @property
     def verdicts(self) -> list[str]:
@@ -80,7 +42,9 @@ def sections(ranking: pd.DataFrame, results: pd.DataFrame, ranked_by: Metric) ->
         rows = rows_of.get_group((setting, backbone))
         title = f"{setting} on {backbone}" if backbones[setting] > 1 else setting
         description, measured = _description(lines, rows), _measured(lines, variant_columns(rows), ranked_by)
-        found.append(Section(setting, backbone, title, description, measured, _published(rows), notes(lines, rows)))
+        claimed = reproduction(lines, rows)
+        published = None if claimed else _published(rows)
+        found.append(Section(setting, backbone, title, description, measured, published, notes(lines, rows), claimed))
     return found
 
 
@@ -101,7 +65,10 @@ def _has_equal_seeds(lines: pd.DataFrame) -> bool:
 
 
 def _measured(lines: pd.DataFrame, variants: list[str], ranked_by: Metric) -> Table:
-    iou, details = ([c for c in some if lines[c].notna().any()] for some in (["iou"], ["iou_chance", *variants]))
+    iou, details = (
+        [c for c in some if lines[c].notna().any()] for some in (["iou"], ["iou_chance", "final_acc_top5", *variants])
+    )
+    details = [column for column in details if column != ranked_by.column]
     unusual = [] if ranked_by.column in (*_ALWAYS, *iou, *_COSTS) else [ranked_by.column]
     metrics = [metric_of(column) for column in (*unusual, *_ALWAYS, *iou, *_COSTS, *details)]
     records = lines.to_dict("records")

@@ -41,3 +41,38 @@ methods:
   - {use: eeil, train: *sgd}
   - {use: der, train: *sgd}
 seeds: [0, 1, 2]
+published:
+  classes: 100
+  train_images: 50000
+  test_images: 10000
+  figures:
+    - {method: icarl, value: 0.541, tolerance: 0.02, source: &table4 "Toldo and Ozay, CVPR 2022, supplement, Table 4", where: {scenario.tasks: 6}}
+    - {method: icarl, value: 0.511, tolerance: 0.02, source: *table4, where: {scenario.tasks: 11}}
+    - {method: icarl, value: 0.412, tolerance: 0.02, source: *table4, where: {scenario.tasks: 21}}
+    - {method: lucir, value: 0.511, tolerance: 0.02, source: *table4, where: {scenario.tasks: 6}}
+    - {method: lucir, value: 0.460, tolerance: 0.02, source: *table4, where: {scenario.tasks: 11}}
+    - {method: lucir, value: 0.383, tolerance: 0.02, source: *table4, where: {scenario.tasks: 21}}
+    - {method: pass, value: 0.565, tolerance: 0.02, source: *table4, where: {scenario.tasks: 6}}
+    - {method: pass, value: 0.476, tolerance: 0.02, source: *table4, where: {scenario.tasks: 11}}
+    - {method: pass, value: 0.473, tolerance: 0.02, source: *table4, where: {scenario.tasks: 21}}
+    - {method: sdc, value: 0.576, tolerance: 0.02, source: *table4, where: {scenario.tasks: 6}}
+    - {method: sdc, value: 0.523, tolerance: 0.02, source: *table4, where: {scenario.tasks: 11}}
+    - {method: sdc, value: 0.488, tolerance: 0.02, source: *table4, where: {scenario.tasks: 21}}
+    - {method: feature_drift, value: 0.579, tolerance: 0.02, source: *table4, where: {scenario.tasks: 6}}
+    - {method: feature_drift, value: 0.545, tolerance: 0.02, source: *table4, where: {scenario.tasks: 11}}
+    - {method: feature_drift, value: 0.506, tolerance: 0.02, source: *table4, where: {scenario.tasks: 21}}
+    - {method: semantic_drift, value: 0.583, tolerance: 0.02, source: *table4, where: {scenario.tasks: 6}}
+    - {method: semantic_drift, value: 0.542, tolerance: 0.02, source: *table4, where: {scenario.tasks: 11}}
+    - {method: semantic_drift, value: 0.509, tolerance: 0.02, source: *table4, where: {scenario.tasks: 21}}
+    - {method: drift_fusion, value: 0.594, tolerance: 0.02, source: *table4, where: {scenario.tasks: 6}}
+    - {method: drift_fusion, value: 0.560, tolerance: 0.02, source: *table4, where: {scenario.tasks: 11}}
+    - {method: drift_fusion, value: 0.519, tolerance: 0.02, source: *table4, where: {scenario.tasks: 21}}
+    - {method: feature_drift-vae, value: 0.570, tolerance: 0.02, source: *table4, where: {scenario.tasks: 6}}
+    - {method: feature_drift-vae, value: 0.537, tolerance: 0.02, source: *table4, where: {scenario.tasks: 11}}
+    - {method: feature_drift-vae, value: 0.511, tolerance: 0.02, source: *table4, where: {scenario.tasks: 21}}
+    - {method: semantic_drift-vae, value: 0.582, tolerance: 0.02, source: *table4, where: {scenario.tasks: 6}}
+    - {method: semantic_drift-vae, value: 0.554, tolerance: 0.02, source: *table4, where: {scenario.tasks: 11}}
+    - {method: semantic_drift-vae, value: 0.517, tolerance: 0.02, source: *table4, where: {scenario.tasks: 21}}
+    - {method: drift_fusion-vae, value: 0.587, tolerance: 0.02, source: *table4, where: {scenario.tasks: 6}}
+    - {method: drift_fusion-vae, value: 0.569, tolerance: 0.02, source: *table4, where: {scenario.tasks: 11}}
+    - {method: drift_fusion-vae, value: 0.518, tolerance: 0.02, source: *table4, where: {scenario.tasks: 21}}

@@ -6,3 +6,4 @@ scenario: {order: 1993, first_task: 100, tasks: 6}
 matrix: {scenario: null, scenario.tasks: [6, 11, 21]}
 train: {augment: {crop_padding: 0, brightness: 0}}
 options: {learned_drift: {kl_weight: 101}}
+published: null   # the paper has curves, and no printed values

@@ -17,3 +17,13 @@ methods:
     label: on distances, random start
     parts: {interpretability_regulariser: {target: distances}, prototype_initialisation: *random}
   - {use: icicle_paper, label: negative last layer, parts: {last_layer: {}}}
+published:
+  figures:
+    - {method: "no regulariser, random start", metric: final_acc/uncompensated, value: 0.182, tolerance: 0.02, source: &table4 "Rymarczyk et al., ICCV 2023, Table 4"}
+    - {method: random start, metric: final_acc/uncompensated, value: 0.280, tolerance: 0.02, source: *table4}
+    - {method: icicle_paper, metric: final_acc/uncompensated, value: 0.335, tolerance: 0.02, source: *table4}
+    - {method: icicle_paper, value: 0.350, tolerance: 0.02, source: *table4}
+    - {method: distant start, metric: final_acc/uncompensated, value: 0.290, tolerance: 0.02, source: &table5 "Rymarczyk et al., ICCV 2023, Table 5"}
+    - {method: all-patch start, metric: final_acc/uncompensated, value: 0.297, tolerance: 0.02, source: *table5}
+    - {method: "on features, random start", metric: final_acc/uncompensated, value: 0.261, tolerance: 0.02, source: &figure7 "Rymarczyk et al., ICCV 2023, Figure 7"}
+    - {method: "on distances, random start", metric: final_acc/uncompensated, value: 0.230, tolerance: 0.02, source: *figure7}

@@ -17,3 +17,19 @@ methods:
   - {<<: *rival, use: lwf}
   - {<<: *rival, use: lwm}
   - {use: joint, head: protopnet}
+published:
+  figures:
+    - {method: freeze, metric: final_acc_task_aware, value: 0.560, tolerance: 0.054, source: &table2 "Rymarczyk et al., ICCV 2023, Table 2"}
+    - {method: freeze, value: 0.309, tolerance: 0.048, source: *table2}
+    - {method: finetune, metric: final_acc_task_aware, value: 0.229, tolerance: 0.02, source: *table2}
+    - {method: finetune, value: 0.177, tolerance: 0.02, source: *table2}
+    - {method: ewc, metric: final_acc_task_aware, value: 0.445, tolerance: 0.024, source: *table2}
+    - {method: ewc, value: 0.213, tolerance: 0.02, source: *table2}
+    - {method: lwm, metric: final_acc_task_aware, value: 0.452, tolerance: 0.046, source: *table2}
+    - {method: lwm, value: 0.180, tolerance: 0.056, source: *table2}
+    - {method: lwf, metric: final_acc_task_aware, value: 0.301, tolerance: 0.096, source: *table2}
+    - {method: lwf, value: 0.219, tolerance: 0.038, source: *table2}
+    - {method: icicle_paper, metric: final_acc_task_aware, value: 0.654, tolerance: 0.022, source: *table2}
+    - {method: icicle_paper, value: 0.350, tolerance: 0.106, source: *table2}
+    - {method: joint, metric: final_acc_task_aware, value: 0.858, tolerance: 0.02, source: *table2}
+    - {method: joint, value: 0.499, tolerance: 0.02, source: *table2}

@@ -6,3 +6,10 @@ methods:
   - {use: ewc, head: protopnet, parts: {prototype_initialisation: {start: random}}}
 matrix:
   options.fisher_penalty.weight: [50, 500, 5000, 25000, 50000]
+published:
+  figures:
+    - {method: ewc, value: 0.170, tolerance: 0.02, source: &table12 "Rymarczyk et al., ICCV 2023, Table 12", where: {options.fisher_penalty.weight: 50}}
+    - {method: ewc, value: 0.185, tolerance: 0.02, source: *table12, where: {options.fisher_penalty.weight: 500}}
+    - {method: ewc, value: 0.213, tolerance: 0.02, source: *table12, where: {options.fisher_penalty.weight: 5000}}
+    - {method: ewc, value: 0.168, tolerance: 0.02, source: *table12, where: {options.fisher_penalty.weight: 25000}}
+    - {method: ewc, value: 0.144, tolerance: 0.02, source: *table12, where: {options.fisher_penalty.weight: 50000}}

@@ -15,3 +15,10 @@ options:
   projection: {every: 10}
 methods: [icicle, icicle_paper, icicle_code]
 seeds: [0, 1, 2]
+published:
+  classes: 200
+  train_images: 5994
+  test_images: 5794
+  figures:
+    - {method: icicle_paper, value: 0.350, tolerance: 0.106, source: &table2 "Rymarczyk et al., ICCV 2023, Table 2"}
+    - {method: icicle_code, value: 0.350, tolerance: 0.106, source: *table2}

@@ -4,3 +4,4 @@ name: icicle-regulariser-mask
 methods: [icicle_paper]
 matrix:
   options.interpretability_regulariser.mask_share: [0.02, 0.1, 0.25, 0.5, 1]
+published: null   # the paper has curves, and no printed values

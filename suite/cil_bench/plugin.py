@@ -69,6 +69,8 @@ class HeadOptions(Options):
     """The parts that every method on this head starts with."""
     train: ClassVar[Mapping[str, Any]] = {}
     """Training settings that suit this head. Recipes and specs override them."""
+    averages_map: ClassVar[bool] = False
+    """True if it reads nothing but the feature map's mean. A frozen backbone's stored features are then far smaller."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,8 @@ class PartOptions(Options):
     order: ClassVar[int] = 0
     """Hooks run by rising order, then by name, however the spec lists the parts."""
     uses_teacher: ClassVar[bool] = False
+    reads_positions: ClassVar[bool] = False
+    """True if it is of no use on a feature map of one position, which `backbone.pool: model` gives."""
     first_task: ClassVar[bool] = True
     """If false, the part has no say in the first task's training, which can then be shared with other methods."""
     first_task_loss: ClassVar[bool] = True

@@ -12,7 +12,9 @@ from cil_bench.data.scenario import class_order, hold_out, split_into_tasks, tas
 from cil_bench.data.sources.digits import Digits
 from cil_bench.data.sources.folder import Folder
 from cil_bench.data.sources.seeded_split import SeededSplit
-from cil_bench.spec.schema import Augment, Scenario
+from cil_bench.spec.schema import Scenario
+from cil_bench.spec.training import Augment
+from cil_bench.spec.trial import Framing
 from support.learners import images
 from support.studies import write_images
 
@@ -110,7 +112,7 @@ def test_image_formats_decode_to_the_same_pixels(tmp_path, mode):
         (Image.fromarray(grey.astype(np.uint16) * 257) if mode == "I;16" else Image.fromarray(grey).convert(mode)).save(
             file
         )
-    decode([open_image(str(file))], 1, 8, tmp_path / "decoded.npy")
+    decode(lambda: [open_image(str(file))], 1, Framing(8, 8), False, tmp_path / "decoded.npy")
     assert np.array_equal(np.load(tmp_path / "decoded.npy")[0], np.dstack([grey] * 3))
 
 

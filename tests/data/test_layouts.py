@@ -1,14 +1,16 @@
 """Data sets as their makers ship them, and the papers' specs."""
 
 import pickle
+import re
 from functools import partial
 
 import pandas as pd
 import pytest
 import torch
+import yaml
 
 from cil_bench.plan.planner import make_plan
-from support.layouts import shade, write_cars, write_cifar, write_cub, write_imagenet
+from support.layouts import shade, write_cars, write_cifar, write_cifar10, write_cub, write_imagenet
 from support.learners import images
 from support.studies import INLINE, ROOT, cli
 
@@ -17,7 +19,7 @@ LAYOUTS = [
     ("cars", "stanford_cars", write_cars),
     ("cars", "stanford_cars", partial(write_cars, edition="whole")),
 ]
-PAPER_SPECS = sorted((ROOT / "specs").glob("*/*.yaml"))
+PAPER_SPECS = [spec for paper in ("drift", "icicle") for spec in sorted((ROOT / "specs" / paper).glob("*.yaml"))]
 SHRUNK = ["scenario={tasks: 2, order: sorted}", "dataset.image_size=8", "backbone=resnet8", "seeds=[0]", "matrix=null"]
 SHRUNK += [
     "figures=false",
@@ -74,18 +76,20 @@ def roots(tmp_path_factory):
     write_cars(folder / "stanford_cars", 4)
     write_cifar(folder / "cifar-100-python", 4)
     write_imagenet(folder / "tiny-imagenet-200", 4, tiny=True)
-    write_imagenet(folder / "imagenet100", 4)
+    write_cifar10(folder / "cifar-10-batches-py", 4)
+    for name in ("imagenet100", "imagenet-r", "imagenet-a"):
+        write_imagenet(folder / name, 4)
     return folder
 
 
-@pytest.mark.parametrize("name", ["cifar100", "tiny_imagenet", "imagenet100"])
+@pytest.mark.parametrize("name", ["cifar10", "cifar100", "tiny_imagenet", "imagenet100", "imagenet_r", "imagenet_a"])
 def test_images_without_boxes_are_split_and_labelled(study, roots, name):
     dataset = {"name": name, "root": str(roots), "validation": 0, "image_size": 16}
     (trial,) = study.write(dataset=dataset, scenario={"tasks": 4}).trials()
     for task in range(4):
         for split, count in (("train", 3), ("test", 1)):
             found = images(trial, task, split)
-            colour = [shade(task + 1)] * 3 if name != "cifar100" else [shade(task + 1), 0, 0]
+            colour = [shade(task + 1)] * 3 if "cifar" not in name else [shade(task + 1), 0, 0]
             assert len(found) == count and found.pixels(torch.arange(count))[:, 8, 8].tolist() == [colour] * count
 
 
@@ -106,3 +110,28 @@ def test_each_paper_spec_validates_and_runs_when_shrunk(spec, roots):
     results = pd.read_csv(roots / "out" / "results.csv")
     assert results.method.tolist() == [method.label for method in make_plan(spec, fewer).settings[0].methods]
     assert results.final_acc.between(0, 1).all()
+    assert not re.search(
+        "reproduced|missed", (roots / "out" / "leaderboard" / "leaderboard.md").read_text().partition("## Columns")[0]
+    )
+
+
+@pytest.mark.parametrize("spec", sorted((ROOT / "specs" / "protocols").glob("*.yaml")), ids=lambda path: path.stem)
+def test_each_protocol_can_be_extended_and_runs_when_shrunk(spec, roots, study):
+    assert cli("validate", spec).startswith(spec.stem)
+    shrunk = {
+        "extends": f"protocols/{spec.stem}",
+        "dataset": {"root": str(roots), "image_size": 16, "resize": 18, "shots": 2 if "shot" in spec.stem else None},
+        "scenario": {"tasks": 2, "first_task": None},
+        "backbone": "resnet8",
+        "train": {"epochs": 1, "first_task": {"epochs": 1}},
+        "methods": ["replay"],
+    }
+    study.spec.write_text(yaml.safe_dump(shrunk))
+    assert all(record.is_finished for record in study.train().records().values())
+
+
+def test_imagenet_r_without_the_papers_split_says_so(study, roots):
+    dataset = {"name": "imagenet_r", "root": str(roots)}
+    assert "split at random" not in cli("validate", study.write(dataset=dataset).spec)
+    dataset["root"] = str(roots / "imagenet-r" / "train")
+    assert "split at random, and not as in the papers" in cli("validate", study.write(dataset=dataset).spec)

@@ -11,6 +11,7 @@ from PIL import Image
 
 from cil_bench.data.decoding import squared
 from cil_bench.plan.planner import make_plan
+from cil_bench.spec.trial import Framing
 from support.studies import cli, write_images
 
 
@@ -141,4 +142,4 @@ def test_any_shape_is_cut_to_its_centre(size):
     pixels = np.zeros(size[::-1], np.uint8)
     (height, width), side = pixels.shape, min(size) + 6
     pixels[max((height - side) // 2, 0) : (height + side) // 2, max((width - side) // 2, 0) : (width + side) // 2] = 200
-    assert np.array_equal(squared(Image.fromarray(pixels), 224), np.full((224, 224, 3), 200))
+    assert np.array_equal(squared(Image.fromarray(pixels), Framing(224, 224)), np.full((224, 224, 3), 200))

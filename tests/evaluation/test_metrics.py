@@ -65,8 +65,13 @@ def test_unequal_tasks_and_classes_by_hand():
             "backward_transfer": (-0.8 - 0.25 + 0.4 - 0.6) / 4,
             "iou": None,
             "iou_chance": None,
+            "final_acc_top5": None,
+            "avg_inc_acc_top5": None,
         }
     )
+    widened = [[task.model_copy(update={"correct_top5": task.correct_task_aware}) for task in step] for step in steps]
+    top5 = [summarise(widened)[f"{name}_top5"] for name in ("final_acc", "avg_inc_acc")]
+    assert top5 == pytest.approx([4.1 / 5, (1.9 / 3 + 3.35 / 4 + 4.1 / 5) / 3])
 
 
 def test_one_task_has_no_forgetting():

@@ -10,7 +10,9 @@ from PIL import Image
 
 from cil_bench.explaining.choice import Wanted, choose
 from cil_bench.explaining.reasons import explain
+from cil_bench.networks.encoder import Encoder
 from cil_bench.spec.catalogue import Catalogue
+from cil_bench.spec.schema import Backbone
 from cil_bench.store.folder import OutputFolder
 from cil_leaderboard import gallery
 from support.studies import TRIPWIRES, Study, cli
@@ -123,3 +125,13 @@ def test_the_gallery_shows_each_methods_map_after_every_task(study, pictures, mo
     assert [Image.open(file).format for file in (study.out / "gallery").iterdir()] == ["PNG"] * 2
     study.write(methods=["ncm"], figures=True).run()
     assert not list((study.out / "gallery").iterdir())
+
+
+def test_pretrained_weights_are_kept_once_and_explain_without_the_cache(study, pictures, tmp_path, monkeypatch):
+    torch.save(Encoder(Backbone(name="resnet8"), 8).model.state_dict(), study.folder / "weights.pt")
+    study.write(methods=["icicle"], backbone={"weights": "weights.pt", "frozen": ["conv1", "bn1"]}).train()
+    stored = torch.load(max(study.out.glob("checkpoints/trials/*/*.pt")))["learner"]["network"]
+    assert "encoder.model.conv1.weight" not in stored and "encoder.model.layer1.0.conv1.weight" in stored
+    ranking = reasons_of(study, pictures / "test" / "a" / "0.png", "a").ranking
+    monkeypatch.setenv("CIL_BENCH_CACHE", str(tmp_path / "empty"))
+    assert reasons_of(study, pictures / "test" / "a" / "0.png", "a").ranking == ranking

@@ -183,3 +183,12 @@ def test_the_latex_compiles_whatever_the_labels(tmp_path, packages):
     log = subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True, input=b"")
     assert log.returncode == 0, log.stdout[-2000:]
     assert "graphicx" not in packages or not re.search(rb"Overfull .hbox", log.stdout)
+
+
+def test_top5_is_shown_only_if_every_seed_has_it():
+    rows = [
+        *seeds_of("new", [0.5, 0.5], {"final_acc_top5": 0.9}),
+        ("mixed", 0, 0.4, {}),
+        ("mixed", 1, 0.4, {"final_acc_top5": 1}),
+    ]
+    assert board(*rows).ranking.final_acc_top5.fillna(-1).tolist() == [0.9, -1]

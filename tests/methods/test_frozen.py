@@ -7,6 +7,7 @@ from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 
 from cil_bench.training.loop import TaskTraining
+from cil_methods.frozen import random_ridge
 from cil_methods.frozen.random_ridge import best_ridge
 from support.learners import images, learn_task, new_learner, open_task, outputs
 
@@ -86,3 +87,30 @@ def test_later_tasks_get_their_own_length_and_rate(study):
     learner = new_learner(study, {"use": "lwf", "parts": {"later_tasks": {"epochs": 5, "lr_factor": 0.5}}})
     phases = [phase for _ in range(2) for phase in TaskTraining(learner, open_task(learner)).begin()]
     assert [(phase.epochs, phase.rates["backbone"]) for phase in phases] == [(2, 1e-3), (5, 5e-4)]
+
+
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+def test_ridge_is_one_ridge_fit_to_the_embeddings(study, monkeypatch, precision):
+    monkeypatch.setattr(random_ridge, "_BLOCK", 24)
+    _, classes, scores, tested = learned(
+        study, {"use": "ridge", "parts": {"random_ridge": {"ridge": 0.3, "precision": precision}}}
+    )
+    fit = Ridge(0.3, fit_intercept=False).fit(np.concatenate(classes), np.eye(6).repeat(6, 0))
+    assert np.allclose(scores, fit.predict(tested), atol=1e-3)
+
+
+@pytest.mark.parametrize("width", [8, 80])
+@pytest.mark.parametrize("seed", range(3))
+def test_factoring_in_float32_chooses_the_same_ridge(width, seed):
+    torch.manual_seed(seed)
+    features = 10 * torch.randn(50, width).relu()
+    targets = features @ torch.randn(width, 3) + 60 * torch.randn(50, 3)
+    assert random_ridge.best_ridge_by_factoring(features, targets) == best_ridge(features.double(), targets.double())
+
+
+def test_fetrils_other_solver_gives_the_same_classifier(study):
+    theirs, ours = (
+        learned(study, {"use": "fetril", "parts": {"feature_translation": {"solver": solver}}})[2]
+        for solver in ("liblinear", "lbfgs")
+    )
+    assert np.allclose(theirs, ours, atol=5e-3)

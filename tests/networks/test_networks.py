@@ -8,7 +8,7 @@ from safetensors.torch import save_file
 from cil_bench.networks.encoder import Encoder
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.schema import Backbone
-from support.learners import learn_task, new_learner, outputs
+from support.learners import final_learner, learn_task, new_learner, outputs
 from support.recipes import entries
 from support.studies import write_images
 
@@ -60,8 +60,7 @@ def test_pretrained_weights_reach_the_trial(study, tmp_path, monkeypatch):
     monkeypatch.setenv("CIL_BENCH_CACHE", str(tmp_path / "cache"))
     study.write(methods=["ncm"], backbone="test_resnet.r160_in1k").run()
     assert study.table().weights[0].startswith("test_resnet.r160_in1k sha256:")
-    (checkpoint,) = study.out.glob("checkpoints/trials/*/*.pt")
-    assert (torch.load(checkpoint)["learner"]["network"]["encoder.model.model.bn1.weight"] == 0.625).all()
+    assert (final_learner(study, study.table().key[0]).network.encoder.model.model.bn1.weight == 0.625).all()
 
 
 @pytest.mark.parametrize("frozen", [["conv1", "bn1", "layer1"], ["layer2"]])
@@ -167,8 +166,7 @@ def test_a_weights_file_is_known_by_its_values_in_any_format(study):
     first, second, other = study.table().to_dict("records")
     assert first["key"] == second["key"] != other["key"] and first["weights"] == second["weights"] != other["weights"]
     assert output.count("tiny on test_resnet (weights") == 2
-    (checkpoint,) = study.out.glob(f"checkpoints/trials/{first['key']}/*.pt")
-    stored = torch.load(checkpoint)["learner"]["network"]
+    stored = final_learner(study, first["key"]).network.state_dict()
     assert torch.equal(stored["encoder.model.model.conv1.0.weight"], weights["conv1.0.weight"])
 
 

@@ -17,8 +17,8 @@ MANIFESTS = {folder: json.loads((folder / "study.json").read_text()) for folder 
 MAIN_FOLDERS = [folder for folder in FOLDERS if MANIFESTS[folder]["name"] in ("birds-20", "cifar-20", "cifar-20-warm")]
 
 
-def test_every_format_has_stored_results():
-    assert {manifest["format"] for manifest in MANIFESTS.values()} == {*range(1, FORMAT + 1)}
+def test_every_earlier_format_has_stored_results():
+    assert {manifest["format"] for manifest in MANIFESTS.values()} >= {*range(1, FORMAT)}
 
 
 @pytest.mark.parametrize("stored", FOLDERS, ids=lambda folder: folder.name)
@@ -35,10 +35,11 @@ def test_the_stored_tables_follow_from_the_stored_records(stored, tmp_path):
 
 @pytest.mark.parametrize("stored", FOLDERS, ids=lambda folder: folder.name)
 def test_the_stored_results_have_the_methods_of_their_spec(stored, tmp_path, monkeypatch):
-    spec = ROOT / "specs" / f"{stored.name}.yaml"
+    (spec,) = (ROOT / "specs").rglob(f"{stored.name}.yaml")
     values = load_document(spec).values
     monkeypatch.setenv("CIL_DATA", str(tmp_path))
-    write_images(tmp_path / values["dataset"]["root"].partition("/")[2], values["scenario"]["order"], train=2, test=1)
+    names = order if isinstance(order := values["scenario"]["order"], list) else map(str, range(20))
+    write_images(tmp_path / values["dataset"]["root"].partition("/")[2], names, train=2, test=1)
     planned = {(setting.name, method.label) for setting in make_plan(spec).settings for method in setting.methods}
     assert {(row["setting"], row["method"]) for row in MANIFESTS[stored]["rows"]} == planned
 

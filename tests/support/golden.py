@@ -12,7 +12,8 @@ from pathlib import Path
 
 import cil_bench
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.spec.schema import Augment, Backbone, Scenario, Train
+from cil_bench.spec.schema import Backbone, Scenario
+from cil_bench.spec.training import Augment, Train
 from cil_bench.spec.trial import ClassData, Trial
 from support.recipes import RECIPES, entry
 from support.studies import QUICK_OPTIONS, write_images

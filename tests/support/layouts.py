@@ -72,6 +72,18 @@ def write_cifar(root, classes):
     return root
 
 
+def write_cifar10(root, classes):
+    """The same images, with the training ones dealt out to five files."""
+    files = {path.name: pickle.loads(path.read_bytes()) for path in write_cifar(root, classes).iterdir()}
+    train, test = ({"data": files[split]["data"], "labels": files[split]["fine_labels"]} for split in ("train", "test"))
+    batches = {f"data_batch_{n + 1}": {key: values[n::5] for key, values in train.items()} for n in range(5)}
+    for name, content in (
+        batches | {"test_batch": test, "batches.meta": {"label_names": files["meta"]["fine_label_names"]}}
+    ).items():
+        (root / name).write_bytes(pickle.dumps(content, protocol=2))
+    return root
+
+
 def write_imagenet(root, classes, tiny=False):
     names, lines = [f"n{label:08}" for label in range(1, classes + 1)], []
     for number, (label, is_test) in _images(classes):

@@ -3,8 +3,12 @@
 import torch
 
 from cil_bench.data.stream import task_images
+from cil_bench.explaining.choice import Chosen
+from cil_bench.explaining.reasons import stored_learner
 from cil_bench.files import cache_folder
 from cil_bench.plan.planner import make_plan
+from cil_bench.store.folder import OutputFolder
+from cil_bench.store.storage import Storage
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
 
@@ -32,3 +36,9 @@ def learn_task(learner):
 
 def outputs(ctx, found, field):
     return torch.cat([getattr(output, field) for _, output in ctx.outputs(found)])
+
+
+def final_learner(study, key):
+    trial = OutputFolder(study.out).record(key).trial
+    chosen = Chosen(None, key, trial, len(trial.tasks), Storage(str(study.out / "checkpoints"), ""))
+    return stored_learner(chosen, make_plan(study.spec).catalogue, torch.device("cpu"))

@@ -104,3 +104,22 @@ def test_the_upper_bound_equals_one_task_of_all_classes(study, twin, head):
     (tasks, losses, _), ((at_once,), same_losses, _) = study.numbers()["joint", 0][-1], twin.numbers()["finetune", 0][0]
     assert losses == same_losses and [count for task in tasks for count in task.correct] == at_once.correct
     assert study.table().iou.isna().all()
+
+
+def test_milestones_after_a_warm_up_match_torchs(study):
+    train = study.write(train={"epochs": 9, "milestones": [4, 7], "warmup_epochs": 3}).trials()[0].train
+    optimizer, schedules = torch.optim.SGD([torch.zeros(1)], 1.0), torch.optim.lr_scheduler
+    both = [schedules.LinearLR(optimizer, 1 / 4, total_iters=3), schedules.MultiStepLR(optimizer, [4, 7])]
+    reference = schedules.ChainedScheduler(both)
+    for epoch in range(9):
+        assert rate_factor(main_phase(train, None), train, epoch) == pytest.approx(optimizer.param_groups[0]["lr"])
+        optimizer.step()
+        reference.step()
+
+
+def test_the_first_task_has_settings_of_its_own_and_is_shared_whatever_the_later_ones_have(study, twin, trained):
+    first = {"epochs": 3, "lr": 0.01, "milestones": [1], "batch_size": 4, "weight_decay": 0.1}
+    methods = [{"use": "finetune", "label": str(lr), "train": {"lr": lr}} for lr in (1e-3, 1e-4)]
+    numbers = study.write(methods=methods, train={"first_task": first}).train().numbers()["0.001", 0]
+    assert [trained.count(task) for task in (1, 2, 3)] == [3, 4, 4]
+    assert numbers[0] == twin.write(train=first).train().numbers()["finetune", 0][0]

@@ -50,7 +50,7 @@ def test_sharing_first_tasks_changes_no_number(study, twin, trained):
         assert len({trials[name].first_task_key for name in alike}) == 1
     trained.clear()
     twin.write(**spec, checkpoints=UNSHARED).train()
-    assert trained.count(1) == 2 * (len(trials) + starting_over)
+    assert trained.count(1) == 2 * (len({trial.key for trial in trials.values()}) + starting_over)
     assert study.numbers() == twin.numbers()
 
 

@@ -1,9 +1,9 @@
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from cil_bench.plugin import PartOptions
+from cil_bench.plugin import PartOptions, added
 
 SCORER = "rule for predicting"
 CLASS_MEANS = "stored class means"
@@ -63,6 +63,8 @@ class FeatureTranslationOptions(PartOptions):
     first_task = False
 
     cost: PositiveFloat = 1.0  # the SVM's C in FeTrIL's code
+    # Both solve the same problem. `lbfgs` fits all classes at once, which is far quicker on thousands of images.
+    solver: Literal["liblinear", "lbfgs"] = added("liblinear")
 
 
 class MahalanobisOptions(PartOptions):
@@ -88,6 +90,9 @@ class RandomRidgeOptions(PartOptions):
     # RanPAC has 10,000. The state takes 8 × width² bytes.
     width: Annotated[int, Field(gt=0, le=20_000)] = 4096
     ridge: PositiveFloat | None = None  # by default chosen at every task, as in RanPAC
+    expand: bool = added(True)
+    # RanPAC's code has float32, which halves the state and is far quicker at its width.
+    precision: Literal["float64", "float32"] = added("float64")
 
 
 class LaterTasksOptions(PartOptions):

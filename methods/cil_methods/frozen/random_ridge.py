@@ -8,6 +8,9 @@ from cil_bench.api import Context, Network, Output, Part
 from cil_methods.frozen.options import RandomRidgeOptions
 
 _RIDGES = [10.0**exponent for exponent in range(-8, 9)]
+_HOPELESS = 1e30
+_SETTLED = 0.01
+_BLOCK = 1000
 
 
 def best_ridge(features: Tensor, targets: Tensor) -> float:
@@ -22,6 +25,45 @@ def best_ridge(features: Tensor, targets: Tensor) -> float:
     return min(reversed(_RIDGES), key=error)
 
 
+def best_ridge_by_factoring(features: Tensor, targets: Tensor) -> float:
+    """As `best_ridge`, without a decomposition that would take most of the time. Too weak a ridge fails to factor."""
+    fitted = max(1, int(0.8 * len(features)))
+    rows, is_dual = features[:fitted], fitted < features.shape[1]
+    gram = add_gram(None, rows.T if is_dual else rows)
+    right, fits = targets[:fitted] if is_dual else rows.T @ targets[:fitted], dict[float, Tensor]()
+    for ridge in reversed(_RIDGES):
+        fit = solved(gram, ridge, right)
+        # Once the ridge is too small to matter, all smaller ones give this fit again.
+        if fit is None or (fits and (fit - fits[min(fits)]).norm() < _SETTLED * fit.norm()):
+            break
+        fits[ridge] = fit
+    if not fits:
+        return _RIDGES[-1]
+    weights = torch.cat(list(fits.values()), 1)
+    predicted = (features[fitted:] @ ((weights.T @ rows).T if is_dual else weights)).unflatten(1, (len(fits), -1))
+    return list(fits)[int((predicted - targets[fitted:, None]).square().sum((0, 2)).argmin())]
+
+
+def add_gram(gram: Tensor | None, rows: Tensor) -> Tensor:
+    """Adds the blocks of rowsᵀ rows on and below the diagonal, which is half the work, and all that `solved` reads."""
+    gram = rows.new_zeros(rows.shape[1], rows.shape[1]) if gram is None else gram
+    columns = rows.T.contiguous()
+    for start in range(0, len(gram), _BLOCK):
+        stop = start + _BLOCK
+        gram[start:stop, :stop].addmm_(columns[start:stop], columns[:stop].T)
+    return gram
+
+
+def solved(gram: Tensor, ridge: float, right: Tensor) -> Tensor | None:
+    """`None` if rounding has left the matrix without a Cholesky factor."""
+    diagonal = gram.diagonal().clone()
+    gram.diagonal().add_(ridge)
+    factor, failure = torch.linalg.cholesky_ex(gram)
+    gram.diagonal().copy_(diagonal)
+    half = torch.linalg.solve_triangular(factor, right, upper=False)
+    return None if failure else torch.linalg.solve_triangular(factor.mT, half, upper=True)
+
+
 class RandomRidge(Part):
     options: RandomRidgeOptions
     projection: Tensor
@@ -30,25 +72,27 @@ class RandomRidge(Part):
     weights: Tensor
 
     def attach(self, network: Network) -> None:
-        width, device = self.options.width, network.device
+        width, device = self.options.width * self.options.expand, network.device
         self.register_buffer("projection", torch.randn(network.encoder.channels, width).to(device))
         for name in ("gram", "class_sums", "weights"):
-            self.register_buffer(name, torch.empty(0, dtype=torch.float64, device=device))
+            self.register_buffer(name, torch.empty(0, dtype=getattr(torch, self.options.precision), device=device))
 
     def end_task(self, ctx: Context) -> None:
         shuffled = ctx.train.subset(torch.randperm(len(ctx.train)))
         features = self._expanded(ctx.embeddings(shuffled))
         targets = functional.one_hot(shuffled.labels - ctx.classes.start, len(ctx.classes)).to(features)
-        self.gram = features.T @ features + (self.gram if ctx.task else 0)
+        choose = best_ridge if features.dtype == torch.float64 else best_ridge_by_factoring
+        ridge = self.options.ridge or choose(features, targets)
+        self.gram = add_gram(self.gram if ctx.task else None, features)
         self.class_sums = torch.cat([self.class_sums, targets.T @ features])
         # Below this floor, a singular Gram matrix would give rounding error for weights.
-        ridge = max(self.options.ridge or best_ridge(features, targets), 1e-12 * float(self.gram.trace()))
-        regularised = self.gram.clone()
-        regularised.diagonal().add_(ridge)
-        self.weights = torch.linalg.solve(regularised, self.class_sums.T)
+        ridge = max(ridge, 1e-12 * float(self.gram.trace()))
+        while (weights := solved(self.gram, ridge, self.class_sums.T)) is None and ridge < _HOPELESS:
+            ridge *= 10
+        self.weights = self.class_sums.T * torch.nan if weights is None else weights
 
     def scores(self, output: Output, scores: Tensor) -> Tensor:
         return (self._expanded(output.embedding) @ self.weights).float()
 
     def _expanded(self, embeddings: Tensor) -> Tensor:
-        return (embeddings @ self.projection).relu().double()
+        return ((embeddings @ self.projection).relu_() if self.options.expand else embeddings).to(self.gram.dtype)

@@ -1,16 +1,13 @@
 """FeTrIL (Petit et al., 2023)."""
 
-import warnings
-
 import torch
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.svm import LinearSVC
 from torch import Tensor
 from torch.nn import functional
 
 from cil_bench.api import Context, Output
 from cil_methods.class_means import ClassMeans
 from cil_methods.frozen.options import FeatureTranslationOptions
+from cil_methods.frozen.svm import svm_by_lbfgs, svm_by_liblinear
 
 
 def translated(old_means: Tensor, classes: list[Tensor]) -> list[Tensor]:
@@ -35,12 +32,8 @@ class FeatureTranslation(ClassMeans):
             self.weights = self.class_means.new_zeros(1, self.class_means.shape[1] + 1)
             return
         labels = torch.arange(len(classes)).repeat_interleave(torch.tensor([len(rows) for rows in classes]))
-        machine = LinearSVC(C=self.options.cost, dual=False)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            machine.fit(functional.normalize(torch.cat(classes)).cpu().numpy(), labels.numpy())
-        weights = torch.cat([torch.tensor(machine.coef_), torch.tensor(machine.intercept_)[:, None]], 1)
-        # For two classes scikit-learn keeps only the second one's side.
-        self.weights = (torch.cat([-weights, weights]) if len(classes) == 2 else weights).to(self.class_means)
+        fit = svm_by_lbfgs if self.options.solver == "lbfgs" else svm_by_liblinear
+        self.weights = fit(functional.normalize(torch.cat(classes)), labels, self.options.cost)
 
     def scores(self, output: Output, scores: Tensor) -> Tensor:
         return functional.linear(functional.normalize(output.embedding), self.weights[:, :-1], self.weights[:, -1])

@@ -21,6 +21,7 @@ class LinearOptions(HeadOptions):
 
     name = "linear"
     implementation = "cil_methods.heads.embedding:LinearHead"
+    averages_map = True
     provides = (CLASS_WEIGHTS,)
     parts = ("cross_entropy",)
 
@@ -48,6 +49,7 @@ class CosineOptions(HeadOptions):
 
     name = "cosine"
     implementation = "cil_methods.heads.embedding:CosineHead"
+    averages_map = True
     provides = (CLASS_WEIGHTS, COSINES)
     parts = ("cross_entropy",)
 

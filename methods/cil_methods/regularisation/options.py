@@ -34,6 +34,7 @@ class AttentionDistillationOptions(PartOptions):
 
     name = "attention_distillation"
     implementation = "cil_methods.regularisation.attention:AttentionDistillation"
+    reads_positions = True
     uses_teacher = True
     first_task = False
 

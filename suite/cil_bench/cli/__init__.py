@@ -2,7 +2,7 @@
 
 import typer
 
-from cil_bench.cli import authoring, reading, running
+from cil_bench.cli import authoring, caches, reading, running
 
 app = typer.Typer(
     help="Benchmark class-incremental learning: one YAML spec in, a leaderboard out.",
@@ -21,3 +21,4 @@ app.command()(authoring.init)
 app.command("list")(authoring.list_offers)
 app.command()(authoring.schema)
 app.command()(authoring.check)
+app.command()(caches.cache)

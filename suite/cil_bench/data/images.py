@@ -1,11 +1,15 @@
 """A set of labelled images, and a batch of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from cil_bench.data.resampling import framed
+from cil_bench.spec.trial import Framing
 
 
 @dataclass(frozen=True)
@@ -19,20 +23,55 @@ class Batch:
     remembered: Mapping[str, Tensor] = field(default_factory=dict)
     """(batch, …) by name: what the memory stores with its images. It is NaN for an image that has none."""
 
+    @classmethod
+    def _deferred(cls, make_images: Callable[[], Tensor], labels: Tensor, remembered: Mapping[str, Tensor]) -> "Batch":
+        """Its images are made only if they are read. With cached features they seldom are."""
+        batch = object.__new__(cls)
+        vars(batch).update(_make_images=make_images, labels=labels, views=None, remembered=remembered)
+        return batch
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Tensor:
+            if name != "images":
+                raise AttributeError(f"a Batch has no '{name}'")
+            return vars(self).setdefault(name, vars(self).pop("_make_images")())
+
+
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """An array of square images, such as one class's in the cache."""
+
+    pixels: np.ndarray
+    """(images, side, side, 3) bytes."""
+    shapes: np.ndarray
+    """(images, 2): the height and width that each stands for once its shorter side is scaled, and before the crop."""
+    name: str | None = None
+    """Derived from the content, if the array is in the cache."""
+    uncropped: "Stored | None" = None
+    """The same images, with the margins that these have lost."""
+
+    @classmethod
+    def of(
+        cls, pixels: np.ndarray, side: int | None = None, name: str | None = None, uncropped: "Stored | None" = None
+    ) -> "Stored":
+        return cls(pixels, np.broadcast_to(side or pixels.shape[1], (len(pixels), 2)), name, uncropped)
+
 
 class Images:
     """Decoded images. A set refers to the arrays of its own classes and to nothing else."""
 
     def __init__(
         self,
-        arrays: Sequence[np.ndarray],
+        arrays: Sequence[Stored | np.ndarray],
         array_of: np.ndarray,
         rows: np.ndarray,
         labels: Tensor,
         remembered: Mapping[str, Tensor] | None = None,
+        framing: Framing | None = None,
     ) -> None:
-        self._arrays = list(arrays)
-        self._array_of = array_of
+        self._arrays = [array if isinstance(array, Stored) else Stored.of(array) for array in arrays]
+        self._array_of, self._framing = array_of, framing
         self.rows = rows
         """Each image's position among its class's files."""
         self.labels = labels
@@ -41,8 +80,12 @@ class Images:
 
     @classmethod
     def of(cls, array: np.ndarray, labels: Tensor, rows: np.ndarray | None = None) -> "Images":
-        rows = np.arange(len(array)) if rows is None else rows
-        return cls([array], np.zeros(len(rows), dtype=np.int64), rows, labels)
+        return cls._in(Stored.of(array), labels, None, rows)
+
+    @classmethod
+    def _in(cls, array: Stored, labels: Tensor, framing: Framing | None, rows: np.ndarray | None = None) -> "Images":
+        rows = np.arange(len(array.pixels)) if rows is None else rows
+        return cls([array], np.zeros(len(rows), dtype=np.int64), rows, labels, None, framing)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -54,18 +97,40 @@ class Images:
             np.concatenate([self.rows, other.rows]),
             torch.cat([self.labels, other.labels]),
             {name: _joined(self, other, name) for name in {**self.remembered, **other.remembered}},
+            self._framing or other._framing,
         )
 
     def subset(self, indices: Tensor) -> "Images":
-        chosen = indices.cpu().numpy()
-        remembered = {name: values[indices.cpu()] for name, values in self.remembered.items()}
-        return Images(self._arrays, self._array_of[chosen], self.rows[chosen], self.labels[indices.cpu()], remembered)
+        kept, chosen = indices.cpu(), indices.cpu().numpy()
+        remembered = {name: values[kept] for name, values in self.remembered.items()}
+        return Images(
+            self._arrays, self._array_of[chosen], self.rows[chosen], self.labels[kept], remembered, self._framing
+        )
 
     def pixels(self, indices: Tensor) -> Tensor:
         """A copy of some images: (len(indices), size, size, 3) bytes."""
+        pixels, shapes = self._stored(indices)
+        return framed(pixels, shapes, self._framing) if self._framing else pixels
+
+    def _stored(self, indices: Tensor, uncropped: bool = False) -> tuple[Tensor, Tensor]:
+        """Some images as they are stored, and their shapes. If their sides differ, the smaller are enlarged here."""
+        arrays = [(uncropped and array.uncropped) or array for array in self._arrays]
         chosen = indices.cpu().numpy()
-        pairs = zip(self._array_of[chosen].tolist(), self.rows[chosen].tolist(), strict=True)
-        return torch.from_numpy(np.stack([self._arrays[array][row] for array, row in pairs]))
+        pairs = [
+            (arrays[n], row) for n, row in zip(self._array_of[chosen].tolist(), self.rows[chosen].tolist(), strict=True)
+        ]
+        pixels, shapes = (
+            [array.pixels[row] for array, row in pairs],
+            np.stack([array.shapes[row] for array, row in pairs]),
+        )
+        if self._framing and len({array.pixels.shape[1] for array in arrays if len(array.pixels)}) > 1:
+            side = self._framing.resize if uncropped else self._framing.size
+            framing = self._framing._replace(size=side)
+            for position, image in enumerate(pixels):
+                shape = torch.full((1, 2), side) if uncropped else torch.from_numpy(shapes[position : position + 1])
+                pixels[position] = framed(torch.tensor(image[None]), shape, framing)[0].numpy()
+            shapes = shapes if uncropped else np.full_like(shapes, side)
+        return torch.from_numpy(np.stack(pixels)), torch.from_numpy(shapes).long()
 
 
 def padded(values: Tensor | None, rows: int, like: Tensor) -> Tensor:

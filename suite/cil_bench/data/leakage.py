@@ -6,15 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
+from cil_bench.data.enlarging import as_seen
 from cil_bench.files import write_bytes
+from cil_bench.spec.trial import Framing
 
 Place = tuple[str, int]
 """A class, and a row among its images."""
 
 
-def shared_images(train: Mapping[str, Path], test: Mapping[str, Path]) -> list[tuple[Place, Place]]:
+def shared_images(train: Mapping[str, Path], test: Mapping[str, Path], framing: Framing) -> list[tuple[Place, Place]]:
     """From each class's decoded array: every such test image, with one of its training copies."""
-    train_hashes, test_hashes = ([_hashes(file) for file in split.values()] for split in (train, test))
+    # Copies can be told at their own size, unless some of the arrays are stored at another.
+    sides = {np.load(file, "r").shape[1] for file in [*train.values(), *test.values()]}
+    common = framing if len(sides) > 1 else None
+    train_hashes, test_hashes = ([_hashes(file, common) for file in split.values()] for split in (train, test))
     shared = np.intersect1d(np.concatenate(train_hashes), np.concatenate(test_hashes))
 
     def places(names: Mapping[str, Path], hashes: list[np.ndarray]) -> list[tuple[int, Place]]:
@@ -28,9 +33,12 @@ def shared_images(train: Mapping[str, Path], test: Mapping[str, Path]) -> list[t
     return [(place, copies[value]) for value, place in places(test, test_hashes)]
 
 
-def _hashes(decoded: Path) -> np.ndarray:
+def _hashes(decoded: Path, framing: Framing | None) -> np.ndarray:
     """64 bits for each image. They are kept, so that a later run need not read the images."""
-    kept = decoded.with_suffix(".hashes")
+    images = np.load(decoded, "r")
+    is_enlarged = framing and images.shape[1] != framing.size
+    kept = decoded.with_suffix(".framed-hashes" if is_enlarged else ".hashes")
     if not kept.exists():
-        write_bytes(kept, b"".join(hashlib.sha256(image).digest()[:8] for image in np.load(decoded, "r")))
+        seen = (as_seen(image, framing) for image in images) if framing else images
+        write_bytes(kept, b"".join(hashlib.sha256(image.data).digest()[:8] for image in seen))
     return np.fromfile(kept, np.uint64)

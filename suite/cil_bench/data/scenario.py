@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from cil_bench.data.names import composed
+from cil_bench.data.orders import LISTED_ORDERS
 from cil_bench.errors import InputError, suggestion
 from cil_bench.identity import derive_seed
 from cil_bench.spec.schema import Scenario
@@ -20,8 +21,11 @@ class ScenarioError(InputError):
         self.key = key
 
 
-def split_into_tasks(classes: list[str], scenario: Scenario, seed: int, sort: Sorting = sorted) -> list[list[str]]:
+def split_into_tasks(
+    classes: list[str], scenario: Scenario, seed: int, sort: Sorting = sorted, group: Sorting = list
+) -> list[list[str]]:
     order = class_order(classes, scenario, seed, sort)
+    order = order if isinstance(scenario.order, list) else group(order)
     if scenario.skip >= len(order):
         raise ScenarioError("skip", f"there are only {len(order)} classes. Skip fewer.")
     order = order[scenario.skip :]
@@ -43,7 +47,14 @@ def class_order(classes: list[str], scenario: Scenario, seed: int, sort: Sorting
         return order
     if order == "sorted":
         return sort(classes)
-    state = np.random.RandomState(derive_seed(seed, "class order") if order == "random" else order)
+    if order == "labels":
+        return classes
+    if labels := LISTED_ORDERS.get(str(order)):
+        if len(labels) != len(classes):
+            raise ScenarioError("order", f"{order} orders {len(labels)} classes, and there are {len(classes)}.")
+        return [classes[label] for label in labels]
+    seeds = {"random": derive_seed(seed, "class order"), "seed": seed, "icarl": 1993}
+    state = np.random.RandomState(seeds[order] if isinstance(order, str) else order)
     return [classes[label] for label in state.permutation(len(classes))]
 
 

@@ -9,9 +9,9 @@ from typing import Literal
 import numpy as np
 import torch
 
-from cil_bench.data.images import Images
+from cil_bench.data.images import Images, Stored
 from cil_bench.data.scenario import hold_out
-from cil_bench.spec.trial import Trial
+from cil_bench.spec.trial import Framing, Trial
 
 
 def task_images(
@@ -21,10 +21,19 @@ def task_images(
     for label, entry in zip(trial.task_labels[task], trial.tasks[task], strict=True):
         file = entry.test if split == "test" else entry.train
         assert file is not None, "search trials have no test images"
-        array = np.asarray(np.load(locate(file), mmap_mode="r"))
-        rows = np.arange(len(array))
+        uncropped = _opened(entry.uncropped, trial.framing, locate) if entry.uncropped and split == "train" else None
+        array = _opened(file, trial.framing, locate, uncropped)
+        rows = np.arange(len(array.pixels))
         if split != "test":
-            train, validation = hold_out(len(array), trial.validation, trial.seed, entry.name)
+            train, validation = hold_out(len(rows), trial.validation, trial.seed, entry.name)
             rows = train if split == "train" else validation
-        classes.append(Images.of(array, torch.full((len(rows),), label), rows))
+        classes.append(Images._in(array, torch.full((len(rows),), label), trial.framing, rows))
     return reduce(add, classes)
+
+
+def _opened(entry: str, framing: Framing, locate: Callable[[str], Path], uncropped: Stored | None = None) -> Stored:
+    """See `decode` for the three kinds of array."""
+    array, name = np.asarray(np.load(locate(entry), mmap_mode="r")), Path(entry).stem
+    if array.dtype.names:
+        return Stored(array["pixels"], array["shape"], name)
+    return Stored.of(array, framing.size if array.shape[1] == framing.size else framing.resize, name, uncropped)

@@ -19,11 +19,13 @@ _TINY: dict[str, Any] = {
     "seeds": [0],
     "search": {"trials": 0},
     "matrix": {},
+    "datasets": None,
+    "published": None,
     "resources": {},
 }
 _NETWORKS = [(Backbone(name="resnet8", frozen=["conv1", "bn1"]), 16), (Backbone(name="test_vit"), 32)]
 _LARGEST_SIZE = 64
-_TRAIN = {"epochs": 2, "repeats": 1, "batch_size": 8, "precision": "float32"}
+_TRAIN = {"epochs": 2, "repeats": 1, "batch_size": 8, "first_task": None, "precision": "float32"}
 
 
 def tiny_trials(names: Sequence[str], plugins: Sequence[Path]) -> tuple[dict[str, Trial], Catalogue]:

@@ -47,6 +47,7 @@ class Evaluator:
     def evaluate(self, learner: Learner, step: int) -> Evaluation:
         """After `step` tasks."""
         learner.seed("evaluation", step)
+        self._feeder.extractor = learner.extractor
         learner.network.eval()
         for part in learner.parts.values():
             part.eval()
@@ -65,7 +66,10 @@ class Evaluator:
     def _outputs(self, learner: Learner, task: int) -> Iterator[tuple[Batch, Output]]:
         network = learner.network
         for batch, cached in self._feeder.plain(self._images_of(task), network):
-            yield batch, network(batch.images) if cached.trunk is None else network.after_trunk(cached.trunk)
+            if cached.stored is not None:
+                yield batch, network.head(cached.stored)
+            else:
+                yield batch, network(batch.images) if cached.trunk is None else network.after_trunk(cached.trunk)
 
     def _true_means(self, learner: Learner, task: int) -> Tensor:
         embeddings = torch.cat([output.embedding for _, output in self._outputs(learner, task)])
@@ -90,11 +94,13 @@ class Evaluator:
         def per_class(predicted: Tensor) -> list[int]:
             return (images.labels[predicted == images.labels] - classes.start).bincount(minlength=len(classes)).tolist()
 
+        is_in_top5 = (scores.topk(min(5, scores.shape[1])).indices == images.labels[:, None]).any(1)
         stability, examples = self._compare(task, torch.cat(maps), images.labels) if maps else (Overlap(), [])
         score = TaskScore(
             images=per_class(images.labels),
             correct=per_class(scores.argmax(1)),
             correct_task_aware=per_class(classes.start + scores[:, classes.start : classes.stop].argmax(1)),
+            correct_top5=per_class(torch.where(is_in_top5, images.labels, -1)),
             correct_by_variant={name: per_class(torch.cat(batches).cpu()) for name, batches in variants.items()},
             iou=stability.iou,
             iou_chance=stability.chance,

@@ -15,6 +15,7 @@ METRICS = (
     "backward_transfer",
     "iou",
 )
+TOP5_METRICS = ("final_acc_top5", "avg_inc_acc_top5")
 
 
 def class_accuracies(tasks: Sequence[TaskScore], task_aware: bool = False) -> list[float]:
@@ -31,17 +32,31 @@ def summarise(steps: Sequence[Sequence[TaskScore]]) -> dict[str, float | None]:
     aware = [class_accuracies(step, task_aware=True) for step in steps]
     old_classes = range(len(agnostic[-2]) if len(steps) > 1 else 0)
     histories = [[step[label] for step in agnostic if label < len(step)] for label in old_classes]
-    return _variant_accuracies(steps[-1]) | {
-        "final_acc": fmean(agnostic[-1]),
-        "avg_inc_acc": fmean(map(fmean, agnostic)),
-        "final_acc_task_aware": fmean(aware[-1]),
-        "avg_inc_acc_task_aware": fmean(map(fmean, aware)),
-        "forgetting": _mean([max(history[:-1]) - history[-1] for history in histories]),
-        "forgetting_clipped": _mean([max(history) - history[-1] for history in histories]),
-        "backward_transfer": _mean([history[-1] - history[0] for history in histories]),
-        "iou": _mean([task.iou for step in steps for task in step if task.iou is not None]),
-        "iou_chance": _mean([task.iou_chance for step in steps for task in step if task.iou_chance is not None]),
-    }
+    return (
+        _variant_accuracies(steps[-1])
+        | _top5(steps)
+        | {
+            "final_acc": fmean(agnostic[-1]),
+            "avg_inc_acc": fmean(map(fmean, agnostic)),
+            "final_acc_task_aware": fmean(aware[-1]),
+            "avg_inc_acc_task_aware": fmean(map(fmean, aware)),
+            "forgetting": _mean([max(history[:-1]) - history[-1] for history in histories]),
+            "forgetting_clipped": _mean([max(history) - history[-1] for history in histories]),
+            "backward_transfer": _mean([history[-1] - history[0] for history in histories]),
+            "iou": _mean([task.iou for step in steps for task in step if task.iou is not None]),
+            "iou_chance": _mean([task.iou_chance for step in steps for task in step if task.iou_chance is not None]),
+        }
+    )
+
+
+def _top5(steps: Sequence[Sequence[TaskScore]]) -> dict[str, float | None]:
+    """`None` if a step was recorded without it."""
+    if not all(task.correct_top5 for step in steps for task in step):
+        return dict.fromkeys(TOP5_METRICS)
+    by_step = [
+        fmean(n / of for task in step for n, of in zip(task.correct_top5, task.images, strict=True)) for step in steps
+    ]
+    return dict(zip(TOP5_METRICS, (by_step[-1], fmean(by_step)), strict=True))
 
 
 def _variant_accuracies(tasks: Sequence[TaskScore]) -> dict[str, float | None]:

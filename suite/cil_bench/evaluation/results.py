@@ -18,6 +18,8 @@ class TaskScore(Model):
     images: list[int]
     correct: list[int]
     correct_task_aware: list[int]
+    correct_top5: list[int] = []
+    """Among the five highest scores."""
     correct_by_variant: dict[str, list[int]] = {}
     """Under the other scores that parts offer."""
     iou: float | None = None

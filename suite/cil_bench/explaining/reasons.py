@@ -1,5 +1,6 @@
 """Runs a stored network on an image, and breaks a class's score down by prototype."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from cil_bench.data.decoding import open_image, squared
 from cil_bench.errors import InputError, suggestion
 from cil_bench.explaining.choice import Chosen
 from cil_bench.networks.head import PrototypeHead
+from cil_bench.networks.pretrained import Pretrained, pretrained_for
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.store.checkpoint_names import task_checkpoint
 from cil_bench.store.checkpoints import load_checkpoint
@@ -61,7 +63,7 @@ def explain(chosen: Chosen, catalogue: Catalogue, image: Path, class_name: str |
     names = trial.class_names[: trial.task_labels[chosen.step - 1].stop]
     if class_name is not None and class_name not in names:
         raise InputError(f"--class {class_name}: not taught by step {chosen.step}. {suggestion(class_name, names)}")
-    pixels = np.array(squared(open_image(str(image)), trial.image_size))
+    pixels = np.array(squared(open_image(str(image)), trial.framing))
     learner = stored_learner(chosen, catalogue, torch.device("cpu"))
     head = learner.network.head
     assert isinstance(head, PrototypeHead), "A head that provides prototypes must be a PrototypeHead."
@@ -107,14 +109,23 @@ def stored_learner(chosen: Chosen, catalogue: Catalogue, device: torch.device) -
     if (stored := load_checkpoint(chosen.storage, name)) is None:
         problem = f"the weights after step {chosen.step}, {chosen.storage.location}/{name}, are missing or damaged."
         raise InputError(f"{problem} Restore them, or run the spec into another --out.")
-    learner = Learner(chosen.trial, catalogue, device, chosen.step)
+    learner = Learner(chosen.trial, catalogue, device, chosen.step, _pretrained(chosen))
     try:
         learner.load(stored["learner"])
     except RuntimeError:
-        raise InputError(f"the code of {chosen.row.method} has changed, and no longer fits its weights.") from None
+        problem = "no longer fits its weights: its code has changed, or the pretrained ones are lost"
+        raise InputError(f"{chosen.row.method} {problem}.") from None
     for module in (learner.network, *learner.parts.values()):
         module.eval()
     return learner
+
+
+def _pretrained(chosen: Chosen) -> Pretrained | None:
+    """Checkpoints of formats 1 and 2 hold all their weights, and need none."""
+    with suppress(FileNotFoundError):
+        if chosen.trial.weights:
+            return pretrained_for(chosen.trial, chosen.storage.local_copy(chosen.trial.weights))
+    return None
 
 
 def _step_that_taught(chosen: Chosen, label: int) -> int:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from cil_bench.errors import InputError, suggestion
 from cil_bench.networks.adapter import Adapter, Extras, Recorder
 from cil_bench.networks.cifar_resnet import cifar_resnet
-from cil_bench.networks.stages import Stages
+from cil_bench.networks.stages import Stages, as_map
 from cil_bench.spec.schema import CIFAR_RESNETS, Backbone
 
 
@@ -21,6 +21,8 @@ class Encoder(nn.Module):
     def __init__(self, backbone: Backbone, image_size: int) -> None:
         super().__init__()
         self.model: nn.Module
+        mean: tuple[float, ...]
+        std: tuple[float, ...]
         if backbone.name in CIFAR_RESNETS:
             # Constants, because the data's own statistics would look into later tasks.
             self.model, mean, std = cifar_resnet(*CIFAR_RESNETS[backbone.name]), (0.5,), (0.25,)
@@ -28,8 +30,12 @@ class Encoder(nn.Module):
         else:
             from cil_bench.networks.timm_backbone import TimmBackbone
 
-            self.model = timm_model = TimmBackbone(backbone.name, image_size)
+            self.model = timm_model = TimmBackbone(backbone.name, image_size, pool=backbone.pool)
             named, mean, std = timm_model.model, timm_model.mean, timm_model.std
+        if backbone.normalize is False:
+            mean, std = (0.0,), (1.0,)
+        elif backbone.normalize is not True:
+            mean, std = tuple(backbone.normalize.mean), tuple(backbone.normalize.std)
         self.register_buffer("mean", torch.tensor(mean)[:, None, None], persistent=False)
         self.register_buffer("std", torch.tensor(std)[:, None, None], persistent=False)
         self._image_size = image_size
@@ -39,15 +45,16 @@ class Encoder(nn.Module):
         self.adapters = nn.ModuleList()
         self.extras = Extras()
         self._recorded: set[str] = set()
+        self._is_altered = False
         # In a tuple, or torch would store its weights twice.
         self._named = (named,)
         self._own = set(self.model.parameters())
 
         self.eval()
         probe = torch.rand(1, 3, image_size, image_size, generator=torch.Generator().manual_seed(0))
-        self._stages = Stages(self.model, named)
         with torch.no_grad():
             feature_map, calls = _traced(self.model, named, probe)
+            self._stages = Stages(self.model, named)
             if backbone.frozen:
                 self._stages.find_chain([name for name in calls if "." not in name], probe, feature_map)
         self.channels, self.map_size = feature_map.shape[1], tuple(feature_map.shape[2:])
@@ -63,6 +70,11 @@ class Encoder(nn.Module):
     def has_trunk(self) -> bool:
         """Whether there is one that can be cached. A part may have hooked into it since it was split off."""
         return bool(self._trunk) and all(map(self._stages.is_fixed, self._trunk))
+
+    @property
+    def is_as_built(self) -> bool:
+        """Whether its name and its weights' values say all about what it computes."""
+        return not self._is_altered and self._stages.is_untouched()
 
     @property
     def may_offer_extras(self) -> bool:
@@ -99,7 +111,7 @@ class Encoder(nn.Module):
     def body(self, features: Tensor) -> Tensor:
         for stage in self._body:
             features = stage(features)
-        return features
+        return as_map(features)
 
     @torch.no_grad()
     def remove_last_relu(self) -> None:
@@ -113,6 +125,7 @@ class Encoder(nn.Module):
         if calls and calls[-1][1] is feature_map and sum(relu is calls[-1][0] for relu, _ in calls) == 1:
             calls[-1][0].forward = nn.Identity().forward
             self._stages.accept(calls[-1][0])
+            self._is_altered = True
 
     def hold_statistics(self) -> None:
         """Takes what must not adapt to the batches out of training mode."""

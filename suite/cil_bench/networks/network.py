@@ -94,7 +94,7 @@ class Network(nn.Module):
         return replace(output, extras={**extras, **output.extras}) if extras else output
 
     def groups(self) -> dict[Group, list[nn.Parameter]]:
-        """The parameters that can be trained. Stages that the spec freezes are in no group."""
+        """The parameters that can be trained. Stages that the spec freezes are in no group, and `parts` is empty."""
         by_task = [list(self.head.task_parameters(task)) for task in range(len(self.tasks))]
         owned = {parameter for task in by_task for parameter in task}
         adapters = [p for adapter in self.encoder.adapters for p in cast(Adapter, adapter).trained_parameters()]
@@ -104,6 +104,7 @@ class Network(nn.Module):
             "old_classes": [parameter for task in by_task[:-1] for parameter in task],
             "new_classes": by_task[-1],
             "adapter": self._added + adapters,
+            "parts": [],
         }
 
     def size(self) -> int:

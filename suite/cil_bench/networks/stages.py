@@ -6,9 +6,16 @@ from itertools import takewhile
 import torch
 from torch import Tensor, nn
 
+_PLAIN = (bool, int, float, str)
+
 
 def is_trained(module: nn.Module) -> bool:
     return any(parameter.requires_grad for parameter in module.parameters())
+
+
+def as_map(features: Tensor) -> Tensor:
+    """An embedding is a feature map of one position."""
+    return features[..., None, None] if features.ndim == 2 else features
 
 
 class Stages:
@@ -18,6 +25,7 @@ class Stages:
         """`named` is the module within `model` whose children are the stages."""
         self._model, self._named = model, named
         self._as_built = {module: _attachments(module) for module in model.modules()}
+        self._settings = {module: _settings(module) for module in model.modules()}
         self._chain: list[str] = []
 
     def find_chain(self, called: list[str], probe: Tensor, expected: Tensor) -> None:
@@ -25,7 +33,7 @@ class Stages:
         if next(self._named.parameters(recurse=False), None) is not None:
             return
         try:
-            is_chain = torch.equal(nn.Sequential(*map(self._named.get_submodule, called))(probe), expected)
+            is_chain = torch.equal(as_map(nn.Sequential(*map(self._named.get_submodule, called))(probe)), expected)
         except (RuntimeError, TypeError, ValueError):
             is_chain = False
         self._chain = called if is_chain else []
@@ -36,6 +44,12 @@ class Stages:
 
     def is_fixed(self, stage: nn.Module) -> bool:
         return not is_trained(stage) and all(map(self._is_as_built, stage.modules()))
+
+    def is_untouched(self) -> bool:
+        return all(
+            self._is_as_built(module) and self._settings[module] == _settings(module)
+            for module in self._model.modules()
+        )
 
     def split(self) -> tuple[list[nn.Module], list[nn.Module]]:
         """The fixed beginning, and the rest."""
@@ -60,3 +74,8 @@ class Stages:
 def _attachments(module: nn.Module) -> tuple[object, ...]:
     hooks = len(module._forward_hooks), len(module._forward_pre_hooks), "forward" in vars(module)
     return *hooks, *module._modules, *module._parameters, *module._buffers
+
+
+def _settings(module: nn.Module) -> dict[str, object]:
+    """Such as a norm's epsilon."""
+    return {name: value for name, value in vars(module).items() if type(value) in _PLAIN and name != "training"}

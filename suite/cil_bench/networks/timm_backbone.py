@@ -5,6 +5,7 @@ import os
 import sys
 from pathlib import Path
 
+import torch
 from torch import Tensor, nn
 
 from cil_bench.errors import InputError, suggestion
@@ -16,8 +17,9 @@ import timm
 
 
 class TimmBackbone(nn.Module):
-    def __init__(self, name: str, image_size: int, download: bool = False) -> None:
+    def __init__(self, name: str, image_size: int, download: bool = False, pool: str = "mean") -> None:
         super().__init__()
+        self._pool = pool
         config = _config(name)
         size = {"img_size": image_size} if config.fixed_input_size else {}
         if download and not config.has_weights:
@@ -35,6 +37,29 @@ class TimmBackbone(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         features = self.model.forward_features(images)
+        return self._embedding(features)[..., None, None] if self._pool == "model" else self._as_map(features)
+
+    @torch.no_grad()
+    def pools_by_mean(self, probe: Tensor) -> bool:
+        """A layer with weights after the pooling rules it out, whatever those happen to be now."""
+        features, calls = self.model.forward_features(probe), []
+        weighted = [
+            module for module in self.model.modules() if next(module.parameters(recurse=False), None) is not None
+        ]
+        hooks = [module.register_forward_hook(lambda *_: calls.append(True)) for module in weighted]
+        try:
+            own, mean = self._embedding(features), self._as_map(features).mean((2, 3))
+        except (RuntimeError, TypeError, ValueError):
+            return False
+        finally:
+            for hook in hooks:
+                hook.remove()
+        return not calls and own.shape == mean.shape and bool((own - mean).norm() <= 1e-5 * mean.norm())
+
+    def _embedding(self, features: Tensor) -> Tensor:
+        return self.model.forward_head(features, pre_logits=True)
+
+    def _as_map(self, features: Tensor) -> Tensor:
         if features.ndim == 3:
             tokens = features[:, getattr(self.model, "num_prefix_tokens", 0) :]
             return tokens.mT.unflatten(2, (math.isqrt(tokens.shape[1]), -1))

@@ -4,25 +4,30 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from cil_bench.data.scenario import ScenarioError, split_into_tasks, validation_count
 from cil_bench.data.sources import open_source
 from cil_bench.data.sources.base import Source, Split
+from cil_bench.data.sources.joined import Joined
+from cil_bench.data.sources.sampled import sampled
 from cil_bench.errors import InputError, listed
+from cil_bench.plan.claims import with_claims
 from cil_bench.plan.settings import Plan, Setting, Stream, Tuning
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.checking import checked, known
 from cil_bench.spec.document import Document, load_document
 from cil_bench.spec.grid import grid_problem
-from cil_bench.spec.matrix import matrix_variants
+from cil_bench.spec.matrix import dataset_labels, matrix_variants
 from cil_bench.spec.method import Method, MethodResolver
 from cil_bench.spec.schema import DATASETS, Dataset, Scenario, Search, Spec
 from cil_bench.spec.space import search_space
 from cil_bench.spec.yaml_reader import Key
 
 MAX_TRIALS = 100_000
+# What says which files a data set is.
+_OF_A_MEMBER = ("name", "root", "crop", "test_share", "split_seed")
 
 
 def make_plan(path: Path, overrides: Sequence[str] = ()) -> Plan:
@@ -30,7 +35,7 @@ def make_plan(path: Path, overrides: Sequence[str] = ()) -> Plan:
 
 
 def plan_of(document: Document, default_name: str) -> Plan:
-    document = document.expanded()
+    written, document = document, document.expanded()
     document.values.setdefault("name", default_name)
     variants, specs, most_trials = [], [], 0
     for labels, variant in matrix_variants(document):
@@ -49,11 +54,12 @@ def plan_of(document: Document, default_name: str) -> Plan:
         except InputError as error:
             raise document.error(("plugins", index), str(error)) from None
 
-    sources = cache(partial(open_source, supplied=catalogue.datasets))
+    sources = cache(lambda dataset: open_source(Dataset.model_validate_json(dataset), catalogue.datasets))
     settings = [
         _SettingPlanner(spec, variant, catalogue, sources).plan(" ".join([spec.name, *labels]))
         for (labels, variant), spec in zip(variants, specs, strict=True)
     ]
+    settings = with_claims(settings, written)
     return Plan(specs[0], document, catalogue, list(plugins), settings)
 
 
@@ -73,7 +79,8 @@ class _SettingPlanner:
     spec: Spec
     document: Document
     catalogue: Catalogue
-    open_source: Callable[[Dataset], Source]
+    open_source: Callable[[str], Source]
+    """Takes a data set as JSON."""
 
     def plan(self, name: str) -> Setting:
         spec = self.spec
@@ -109,26 +116,58 @@ class _SettingPlanner:
         return own or [index for index, block in enumerate(asked) if search and block is None]
 
     def _stream(self, dataset: Dataset, scenario: Scenario, seed: int, splits: Sequence[Split], at: Key) -> Stream:
-        root_key = (*at, "dataset", "root")
-        known(dataset.name, DATASETS | self.catalogue.datasets, "data set", (*at, "dataset", "name"), self.document)
-        if dataset.root is not None:
-            stated = root_key if at and "root" in (self.spec.search or Search()).dataset else ("dataset", "root")
-            dataset = dataset.model_copy(update={"root": str(self.document.path(stated, dataset.root))})
+        stated = (*at, "dataset") if at and {"root", "of"} & {*(self.spec.search or Search()).dataset} else ("dataset",)
+        dataset = self._located(dataset, (*at, "dataset"), stated)
         try:
-            source = self.open_source(dataset)
+            source = self._source(dataset)
             # Listed names are checked once the images are there.
             classes = scenario.order if source.absence and isinstance(scenario.order, list) else source.classes
-            stream = Stream(source, dataset, split_into_tasks(classes, scenario, seed, source.in_sorted_order), seed)
+            tasks = split_into_tasks(classes, scenario, seed, source.in_sorted_order, source.grouped)
+            stream = Stream(source, dataset, tasks, seed)
             if not source.absence:
                 _check_counts(stream, splits)
         except ScenarioError as error:
             raise self.document.error((*at, "scenario", error.key), str(error)) from None
         except InputError as error:
-            raise self.document.error(root_key, str(error)) from None
-        return stream
+            raise self.document.error((*at, "dataset", "of" if dataset.of else "root"), str(error)) from None
+        if stream.framing.resize < stream.image_size:
+            problem = (
+                f"is the shorter side before the crop, so it cannot be below the image_size of {stream.image_size}."
+            )
+            raise self.document.error((*at, "dataset", "resize"), problem)
+        try:
+            return stream if source.absence else replace(stream, source=sampled(source, dataset, tasks, seed))
+        except InputError as error:
+            raise self.document.error((*at, "dataset", "shots"), str(error)) from None
+
+    def _located(self, dataset: Dataset, at: Key, stated: Key) -> Dataset:
+        """Checked, and with absolute paths. `stated` is the key under which those were written."""
+        known(dataset.name, DATASETS | self.catalogue.datasets, "data set", (*at, "name"), self.document)
+        members = []
+        for position, values in enumerate(dataset.of):
+            key = (*stated, "of", position)
+            if spare := values.keys() - _OF_A_MEMBER:
+                problem = f"a joined data set has only {', '.join(_OF_A_MEMBER)} of its own. Set this beside `of`."
+                raise self.document.error((*key, spare.pop()), problem)
+            members.append(self._located(checked(Dataset, [(key, values)], self.document), key, key))
+        if members and dataset.root is not None:
+            raise self.document.error((*at, "root"), "each joined data set has a root of its own. Set it there.")
+        root = {"root": str(self.document.path((*stated, "root"), dataset.root))} if dataset.root is not None else {}
+        of = {"of": [member.model_dump(exclude_unset=True) for member in members]} if members else {}
+        return dataset.model_copy(update=root | of)
+
+    def _source(self, dataset: Dataset) -> Source:
+        if not dataset.of:
+            return self.open_source(dataset.model_dump_json(include=set(_OF_A_MEMBER)))
+        labels = dataset_labels(dataset.of)
+        if len(set(labels)) < len(labels):
+            raise InputError("the data sets must have different names or folders.")
+        return Joined(
+            {label: self._source(Dataset(**values)) for label, values in zip(labels, dataset.of, strict=True)}
+        )
 
     def _tuning(self, search: Search, ranked: list[Stream]) -> Tuning:
-        inherited = self.spec.dataset.model_dump(exclude={"root"} if "name" in search.dataset else None)
+        inherited = self.spec.dataset.model_dump(exclude={"root", "of"} if "name" in search.dataset else None)
         dataset = checked(Dataset, [(("dataset",), inherited), (("search", "dataset"), search.dataset)], self.document)
         layers = [(("scenario",), self.spec.scenario.model_dump()), (("search", "scenario"), search.scenario)]
         scenario = checked(Scenario, layers, self.document)
@@ -140,7 +179,7 @@ class _SettingPlanner:
         if search.first_tasks:
             stream = replace(stream, tasks=stream.tasks[: search.first_tasks])
             protocol = "the first task" if search.first_tasks == 1 else f"the first {search.first_tasks} tasks"
-        if (stream.dataset.name, stream.dataset.root) != (ranked[0].dataset.name, ranked[0].dataset.root):
+        if any(getattr(stream.dataset, key) != getattr(ranked[0].dataset, key) for key in ("name", "root", "of")):
             protocol = "another data set"
         elif any(getattr(dataset, key) != getattr(self.spec.dataset, key) for key in ("test_share", "split_seed")):
             problem = "another test split would let the search see test images. Set it under `dataset` alone."

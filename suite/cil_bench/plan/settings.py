@@ -1,14 +1,16 @@
 """A plan: the settings that a spec asks for, each with its methods and its streams of tasks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from cil_bench.data.sources.base import Source
 from cil_bench.spec.catalogue import Catalogue
+from cil_bench.spec.claims import Claim
 from cil_bench.spec.document import Document
 from cil_bench.spec.method import Method, MethodResolver
 from cil_bench.spec.schema import Dataset, Search, Spec
 from cil_bench.spec.space import Space
+from cil_bench.spec.trial import Framing
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,10 @@ class Stream:
     @property
     def image_size(self) -> int:
         return self.dataset.image_size or self.source.default_size
+
+    @property
+    def framing(self) -> Framing:
+        return Framing(self.image_size, self.dataset.resize or self.image_size, self.dataset.interpolation)
 
     @property
     def classes(self) -> list[str]:
@@ -47,10 +53,12 @@ class Setting:
     spaces: dict[int, Space]
     """For the index of each method that searches."""
     tuning: Tuning | None
+    claims: list[Claim] = field(default_factory=list)
 
     @property
     def sources(self) -> list[Source]:
-        return [self.streams[0].source, *([self.tuning.stream.source] if self.tuning else [])]
+        streams = [self.streams[0], *([self.tuning.stream] if self.tuning else [])]
+        return [member for stream in streams for member in stream.source.members()]
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from cil_bench.plan.settings import Plan, Stream
 from cil_bench.plugin import Options
 from cil_bench.spec.method import Method
-from cil_bench.spec.schema import Precision
 from cil_bench.spec.trial import ClassData, Component, Trial
+from cil_bench.spec.values import Precision
 
 
 def describe_trial(
@@ -28,6 +28,8 @@ def describe_trial(
     return Trial(
         tasks=[[classes[name] for name in task] for task in stream.tasks],
         image_size=stream.image_size,
+        resize=None if stream.framing.resize == stream.image_size else stream.framing.resize,
+        interpolation=stream.dataset.interpolation,
         validation=0.0 if refit else stream.dataset.validation,
         scored_on="test" if classes[stream.classes[0]].test else "validation",
         backbone=method.backbone,

@@ -1,11 +1,23 @@
 """The plan, as `validate` prints it."""
 
+import re
+
 from rich.console import Console
 from rich.table import Table
 
 from cil_bench.data.scenario import validation_count
 from cil_bench.plan.settings import Plan, Setting, Stream
 from cil_bench.spec.grid import candidate_count
+
+# Without torch a backbone cannot be tried, as `run` tries it. These families are known not to pool by the mean.
+_POOLS_OTHERWISE = re.compile("vit|deit|beit|eva|cait|xcit|convnext|mobilenetv[34]|vgg")
+
+
+def pool_advice(backbone: str) -> str:
+    return (
+        f"{backbone}'s own embedding, which papers use, is not the mean of its feature map. This study uses the mean. "
+        "Set backbone.pool: model, or backbone.pool: mean to keep it so."
+    )
 
 
 def print_plan(plan: Plan, console: Console) -> None:
@@ -25,6 +37,11 @@ def _print_setting(setting: Setting, console: Console) -> None:
     console.print(f"  images  {_images(stream)}")
     for warning in stream.source.warnings:
         console.print(f"  warning {warning}")
+    for name in dict.fromkeys(method.backbone.name for method in setting.methods if method.leaves_pool_unstated):
+        if _POOLS_OTHERWISE.search(name):
+            console.print(f"  warning {pool_advice(name)}", soft_wrap=True)
+    for departure in dict.fromkeys(claim.departure for claim in setting.claims if claim.departure):
+        console.print(f"  warning published figures will get no verdict: {departure}", soft_wrap=True)
     console.print(f"  tasks   {' + '.join(str(len(task)) for task in stream.tasks)} classes")
     console.print(f"  order   {', '.join(stream.classes[:6])}{', …' * (len(stream.classes) > 6)} (seed {stream.seed})")
     console.print(f"  seeds   {', '.join(str(stream.seed) for stream in setting.streams)}")

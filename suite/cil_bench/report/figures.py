@@ -8,6 +8,7 @@ from typing import IO
 
 import numpy as np
 
+from cil_bench.data.enlarging import as_seen
 from cil_bench.files import cache_folder, replacing
 from cil_bench.report.tables import read_tables
 from cil_bench.store.folder import OutputFolder
@@ -72,5 +73,5 @@ def _gallery(title: str, records: dict[str, Record]) -> Figures:
             drifts.append(Drift(method, [shown.similarities for shown in examples], [shown.iou for shown in examples]))
         entry = record.trial.tasks[0][examples[0].label]
         assert entry.test is not None
-        pixels = np.array(np.load(cache_folder() / entry.test, mmap_mode="r")[0])
+        pixels = as_seen(np.load(cache_folder() / entry.test, mmap_mode="r")[0], record.trial.framing)
         yield f"gallery/{{}}-class-{number + 1}.png", partial(draw_gallery, f"{title}: {entry.name}", pixels, drifts)

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from cil_bench.evaluation.metrics import METRICS, class_accuracies, summarise
+from cil_bench.evaluation.metrics import METRICS, TOP5_METRICS, class_accuracies, summarise
 from cil_bench.evaluation.results import MeanDrift
 from cil_bench.identity import digest
 from cil_bench.store.folder import OutputFolder
@@ -31,8 +31,9 @@ _ORIGIN = [
     "method_id",
     "weights",
     "engine",
+    "claims",
 ]
-RESULT_COLUMNS = [*NAME, "status", "track", *METRICS, *_COSTS, "iou_chance", *_CONTEXT, *_ORIGIN]
+RESULT_COLUMNS = [*NAME, "status", "track", *METRICS, *_COSTS, "iou_chance", *_CONTEXT, *_ORIGIN, *TOP5_METRICS]
 ACCURACY_COLUMNS = [*NAME, "step", "task", "images", "acc", "acc_task_aware", "iou", "iou_chance", "classes"]
 CLASS_COLUMNS = [*NAME, "class", "task", "images"]
 DRIFT_COLUMNS = [*NAME, "step", "acc", *(name for name in MeanDrift.model_fields if name != "paths")]
@@ -55,7 +56,11 @@ def read_tables(folder: OutputFolder, rows: Sequence[Row]) -> Tables:
     results, accuracies, classes, drifts = [], [], [], []
     for row in rows:
         record = folder.record(row.key)
-        results.append(row.model_dump() | _outcome(row, record))
+        results.append(
+            row.model_dump()
+            | {"claims": json.dumps([dict(claim) for claim in row.claims]) if row.claims else None}
+            | _outcome(row, record)
+        )
         if record and record.is_finished:
             name = row.setting, row.method, row.seed
             accuracies += [(*name, *line) for line in _accuracies(record)]
@@ -93,9 +98,10 @@ def costs(record: Record) -> dict[str, float]:
 def _results(lines: list[dict[str, Any]]) -> pd.DataFrame:
     counts = dict.fromkeys(["parameters", "stored_bytes", "constant_maps", "image_size", "engine"], "Int64")
     variants = list(dict.fromkeys(name for line in lines for name in line if name.startswith("final_acc/")))
-    numbers = dict.fromkeys([*METRICS, "train_seconds", "iou_chance", *variants], "float64")
+    numbers = dict.fromkeys([*METRICS, *TOP5_METRICS, "train_seconds", "iou_chance", *variants], "float64")
     texts = dict.fromkeys(
-        ["head", "precision", "notes", "error", "device", "split", "data_id", "method_id", "weights"], "object"
+        ["head", "precision", "notes", "error", "device", "split", "data_id", "method_id", "weights", "claims"],
+        "object",
     )
     table = pd.DataFrame(lines, columns=RESULT_COLUMNS + variants).astype(counts | numbers | texts)
     # A row without a record joins its method's other seeds, whose search may have chosen another backbone.

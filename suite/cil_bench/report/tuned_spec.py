@@ -9,7 +9,7 @@ from cil_bench.files import write_text
 from cil_bench.plan.settings import Plan, Setting
 from cil_bench.spec.document import merge
 from cil_bench.spec.method import nested
-from cil_bench.spec.schema import Values
+from cil_bench.spec.values import Values
 from cil_bench.store.records import Candidate
 
 
@@ -27,7 +27,7 @@ def write_tuned_specs(plan: Plan, candidates: Sequence[Candidate], folder: Path)
 
 def _write(plan: Plan, setting: Setting, winners: dict[int, Values], path: Path) -> None:
     spec = setting.resolver.spec
-    values = spec.model_dump(exclude_unset=True, exclude={"matrix", "search"})
+    values = spec.model_dump(exclude_unset=True, exclude={"matrix", "search", "published"})
     values["dataset"] = setting.streams[0].dataset.model_dump(exclude_unset=True)
     values.get("backbone", {}).pop("weights", None)
     if plan.plugins:

@@ -50,7 +50,8 @@ class Coordinator:
 
     def report(self, job: Job, event: Event) -> None:
         record = self._records[job.trial.key]
-        if event.first_task_stored or event.steps:
+        # Trials that wait for this one's first task can help with its features instead.
+        if event.first_task_stored or event.steps or event.features_due:
             self.agenda.first_task_stored(job)
         if event.failure:
             self._store(Record(trial=job.trial, steps=record.steps, failure=event.failure))

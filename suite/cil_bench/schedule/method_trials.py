@@ -5,14 +5,24 @@ from functools import cached_property
 from cil_bench.identity import digest
 from cil_bench.plan.settings import Setting
 from cil_bench.schedule.search.method_search import MethodSearch
-from cil_bench.spec.schema import Precision, Values
 from cil_bench.spec.trial import Trial
+from cil_bench.spec.values import Precision, Values
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.preparation import PreparedPlan
 from cil_bench.store.records import Candidate, Row
 
 # A teacher's forward pass, relative to a training step.
 _TEACHER_COST = 0.35
+_IN_PROTOCOL = {
+    "test_share",
+    "split_seed",
+    "resize",
+    "interpolation",
+    "shots",
+    "full_first_task",
+    "imbalance",
+    "imbalance_order",
+}
 
 
 class MethodTrials:
@@ -57,7 +67,7 @@ class MethodTrials:
         spec = self.setting.resolver.spec
         size = self.setting.streams[0].image_size
         # Left out at its defaults, so that folders written without these keys still merge.
-        test_split = spec.dataset.model_dump(include={"test_share", "split_seed"}, exclude_defaults=True).items()
+        test_split = spec.dataset.model_dump(include=_IN_PROTOCOL, exclude_defaults=True).items()
         protocol = digest(spec.dataset.name, spec.dataset.crop is False, size, spec.scenario.model_dump(), *test_split)
         return [
             Row(
@@ -72,6 +82,7 @@ class MethodTrials:
                 backbone=self.method.backbone.title,
                 dataset=spec.dataset.name + ", uncropped" * (spec.dataset.crop is False),
                 leaked_images=self._prepared.images.leaked_images(stream),
+                claims=[claim for claim in self.setting.claims if claim.method == self.label],
                 key=self.trials[position].key if self.trials else None,
                 search_failure=self.search.failure if self.search else None,
             )

@@ -25,6 +25,8 @@ class _Running:
     title: str
     stage: str = ""
     training_since: float | None = None
+    extracting_since: tuple[float, int] | None = None
+    """The time, and the images that were done by then."""
 
 
 class Progress:
@@ -80,22 +82,28 @@ class Progress:
             self._running[job.trial.key] = _Running(title)
 
     def update(self, job: Job, event: Event) -> None:
-        key, tasks, now = job.trial.key, len(job.trial.tasks), time.monotonic()
-        share = _share(job.trial, event.task + event.epoch / max(event.epochs, 1))
+        now = time.monotonic()
         with self._lock:
-            running = self._running[key]
-            # Work that was resumed or shared says nothing about the speed.
-            if running.training_since:
-                self._trained += max(0.0, share - self._shares[key])
-                self._training_seconds += now - running.training_since
-            if running.training_since or event.steps is None:
-                running.training_since = now
-            self._shares[key] = share
-            running.stage = f"task {min(event.task + 1, tasks)}/{tasks}"
-            running.stage += f", epoch {event.epoch}/{event.epochs}" if event.epochs else ""
-        if not self.console.is_terminal and now - self._logged >= _LOG_EVERY_SECONDS:
+            running = self._running[job.trial.key]
+            is_news = bool(event.features_due) and running.extracting_since is None
+            running.stage = _extraction(running, event, now) if event.features_due else self._training(job, event, now)
+        if not self.console.is_terminal and (is_news or now - self._logged >= _LOG_EVERY_SECONDS):
             self._logged = now
             self.say(" | ".join([self.summary(), *self._running_lines()]))
+
+    def _training(self, job: Job, event: Event, now: float) -> str:
+        key, tasks, running = job.trial.key, len(job.trial.tasks), self._running[job.trial.key]
+        share = _share(job.trial, event.task + event.epoch / max(event.epochs, 1))
+        # Work that was resumed or shared says nothing about the speed.
+        if running.training_since:
+            self._trained += max(0.0, share - self._shares[key])
+            self._training_seconds += now - running.training_since
+        if running.training_since or event.steps is None:
+            running.training_since = now
+        self._shares[key] = share
+        return f"task {min(event.task + 1, tasks)}/{tasks}" + f", epoch {event.epoch}/{event.epochs}" * bool(
+            event.epochs
+        )
 
     def interrupt(self, job: Job, reason: str) -> None:
         with self._lock:
@@ -122,8 +130,7 @@ class Progress:
             if not self._trained or not (left := self._shares_left()):
                 return done
             trials_in_a_row = max(sum(left) / max(self.slots, 1), *left)
-            minutes, seconds = divmod(round(trials_in_a_row * self._training_seconds / self._trained), 60)
-            return f"{done}, about {minutes // 60}:{minutes % 60:02}:{seconds:02} left"
+            return f"{done}, {_left(trials_in_a_row * self._training_seconds / self._trained)}"
 
     def _shares_left(self) -> list[float]:
         """Of each unfinished trial. A shared first task is counted once."""
@@ -145,3 +152,18 @@ class Progress:
 
 def _share(trial: Trial, tasks_done: float) -> float:
     return trial.work(tasks_done) / trial.work(len(trial.tasks))
+
+
+def _extraction(running: _Running, event: Event, now: float) -> str:
+    """Its rate counts the images that other workers finish too."""
+    done, due = event.features_done, event.features_due
+    since, before = running.extracting_since or (now, done)
+    # A second pass may follow, over the mirror images.
+    running.extracting_since = (since, before) if done < due else None
+    stage = f"features of {done:,}/{due:,} images"
+    return f"{stage}, {_left((due - done) * (now - since) / (done - before))}" if done > before else stage
+
+
+def _left(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"about {minutes // 60}:{minutes % 60:02}:{seconds:02} left"

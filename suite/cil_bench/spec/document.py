@@ -4,7 +4,7 @@ import copy
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,8 @@ class Origin:
 class Document:
     values: dict[str, Any]
     origins: dict[Key, Origin]
+    protocol: "Document | None" = None
+    """The spec that states the published figures, as it stands in its file."""
 
     def origin(self, key: Key) -> Origin:
         return next(self.origins[key[:n]] for n in range(len(key), -1, -1) if key[:n] in self.origins)
@@ -56,11 +58,11 @@ class Document:
                 parent[step] = {}
             parent = parent[step]
         origins = {at: old for at, old in self.origins.items() if at[: len(key)] != key}
-        return Document(values, {key[:n]: origin for n in range(len(key))} | origins | {key: origin})
+        return Document(values, {key[:n]: origin for n in range(len(key))} | origins | {key: origin}, self.protocol)
 
     def expanded(self) -> "Document":
         """With `${NAME}` filled in, and without null values, which stand for the default."""
-        return Document(self._expand(self.values, ()), self.origins)
+        return Document(self._expand(self.values, ()), self.origins, self.protocol)
 
     def _expand(self, value: Any, key: Key) -> Any:
         if isinstance(value, dict):
@@ -113,7 +115,11 @@ def overridden(document: Document, overrides: Sequence[str]) -> Document:
         key = parse_key(name)
         if not equals or "" in key:
             raise InputError(f"{origin.place}: write KEY=VALUE, as in --set train.epochs=2.")
-        document = document.assign(key, read_yaml(text, origin.place, key)[0], origin)
+        value = read_yaml(text, origin.place, key)[0]
+        if key in (("dataset",), ("dataset", "name")):
+            document = replace(document, values=_superseded(document.values, {"dataset": {"name": value}}))
+        key = ("datasets",) if key == ("dataset",) and isinstance(value, list) else key
+        document = document.assign(key, value, origin)
         matrix = document.values.get("matrix")
         if isinstance(matrix, dict) and key[0] != "matrix":
             # The override would otherwise lose to the matrix without a word.
@@ -139,10 +145,15 @@ def parse_document(text: str, source: str, folder: Path, children: tuple[Path, .
     if not isinstance(values, dict):
         raise InputError(f"{source}: a spec is a mapping with the keys dataset, scenario and methods.")
     origins = {key: Origin(f"{source}:{line}" if key and children else source, folder) for key, line in lines.items()}
+    if isinstance(values.get("dataset"), list) and "datasets" not in values:
+        # Under a key of its own, so that it does not replace what an extended spec says of all data sets.
+        values["datasets"] = values.pop("dataset")
+        origins = {("datasets", *key[1:]) if key[:1] == ("dataset",) else key: at for key, at in origins.items()}
     document = Document(_long_form(values, ()), origins)
     extends = Document({"extends": document.values.pop("extends", None)}, origins).expanded().values.get("extends")
+    states_figures = bool(document.values.get("published"))
     if extends is None:
-        return document
+        return replace(document, protocol=document if states_figures else None)
     if not isinstance(extends, str):
         raise document.error(("extends",), "must be the path of one spec.")
     base_path = spec_file(extends, document.path(("extends",), extends))
@@ -151,7 +162,14 @@ def parse_document(text: str, source: str, folder: Path, children: tuple[Path, .
     if not base_path.is_file():
         raise document.error(("extends",), f"there is no file {base_path}. The path is relative to this spec.")
     base = _load_file(base_path, children)
-    return Document(merge(base.values, document.values), base.origins | origins)
+    merged = Document(merge(_superseded(base.values, document.values), document.values), base.origins | origins)
+    return replace(merged, protocol=merged if states_figures else base.protocol)
+
+
+def _superseded(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """`base` without its list of data sets, if `over` names one."""
+    names_one = isinstance(over.get("dataset"), dict) and "name" in over["dataset"]
+    return {key: value for key, value in base.items() if not (names_one and key == "datasets")}
 
 
 def _long_form(value: Any, key: Key) -> Any:
@@ -162,6 +180,11 @@ def _long_form(value: Any, key: Key) -> Any:
         return [_long_form(item, (*key, index)) for index, item in enumerate(value)]
     if isinstance(value, str) and len(key) == 2 and key[0] == "methods":
         return {"use": value}
+    is_listed_dataset = (
+        key[-2:-1] == ("datasets",) or key[-3:-1] == ("dataset", "of") or key[:1] + key[2:3] == ("datasets", "of")
+    )
+    if isinstance(value, str) and is_listed_dataset and isinstance(key[-1], int):
+        return {"name": value}
     if isinstance(value, str) and key and key[-1] in _NAMED_SECTIONS and key[-2:-1] != ("lr_scale",):
         return {"name": value}
     return value

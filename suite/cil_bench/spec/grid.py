@@ -3,8 +3,9 @@
 import itertools
 import math
 
-from cil_bench.spec.schema import Search, Values
+from cil_bench.spec.schema import Search
 from cil_bench.spec.space import Choice, Range, Space
+from cil_bench.spec.values import Values
 
 
 def candidate_count(space: Space, search: Search) -> int:

@@ -8,7 +8,8 @@ from pydantic.json_schema import models_json_schema
 
 from cil_bench.plugin import Options
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.spec.schema import DATASETS, Backbone, Spec, Train
+from cil_bench.spec.schema import DATASETS, Backbone, Spec
+from cil_bench.spec.training import Train
 
 Schema = dict[str, Any]
 _TEXT: Schema = {"type": "string"}
@@ -35,6 +36,9 @@ def spec_schema(catalogue: Catalogue) -> str:
     }
     shared = {"train": _defined("Train"), "backbone": {"anyOf": [_TEXT, _defined("Backbone")]}}
     definitions["Dataset"]["properties"]["name"] = dataset
+    datasets = {"type": "array", "items": {"anyOf": [dataset, _defined("Dataset")]}}
+    definitions["Dataset"]["properties"]["of"] = datasets
+    definitions["Augment"]["properties"]["resized_crop"]["anyOf"].append({"type": "boolean"})
     # Unquoted class names such as 001 are numbers to an editor.
     definitions["Scenario"]["properties"]["order"]["anyOf"].append({"type": "array"})
     definitions["Search"]["properties"]["asha"]["anyOf"].append({"type": "boolean"})
@@ -47,7 +51,8 @@ def spec_schema(catalogue: Catalogue) -> str:
     top = definitions.pop("Spec")
     top["properties"] |= shared | {
         "extends": _TEXT,
-        "dataset": {"anyOf": [dataset, _defined("Dataset")]},
+        "dataset": {"anyOf": [dataset, _defined("Dataset"), datasets]},
+        "datasets": datasets,
         "methods": {"type": "array", "items": {"anyOf": [recipe, _defined("MethodEntry")]}},
         "options": options_of(components),
     }

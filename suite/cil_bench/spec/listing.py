@@ -12,8 +12,9 @@ from cil_bench.errors import InputError, suggestion
 from cil_bench.plugin import Options
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.json_schema import summary
-from cil_bench.spec.schema import CIFAR_RESNETS, DATASETS, Train
+from cil_bench.spec.schema import CIFAR_RESNETS, DATASETS
 from cil_bench.spec.shipped import shipped_specs
+from cil_bench.spec.training import Train
 
 Line = tuple[str, str]
 

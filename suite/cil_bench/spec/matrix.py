@@ -3,7 +3,8 @@
 import itertools
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any
 
 from cil_bench.errors import suggestion
@@ -14,7 +15,46 @@ _SECTIONS = ("dataset", "scenario", "backbone", "train", "options", "methods", "
 
 
 def matrix_variants(document: Document) -> Iterator[tuple[list[str], Document]]:
-    """The document once for each combination of its matrix, with labels such as `scenario.tasks=4`."""
+    """The document once for each data set and combination of its matrix, with labels such as `scenario.tasks=4`."""
+    for named, of_dataset in _by_dataset(document):
+        for labels, variant in _by_matrix(of_dataset):
+            yield named + labels, variant
+
+
+def _by_dataset(document: Document) -> Iterator[tuple[list[str], Document]]:
+    """Each listed data set's keys go on top of those under `dataset`."""
+    values = dict(document.values)
+    if (listed := values.pop("datasets", None)) is None:
+        yield [], document
+        return
+    shared = values.get("dataset", {})
+    if not isinstance(listed, list) or not listed or not all(isinstance(entry, dict) for entry in [*listed, shared]):
+        raise document.error(
+            ("datasets",), "must be a list of data sets, as in [cifar100, {name: folder, root: birds}]."
+        )
+    entries = [shared | entry for entry in listed]
+    names = dataset_labels(entries)
+    if len(set(names)) < len(names) or len(names) > MAX_SETTINGS:
+        raise document.error(
+            ("datasets",), f"must be up to {MAX_SETTINGS:,} data sets, with different names or folders."
+        )
+    for position, (name, entry) in enumerate(zip(names, entries, strict=True)):
+        own = {("dataset", *key[2:]): at for key, at in document.origins.items() if key[:2] == ("datasets", position)}
+        fallback = {("dataset", key): document.origin(("datasets", position)) for key in listed[position]}
+        yield [f"dataset={name}"], Document(values | {"dataset": entry}, document.origins | fallback | own)
+
+
+def dataset_labels(entries: Sequence[Mapping[str, Any]]) -> list[str]:
+    """A published data set goes by its name, and the user's own by its folder."""
+    return [
+        PurePath(str(entry["root"])).name
+        if entry.get("name") in ("folder", "list") and "root" in entry
+        else str(entry.get("name"))
+        for entry in entries
+    ]
+
+
+def _by_matrix(document: Document) -> Iterator[tuple[list[str], Document]]:
     matrix = document.values.get("matrix", {})
     if not isinstance(matrix, dict):
         raise document.error(("matrix",), "must be a mapping, as in {scenario.tasks: [4, 10]}.")

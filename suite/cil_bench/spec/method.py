@@ -10,7 +10,9 @@ from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.checking import Layer, checked, known
 from cil_bench.spec.document import Document, merge
 from cil_bench.spec.pairing import pairing_problems, unmet_needs
-from cil_bench.spec.schema import CIFAR_RESNETS, Adaptation, Backbone, MethodEntry, Recipe, Spec, Train, Values
+from cil_bench.spec.schema import CIFAR_RESNETS, Adaptation, Backbone, MethodEntry, Recipe, Spec
+from cil_bench.spec.training import Train
+from cil_bench.spec.values import Values
 from cil_bench.spec.yaml_reader import Key
 
 
@@ -32,6 +34,18 @@ class Method:
     @property
     def starts_over(self) -> StartsOver | None:
         return next((part.starts_over for part in self.parts.values() if part.starts_over), None)
+
+    @property
+    def trains(self) -> bool:
+        return not any(part.prevents_training(self.backbone.pretrained) for part in self.parts.values())
+
+    @property
+    def crops_at_random(self) -> bool:
+        return self.trains and self.train.augment.resized_crop is not None
+
+    @property
+    def leaves_pool_unstated(self) -> bool:
+        return "pool" not in self.backbone.model_fields_set
 
     def lacks(self, layers: Sequence[str]) -> tuple[str, str] | None:
         """A head's or part's name, and a pattern of its that none of a backbone's `layers` match."""
@@ -56,9 +70,7 @@ class MethodResolver:
         """The method at `index`, with the dotted `params` of a search on top."""
         at: Key = ("methods", index)
         entry = self.spec.methods[index]
-        uses = [entry.use] if isinstance(entry.use, str) else entry.use
-        names = [known(name, self.catalogue.recipes, "method", (*at, "use"), self.document) for name in uses]
-        recipes = [self.catalogue.recipe(name) for name in names]
+        recipes = [self.catalogue.recipe(name) for name in self._recipe_names(index)]
         searched = nested(params or {})
         head = self._head(entry, recipes, at, searched)
         parts = self._parts(entry, recipes, [], head, at, searched)
@@ -67,11 +79,13 @@ class MethodResolver:
             adaptations = [recipe.on_prototypes for recipe in recipes if recipe.on_prototypes]
             parts = self._parts(entry, recipes, adaptations, head, at, searched)
         backbone = self._backbone(self._section("backbone", entry, at, searched))
+        if PROTOTYPES in head.provides:
+            backbone = backbone.model_copy(update={"pool": "mean"})
         if problem := next(pairing_problems(head, parts, backbone.pretrained, self.catalogue), None):
             raise self.document.error(at, problem)
         train: list[Layer] = [(at, self.data_defaults), (at, head.train), *((at, recipe.train) for recipe in recipes)]
         return Method(
-            label=entry.label or "+".join(names),
+            label=self.label(index),
             head=head,
             parts=parts,
             train=checked(Train, [*train, *self._section("train", entry, at, searched)], self.document),
@@ -79,6 +93,16 @@ class MethodResolver:
             recipes=recipes,
             ours=bool(adaptations) or any(recipe.ours for recipe in recipes),
         )
+
+    def label(self, index: int) -> str:
+        return self.spec.methods[index].label or "+".join(self._recipe_names(index))
+
+    def _recipe_names(self, index: int) -> list[str]:
+        use, at = self.spec.methods[index].use, ("methods", index, "use")
+        return [
+            known(name, self.catalogue.recipes, "method", at, self.document)
+            for name in ([use] if isinstance(use, str) else use)
+        ]
 
     def check_shared_options(self) -> None:
         """Also those that no method uses, whose typos would otherwise surface only when one is added."""

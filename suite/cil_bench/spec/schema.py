@@ -8,17 +8,14 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     NonNegativeInt,
-    PositiveFloat,
     PositiveInt,
     field_validator,
     model_validator,
 )
 
-from cil_bench.plugin import Group, Model
+from cil_bench.plugin import Model, added
+from cil_bench.spec.values import Interpolation, NamedOrder, Seed, Share, Side, Values, switched
 
-Values = dict[str, Any]
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Precision = Literal["float32", "bfloat16"]
 CIFAR_RESNETS = {
     "resnet8": ((16, 32, 64), 1),
     "resnet20": ((16, 32, 64), 3),
@@ -32,11 +29,15 @@ DATASETS = {
     "folder": "train/<class>/ with test/ or val/, or class folders alone.",
     "list": "A CSV file of paths and classes, or a folder with a train and a test list.",
     "digits": "Built in: 10 classes of 8×8 pixels.",
+    "cifar10": "CIFAR-10. Downloaded if there is no root.",
     "cifar100": "CIFAR-100. Downloaded if there is no root.",
     "cub200": "CUB-200-2011. Downloaded if there is no root.",
     "tiny_imagenet": "Tiny ImageNet. Downloaded if there is no root.",
     "cars": "Stanford Cars, from your own copy.",
     "imagenet100": "ImageNet-Subset, from your own copy.",
+    "imagenet_r": "ImageNet-R, from your own copy.",
+    "imagenet_a": "ImageNet-A, from your own copy.",
+    "joined": "The data sets listed under `of`, one after another in one stream.",
 }
 
 
@@ -53,10 +54,27 @@ class Dataset(Model):
     name: Annotated[str, AfterValidator(lambda name: name.strip().lower().replace("-", "_"))]
     root: str | None = None
     crop: bool | None = None
-    image_size: Annotated[int, Field(ge=8, le=1024)] | None = None
+    image_size: Side | None = None
+    resize: Annotated[int, Field(ge=8, le=2048)] | None = added(None)
+    interpolation: Interpolation = added("bilinear")
     validation: Annotated[float, Field(ge=0, lt=1)] = 0.1
     test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
     split_seed: Seed = 0
+    shots: PositiveInt | None = added(None)
+    full_first_task: bool = added(False)
+    imbalance: Annotated[float, Field(ge=1)] = added(1.0)
+    imbalance_order: Literal["shuffled", "ordered"] = added("shuffled")
+    of: list[Values] = added([])
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.shots and self.imbalance > 1:
+            raise ValueError("shots and imbalance both set how many images a class has. Keep one.")
+        if self.full_first_task and not self.shots:
+            raise ValueError("full_first_task exempts the first task from `shots`. Set that too.")
+        if (self.name == "joined") != bool(self.of):
+            raise ValueError("`name: joined` and `of` go together, as in {name: joined, of: [cifar10, cifar100]}.")
+        return self
 
     @model_validator(mode="after")
     def _has_boxes(self) -> Self:
@@ -70,7 +88,14 @@ class Scenario(Model):
     first_task: PositiveInt | None = None
     classes: PositiveInt | None = None
     skip: NonNegativeInt = 0
-    order: Literal["sorted", "random"] | Seed | list[str] = "random"
+    order: NamedOrder | Seed | list[str] = "random"
+
+
+class Normalization(Model):
+    """For each of red, green and blue, on a scale from 0 to 1."""
+
+    mean: Annotated[list[Share], Field(min_length=3, max_length=3)]
+    std: Annotated[list[Annotated[float, Field(gt=0, le=1)]], Field(min_length=3, max_length=3)]
 
 
 class Backbone(Model):
@@ -78,6 +103,8 @@ class Backbone(Model):
     pretrained: bool = False
     frozen: list[str] | Literal["all"] = []
     frozen_batch_norm: bool = False
+    pool: Literal["mean", "model"] = added("mean")
+    normalize: bool | Normalization = added(True)
     # A trial is identified by the file's content, and not by its path.
     weights: str | None = Field(None, exclude=True)
 
@@ -91,36 +118,6 @@ class Backbone(Model):
         if isinstance(values, dict) and ("." in str(values.get("name")) or values.get("weights")):
             return {"pretrained": True} | values
         return values
-
-
-class Augment(Model):
-    flip: bool = True
-    crop_padding: Annotated[int, Field(ge=0, le=256)] = 0
-    brightness: Annotated[float, Field(ge=0, le=1)] = 0.0
-    rotation: Annotated[float, Field(ge=0, le=180)] = 0.0
-    shear: Annotated[float, Field(ge=0, le=45)] = 0.0
-
-    @property
-    def only_flips(self) -> bool:
-        return not (self.crop_padding or self.brightness or self.rotation or self.shear)
-
-
-class Train(Model):
-    epochs: Annotated[int, Field(gt=0, le=100_000)] = 10
-    repeats: Annotated[int, Field(gt=0, le=1000)] = 1
-    patience: PositiveInt | None = None
-    batch_size: Annotated[int, Field(ge=2)] = 64
-    optimizer: Literal["adam", "adamw", "sgd"] = "adam"
-    lr: PositiveFloat = 1e-3
-    lr_scale: dict[Group, NonNegativeFloat] = {}
-    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
-    weight_decay: NonNegativeFloat = 0.0
-    schedule: Literal["cosine", "step", "plateau", "constant"] = "cosine"
-    step_epochs: PositiveInt = 45
-    step_factor: PositiveFloat = 0.1
-    clip_norm: PositiveFloat | None = None
-    augment: Augment = Augment()
-    precision: Literal["auto"] | Precision = "auto"
 
 
 class Adaptation(Model):
@@ -171,7 +168,7 @@ class Search(Model):
     @field_validator("asha", mode="before")
     @classmethod
     def _switch(cls, value: Any) -> Any:
-        return {} if value is True else None if value is False else value
+        return switched(value)
 
 
 class Resources(Model):
@@ -192,6 +189,26 @@ class Checkpoints(Model):
     share_first_task: bool = True
 
 
+class Figure(Model):
+    """A published figure that a method should reproduce."""
+
+    method: str
+    metric: str = "final_acc"
+    value: Annotated[float, Field(ge=-1, le=1)]
+    tolerance: Annotated[float, Field(gt=0, le=1)]
+    source: Annotated[str, Field(min_length=1)]
+    note: str = ""
+    where: Values = {}
+    """Values of the matrix. By default it holds in every setting."""
+
+
+class Published(Model):
+    classes: PositiveInt | None = None
+    train_images: PositiveInt | None = None
+    test_images: PositiveInt | None = None
+    figures: Annotated[list[Figure], Field(min_length=1)]
+
+
 class Spec(Model):
     name: Name
     dataset: Dataset
@@ -207,6 +224,7 @@ class Spec(Model):
     checkpoints: Checkpoints = Checkpoints()
     plugins: list[str] = []
     figures: bool = True
+    published: Published | None = None
 
     @field_validator("seeds")
     @classmethod

@@ -5,7 +5,7 @@ from typing import Any
 
 from cil_bench.errors import InputError, suggestion
 from cil_bench.spec.method import Method, MethodResolver
-from cil_bench.spec.schema import Values
+from cil_bench.spec.values import Values
 
 _LISTS = ("choice", "grid")
 _RANGES = ("uniform", "loguniform", "randint")

@@ -11,7 +11,9 @@ scenario:
   order: random   # each seed has an order of its own, the same for all methods
 
 # Or any timm name. With a tag, as in resnet18.a1_in1k, it is pretrained.
-backbone: resnet8
+backbone:
+  name: resnet8
+  pool: model     # the embedding as the backbone's authors take it, such as a transformer's class token
 
 train:
   epochs: 5

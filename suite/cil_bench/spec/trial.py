@@ -2,11 +2,13 @@
 
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from cil_bench.identity import digest
-from cil_bench.plugin import Model, StartsOver
-from cil_bench.spec.schema import Backbone, Train, Values
+from cil_bench.plugin import Model, StartsOver, added
+from cil_bench.spec.schema import Backbone
+from cil_bench.spec.training import Train
+from cil_bench.spec.values import Interpolation, Values
 
 # Raise this when a change to training or evaluation changes any number. Decoded images have a version of their own.
 ENGINE_VERSION = 1
@@ -27,6 +29,20 @@ class ClassData(Model):
     train: str
     train_images: int
     test: str | None
+    uncropped: str | None = added(None)
+    """The training images before their centre is cut out, if the trial crops them at random."""
+
+
+class Framing(NamedTuple):
+    """What the network sees of an image: its shorter side is scaled to `resize`, and the centre of `size` is kept."""
+
+    size: int
+    resize: int
+    interpolation: Interpolation = "bilinear"
+
+    @property
+    def is_plain(self) -> bool:
+        return self == Framing(self.size, self.size)
 
 
 class Probe(Model):
@@ -38,12 +54,16 @@ class Probe(Model):
     """How many positions the feature map has."""
     layers: list[str]
     """The names of the modules that a forward pass calls."""
+    pools_by_mean: bool
+    """Whether the model's own embedding is just the mean of its feature map."""
 
 
 class Trial(Model):
     engine: int = ENGINE_VERSION
     tasks: list[list[ClassData]]
     image_size: int
+    resize: int | None = added(None)
+    interpolation: Interpolation = added("bilinear")
     validation: float
     scored_on: Literal["test", "validation"]
     backbone: Backbone
@@ -64,7 +84,9 @@ class Trial(Model):
     @cached_property
     def first_task_key(self) -> str:
         """Equal for trials whose first task trains alike, whatever they do afterwards."""
-        shared = self.model_dump(exclude={"tasks", "scored_on", "parts"})
+        shared = self.model_dump(exclude={"tasks", "scored_on", "parts"}) | {
+            "train": self.train.of_task(0).model_dump()
+        }
         return digest(shared, [(entry.name, entry.train) for entry in self.tasks[0]])
 
     def as_candidate(self) -> "Trial":
@@ -72,6 +94,10 @@ class Trial(Model):
         tasks = [[entry.model_copy(update={"test": None}) for entry in task] for task in self.tasks]
         same = {name: getattr(self, name) for name in Trial.model_fields}
         return Trial.model_validate(same | {"tasks": tasks, "scored_on": "validation"})
+
+    @property
+    def framing(self) -> Framing:
+        return Framing(self.image_size, self.resize or self.image_size, self.interpolation)
 
     @property
     def backbone_title(self) -> str:
@@ -91,5 +117,6 @@ class Trial(Model):
         """Images shown to the network in the first `tasks_done` tasks, a rough measure of time."""
         images = [sum(entry.train_images for entry in task) for task in self.tasks]
         images = list(accumulate(images)) if self.starts_over else images
-        passes = self.train.epochs * self.train.repeats
-        return passes * sum(count * min(1, max(0, tasks_done - task)) for task, count in enumerate(images))
+        epochs = [self.train.of_task(0 if self.starts_over else task).epochs for task in range(len(images))]
+        shown = (epochs[task] * count * min(1, max(0, tasks_done - task)) for task, count in enumerate(images))
+        return self.train.repeats * sum(shown)

@@ -14,7 +14,7 @@ MAX_VALUES = 100_000
 MAX_DEPTH = 30
 
 # Names such as `no`, `001` and `1.10` must not turn into booleans and numbers.
-_TEXT_KEYS = {"label", "name", "root", "extends", "weights"}
+_TEXT_KEYS = {"label", "name", "root", "extends", "weights", "method", "source", "note"}
 _CORE = "tag:yaml.org,2002:"
 _INTEGER = re.compile(r"[-+]?\d[\d_]*")
 _FLOAT = re.compile(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d+)?")

@@ -111,13 +111,13 @@ def snapshot(value: Any) -> Any:
     return value if type(value) in (str, int, float, bool, NoneType) else deserialise(serialise({"": value}))[""]
 
 
-def serialise(state: State) -> bytes:
+def serialise(state: State) -> memoryview:
     buffer = io.BytesIO()
     torch.save(state, buffer)
-    return buffer.getvalue()
+    return buffer.getbuffer()
 
 
-def deserialise(data: bytes) -> State:
+def deserialise(data: bytes | memoryview) -> State:
     try:
         return torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:

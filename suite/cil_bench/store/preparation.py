@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 from cil_bench.errors import InputError
@@ -9,12 +10,13 @@ from cil_bench.files import cache_folder, replacing
 from cil_bench.identity import digest
 from cil_bench.plan.settings import Plan, Setting, Stream
 from cil_bench.plan.trials import describe_trial
+from cil_bench.plan.view import pool_advice
 from cil_bench.plugin import PROTOTYPES
 from cil_bench.spec.catalogue import python_files
 from cil_bench.spec.method import Method
-from cil_bench.spec.schema import Precision
 from cil_bench.spec.space import Choice
 from cil_bench.spec.trial import Probe, Trial
+from cil_bench.spec.values import Precision
 from cil_bench.store.backbones import probed
 from cil_bench.store.decoded_images import DecodedImages
 
@@ -24,7 +26,8 @@ class PreparedPlan:
         self.plan = plan
         self.entries: set[str] = set()
         """The cache entries that trials need."""
-        self.images = DecodedImages(cache(announce), self.entries)
+        self._announce = cache(announce)
+        self.images = DecodedImages(self._announce, self.entries)
         self._probe = cache(probed)
         for setting in plan.settings:
             self._prepare(setting)
@@ -33,9 +36,14 @@ class PreparedPlan:
     def trial(
         self, method: Method, stream: Stream, precision: Precision, is_search: bool, refit: bool = False
     ) -> Trial:
-        classes = {name: self.images.class_data(stream, name, is_search) for name in stream.classes}
-        weights = self._probed(method, stream.image_size).weights
-        return describe_trial(self.plan, method, stream, classes, weights, precision, refit)
+        classes = {
+            name: self.images.class_data(stream, name, is_search, method.crops_at_random) for name in stream.classes
+        }
+        probe = self._probed(method, stream.image_size)
+        if probe.pools_by_mean:
+            # The two are then one trial, and parts can read the feature map.
+            method = replace(method, backbone=method.backbone.model_copy(update={"pool": "mean"}))
+        return describe_trial(self.plan, method, stream, classes, probe.weights, precision, refit)
 
     def _probed(self, method: Method, size: int) -> Probe:
         return self._probe(method.backbone.model_dump_json(), size, method.backbone.weights)
@@ -45,18 +53,20 @@ class PreparedPlan:
         streams += [(setting.tuning.stream, True)] if setting.tuning else []
         if absence := next(filter(None, (stream.source.absence for stream, _ in streams)), None):
             raise setting.resolver.document.error(("dataset",), f"the images are needed to train. {absence}")
+        crops_at_random = False
         for index, method in enumerate(setting.methods):
             variants = [
                 setting.resolver.resolve(index, {key: value})
                 for key, domain in setting.spaces.get(index, {}).items()
-                if key.startswith("backbone.") and isinstance(domain, Choice)
+                if isinstance(domain, Choice)
                 for value in domain.values
             ]
+            crops_at_random |= any(variant.crops_at_random for variant in [method, *variants])
             for size in {stream.image_size for stream, _ in streams}:
                 for variant in [method, *variants]:
                     self._check_backbone(setting, index, variant, size)
         try:
-            self.images.prepare(streams)
+            self.images.prepare(streams, crops_at_random)
         except InputError as error:
             raise setting.resolver.document.error(("dataset", "root"), str(error)) from None
 
@@ -70,6 +80,12 @@ class PreparedPlan:
         if PROTOTYPES in method.head.provides and probe.positions == 1:
             problem = f"prototypes need a feature map, and {method.backbone.name} leaves one position at {size} pixels."
             raise document.error(("methods", index), f"{problem} Raise dataset.image_size, or use resnet32.")
+        if not probe.pools_by_mean and method.leaves_pool_unstated:
+            self._announce(f"Warning: {pool_advice(method.backbone.name)}")
+        readers = [name for name, part in method.parts.items() if part.reads_positions]
+        if readers and method.backbone.pool == "model" and not probe.pools_by_mean:
+            problem = f"{readers[0]} reads the feature map's positions, which `pool: model` leaves out."
+            raise document.error(("methods", index), f"{problem} Give this method `backbone: {{pool: mean}}`.")
         if lack := method.lacks(probe.layers):
             problem = f"{lack[0]} needs a layer '{lack[1]}', and {method.backbone.name} calls none."
             raise document.error(("methods", index), f"{problem} Use another backbone, or name another layer.")

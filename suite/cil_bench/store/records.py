@@ -4,11 +4,13 @@ from typing import Literal
 
 from cil_bench.evaluation.results import ResultAfterTask
 from cil_bench.plugin import Model
-from cil_bench.spec.schema import Precision, Values
+from cil_bench.spec.claims import Claim
 from cil_bench.spec.trial import Trial
+from cil_bench.spec.values import Precision, Values
 
-# Format 2 adds `ours`, `dataset`, `backbone` and `leaked_images` to rows. Their defaults open format 1.
-FORMAT = 2
+# Each format only adds fields, whose defaults open the older ones. Format 2 adds `ours`, `dataset`, `backbone` and
+# `leaked_images` to rows. Format 3 adds `claims` and top-5 counts, and its checkpoints leave out pretrained weights.
+FORMAT = 3
 
 
 class Failure(Model):
@@ -47,6 +49,7 @@ class Row(Model):
     """Says which table the row is in until it has a record."""
     leaked_images: int = 0
     """Test images that are also training images."""
+    claims: list[Claim] = []
     key: str | None = None
     """The trial; unknown until the method's search has ended."""
     search_failure: str | None = None

@@ -8,10 +8,12 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
-from cil_bench.data.augment import Draws, to_images
+from cil_bench.data.augment import Draws, cropped, to_images
 from cil_bench.data.images import Batch, Images
+from cil_bench.data.resampling import framed
 from cil_bench.networks.network import Network
-from cil_bench.spec.schema import Train
+from cil_bench.spec.training import Train
+from cil_bench.spec.trial import Framing
 
 FEATURE_CACHE_BYTES = 2**30
 # Images that fit are copied to such a device once. On a CPU they stay in the cache that all trials share.
@@ -24,22 +26,31 @@ class CachedFeatures:
 
     trunk: Tensor | None = None
     teacher_map: Callable[[Network], Tensor | None] = lambda teacher: None
+    stored: Tensor | None = None
+    """All that the head reads of a backbone that does not train: its feature map, or that map's mean."""
+
+
+Extractor = Callable[[Images, bool], Tensor | None]
+"""Gives the stored features of a set of images or of their mirror images, if it can."""
 
 
 class Feeder:
     """Serves one task's training, which has one teacher, or the evaluation, which has none."""
 
-    def __init__(self, train: Train) -> None:
-        self._train = train
+    def __init__(self, train: Train, extractor: Extractor | None = None) -> None:
+        self._train, self.extractor = train, extractor
         self._features: WeakKeyDictionary[Images, dict[tuple[str, bool], Tensor | None]] = WeakKeyDictionary()
-        self._resident: WeakKeyDictionary[Images, Tensor] = WeakKeyDictionary()
+        self._resident: WeakKeyDictionary[Images, tuple[bool, Tensor, Tensor]] = WeakKeyDictionary()
 
     def plain(self, images: Images, network: Network) -> Iterator[tuple[Batch, CachedFeatures]]:
         """In order and unaugmented."""
         trunks = cache(partial(self._trunks, images, network))
+        stored, is_frozen = self._stored(images, network), not network.encoder.trainable_parameters()
         for indices in self._in_order(images):
-            trunk = _select(trunks, indices, None)
-            yield self._batch(images, indices, Draws(), network.device), CachedFeatures(trunk)
+            # A backbone that could train must give gradients to a part that asks for them.
+            features = _select(stored, indices, None) if not torch.is_grad_enabled() or is_frozen else None
+            cached = CachedFeatures(_select(trunks, indices, None) if features is None else None, stored=features)
+            yield self._batch(images, indices, Draws(), network.device), cached
 
     def shuffled(
         self, images: Images, network: Network, generator: torch.Generator, may_cache: bool
@@ -53,9 +64,12 @@ class Feeder:
             # Batch normalisation cannot train on one image.
             batches[-2:] = [torch.cat(batches[-2:])]
         trunks = cache(partial(self._trunks, images, network))
+        stored, is_frozen = self._stored(images, network), not network.encoder.trainable_parameters()
         for indices in batches:
             draws, cached = Draws.sample(augment, len(indices), generator), CachedFeatures()
-            if has_few_views:
+            if has_few_views and is_frozen and (features := _select(stored, indices, draws.flipped)) is not None:
+                cached = CachedFeatures(stored=features)
+            elif has_few_views:
                 trunk = _select(trunks, indices, draws.flipped)
                 cached = CachedFeatures(trunk, partial(self._teacher_map, images, indices, draws.flipped))
             yield self._batch(images, indices, draws, network.device), cached
@@ -69,16 +83,48 @@ class Feeder:
     def _in_order(self, images: Images) -> tuple[Tensor, ...]:
         return torch.arange(len(images)).split(self._train.batch_size) if len(images) else ()
 
+    def _stored(self, images: Images, network: Network) -> Callable[[bool], Tensor | None]:
+        """Those of a frozen backbone are kept. Any other's are asked for again, as a part may have changed it."""
+        views = {} if network.encoder.trainable_parameters() else self._features.setdefault(images, {})
+
+        def view(flipped: bool) -> Tensor | None:
+            if ("stored", flipped) not in views:
+                features = self.extractor(images, flipped) if self.extractor else None
+                if features is None or self._held_bytes() + features.nbytes > FEATURE_CACHE_BYTES:
+                    return features
+                views["stored", flipped] = features
+            return views["stored", flipped] if is_as_built else None
+
+        is_as_built = self.extractor and network.encoder.is_as_built
+        return cache(view)
+
+    def _held_bytes(self) -> int:
+        return sum(view.nbytes for known in self._features.values() for view in known.values() if view is not None)
+
     def _batch(self, images: Images, indices: Tensor, draws: Draws, device: torch.device) -> Batch:
-        if images in self._resident:
-            pixels = self._resident[images][indices.to(device, non_blocking=True)]
-        else:
-            pixels = images.pixels(indices).to(device, non_blocking=True)
-            held = sum(resident.nbytes for resident in self._resident.values())
-            if held + pixels[0].nbytes * len(images) <= RESIDENT_BYTES.get(device.type, 0):
-                self._resident[images] = images.pixels(torch.arange(len(images))).to(device)
         remembered = {name: values[indices].to(device, non_blocking=True) for name, values in images.remembered.items()}
-        return Batch(to_images(pixels, draws), images.labels[indices].to(device, non_blocking=True), None, remembered)
+        labels = images.labels[indices].to(device, non_blocking=True)
+        return Batch._deferred(partial(self._images, images, indices, draws, device), labels, remembered)
+
+    def _images(self, images: Images, indices: Tensor, draws: Draws, device: torch.device) -> Tensor:
+        """They are enlarged on the device."""
+        uncropped = draws.crop is not None
+        if images in self._resident and self._resident[images][0] == uncropped:
+            _, pixels, shapes = self._resident[images]
+            pixels, shapes = pixels[indices.to(device, non_blocking=True)], shapes[indices]
+        else:
+            pixels, shapes = images._stored(indices, uncropped)
+            pixels = pixels.to(device, non_blocking=True)
+            held = sum(resident.nbytes for _, resident, _ in self._resident.values())
+            if images not in self._resident and held + pixels[0].nbytes * len(images) <= RESIDENT_BYTES.get(
+                device.type, 0
+            ):
+                everything, all_shapes = images._stored(torch.arange(len(images)), uncropped)
+                self._resident[images] = uncropped, everything.to(device), all_shapes
+        framing = images._framing or Framing(pixels.shape[1], pixels.shape[1])
+        return to_images(
+            cropped(pixels, shapes, framing.size, draws) if uncropped else framed(pixels, shapes, framing), draws
+        )
 
     def _fresh_trunk(self, images: Images, network: Network, flipped: bool, indices: Tensor) -> Tensor:
         draws = Draws(flipped=torch.ones(len(indices), dtype=torch.bool) if flipped else None)
@@ -108,8 +154,7 @@ class Feeder:
             # Computed whole and in order, so that their rounding does not depend on who asked first.
             first, *others = self._in_order(images)
             features = compute(first)
-            held = sum(view.nbytes for known in self._features.values() for view in known.values() if view is not None)
-            fits = held + (1 if flipped else 2) * features[0].nbytes * len(images) <= FEATURE_CACHE_BYTES
+            fits = self._held_bytes() + (1 if flipped else 2) * features[0].nbytes * len(images) <= FEATURE_CACHE_BYTES
             views[layer, flipped] = torch.cat([features, *map(compute, others)]) if fits else None
         return views[layer, flipped]
 

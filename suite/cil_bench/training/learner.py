@@ -15,16 +15,18 @@ from cil_bench.identity import derive_seed
 from cil_bench.networks.encoder import Encoder
 from cil_bench.networks.head import Output
 from cil_bench.networks.network import Network
+from cil_bench.networks.pretrained import Pretrained, weights_hash
 from cil_bench.plugin import Group, PartOptions
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
 from cil_bench.training.context import Context
-from cil_bench.training.feeder import Feeder
+from cil_bench.training.feeder import Extractor, Feeder
 from cil_bench.training.memory import Memory
 from cil_bench.training.part import Part, gathered, overrides
 from cil_bench.training.sharing import SharingWatch
 
 State = dict[str, Any]
+_BACKBONE = "encoder.model."
 
 
 class Learner:
@@ -34,28 +36,32 @@ class Learner:
         catalogue: Catalogue,
         device: torch.device,
         tasks_learned: int = 0,
-        weights: State | None = None,
+        pretrained: Pretrained | None = None,
     ) -> None:
-        """An untrained learner, shaped for the state that `tasks_learned` tasks leave. `weights` are the backbone's."""
-        self.trial, self._device = trial, device
+        """An untrained learner, shaped for the state that `tasks_learned` tasks leave."""
+        self.trial, self._device, self._pretrained = trial, device, pretrained
+        self.extractor: Extractor | None = None
+        """Whoever runs the trial may set it, if `keeps_backbone`."""
         self.sharing = SharingWatch(is_on=not tasks_learned)
         self.failed_beginnings: dict[str, Exception] = {}
         """Of parts that were written for later tasks alone."""
         self.seed("encoder")
-        encoder = Encoder(trial.backbone, trial.image_size)
-        if weights:
-            encoder.model.load_state_dict(weights)
+        encoder = pretrained.encoder() if pretrained else Encoder(trial.backbone, trial.image_size)
         self.seed("head")
-        head = catalogue.heads[trial.head.name](**trial.head.options).build(encoder.channels)
+        head_options = catalogue.heads[trial.head.name](**trial.head.options)
+        head = head_options.build(encoder.channels)
         self.network = Network(encoder, head, bfloat16=trial.train.precision == "bfloat16").to(device).eval()
         encoder.to(memory_format=torch.channels_last)
         options = {part.name: catalogue.parts[part.name](**part.options) for part in trial.parts}
         budgets = {name: budget for name, part in options.items() if (budget := part.memory_budget())}
         budget, self._keepers = next(iter(budgets.values()), None), budgets.keys()
-        self.memory = Memory(budget, trial.image_size) if budget else None
+        self.memory = Memory(budget, trial.framing, trial.tasks[0][0].uncropped is not None) if budget else None
         self._first_task_parts = {part.name for part in trial.first_task_parts}
+        self.never_trains = any(part.prevents_training(trial.backbone.pretrained) for part in options.values())
         self.parts = {name: self._attached(name, of_part) for name, of_part in options.items()}
         self.network.to(device)._settle()
+        self.keeps_backbone = (self.never_trains or not encoder.trainable_parameters()) and not head.expands_encoder
+        self.averages_map = head_options.averages_map or encoder.map_size == (1, 1)
         sizes = [len(task) for task in trial.tasks[:tasks_learned]]
         for size in [sum(sizes)] if sizes and trial.starts_over else sizes:
             self.network.grow(size)
@@ -89,10 +95,8 @@ class Learner:
         self.seed("grow", task)
         self.network.grow(len(train.labels.unique()))
         self.network.eval()
-        parts = list(self.parts.values())
-        return Context(
-            self.network, train, validation, parts, Feeder(self.trial.train), self.sharing, teacher, self.memory
-        )
+        parts, feeder = list(self.parts.values()), Feeder(self.trial.train.of_task(task), self.extractor)
+        return Context(self.network, train, validation, parts, feeder, self.sharing, teacher, self.memory)
 
     def training_parts(self) -> dict[str, Part]:
         """The parts that take part in training the open task."""
@@ -167,26 +171,41 @@ class Learner:
         return next((means for part in self.parts.values() if (means := part.estimated_means()) is not None), None)
 
     def state(self, parts: Mapping[str, Part] | None = None) -> State:
-        """Tensors and plain data. With `parts`, the state of the network and those parts alone."""
+        """Tensors and plain data. With `parts`, the state of the network and those parts alone.
+
+        Weights that are still the pretrained ones are left out.
+        """
         state: State = {"network": self.network.state_dict()}
+        for name, value in list(state["network"].items()) if self._pretrained else ():
+            if self._pretrained and self._pretrained.has(name.removeprefix(_BACKBONE), value):
+                del state["network"][name]
         state["parts"] = {name: part.state_dict() for name, part in (self.parts if parts is None else parts).items()}
         if self.memory is not None and (parts is None or self._keepers & parts.keys()):
             state["memory"] = self.memory.state_dict()
         return state
 
     def load(self, state: State) -> None:
-        _restore(self.network, state["network"], self.network.device)
+        network = copy.copy(state["network"])
+        for name in self.network.encoder.model.state_dict() if self._pretrained else ():
+            if self._pretrained and name in self._pretrained.weights:
+                network.setdefault(_BACKBONE + name, self._pretrained.weights[name])
+        _restore(self.network, network, self.network.device)
         for name, part_state in state["parts"].items():
             _restore(self.parts[name], part_state, self.network.device)
         if self.memory is not None and "memory" in state:
             self.memory.load_state_dict(state["memory"])
 
+    def backbone_hash(self) -> str:
+        """Of its weights' values as they are now."""
+        weights = self.network.encoder.model.state_dict()
+        if self._pretrained and all(self._pretrained.has(name, value) for name, value in weights.items()):
+            return self._pretrained.hash
+        return weights_hash(weights)
+
     def stored_bytes(self) -> int:
         """What the method needs for the next task besides the network itself: its parts' state, memory and teacher."""
-        state = self.state()
-        if not self._uses_teacher:
-            del state["network"]
-        return _bytes_in(state)
+        kept = [*self.parts.values(), *filter(None, [self.memory]), *[self.network] * self._uses_teacher]
+        return _bytes_in([module.state_dict() for module in kept])
 
     @property
     def _uses_teacher(self) -> bool:

@@ -24,7 +24,7 @@ class TaskTraining:
 
     def __init__(self, learner: Learner, ctx: Context) -> None:
         self.learner, self.ctx = learner, ctx
-        self.settings = learner.trial.train
+        self.settings = learner.trial.train.of_task(ctx.task)
         self.parts = learner.training_parts()
         self.losses: list[dict[str, float]] = []
         """Each finished epoch's mean losses."""

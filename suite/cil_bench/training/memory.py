@@ -6,17 +6,20 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from cil_bench.data.images import Images, padded
+from cil_bench.data.images import Images, Stored, padded
 from cil_bench.plugin import MemoryBudget
+from cil_bench.spec.trial import Framing
 
 
 class Memory(nn.Module):
     """Holds copies, so nothing leads from a stored image back to the rest of its class."""
 
-    def __init__(self, budget: MemoryBudget, image_size: int) -> None:
+    def __init__(self, budget: MemoryBudget, image_size: int | Framing, crops_at_random: bool = False) -> None:
         super().__init__()
         self.budget = budget
-        self._hold(torch.empty(0, image_size, image_size, 3, dtype=torch.uint8), torch.empty(0, dtype=torch.long), {})
+        framing = Framing(image_size, image_size) if isinstance(image_size, int) else image_size
+        self._framing, self._uncropped = framing, crops_at_random
+        self._hold(torch.empty(0, framing.size, framing.size, 3, dtype=torch.uint8), None, torch.empty(0).long(), {})
 
     @property
     def images(self) -> Images:
@@ -31,8 +34,13 @@ class Memory(nn.Module):
         images = self.images + ranked
         ranks = [(images.labels == label).nonzero()[: self.allowance(classes), 0] for label in images.labels.unique()]
         kept = torch.cat([images.labels[:0], *ranks])
-        pixels = images.pixels(kept) if len(kept) else self._pixels[:0].clone()
-        self._hold(pixels, images.labels[kept], images.subset(kept).remembered)
+        pixels, shapes = self._pixels[:0].clone(), None
+        # Under a plain framing, what is stored and counted is what the network sees.
+        if len(kept) and self._framing.is_plain and not self._uncropped:
+            pixels = images.pixels(kept)
+        elif len(kept):
+            pixels, shapes = images._stored(kept, self._uncropped)
+        self._hold(pixels, shapes, images.labels[kept], images.subset(kept).remembered)
 
     def remember(self, name: str, rows: Tensor, values: Tensor) -> None:
         """Stores (len(rows), …) floats with these rows of `images`, for as long as those are kept.
@@ -42,14 +50,16 @@ class Memory(nn.Module):
         held, values = self._images.remembered, values.detach().float().cpu()
         table = padded(held.get(name), len(self._images), values)
         table[rows.cpu()] = padded(values, len(values), table)
-        self._hold(self._pixels, self._images.labels, {**held, name: table})
+        self._hold(self._pixels, self._shapes, self._images.labels, {**held, name: table})
 
     def get_extra_state(self) -> dict[str, Any]:
-        return {"pixels": self._pixels, "labels": self._images.labels, "remembered": dict(self._images.remembered)}
+        labels, remembered = self._images.labels, dict(self._images.remembered)
+        return {"pixels": self._pixels, "shapes": self._shapes, "labels": labels, "remembered": remembered}
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
-        self._hold(state["pixels"], state["labels"], state.get("remembered", {}))
+        self._hold(state["pixels"], state.get("shapes"), state["labels"], state.get("remembered", {}))
 
-    def _hold(self, pixels: Tensor, labels: Tensor, remembered: Mapping[str, Tensor]) -> None:
-        self._pixels, self._images = pixels, Images.of(pixels.numpy(), labels)
+    def _hold(self, pixels: Tensor, shapes: Tensor | None, labels: Tensor, remembered: Mapping[str, Tensor]) -> None:
+        stored = Stored.of(pixels.numpy()) if shapes is None else Stored(pixels.numpy(), shapes.numpy())
+        self._pixels, self._shapes, self._images = pixels, shapes, Images._in(stored, labels, self._framing)
         self._images.remembered = remembered

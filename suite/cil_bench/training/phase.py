@@ -10,7 +10,7 @@ from torch import nn
 
 from cil_bench.data.images import Images
 from cil_bench.plugin import Group
-from cil_bench.spec.schema import Train
+from cil_bench.spec.training import Train
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,12 @@ def make_optimizer(
 
 def rate_factor(phase: Phase, train: Train, epoch: int, validation_losses: Sequence[float] = ()) -> float:
     """A function of what is logged anyway, so a schedule has no state to store."""
+    return min(1.0, (epoch + 1) / (train.warmup_epochs + 1)) * _decay(phase, train, epoch, validation_losses)
+
+
+def _decay(phase: Phase, train: Train, epoch: int, validation_losses: Sequence[float]) -> float:
+    if phase.schedule == "milestones":
+        return train.step_factor ** sum(epoch >= milestone for milestone in train.milestones)
     if phase.schedule == "cosine":
         return (1 + math.cos(math.pi * epoch / phase.epochs)) / 2
     if phase.schedule == "step":

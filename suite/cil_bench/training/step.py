@@ -25,12 +25,16 @@ class TrainingStep:
 
     @cached_property
     def student(self) -> Output:
-        return self.ctx.network._output(*self._student_features)
+        stored = self._cached.stored
+        return self.ctx.network._output(*self._student_features) if stored is None else self.ctx.network.head(stored)
 
     @cached_property
     def teacher(self) -> Output:
         with torch.no_grad():
-            return self.ctx.teacher._output(*self._teacher_features)
+            stored = self._cached.stored
+            return (
+                self.ctx.teacher._output(*self._teacher_features) if stored is None else self.ctx.teacher.head(stored)
+            )
 
     @property
     def student_map(self) -> Tensor:

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from cil_bench.plugin import Model
-from cil_bench.spec.schema import Precision
+from cil_bench.spec.values import Precision
 
 # NVIDIA's driver, AMD's, and the one under Windows Subsystem for Linux.
 _GPU_DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")

@@ -33,6 +33,9 @@ class Event(Model):
     """The task under way, counting from 0."""
     epoch: int = 0
     epochs: int = 0
+    features_done: int = 0
+    features_due: int = 0
+    """Images whose features go into the feature store before the training starts."""
     first_task_stored: bool = False
     steps: list[ResultAfterTask] | None = None
     """All steps so far, whenever there is a new one."""

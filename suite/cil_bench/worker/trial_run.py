@@ -5,7 +5,8 @@ import time
 import traceback
 from collections.abc import Generator, Iterator
 from contextlib import suppress
-from functools import lru_cache, partial, reduce
+from functools import cached_property, lru_cache, partial, reduce
+from itertools import chain
 from operator import add
 from typing import Any
 
@@ -18,7 +19,7 @@ from cil_bench.errors import DivergedError
 from cil_bench.evaluation.evaluator import Evaluator
 from cil_bench.evaluation.results import ResultAfterTask
 from cil_bench.networks.head import PrototypeHead
-from cil_bench.networks.probe import describe_weights
+from cil_bench.networks.pretrained import Pretrained, pretrained_for
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.store.checkpoints import Checkpoints, State, snapshot
 from cil_bench.store.records import Failure
@@ -28,6 +29,7 @@ from cil_bench.training.allocator import keep_freed_memory
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
 from cil_bench.training.torch_settings import restoring_torch_settings
+from cil_bench.worker.extraction import Extraction
 from cil_bench.worker.jobs import Event, Job, Workspace
 
 
@@ -66,39 +68,58 @@ class _TrialRun:
         self.evaluator = Evaluator(partial(self.images, split=job.trial.scored_on), job.trial)
         self.device = torch.device("cuda" if workspace.use_gpu and torch.cuda.is_available() else "cpu")
         self.steps: list[ResultAfterTask] = []
-        self.weights: str | None = None
+        self._state: State | None = None
+        self._has_extracted = False
 
     def events(self) -> Iterator[Event]:
         self.storage.check_lease()
-        state = None
         if stored := self.checkpoints.latest_task():
-            state = stored["learner"]
+            self._state = stored.pop("learner")
             self.evaluator.load(stored)
             self.steps = [ResultAfterTask.model_validate(step) for step in stored["steps"]]
             yield Event(task=len(self.steps), steps=self.steps)
         torch.set_num_threads(self.trial.threads)
         keep_freed_memory()
         while len(self.steps) < self.job.tasks:
-            state = self._adopt_task() or (yield from self._learn_task(state))
+            self._state = self._adopt_task() or (yield from self._learn_task())
             yield Event(task=len(self.steps), steps=self.steps)
 
-    def _restored(self, state: State, tasks: int) -> Learner:
-        learner = Learner(self.trial, self.catalogue, self.device, tasks)
-        learner.load(state)
+    def _learner(self, state: State | None = None, tasks: int = 0) -> Learner:
+        """Every task starts from a fresh learner and the stored state, so resuming is the ordinary path."""
+        learner = Learner(self.trial, self.catalogue, self.device, tasks, self._pretrained)
+        if state:
+            learner.load(state)
+        learner.extractor = Extraction(learner) if learner.keeps_backbone else None
         return learner
 
-    def _learner(self, state: State | None) -> Learner:
-        """Every task starts from a fresh learner and the stored state, so resuming is the ordinary path."""
-        if state and not self.trial.starts_over:
-            return self._restored(state, len(self.steps))
-        weights = None
-        if self.trial.weights:
-            weights = torch.load(self.storage.local_copy(self.trial.weights), weights_only=True)
-            self.weights = describe_weights(self.trial.weights, weights)
-        learner = Learner(self.trial, self.catalogue, self.device, weights=weights)
+    @cached_property
+    def _pretrained(self) -> Pretrained | None:
+        return pretrained_for(self.trial, self.storage.local_copy(self.trial.weights)) if self.trial.weights else None
+
+    def _next_learner(self) -> Learner:
+        """It takes the state over, which may be too large to hold twice."""
+        state, self._state = self._state, None
+        if not self.trial.starts_over:
+            return self._learner(state, len(self.steps))
+        learner = self._learner()
         if state and learner.memory is not None:
             learner.memory.load_state_dict(state["memory"])
         return learner
+
+    def _extract(self, learner: Learner) -> Iterator[Event]:
+        """The features of all the job's tasks, at its start, where their progress can be shown."""
+        if isinstance(learner.extractor, Extraction) and not self._has_extracted:
+            self._has_extracted, tasks, augment = True, range(self.job.tasks), self.trial.train.augment
+            train, scored = (
+                [self.images(n, "train") for n in tasks],
+                [self.images(n, self.trial.scored_on) for n in tasks],
+            )
+            passes = [learner.extractor.fill(train + scored, flipped=False)]
+            if augment.flip and augment.only_flips and not learner.never_trains:
+                passes.append(learner.extractor.fill(train, flipped=True))
+            for done, due in chain(*passes):
+                self.storage.check_lease()
+                yield Event(task=len(self.steps), features_done=done, features_due=due)
 
     def _task_images(self, learner: Learner, task: int) -> tuple[Images, Images]:
         """What the method may train and validate on."""
@@ -109,14 +130,15 @@ class _TrialRun:
         train, validation = (reduce(add, [self.images(n, split) for n in tasks]) for split in ("train", "validation"))
         return train, validation
 
-    def _learn_task(self, previous: State | None) -> Generator[Event, None, State]:
-        task, learner = len(self.steps), self._learner(previous)
+    def _learn_task(self) -> Generator[Event, None, State]:
+        task, learner = len(self.steps), self._next_learner()
         if self.trial.starts_over == "memory" and learner.memory is not None:
             learner.seed("memory", task)
             train = self.images(task, "train")
             learner.memory.add(train.subset(torch.randperm(len(train))), self.trial.task_labels[task].stop)
         # After the parts are built, so that the libraries they import are limited too.
         with _thread_pools(len(sys.modules)).limit(limits=self.trial.threads):
+            yield from self._extract(learner)
             ctx = learner.open_task(*self._task_images(learner, task))
             training = TaskTraining(learner, ctx)
             seconds = yield from self._train(training, task)
@@ -135,7 +157,7 @@ class _TrialRun:
                 "stored_bytes": learner.stored_bytes(),
                 "device": torch.cuda.get_device_name() if self.device.type == "cuda" else "cpu",
                 "code_version": self.workspace.code_version,
-                "weights": None if task else self.weights,
+                "weights": self._pretrained.description if self._pretrained and not task else None,
             }
             self._score_and_save(learner, state, of_training)
         return state
@@ -146,11 +168,11 @@ class _TrialRun:
         if not (stored := self.checkpoints.of_candidate(number)):
             return None
         state, searched = stored["learner"], ResultAfterTask.model_validate(stored["steps"][-1])
-        learner = self._restored(state, number)
+        learner = self._learner(state, number)
         with _thread_pools(len(sys.modules)).limit(limits=self.trial.threads):
             if not self._scores_as_it_did(learner, searched):
                 return None
-            self._score_and_save(self._restored(state, number), state, dict(searched))
+            self._score_and_save(self._learner(state, number), state, dict(searched))
         return state
 
     def _scores_as_it_did(self, learner: Learner, searched: ResultAfterTask) -> bool:
@@ -170,6 +192,9 @@ class _TrialRun:
         if isinstance(head, PrototypeHead) and self.trial.scored_on == "test":
             explains, (train, _) = True, self._task_images(learner, number - 1)
             sources = head.sources[learner.network.tasks[-1].start :]
+            if self.trial.weights:
+                # `explain` needs neither the data nor the cache.
+                self.storage.publish(self.trial.weights)
             save_source_images(self.storage, self.trial.key, number, train, sources)
         self.checkpoints.save_task(
             number,

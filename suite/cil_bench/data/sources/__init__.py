@@ -5,11 +5,11 @@ from pathlib import Path
 
 from cil_bench.data.sources.base import Source
 from cil_bench.data.sources.cars import Cars
-from cil_bench.data.sources.cifar100 import Cifar100
+from cil_bench.data.sources.cifar import Cifar10, Cifar100
 from cil_bench.data.sources.cub200 import Cub200
 from cil_bench.data.sources.digits import Digits
 from cil_bench.data.sources.folder import Folder
-from cil_bench.data.sources.imagenet import ImageNet100, TinyImageNet
+from cil_bench.data.sources.imagenet import ImageNet100, ImageNetA, ImageNetR, TinyImageNet
 from cil_bench.data.sources.listed import Listed
 from cil_bench.data.sources.published import Published, open_published
 from cil_bench.data.sources.seeded_split import SeededSplit
@@ -19,11 +19,14 @@ from cil_bench.plugin import DatasetReader
 from cil_bench.spec.schema import Dataset
 
 PUBLISHED: dict[str, type[Published]] = {
+    "cifar10": Cifar10,
     "cifar100": Cifar100,
     "cub200": Cub200,
     "cars": Cars,
     "tiny_imagenet": TinyImageNet,
     "imagenet100": ImageNet100,
+    "imagenet_r": ImageNetR,
+    "imagenet_a": ImageNetA,
 }
 
 
@@ -40,8 +43,9 @@ def open_source(dataset: Dataset, supplied: Mapping[str, DatasetReader]) -> Sour
         )
     if dataset.name in supplied:
         return Supplied(dataset.name, supplied[dataset.name], root)
+    test_split = SeededSplit(dataset.test_share, dataset.split_seed)
     if kind := PUBLISHED.get(dataset.name):
-        return open_published(kind, root, crop=dataset.crop is not False)
+        return open_published(kind, root, dataset.crop is not False, test_split)
     if root is None:
         raise InputError(f"this key is required for a {dataset.name} data set. Say where its files are.")
-    return (Listed if dataset.name == "list" else Folder)(root, SeededSplit(dataset.test_share, dataset.split_seed))
+    return (Listed if dataset.name == "list" else Folder)(root, test_split)

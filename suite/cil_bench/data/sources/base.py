@@ -29,6 +29,14 @@ class Source(ABC):
     def in_sorted_order(self, names: list[str]) -> list[str]:
         return sorted(names)
 
+    def members(self) -> Sequence["Source"]:
+        """The data sets that this one is made from."""
+        return [self]
+
+    def grouped(self, order: list[str]) -> list[str]:
+        """A shuffled order, in which classes that must be taught together are together again."""
+        return order
+
     def describe(self, name: str, split: Split, row: int) -> str:
         return f"{split} image {row + 1} of '{name}'"
 

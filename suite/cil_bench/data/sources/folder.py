@@ -22,6 +22,7 @@ class Folder(FileSource):
             missing = "test/ or val/" if train else "train/"
             fix = f"To have {train or test} split at random, name it as the root."
             raise InputError(f"{root} has no {missing} folder. It must hold train/<class>/ and test/<class>/. {fix}")
+        self.is_split = bool(train)
         self._places: dict[Split, Path] = {"train": train or root, "test": test or root}
         self._folders = {split: _subfolders(place) for split, place in self._places.items()}
         self.classes = sorted(self._folders["train"])
@@ -36,7 +37,7 @@ class Folder(FileSource):
         self._listed: dict[tuple[str, Split], list[ImageFile]] = {}
 
     def files(self, name: str, split: Split) -> list[ImageFile]:
-        is_whole = self._places["train"] == self._places["test"]
+        is_whole = not self.is_split
         if (name, split) not in self._listed:
             folder = self._folders[split].get(name)
             found = list(map(ImageFile, images_under(folder))) if folder else []

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from cil_bench.data.archives import Archive
 from cil_bench.data.sources.base import ImageFile, Split
-from cil_bench.data.sources.folder import images_under, visible
+from cil_bench.data.sources.folder import Folder, images_under, visible
 from cil_bench.data.sources.published import Listing, PublishedFiles
 from cil_bench.errors import InputError
 
@@ -49,3 +49,29 @@ class ImageNet100(PublishedFiles):
         return classes, _in_folders(self.root / "train", classes, "train") + _in_folders(
             self.root / "val", classes, "test"
         )
+
+
+class ImageNetR(PublishedFiles):
+    """Renditions of 200 classes (Hendrycks et al., 2021). Its makers give no training split; papers share one."""
+
+    folder_name = "imagenet-r"
+    contents = "train/<WordNet id>/ and test/<WordNet id>/, or the class folders as the archive unpacks"
+    class_count = 200
+
+    def read_annotations(self) -> Listing:
+        folder = Folder(self.root, self.test_split)
+        self.warnings = folder.warnings
+        if not folder.is_split:
+            self.warnings = [
+                f"{self.root} has no train/ and test/, so it is split at random, and not as in the papers."
+            ]
+        splits: tuple[Split, Split] = "train", "test"
+        return folder.classes, [
+            (n, split, file) for n in folder.classes for split in splits for file in folder.files(n, split)
+        ]
+
+
+class ImageNetA(ImageNetR):
+    """Photographs of 200 classes that ResNet-50 gets wrong (Hendrycks et al., 2021), laid out in the same ways."""
+
+    folder_name = "imagenet-a"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from cil_bench.data.archives import Archive
 from cil_bench.data.sources.base import FileSource, ImageFile, Source, Split
+from cil_bench.data.sources.seeded_split import SeededSplit
 from cil_bench.errors import InputError
 
 if TYPE_CHECKING:
@@ -26,7 +27,8 @@ class Published(Source):
     archive: ClassVar[Archive | None] = None
     """`None` if its makers offer no open download."""
 
-    def __init__(self, root: Path, crop: bool) -> None:
+    def __init__(self, root: Path, crop: bool, test_split: SeededSplit) -> None:
+        self.test_split = test_split
         self.root, self.crop = root / self.folder_name if (root / self.folder_name).is_dir() else root, crop
         try:
             self.read()
@@ -87,15 +89,17 @@ class Absent(Source):
         raise InputError(self.absence)
 
 
-def open_published(kind: type[Published], root: Path | None, crop: bool) -> Source:
+def open_published(kind: type[Published], root: Path | None, crop: bool, test_split: SeededSplit) -> Source:
     """From the root's unpacked files. Without any, from what an archive was unpacked to, or else not yet."""
     packed = root / kind.archive.file_name if root and kind.archive else None
     if root:
         try:
-            return kind(root, crop)
+            return kind(root, crop, test_split)
         except InputError:
             if not packed or not packed.is_file():
                 raise
     return (
-        kind(kind.archive.unpacked, crop) if kind.archive and kind.archive.unpacked.exists() else Absent(kind, packed)
+        kind(kind.archive.unpacked, crop, test_split)
+        if kind.archive and kind.archive.unpacked.exists()
+        else Absent(kind, packed)
     )

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from cil_bench.identity import derive_seed
 from cil_bench.spec.grid import grid_points, is_exhaustive, rounded, value_at
-from cil_bench.spec.schema import Search, Values
+from cil_bench.spec.schema import Search
 from cil_bench.spec.space import Choice, Space
+from cil_bench.spec.values import Values
 
 OPTUNA_RANDOM_START = 4
 

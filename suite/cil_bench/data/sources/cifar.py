@@ -1,7 +1,7 @@
 import hashlib
 import pickle
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -24,21 +24,22 @@ class _ArraysOnly(pickle.Unpickler):
         raise pickle.UnpicklingError(f"it holds a {module}.{name}")
 
 
-class Cifar100(Published):
-    """CIFAR-100 (Krizhevsky, 2009), in its Python version and under its fine labels."""
+class _Cifar(Published):
+    """In its Python version (Krizhevsky, 2009)."""
 
-    folder_name = "cifar-100-python"
-    contents = "the files train, test and meta of cifar-100-python"
-    class_count = 100
-    archive = Archive("https://www.cs.toronto.edu/~kriz/cifar-100-python.tar.gz", "eb9058c3a382ffc7106e4002c42a8d85")
     default_size = 32
+    files: ClassVar[dict[str, list[str]]]
+    names_in: ClassVar[tuple[str, str]]
+    """The file and the key that hold the classes' names."""
+    labels_key: ClassVar[str]
 
     def read(self) -> None:
-        self.classes = self._unpickled("meta")["fine_label_names"]
+        self.classes = self._unpickled(self.names_in[0])[self.names_in[1]]
         self._images: dict[tuple[str, str], np.ndarray] = {}
-        for split in ("train", "test"):
-            batch = self._unpickled(split)
-            pixels, labels = batch["data"].reshape(-1, 3, 32, 32), np.array(batch["fine_labels"])
+        for split, files in self.files.items():
+            batches = [self._unpickled(file) for file in files]
+            pixels = np.concatenate([batch["data"] for batch in batches]).reshape(-1, 3, 32, 32)
+            labels = np.concatenate([batch[self.labels_key] for batch in batches])
             self._images |= {(name, split): pixels[labels == label] for label, name in enumerate(self.classes)}
 
     def _unpickled(self, name: str) -> dict[str, Any]:
@@ -57,3 +58,23 @@ class Cifar100(Published):
         from PIL import Image
 
         return map(Image.fromarray, self._images[name, split].transpose(0, 2, 3, 1))
+
+
+class Cifar10(_Cifar):
+    folder_name = "cifar-10-batches-py"
+    contents = "the files data_batch_1 to data_batch_5, test_batch and batches.meta of cifar-10-batches-py"
+    class_count = 10
+    archive = Archive("https://www.cs.toronto.edu/~kriz/cifar-10-python.tar.gz", "c58f30108f718f92721af3b95e74349a")
+    files: ClassVar = {"train": [f"data_batch_{number}" for number in range(1, 6)], "test": ["test_batch"]}
+    names_in, labels_key = ("batches.meta", "label_names"), "labels"
+
+
+class Cifar100(_Cifar):
+    """Under its fine labels."""
+
+    folder_name = "cifar-100-python"
+    contents = "the files train, test and meta of cifar-100-python"
+    class_count = 100
+    archive = Archive("https://www.cs.toronto.edu/~kriz/cifar-100-python.tar.gz", "eb9058c3a382ffc7106e4002c42a8d85")
+    files: ClassVar = {"train": ["train"], "test": ["test"]}
+    names_in, labels_key = ("meta", "fine_label_names"), "fine_labels"

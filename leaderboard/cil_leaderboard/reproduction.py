@@ -1,0 +1,53 @@
+"""Sets the figures that a spec should reproduce beside the measured ones."""
+
+import json
+from typing import Any
+
+import pandas as pd
+
+from cil_leaderboard.metrics import fraction, metric_of
+from cil_leaderboard.tables import MISSING, Cell, Column, Table, Track
+
+_COLUMNS = [
+    Column("Method", is_number=False),
+    Column("Metric", is_number=False),
+    Column("Published", "As its source prints it. It was not measured here.", lower_first=False),
+    Column("Measured", "The mean over this study's seeds.", lower_first=False),
+    Column("Difference", "Measured minus published."),
+    Column("Tolerance", "The largest difference that counts as reproduced, as the spec states it."),
+    Column("Verdict", "Given only if the whole protocol was run.", is_number=False),
+    Column("Source", is_number=False),
+]
+
+
+def reproduction(lines: pd.DataFrame, rows: pd.DataFrame) -> Table | None:
+    """`lines` are one table's methods, and `rows` their results by seed."""
+    by_method, found = lines.set_index("method"), []
+    for method, stated in rows.dropna(subset="claims").groupby("method", sort=False).claims:
+        # Merged folders may each have run a part of the protocol. The one that departs least speaks for them.
+        claims = min(map(json.loads, stated), key=lambda claims: len(claims[0]["departure"]))
+        found += [_line(claim, by_method.loc[method]) for claim in claims]
+    return Table(_COLUMNS, [Track("", found)]) if found else None
+
+
+def _line(claim: dict[str, Any], line: pd.Series) -> list[Cell]:
+    measured, published = line.get(claim["metric"]), claim["value"]
+    obstacle = claim["departure"] or ("it is not finished" if line.status != "finished" else "")
+    obstacle = obstacle or ("the metric was not measured" if pd.isna(measured) else "")
+    if obstacle:
+        # A number beside the published one would invite the comparison that the run does not allow.
+        compared, verdict = [Cell(MISSING)] * 2, Cell(f"none: {obstacle}")
+    else:
+        difference = measured - published
+        compared = [Cell(fraction(measured), measured), Cell(f"{difference:+z.3f}", difference)]
+        is_met = round(abs(difference), 9) <= claim["tolerance"]
+        verdict = Cell("reproduced" if is_met else f"missed, {'above' if difference > 0 else 'below'}")
+    return [
+        Cell(claim["method"]),
+        Cell(metric_of(claim["metric"]).title),
+        Cell(fraction(published), published),
+        *compared,
+        Cell(fraction(claim["tolerance"]), claim["tolerance"]),
+        verdict,
+        Cell(". ".join(filter(None, [claim["source"].rstrip("."), claim["note"]]))),
+    ]

@@ -1,0 +1,50 @@
+"""A linear SVM of each class against the rest: ½ |w|² + cost × Σ max(0, 1 − y w·x)², with the bias as a last weight.
+
+Both solvers take (images, features) and labels, and return (classes, features + 1).
+"""
+
+import warnings
+
+import torch
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import LinearSVC
+from torch import Tensor
+from torch.nn import functional
+
+_MOST_ITERATIONS = 500
+# It stops once the gradient, in the whitened space, promises less than this share of the loss.
+_TOLERANCE = 1e-6
+
+
+def svm_by_liblinear(features: Tensor, labels: Tensor, cost: float) -> Tensor:
+    machine = LinearSVC(C=cost, dual=False)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        machine.fit(features.cpu().numpy(), labels.numpy())
+    weights = torch.cat([torch.tensor(machine.coef_), torch.tensor(machine.intercept_)[:, None]], 1)
+    # For two classes scikit-learn keeps only the second one's side.
+    return (torch.cat([-weights, weights]) if len(weights) == 1 else weights).to(features)
+
+
+@torch.no_grad()
+def svm_by_lbfgs(features: Tensor, labels: Tensor, cost: float) -> Tensor:
+    rows = functional.pad(features, (0, 1), value=1)
+    signs = 2 * functional.one_hot(labels).to(rows) - 1
+    # Whitened by the curvature of the images that end near a margin, which are about three classes' worth.
+    sample = rows[:: max(1, len(rows) // 5000)]
+    values, axes = torch.linalg.eigh((sample.T @ sample).double())
+    near_margin = min(1, 3 / signs.shape[1]) * len(rows) / len(sample)
+    whitening = (axes * (1 + 2 * cost * near_margin * values.clamp(min=0)).rsqrt()).to(rows)
+    whitened = rows.new_zeros(signs.shape[1], rows.shape[1])
+    optimizer = torch.optim.LBFGS([whitened], max_iter=_MOST_ITERATIONS, history_size=10, line_search_fn="strong_wolfe")
+
+    def loss() -> Tensor:
+        with torch.no_grad():
+            weights = whitened @ whitening.T
+            errors = (rows @ weights.T).mul_(signs).neg_().add_(1).clamp_(min=0).mul_(signs)
+            gradient = (weights - 2 * cost * errors.T @ rows) @ whitening
+            value = weights.square().sum() / 2 + cost * errors.square().sum()
+            whitened.grad = gradient * (gradient.square().sum() > _TOLERANCE * value)
+            return value
+
+    optimizer.step(loss)
+    return whitened @ whitening.T

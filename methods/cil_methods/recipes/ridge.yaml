@@ -1,0 +1,6 @@
+extends: ranpac.yaml
+summary: A ridge classifier on a frozen backbone's embeddings. It is ranpac without its random expansion.
+parts:
+  random_ridge: {expand: false}
+search:
+  random_ridge.ridge: {loguniform: [0.01, 1e6]}

@@ -1,0 +1,29 @@
+"""The command for what all studies on a machine share."""
+
+from typing import Annotated
+
+import typer
+
+from cil_bench.cli.common import exit_codes, terminal
+
+
+def cache(
+    clear: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Delete this, or all. No result is lost.")
+    ] = None,
+) -> None:
+    """Show what the caches hold, or clear them."""
+    with exit_codes():
+        from rich.filesize import decimal
+        from rich.table import Column, Table
+
+        from cil_bench.files import cache_folder
+        from cil_bench.store import caches
+
+        if clear:
+            typer.echo(f"Freed {decimal(caches.clear(clear))}.")
+        table = Table("Name", Column("Size", justify="right"), "Holds", box=None, pad_edge=False)
+        for holding in caches.holdings():
+            table.add_row(holding.name, decimal(holding.bytes), holding.description)
+        typer.echo(f"The cache is {cache_folder()}")
+        terminal().print(table)

@@ -1,0 +1,63 @@
+"""Resizes batches of images on their device, with the arithmetic of Pillow's filters."""
+
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from cil_bench.spec.trial import Framing
+
+_SUPPORT = {"bilinear": 1.0, "bicubic": 2.0}
+
+
+def _kernel(distances: Tensor, interpolation: str) -> Tensor:
+    x = distances.abs()
+    if interpolation == "bilinear":
+        return (1 - x).clamp(min=0)
+    # Keys's cubic with a = −0.5. Torch's plain bicubic has −0.75.
+    return torch.where(x < 1, (1.5 * x - 2.5) * x * x + 1, -0.5 * (((x - 5) * x + 8) * x - 4)) * (x < 2)
+
+
+def axis_weights(starts: Tensor, lengths: Tensor, side: int, size: int, interpolation: str) -> Tensor:
+    """(spans, size, side): how each span of an axis of `side` pixels becomes `size` pixels."""
+    starts, lengths = starts[:, None, None], lengths[:, None, None]
+    scale = lengths / size
+    centres = (torch.arange(size, device=starts.device)[:, None] + 0.5) * scale
+    pixels = torch.arange(side, device=starts.device) + 0.5 - starts
+    # A span narrower than a pixel still reads that pixel.
+    margin = (1 - lengths).clamp(min=0) / 2
+    is_inside = (pixels >= -margin) & (pixels <= lengths + margin)
+    weights = _kernel((pixels - centres) / scale.clamp(min=1), interpolation) * is_inside
+    return weights / weights.sum(2, keepdim=True)
+
+
+def resampled(pixels: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """(batch, height, width, 3) bytes under `axis_weights`. Like Pillow, it rounds to bytes after each axis."""
+    planes = pixels.permute(0, 3, 1, 2).to(rows.dtype)
+    planes = (planes @ columns.mT[:, None]).add_(0.5).floor_().clamp_(0, 255)
+    planes = (rows[:, None] @ planes).add_(0.5).floor_().clamp_(0, 255)
+    return planes.to(torch.uint8).permute(0, 2, 3, 1).contiguous()
+
+
+def framed(pixels: Tensor, shapes: Tensor, framing: Framing) -> Tensor:
+    """(batch, size, size, 3) bytes of stored square images, which stand for (batch, 2) heights and widths."""
+    side = pixels.shape[1]
+    if side == framing.size and bool((shapes == side).all()):
+        return pixels
+    rows, columns = (
+        torch.stack([_centre_weights(side, length, framing, pixels.device) for length in lengths])
+        for lengths in (shapes if (shapes != shapes[0]).any() else shapes[:1]).T.tolist()
+    )
+    return resampled(pixels, rows, columns)
+
+
+@lru_cache(256)
+def _centre_weights(side: int, length: int, framing: Framing, device: torch.device) -> Tensor:
+    """(size, side): scales an axis to `length`, and keeps its middle."""
+    # Bilinear sums often fall exactly between two bytes. Pillow's 22-bit weights decide those, and need 64-bit sums.
+    is_exact = framing.interpolation == "bilinear"
+    span = torch.tensor([0, side], dtype=torch.float64 if is_exact else torch.float32)
+    weights = axis_weights(span[:1], span[1:], side, length, framing.interpolation)[0]
+    weights = (weights * 2**22 + 0.5).floor() / 2**22 if is_exact else weights
+    first = round((length - framing.size) / 2)
+    return weights[first : first + framing.size].to(device)
