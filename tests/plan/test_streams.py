@@ -71,3 +71,9 @@ def test_joined_data_sets_are_taught_one_after_another(study):
     )
     (record,) = study.train().records().values()
     assert record.steps[1].tasks[0].images == [5] * 3 and sum(record.steps[1].tasks[1].images) == 445
+
+
+@pytest.mark.parametrize("dataset", [{"name": "digits", "shots": 2}, {"name": "joined", "of": ["digits"]}])
+def test_digits_are_not_mirrored_however_they_are_sampled_or_joined(study, dataset):
+    (method,) = make_plan(study.write(dataset=dataset | {"root": None}).spec).settings[0].methods
+    assert not method.train.augment.flip

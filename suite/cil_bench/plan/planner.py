@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 
 from cil_bench.data.scenario import ScenarioError, split_into_tasks, validation_count
@@ -17,7 +17,7 @@ from cil_bench.plan.claims import with_claims
 from cil_bench.plan.settings import Plan, Setting, Stream, Tuning
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.checking import checked, known
-from cil_bench.spec.document import Document, load_document
+from cil_bench.spec.document import Document, load_document, merge
 from cil_bench.spec.grid import grid_problem
 from cil_bench.spec.matrix import dataset_labels, matrix_variants
 from cil_bench.spec.method import Method, MethodResolver
@@ -85,7 +85,8 @@ class _SettingPlanner:
     def plan(self, name: str) -> Setting:
         spec = self.spec
         streams = [self._stream(spec.dataset, spec.scenario, seed, ("train", "test"), ()) for seed in spec.seeds]
-        resolver = MethodResolver(spec, self.document, self.catalogue, streams[0].source.train_defaults)
+        data_defaults = reduce(merge, (member.train_defaults for member in streams[0].source.members()))
+        resolver = MethodResolver(spec, self.document, self.catalogue, data_defaults)
         resolver.check_shared_options()
         methods = [resolver.resolve(index) for index in range(len(spec.methods))]
         labels = [method.label for method in methods]

@@ -40,7 +40,7 @@ class Feeder:
     def __init__(self, train: Train, extractor: Extractor | None = None) -> None:
         self._train, self.extractor = train, extractor
         self._features: WeakKeyDictionary[Images, dict[tuple[str, bool], Tensor | None]] = WeakKeyDictionary()
-        self._resident: WeakKeyDictionary[Images, tuple[bool, Tensor, Tensor]] = WeakKeyDictionary()
+        self._resident: WeakKeyDictionary[Images, dict[bool, tuple[Tensor, Tensor]]] = WeakKeyDictionary()
 
     def plain(self, images: Images, network: Network) -> Iterator[tuple[Batch, CachedFeatures]]:
         """In order and unaugmented."""
@@ -108,23 +108,23 @@ class Feeder:
 
     def _images(self, images: Images, indices: Tensor, draws: Draws, device: torch.device) -> Tensor:
         """They are enlarged on the device."""
-        uncropped = draws.crop is not None
-        if images in self._resident and self._resident[images][0] == uncropped:
-            _, pixels, shapes = self._resident[images]
-            pixels, shapes = pixels[indices.to(device, non_blocking=True)], shapes[indices]
-        else:
-            pixels, shapes = images._stored(indices, uncropped)
-            pixels = pixels.to(device, non_blocking=True)
-            held = sum(resident.nbytes for _, resident, _ in self._resident.values())
-            if images not in self._resident and held + pixels[0].nbytes * len(images) <= RESIDENT_BYTES.get(
-                device.type, 0
-            ):
-                everything, all_shapes = images._stored(torch.arange(len(images)), uncropped)
-                self._resident[images] = uncropped, everything.to(device), all_shapes
+        pixels, shapes = self._on_device(images, indices, draws.crop is not None, device)
         framing = images._framing or Framing(pixels.shape[1], pixels.shape[1])
-        return to_images(
-            cropped(pixels, shapes, framing.size, draws) if uncropped else framed(pixels, shapes, framing), draws
-        )
+        pixels = cropped(pixels, shapes, framing.size, draws) if draws.crop else framed(pixels, shapes, framing)
+        return to_images(pixels, draws)
+
+    def _on_device(self, images: Images, rows: Tensor, uncropped: bool, device: torch.device) -> tuple[Tensor, Tensor]:
+        """Stored pixels, and their shapes, which stay on the CPU."""
+        forms = self._resident.setdefault(images, {})
+        if uncropped in forms:
+            pixels, shapes = forms[uncropped]
+            return pixels[rows.to(device, non_blocking=True)], shapes[rows]
+        pixels, shapes = images._stored(rows, uncropped)
+        held = sum(resident.nbytes for of_set in self._resident.values() for resident, _ in of_set.values())
+        if held + pixels[0].nbytes * len(images) <= RESIDENT_BYTES.get(device.type, 0):
+            all_pixels, all_shapes = images._stored(torch.arange(len(images)), uncropped)
+            forms[uncropped] = all_pixels.to(device), all_shapes
+        return pixels.to(device, non_blocking=True), shapes
 
     def _fresh_trunk(self, images: Images, network: Network, flipped: bool, indices: Tensor) -> Tensor:
         draws = Draws(flipped=torch.ones(len(indices), dtype=torch.bool) if flipped else None)

@@ -36,7 +36,8 @@ class Extraction:
 
     def __call__(self, images: Images, flipped: bool) -> Tensor | None:
         """(images, channels, height, width), or `None` if the store cannot serve them."""
-        if not (store := self._store(len(images), flipped)):
+        # A part's own arrays have no framing, and go to the network as they are.
+        if not images._framing or not (store := self._store(len(images), flipped)):
             return None
         features = None
         for number in np.unique(images._array_of).tolist():

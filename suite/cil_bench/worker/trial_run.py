@@ -110,10 +110,8 @@ class _TrialRun:
         """The features of all the job's tasks, at its start, where their progress can be shown."""
         if isinstance(learner.extractor, Extraction) and not self._has_extracted:
             self._has_extracted, tasks, augment = True, range(self.job.tasks), self.trial.train.augment
-            train, scored = (
-                [self.images(n, "train") for n in tasks],
-                [self.images(n, self.trial.scored_on) for n in tasks],
-            )
+            train = [self.images(task, "train") for task in tasks]
+            scored = [self.images(task, self.trial.scored_on) for task in tasks]
             passes = [learner.extractor.fill(train + scored, flipped=False)]
             if augment.flip and augment.only_flips and not learner.never_trains:
                 passes.append(learner.extractor.fill(train, flipped=True))
