@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _FEW_TABLES = 3
 _PAGES = ("index.html", "leaderboard.md", "leaderboard.tex")
 FILES = (*_PAGES, "leaderboard.csv", "pairs.csv")
+_OPTIONAL = ("claims", "cautions", "engine", "libraries")
 _TEXTS = ("backbone", "head", "tuning", "device", "precision", "notes", "error", "dataset", "split")
 
 
@@ -44,7 +45,7 @@ class Pictures:
 class Leaderboard:
     def __init__(self, title: str, results: pd.DataFrame, rank_by: str = RANKED_BY) -> None:
         """`results` has the columns of results.csv, and a row with the status `pending` for each trial not yet run."""
-        results = results.assign(**{name: None for name in (*METRICS, "claims") if name not in results})
+        results = results.assign(**{name: None for name in (*METRICS, *_OPTIONAL) if name not in results})
         results = results.fillna(dict.fromkeys(_TEXTS, ""))
         self.title, self.metric, self.looks = title, METRICS[rank_by], looks(results.method)
         self.ranking, self.pairs = rank(results, self.metric)
@@ -54,7 +55,8 @@ class Leaderboard:
         self.warning = f"Incomplete: {pending} of {len(results)} trials have not finished." if pending else ""
         self.legend = (
             f"Measured on test images, and ranked by {rank_by}. A cell is the mean over seeds ± its 95% interval. "
-            "Bold marks a leader that beats every rival in paired t-tests, corrected for the number of methods."
+            "Bold marks a leader that beats every ranked method of its track in paired t-tests, corrected for their "
+            "number. Tracks are not tested against each other."
         )
 
     def files(self, pictures: Pictures | None = None) -> dict[str, bytes]:
@@ -85,17 +87,15 @@ class Leaderboard:
             console.print(Text(f"\n{self.warning}", "bold"))
 
     def _plots(self, section: Section, pictures: Pictures) -> list["Plot"]:
-        from cil_leaderboard.plots import MAX_PLOTTED, Plotter
+        from cil_leaderboard.plots import Plotter
 
         lines = self.ranking
-        lines = lines[(lines.setting == section.setting) & (lines.backbone == section.backbone) & (lines.seeds > 0)]
-        # The best of each track.
-        lines = lines.loc[lines.groupby("track").cumcount().nsmallest(MAX_PLOTTED).index.sort_values()]
+        lines = lines[(lines.setting == section.setting) & (lines.backbone == section.backbone)]
         accuracy, search = (
             table[(table.setting == section.setting) & table.method.isin(lines.method)]
             for table in (pictures.accuracy, pictures.search)
         )
-        return list(Plotter(lines, accuracy, search, self.looks).plots(pictures.formats)) if len(lines) else []
+        return list(Plotter(lines, accuracy, search, self.looks).plots(pictures.formats)) if lines.seeds.any() else []
 
 
 def _terminal_table(title: str, shown: tables.Table, track: int) -> Table:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 
 def fraction(value: float) -> str:
-    return f"{value:z.3f}"
+    # Rounded first, or the order of a sum would decide a tie such as 0.2885.
+    return f"{round(value, 12):z.3f}"
 
 
 def _in_units(*units: tuple[float, str]) -> Callable[[float], str]:

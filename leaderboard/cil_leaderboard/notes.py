@@ -1,32 +1,55 @@
 """What a reader must know before quoting a table."""
 
-from collections.abc import Sequence
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from cil_leaderboard.metrics import BOUND, Metric
+from cil_leaderboard.metrics import BOUND, TRACKS, Metric
 from cil_leaderboard.ranking import MAX_COMPARED
 from cil_leaderboard.statistics import LEVEL
 
 _MAX_NAMED = 12
 
 
-def verdict(lines: pd.DataFrame, metric: Metric) -> str:
-    """On the winner of one track's lines."""
-    ranked = lines.dropna(subset="rank")
-    if len(ranked) < 2:
+def verdict(lines: pd.DataFrame, metric: Metric, others: pd.DataFrame) -> str:
+    """On the winner of one track's lines. `others` are the table's lines in other tracks."""
+    ranked, track = lines.dropna(subset="rank"), lines.track.iloc[0]
+    if track == BOUND or (ranked.empty and others.empty):
         return ""
+    found = _comparison(ranked, metric)
+    untested = [
+        f"{listed(methods)} ({reason})"
+        for reason, methods in {
+            "no rank": lines.method[lines["rank"].isna()],
+            "another track": others.method[others.track != BOUND],
+        }.items()
+        if len(methods) and ranked.is_tested.any()
+    ]
+    return f"{TRACKS[track]}: {found}" + f" Not tested against {' or '.join(untested)}." * bool(untested)
+
+
+def _comparison(ranked: pd.DataFrame, metric: Metric) -> str:
+    if len(ranked) < 2:
+        return f"no test was possible, as {'only ' + ranked.method.iloc[0] if len(ranked) else 'no method'} is ranked."
     if len(ranked) > MAX_COMPARED:
-        return f"Over {MAX_COMPARED} methods are not compared in pairs, so none is called the winner."
-    leader = ranked.iloc[0]
-    if leader.winner:
-        largest = ranked.p_vs_leader.max()
-        return f"{leader.method} leads every ranked rival on {metric.column} (corrected p ≤ {max(largest, 1e-3):.3f})."
+        return f"no winner, as over {MAX_COMPARED} methods are not tested in pairs."
+    leader, rivals = ranked.method.iloc[0], ranked.iloc[1:]
     if ranked.seeds.max() < 2:
-        return "No winner: one seed cannot separate methods."
-    close = ranked.method[ranked.p_vs_leader >= LEVEL].tolist()
-    rivals = "any rival" if len(close) == len(ranked) - 1 > 2 else _listed(close)
-    return f"No single winner: these seeds cannot separate {leader.method} from {rivals}."
+        return "no winner, as no test is possible on one seed."
+    tested = rivals[rivals.is_tested]
+    beaten, close = (tested.method[is_so] for is_so in (tested.p_vs_leader < LEVEL, tested.p_vs_leader >= LEVEL))
+    if ranked.winner.iloc[0]:
+        largest = max(tested.p_vs_leader.max(), 1e-3)
+        return f"{leader} beats {listed(beaten)} on {metric.column} (corrected p ≤ {largest:.3f})."
+    sentences = [f"no single winner on {metric.column}."]
+    sentences += [f"{leader} beats {listed(beaten)}."] * bool(len(beaten))
+    sentences += [f"These seeds cannot separate {leader} from {listed(close)}."] * bool(len(close))
+    if len(untestable := rivals.method[~rivals.is_tested]):
+        reason = "that needs two shared seeds whose differences vary"
+        sentences.append(f"No test of {leader} against {listed(untestable)} was possible: {reason}.")
+    return " ".join(sentences)
 
 
 def notes(lines: pd.DataFrame, rows: pd.DataFrame) -> list[str]:
@@ -35,25 +58,40 @@ def notes(lines: pd.DataFrame, rows: pd.DataFrame) -> list[str]:
         seeds = f"seed{'s' * (len(failed) > 1)} {', '.join(map(str, failed.seed))}"
         found.append(f"{method} failed on {seeds}: {' '.join(error.split())[:500]}")
     if len(rebuilt := lines.method[lines.reconstruction]):
-        found.append(f"A reconstruction, not the authors' implementation: {_listed(rebuilt, len(rebuilt))}.")
+        found.append(f"A reconstruction, not the authors' implementation: {listed(rebuilt, len(rebuilt))}.")
     if (leaked := rows.leaked_images.max()) > 0:
         found.append(f"{leaked:,.0f} of the test images are also training images.")
+    found += _cautions(rows)
     if rows[rows.track != BOUND].groupby("method").seed.agg(frozenset).nunique() > 1:
         found.append("The methods ran on different seeds. Pairs are compared on the seeds that they share.")
     if rows.device[rows.device != ""].nunique() > 1:
         found.append("The methods ran on different devices, so their times are not comparable.")
+    if rows.engine.nunique() > 1:
+        found.append("The methods ran on releases of cil-bench that train or evaluate differently.")
+    if len(libraries := rows.libraries.dropna().astype(str).str.split("; ").explode().unique()) > 1:
+        found.append(f"The trials ran on different libraries: {listed(libraries)}.")
     if rows.precision[rows.precision != ""].nunique() > 1:
         low = rows.method[rows.precision == "bfloat16"].unique()
-        found.append(f"Trained in bfloat16, unlike the rest: {_listed(low)}.")
+        found.append(f"Trained in bfloat16, unlike the rest: {listed(low)}.")
     for note, methods in rows[rows.notes != ""].groupby("notes", sort=False).method:
-        found.append(f"{_listed(methods.unique())}: {note}")
+        found.append(f"{listed(methods.unique())}: {note}")
     for method, constant in rows.groupby("method", sort=False).constant_maps.sum().items():
         if constant:
             found.append(f"{method}: {constant} pairs of maps were left out of the IoU because one was constant.")
     return found
 
 
-def _listed(names: Sequence[str], most: int = _MAX_NAMED) -> str:
+def _cautions(rows: pd.DataFrame) -> Iterator[str]:
+    """One that concerns only some methods names them."""
+    concerned: dict[str, dict[str, None]] = defaultdict(dict)
+    for method, cautions in rows[["method", "cautions"]].dropna().drop_duplicates().to_numpy():
+        for caution in json.loads(cautions):
+            concerned[caution][method] = None
+    for caution, methods in concerned.items():
+        yield caution if len(methods) == rows.method.nunique() else f"{listed(list(methods))}: {caution}"
+
+
+def listed(names: Sequence[str], most: int = _MAX_NAMED) -> str:
     names = list(names)
     # Labels may hold commas.
     joined = ("; " if any("," in name for name in names) else ", ").join(names[:most])

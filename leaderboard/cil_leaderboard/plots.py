@@ -17,9 +17,11 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 from cil_leaderboard.maps import style
 from cil_leaderboard.metrics import BOUND, METRICS
 from cil_leaderboard.palette import Looks
+from cil_leaderboard.plot_choice import Choice, choose
 from cil_leaderboard.statistics import half_width
 
-MAX_PLOTTED = 16
+# How many methods a legend, a plot with a row for each, and the matrices' tiles can hold.
+_IN_LEGEND, _IN_ROWS, _IN_TILES = 16, 60, 32
 _SIZE = 5.6, 3.3
 _STYLE = {
     "axes.spines.top": False,
@@ -41,18 +43,19 @@ class Plot:
     caption: str
     files: dict[str, bytes]
     """By format."""
+    omissions: str
 
 
 @dataclass(frozen=True)
 class Plotter:
     lines: pd.DataFrame
-    """The table's finished methods, as ranked."""
+    """The table's methods, as ranked."""
     accuracy: pd.DataFrame
     search: pd.DataFrame
     looks: Looks
 
     def plots(self, formats: Sequence[str]) -> Iterator[Plot]:
-        drawings: dict[str, tuple[str, Callable[[], Figure | None]]] = {
+        drawings: dict[str, tuple[str, Callable[[pd.DataFrame], Figure]]] = {
             "accuracy": ("Accuracy on all classes seen so far, with 95% intervals.", self._curves),
             "forgetting": ("Forgetting, with 95% intervals. Less is better.", self._forgetting),
             "matrices": ("Accuracy on each task (across) after each step (down), over seeds.", self._matrices),
@@ -60,13 +63,30 @@ class Plotter:
             "iou": ("Stability of explanations against final accuracy, with 95% intervals.", self._iou),
             "search": ("Each search trial's validation score. The chosen one is filled.", self._search),
         }
-        for name, (caption, draw) in drawings.items():
-            with style(), matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-                warnings.filterwarnings("ignore", "Glyph .* missing")
-                if figure := draw():
-                    yield Plot(name, caption, {kind: _saved(figure, kind) for kind in formats})
+        for name, choice in self._choices().items():
+            caption, draw = drawings[name]
+            if len(choice.lines):
+                with style(), matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+                    warnings.filterwarnings("ignore", "Glyph .* missing")
+                    figure = _with_note(draw(choice.lines), choice.omissions)
+                    yield Plot(name, caption, {kind: _saved(figure, kind) for kind in formats}, choice.omissions)
 
-    def _curves(self) -> Figure:
+    def _choices(self) -> dict[str, Choice]:
+        lines = self.lines
+        return {
+            "accuracy": choose(lines, _IN_LEGEND, "final_acc"),
+            "forgetting": choose(lines, _IN_ROWS, "forgetting", lines.forgetting.isna(), "No old classes"),
+            "matrices": choose(lines, _IN_TILES, "final_acc"),
+            "cost": choose(lines, _IN_LEGEND, "final_acc", lines.track == BOUND, "Keeps all images"),
+            "iou": choose(lines, _IN_LEGEND, "iou", lines.iou.isna(), "No IoU"),
+            "search": choose(lines, _IN_ROWS, "final_acc", ~lines.method.isin(self._trials().method), "No search"),
+        }
+
+    def _trials(self) -> pd.DataFrame:
+        """One that was stopped early was scored on fewer classes."""
+        return self.search[self.search.validation_score.notna() & (self.search.status == "finished")]
+
+    def _curves(self, lines: pd.DataFrame) -> Figure:
         figure = _figure()
         axes, rows = figure.add_subplot(), self.accuracy
         keys = ["method", "step", "seed"]
@@ -74,7 +94,7 @@ class Plotter:
         steps = totals.assign(acc=totals.right / totals.classes).groupby(keys[:2])
         curves = steps.acc.agg(["mean", "std", "count"]).assign(classes=steps.classes.first())
         curves["interval"] = half_width(curves["std"], curves["count"])
-        for line in self.lines.itertuples():
+        for line in lines.itertuples():
             curve, look = curves.loc[line.method], self.looks[line.method]
             dashes = {"exemplars": "dashed", BOUND: "dotted"}.get(line.track, "solid")
             axes.plot(curve.classes, curve["mean"], linestyle=dashes, linewidth=1.3, label=_label(line.method), **look)
@@ -86,23 +106,21 @@ class Plotter:
         axes.grid(axis="y")
         return _with_legend(figure, axes)
 
-    def _forgetting(self) -> Figure | None:
-        if (lines := self.lines.dropna(subset="forgetting")).empty:
-            return None
+    def _forgetting(self, lines: pd.DataFrame) -> Figure:
         figure, axes = _rows_of(lines.method, "forgetting")
         for row, line in enumerate(lines.itertuples()):
             axes.errorbar(line.forgetting, row, xerr=line.forgetting_ci95, linewidth=1.2, **self.looks[line.method])
         axes.axvline(0, color="#888", linewidth=0.8)
         return figure
 
-    def _matrices(self) -> Figure:
+    def _matrices(self, lines: pd.DataFrame) -> Figure:
         # All are tiles of one image, which draws many times faster than a panel for each.
         means, steps = self.accuracy.groupby(["method", "step", "task"]).acc.mean(), self.accuracy.step.max()
-        across = math.ceil(len(self.lines) / math.ceil(len(self.lines) / 4))
-        down, wide, tall = math.ceil(len(self.lines) / across), math.ceil(steps * 1.2), math.ceil(steps * 1.4)
+        across = math.ceil(len(lines) / math.ceil(len(lines) / 4))
+        down, wide, tall = math.ceil(len(lines) / across), math.ceil(steps * 1.2), math.ceil(steps * 1.4)
         tiles, figure = np.full((down * tall, across * wide), np.nan), _figure(height=max(0.5 + 1.3 * down, 2.2))
         axes = figure.add_subplot(frame_on=False, xticks=[], yticks=[])
-        for number, method in enumerate(self.lines.method):
+        for number, method in enumerate(lines.method):
             top, left = (number // across + 1) * tall - steps, number % across * wide
             axes.text(left - 0.5, top - 0.55, textwrap.fill(_short(method), 18), va="bottom", fontsize=8)
             for (step, task), value in means.loc[method].items():
@@ -114,9 +132,7 @@ class Plotter:
         figure.colorbar(image, shrink=0.8, aspect=30, label="accuracy")
         return figure
 
-    def _cost(self) -> Figure | None:
-        if (lines := self.lines[self.lines.track != BOUND]).empty:
-            return None
+    def _cost(self, lines: pd.DataFrame) -> Figure:
         costs = {"stored_bytes": "carried between tasks"}
         costs |= {"train_seconds": "training time"} if lines.device.nunique() == 1 else {"parameters": "parameters"}
         figure = _figure()
@@ -131,9 +147,7 @@ class Plotter:
         figure.axes[0].set(ylabel="final accuracy")
         return _with_legend(figure, axes)
 
-    def _iou(self) -> Figure | None:
-        if (lines := self.lines.dropna(subset="iou")).empty:
-            return None
+    def _iou(self, lines: pd.DataFrame) -> Figure:
         figure = _figure()
         axes = figure.add_subplot(xlabel="final accuracy", ylabel="IoU", ylim=(0, 1.04))
         for line in lines.itertuples():
@@ -145,12 +159,8 @@ class Plotter:
         axes.grid()
         return _with_legend(figure, axes)
 
-    def _search(self) -> Figure | None:
-        trials = self.search.dropna(subset="validation_score")
-        # A trial that was stopped early was scored on fewer classes.
-        trials = trials[trials.status == "finished"]
-        if (methods := self.lines.method[self.lines.method.isin(trials.method)]).empty:
-            return None
+    def _search(self, lines: pd.DataFrame) -> Figure:
+        trials, methods = self._trials(), lines.method
         figure, axes = _rows_of(methods, "validation score")
         for row, method in enumerate(methods):
             for chosen, scores in trials[trials.method == method].groupby("chosen").validation_score:
@@ -164,13 +174,22 @@ def _figure(height: float = _SIZE[1]) -> Figure:
 
 
 def _rows_of(methods: pd.Series, measure: str) -> tuple[Figure, Axes]:
-    figure = _figure()
+    figure = _figure(max(_SIZE[1], 0.6 + 0.17 * len(methods)))
     axes = figure.add_subplot(xlabel=measure, ylim=(len(methods) - 0.5, -0.5))
     axes.set_yticks(range(len(methods)), list(map(_short, methods)))
     axes.yaxis.set_minor_locator(NullLocator())
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")
     return figure, axes
+
+
+def _with_note(figure: Figure, note: str) -> Figure:
+    """In the picture itself, which goes into papers without the page's caption."""
+    if note:
+        lines = textwrap.wrap(note, 108, break_on_hyphens=False)
+        figure.set_figheight(figure.get_figheight() + 0.13 * len(lines))
+        figure.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize=6.5, color="#555")
+    return figure
 
 
 def _with_legend(figure: Figure, axes: Axes) -> Figure:

@@ -56,7 +56,7 @@ def _averages(results: pd.DataFrame) -> pd.DataFrame:
 
 def _with_comparisons(lines: pd.DataFrame, results: pd.DataFrame, metric: Metric) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Adds each line's corrected p-value against its track's leader, and marks a leader that beats all the others."""
-    lines = lines.assign(p_vs_leader=np.nan, winner=False)
+    lines = lines.assign(p_vs_leader=np.nan, winner=False, is_tested=False)
     rows_of, pairs = results.groupby(_TRACK, sort=False), []
     for track, ranked in lines.dropna(subset="rank").groupby(_TRACK, sort=False):
         if not 1 < len(ranked) <= MAX_COMPARED:
@@ -69,6 +69,7 @@ def _with_comparisons(lines: pd.DataFrame, results: pd.DataFrame, metric: Metric
         is_ahead = found["difference"][of_leader] * (-1 if metric.lower_is_better else 1) > 0
         p_values = np.where(is_ahead, against_leader(found["p"][of_leader]), 1.0)
         lines.loc[ranked.index[1:], "p_vs_leader"] = p_values
+        lines.loc[ranked.index[1:], "is_tested"] = found["is_tested"][of_leader]
         lines.loc[ranked.index[0], "winner"] = bool((p_values < LEVEL).all())
         names = {"metric": metric.column, "method": methods[found["first"]], "rival": methods[found["second"]]}
         pairs.append(pd.DataFrame(dict(zip(_TRACK, track, strict=True)) | names | found)[_PAIR_COLUMNS])

@@ -91,9 +91,9 @@ def _measured(lines: pd.DataFrame, variants: list[str], ranked_by: Metric) -> Ta
             cells[column] = [Cell(line[name]) for line in records]
     rows = [list(row) for row in zip(*cells.values(), strict=True)]
     tracks = [
-        Track(TRACKS[track], [rows[n] for n in positions], verdict(lines.iloc[positions], ranked_by))
-        for track in TRACKS
-        if len(positions := (lines.track == track).to_numpy().nonzero()[0])
+        Track(title, [rows[n] for n in positions], verdict(lines[is_in], ranked_by, lines[~is_in]))
+        for title, is_in in ((title, lines.track == track) for track, title in TRACKS.items())
+        if len(positions := is_in.to_numpy().nonzero()[0])
     ]
     return Table(list(cells), tracks)
 

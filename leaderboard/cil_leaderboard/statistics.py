@@ -25,7 +25,12 @@ def paired_tests(differences: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.nd
         mean = np.nansum(differences, 1) / seeds
         deviation = np.sqrt(np.nansum((differences - mean[:, None]) ** 2, 1) / (seeds - 1))
         p_values = 2 * stdtr(seeds - 1, -np.abs(mean) / deviation * np.sqrt(seeds))
-    return seeds, mean, half_width(deviation, seeds), np.where((seeds > 1) & (deviation > 1e-12), p_values, 1.0)
+    interval = half_width(deviation, seeds)
+    return seeds, mean, interval, np.where(_can_test(seeds, interval), p_values, 1.0)
+
+
+def _can_test(seeds: np.ndarray, interval: np.ndarray) -> np.ndarray:
+    return (seeds > 1) & (interval > 1e-11)
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:
@@ -54,6 +59,7 @@ def compare(scores: np.ndarray) -> dict[str, np.ndarray]:
         "seeds": seeds,
         "difference": difference,
         "difference_ci95": interval,
+        "is_tested": _can_test(seeds, interval),
         "p": p_values,
         "p_holm": holm(p_values),
     }

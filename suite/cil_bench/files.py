@@ -1,5 +1,6 @@
 """Files that are either whole or absent, and the cache folder."""
 
+import hashlib
 import os
 import uuid
 from collections.abc import Iterator
@@ -30,6 +31,11 @@ def write_text(path: Path, text: str) -> None:
 def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(content)
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def cache_folder() -> Path:

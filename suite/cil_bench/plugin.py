@@ -61,6 +61,14 @@ class Options(Model):
         """Why this cannot work beside `parts`, and the fix."""
         return None
 
+    def version_on(self, tasks: Sequence[Sequence[int]]) -> int:
+        """For a change that concerns only some streams. `tasks` has each class's number of training images."""
+        return self.version
+
+    def caution(self, tasks: Sequence[Sequence[int]], parts: Mapping[str, "PartOptions"]) -> str | None:
+        """What a reader must know of its results on such tasks. `validate` and the leaderboard show it."""
+        return None
+
 
 class HeadOptions(Options):
     """Declares a head, which is built as `implementation(options, channels)`."""

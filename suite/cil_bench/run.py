@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class RunOptions:
-    out: Path
+    out: Path | None
+    """By default `runs/<name>`."""
     executor: str = "ray"
     address: str | None = None
     tracking_uri: str | None = None
@@ -23,7 +24,9 @@ class RunOptions:
 def run_study(plan: "Plan", options: RunOptions, console: "Console") -> "Leaderboard":
     """Runs whatever is not finished. However it ends, the files say what is finished and what is not."""
     # Here, because the package imports this module at once; see its __init__.
+    from cil_bench.plan.data_identity import places_of
     from cil_bench.report.publisher import Publisher
+    from cil_bench.report.resolved_spec import write_resolved_spec
     from cil_bench.report.tracking.tracker import Tracker
     from cil_bench.schedule.coordinator import Coordinator
     from cil_bench.schedule.executors.choice import make_executor
@@ -31,12 +34,15 @@ def run_study(plan: "Plan", options: RunOptions, console: "Console") -> "Leaderb
     from cil_bench.schedule.progress import Progress
     from cil_bench.schedule.training_run import leased_storage, train_remaining
     from cil_bench.store.downloads import with_downloads
-    from cil_bench.store.folder import OutputFolder
+    from cil_bench.store.folder import OutputFolder, default_folder
+    from cil_bench.store.occupancy import refuse_other_study, set_aside_other_study
     from cil_bench.store.preparation import PreparedPlan
 
-    folder = OutputFolder(options.out)
+    folder = OutputFolder(options.out or default_folder(plan.spec.name))
     folder.check_usable()
     plan = with_downloads(plan, console)
+    if not options.out:
+        refuse_other_study(plan, folder)
     share = plan.spec.checkpoints.share_first_task
     progress = Progress(console, share)
     with ExitStack() as stack:
@@ -45,15 +51,18 @@ def run_study(plan: "Plan", options: RunOptions, console: "Console") -> "Leaderb
         prepared = PreparedPlan(plan, progress.say)
 
         manifest = stack.enter_context(folder.claimed())
+        set_aside_other_study(plan, folder, progress.say)
         storage = stack.enter_context(leased_storage(plan, folder, manifest.id))
         precision = manifest.precision or executor.hardware().precision
         elsewhere = storage.location if plan.spec.checkpoints.storage else None
-        manifest = manifest.model_copy(update={"name": plan.spec.name, "precision": precision, "storage": elsewhere})
+        about = {"name": plan.spec.name, "precision": precision, "storage": elsewhere, "places": places_of(plan)}
+        manifest = manifest.model_copy(update=about)
+        write_resolved_spec(prepared, precision, folder.path)
         if tracker:
             stack.enter_context(tracker.running(manifest))
         publisher = Publisher(folder, manifest, tracker)
 
-        methods = trials_by_method(prepared, folder, precision)
+        methods = trials_by_method(prepared, folder, precision, manifest)
         coordinator = Coordinator(methods, folder, storage, progress, share, publisher.track, publisher.write_tables)
         try:
             progress.say(f"{plan.spec.name}: {progress.summary()}, in {folder.path}")

@@ -53,10 +53,10 @@ def run(
     else:
         document, name = load_document(Path(spec), sets), Path(spec).stem
     plan = plan_of(document, name)
-    folder = default_folder(plan.spec.name) if out is None else Path(out)
+    folder = None if out is None else Path(out)
     console = Console(stderr=True, markup=False, emoji=False, highlight=False)
     run_study(plan, RunOptions(folder, executor, address, tracking_uri), console)
-    return load(folder)
+    return load(folder or default_folder(plan.spec.name))
 
 
 def load(folder: str | os.PathLike[str]) -> Results:

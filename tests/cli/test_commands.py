@@ -35,3 +35,8 @@ def test_importing_the_module_run_leaves_the_function_run_in_place():
     import cil_bench.run
 
     assert cil_bench.run is cil_bench.scripting.run
+
+
+def test_a_missing_argument_is_named():
+    for command in ("run", "validate", "leaderboard", "explain", "ui"):
+        assert "Missing argument" in cli(command, status=2)

@@ -12,6 +12,7 @@ from PIL import Image
 from cil_bench.data.decoding import squared
 from cil_bench.plan.planner import make_plan
 from cil_bench.spec.trial import Framing
+from support.learners import images
 from support.studies import cli, write_images
 
 
@@ -61,6 +62,14 @@ LISTS = {
     "tabs": ("{s}.txt", "", "./{path}\t{label}\n"),
     "twice": ("{s}.csv", "", "{path},{label}\n{path},{label}\n"),
     "one file": ("all.csv", "image,class,split\n", "{path},{label},{S}\n"),
+    "sep line": ("{s}.csv", "\ufeffsep=|\r\npath|label\r\n", "{path}|{label}\r\n"),
+    "title": ("{s}.csv", 'Birds v1.2;;\n"Seen in 2024, by us";all;\n;;\nn;path;label\n', "1;{path};{label}\n"),
+    "title alone": ("{s}.csv", "My birds,\n\n", "{path},{label}\n"),
+    "a column as its name says": ("{s}.csv", "path,label,part\n", "{path},{label},{S}\n"),
+    "partition": ("all.csv", "path,partition,label,vehicle\n", "{path},{S},{label},{vehicle}\n"),
+    "fourth column": ("all.csv", "", "{path},{label},640,{S}\n"),
+    "is_train": ("all.csv", "path,label,is_training_image\n", "{path},{label},{is_train:d}\n"),
+    "is_valid": ("all.csv", "path,label,Is valid\n", "{path},{label},{is_valid}\n"),
 }
 
 
@@ -69,10 +78,14 @@ def test_a_list_gives_what_the_folders_give(study, root, form):
     name, heading, line = LISTS[form]
     for split, typed in (("train", "Train"), ("test", "val")):
         file = root / name.format(s=split)
-        rows = [line.format(path=p, windows=p.replace("/", "\\"), label=c, S=typed) for p, c in lines(root, split)]
+        flags = {"S": typed, "is_train": split == "train", "is_valid": split == "test"}
+        rows = [
+            line.format(path=p, windows=p.replace("/", "\\"), label=c, vehicle="train" if c == "a" else "bus", **flags)
+            for p, c in lines(root, split)
+        ]
         with file.open("ab") as target:
             target.write((heading * (not target.tell()) + "".join(reversed(rows))).encode())
-    assert tasks(study, file if form == "one file" else root, "list") == tasks(study, root)
+    assert tasks(study, file if name == "all.csv" else root, "list") == tasks(study, root)
 
 
 def test_facils_lists_keep_their_label_order_and_spaces_in_paths(study, tmp_path):
@@ -93,6 +106,10 @@ def test_facils_lists_keep_their_label_order_and_spaces_in_paths(study, tmp_path
         (b"a.png,x\n\nb.png\n", "list.csv:3: a line needs a path and a class"),
         (b"a.png,x\na.png,y\n", "is listed as both 'x' and 'y'"),
         (b"a.png,x,train\nb.png,x,tset\n", "list.csv:2: the split must be train, val or test, not 'tset'"),
+        (b"path,label,Usage\na.png,x,Training\nb.png,x,Training\nc.png,x,PublicTest\n", "the column 'Usage'"),
+        (b"path,label,partition\na.png,x,0\nb.png,x,2\n", "not '0'. Correct the column 'partition'"),
+        (b"path,label,fold1,fold2\na.png,x,train,test\nb.png,x,test,train\n", "'fold1' and 'fold2' could each be"),
+        (b"species,photo\nx,a.png\n", "cannot tell the columns ['species', 'photo'] apart"),
         ("é.png,x".encode("cp1252"), "is not UTF-8"),
         ("a.png,x".encode("utf-16"), "is not UTF-8"),
         (b"".join(b"%d.png,%d\n" % (n, n % 3) for n in range(9)), "0.png: No such file"),
@@ -101,6 +118,30 @@ def test_facils_lists_keep_their_label_order_and_spaces_in_paths(study, tmp_path
 def test_a_bad_list_is_refused_with_its_cause(study, tmp_path, content, message):
     (tmp_path / "list.csv").write_bytes(content)
     assert message in study.write(dataset={"name": "list", "root": str(tmp_path / "list.csv")}).run(status=2)
+
+
+def test_rows_that_are_left_out_are_counted_and_a_test_row_in_the_training_list_is_refused(study, root):
+    (root / "test.csv").write_text("".join(f"{path},{name}\n" for path, name in lines(root, "test")))
+    rows = [f"{path},{name},{'val' if '7' in path else 'train'}\n" for path, name in lines(root, "train")]
+    (root / "train.csv").write_text("".join(rows))
+    output = cli("validate", study.write(dataset={"name": "list", "root": str(root), "validation": 0}).spec)
+    assert "42 training, 0 validation, 30 test" in output and "as marked val: 6 images" in output
+    (root / "train.csv").write_text("".join(rows).replace(",val", ",test"))
+    assert "train.csv:8: this line's split is test" in cli("validate", study.spec, status=2)
+
+
+def test_a_list_of_five_shots_is_told_that_it_trains_on_four_and_shots_gives_all_five(study, root):
+    for file in root.glob("train/*/[5-7].png"):
+        file.unlink()
+    del study.defaults["dataset"]["validation"]
+    study.write(dataset={"root": str(root)})
+    for output in (cli("validate", study.spec), study.run()):
+        assert "'a' trains on 4, and holds out 1" in output and "under 5 to train on, in 6 classes" in output
+    output = cli("validate", study.write(dataset={"root": str(root), "shots": 5}).spec)
+    assert "30 training, 0 validation, 30 test; a class trains on 5" in output and "no validation images" in output
+    assert len(images(study.trials()[0], 0, "train")) == 10
+    study.write(dataset={"root": str(root), "shots": 5, "validation": 0.1})
+    assert "too few for 5 shots" in cli("validate", study.spec, status=2)
 
 
 def test_all_faults_of_a_kind_are_named_at_once_before_training(study, root):

@@ -3,6 +3,7 @@ import io
 import re
 import shutil
 import subprocess
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ import pytest
 from rich.console import Console
 from scipy import stats
 
+from cil_bench.report.tables import SEARCH_COLUMNS
+from cil_leaderboard import Pictures
 from cil_leaderboard.statistics import against_leader, compare, half_width, holm
 from support.boards import board, seeds_of
 
@@ -51,10 +54,16 @@ def test_a_method_with_a_missing_seed_is_shown_but_not_ranked(status, shown):
     assert shown in rows[1] and not found.is_complete
 
 
-def test_a_verdict_that_holds_for_both_tracks_is_given_once():
-    stored = {"track": "exemplars"}
-    found = board(("a", 0, 0.5, {}), ("b", 0, 0.4, {}), ("c", 0, 0.7, stored), ("d", 0, 0.6, stored))
-    assert texts(found)["leaderboard.md"].count("one seed cannot separate") == 1
+def test_a_verdict_names_its_track_its_rivals_and_who_was_not_tested():
+    stored, failed = {"track": "exemplars"}, ("lost", 0, None, {"status": "failed", "error": "why"})
+    rows = [*seeds_of("a", [0.5, 0.51, 0.53]), *seeds_of("b", [0.2, 0.22, 0.2]), *seeds_of("c", [0.7, 0.8], stored)]
+    assert board(*rows, failed, ("joint", 0, 0.9, {"track": "bound"})).sections[0].verdicts == [
+        "No stored images: a beats b on final_acc (corrected p ≤ 0.002). "
+        "Not tested against lost (no rank) or c (another track).",
+        "With stored images: no test was possible, as only c is ranked.",
+    ]
+    (verdict,) = board(*rows[:6], ("apart", 9, 0.1, {})).sections[0].verdicts
+    assert "no single winner on final_acc. a beats b. No test of a against apart was possible" in verdict
 
 
 def test_labels_stay_text_in_every_format():
@@ -126,9 +135,9 @@ def test_pairing_finds_a_winner_whose_interval_overlaps_its_rivals():
 @pytest.mark.parametrize(
     ("first", "second", "verdict"),
     [
-        ([0.5, 0.7, 0.6], [0.6, 0.55, 0.6], "these seeds cannot separate a from b."),
-        ([0.9], [0.1], "one seed cannot separate"),
-        ([0.9, 0.9], [0.1, 0.1], "cannot separate a from b."),
+        ([0.5, 0.7, 0.6], [0.6, 0.55, 0.6], "These seeds cannot separate a from b."),
+        ([0.9], [0.1], "no test is possible on one seed"),
+        ([0.9, 0.9], [0.1, 0.1], "No test of a against b was possible"),
     ],
 )
 def test_nobody_is_bold_where_the_seeds_cannot_tell(first, second, verdict):
@@ -192,3 +201,24 @@ def test_top5_is_shown_only_if_every_seed_has_it():
         ("mixed", 1, 0.4, {"final_acc_top5": 1}),
     ]
     assert board(*rows).ranking.final_acc_top5.fillna(-1).tolist() == [0.9, -1]
+
+
+def test_each_plot_chooses_its_own_methods_and_names_the_others():
+    names = [f"m{number:02}" for number in range(21)]
+    extras = [{"forgetting": n / 30, "stored_bytes": n, "parameters": n, "train_seconds": n} for n in range(21)]
+    extras[10] |= {"iou": 0.5}
+    rows = [(name, 0, 0.9 - n / 30, extras[n]) for n, name in enumerate(names)]
+    found = board(*rows, ("lost", 0, None, {"status": "failed", "error": "why"}))
+    accuracy = pd.DataFrame(
+        {"setting": "s", "method": names, "seed": 0, "step": 1, "task": 1, "acc": 0.5, "classes": 2}
+    )
+    files = found.files(Pictures(accuracy, pd.DataFrame(columns=SEARCH_COLUMNS)))
+    drawn = {}
+    for name, content in files.items():
+        if name.endswith(".svg"):
+            text = " ".join(" ".join(ElementTree.fromstring(content).itertext()).split())
+            count, note = re.search(r"(\d+) of 22 methods are shown\.(.*?No finished seed: lost\.)", text).groups()
+            drawn[name[14:-4]] = set(re.findall(r"m\d\d", text.replace(note, "")))
+            assert len(drawn[name[14:-4]]) == int(count) and set(re.findall(r"m\d\d", text)) == set(names)
+    assert drawn["forgetting"] == drawn["matrices"] == set(names) and drawn["iou"] == {"m10"}
+    assert drawn["accuracy"] == drawn["cost"] == {*names[:8], *names[-8:]} and "search" not in drawn

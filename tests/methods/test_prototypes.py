@@ -1,7 +1,6 @@
 """Prototype heads, and what ICICLE does to them besides its losses."""
 
 import itertools
-import shutil
 
 import numpy as np
 import pytest
@@ -9,7 +8,6 @@ import torch
 
 from cil_methods.icicle.compensation import task_offsets
 from support.learners import images, learn_task, new_learner, open_task, outputs
-from support.studies import write_images
 
 
 def test_a_prototype_logit_is_the_sum_of_its_classs_best_matches(study):
@@ -116,19 +114,7 @@ def test_compensation_uses_validation_images_or_says_that_it_could_not(study, sh
     logits = outputs(ctx, images(learner.trial, 1, split), "logits").numpy()
     expected = np.quantile(logits[:, 2:].max(1) - logits[:, :2].max(1), 0.1)
     assert learner.parts["bias_compensation"].offsets.tolist() == pytest.approx([expected, expected, 0, 0], abs=1e-5)
-    assert bool(ctx.notes) == (split == "train")
-
-
-def test_compensation_reads_no_test_images(study, twin, tmp_path, pictures):
-    other = shutil.copytree(pictures, tmp_path / "other", ignore=shutil.ignore_patterns("test"))
-    shutil.copytree(write_images(tmp_path / "new", "fedcba", test=2) / "test", other / "test")
-    study.write(methods=["icicle"]).run()
-    twin.write(methods=["icicle"], dataset={"root": str(other)}).run()
-    first, second = (
-        torch.load(next(each.out.rglob("task-0003.pt")))["learner"]["parts"]["bias_compensation"]["offsets"]
-        for each in (study, twin)
-    )
-    assert first.any() and torch.equal(first, second) and study.numbers() != twin.numbers()
+    assert ("used training images" if split == "train" else "too few validation images") in ctx.notes[0]
 
 
 def test_one_trial_reports_the_accuracy_with_and_without_compensation(study):

@@ -170,6 +170,30 @@ def test_a_weights_file_is_known_by_its_values_in_any_format(study):
     assert torch.equal(stored["encoder.model.model.conv1.0.weight"], weights["conv1.0.weight"])
 
 
+def test_the_usual_wrappers_of_weights_are_taken_off(study):
+    own, other = (Encoder(Backbone(name="resnet8"), 8).model.state_dict() for _ in range(2))
+    optimizer = {"state": {0: {"exp_avg": torch.ones(1)}}, "param_groups": [{"lr": 0.1}]}
+
+    def under(prefix, weights=own):
+        return {prefix + name: value for name, value in weights.items()}
+
+    def saved(content):
+        torch.save(content, study.folder / "weights.pt")
+        return study.write(backbone={"weights": "weights.pt"})
+
+    expected = saved(own).trials()[0].key
+    for content in [
+        {"epoch": 1, "model_state_dict": own, "optimizer_state_dict": optimizer},
+        {"net": under("module."), "best": own},
+        under("_orig_mod."),
+        {"state_dict": under("model.backbone.") | {"model.head.weight": torch.ones(1)}},
+    ]:
+        assert saved(content).trials()[0].key == expected
+    assert "under student and teacher" in saved({"student": own, "teacher": other}).run(status=2)
+    assert "Its keys are epoch, parameters." in saved({"epoch": 1, "parameters": list(own.values())}).run(status=2)
+    assert "it holds a pathlib" in saved({"model": own, "folder": study.folder}).run(status=2)
+
+
 def test_a_weights_file_must_cover_the_backbone_exactly(study):
     own, deeper = (Encoder(Backbone(name=name), 8).model.state_dict() for name in ("resnet8", "resnet20"))
     file = study.folder / "weights.pt"

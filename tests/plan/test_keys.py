@@ -46,7 +46,7 @@ def test_options_that_are_new_stay_out_of_keys_at_their_defaults():
 
 def test_an_added_option_changes_the_key_only_when_it_is_set(study, monkeypatch):
     # An installed package's code is not hashed, as a file's is.
-    monkeypatch.setattr(Catalogue, "version", lambda self, options: str(options.version))
+    monkeypatch.setattr(Catalogue, "version", lambda self, options, tasks: str(options.version))
 
     def key(line, **options):
         (study.folder / "growing.py").write_text(PLUGIN.format(line))

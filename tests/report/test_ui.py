@@ -27,7 +27,7 @@ def folder(tmp_path_factory):
     copy = shutil.copytree(ROOT / "leaderboard" / "results" / "birds-20-next", tmp_path_factory.mktemp("ui") / "study")
     cli("leaderboard", copy, "--plots", 0)
     assert export_study(OutputFolder(copy), None, print)
-    return copy.rename(copy.with_name("moved"))
+    return copy.rename(copy.with_name("moved 100%"))
 
 
 @pytest.fixture(scope="module")

@@ -103,6 +103,8 @@ def test_a_study_spreads_over_the_nodes_and_survives_losing_one(cluster, study, 
     placements = placed(study, 3, train={"epochs": 3})
     (study.folder / "hold").touch()
     cluster.start(study)
+    wait_for((study.out / "plugins.zip").exists)
+    next(study.folder.glob("parts_*.py")).unlink()
     wait_for(lambda: len(list(study.folder.glob("waiting-*"))) == 3)
     workers = placements()
     assert {node for node, *_ in workers.values()} == set(cluster.raylets)

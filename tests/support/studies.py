@@ -93,7 +93,8 @@ class Study:
             def save(rows, candidates):
                 folder.save_manifest(manifest.model_copy(update={"rows": rows, "candidates": candidates}))
 
-            methods, progress = trials_by_method(prepared, folder, "float32"), Progress(Console(quiet=True), share)
+            methods = trials_by_method(prepared, folder, "float32", manifest)
+            progress = Progress(Console(quiet=True), share)
             coordinator = Coordinator(methods, folder, storage, progress, share, lambda *_: None, save)
             if until:
                 coordinator.report = interrupting(coordinator.report, *until)

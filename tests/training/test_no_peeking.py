@@ -1,6 +1,7 @@
 """A part cannot reach test images or an old task's images."""
 
 import gc
+import shutil
 import types
 
 import numpy as np
@@ -9,7 +10,15 @@ import torch
 from PIL import Image
 
 from cil_bench.api import Part
+from cil_bench.networks.encoder import Encoder
+from cil_bench.spec.schema import Backbone
+from cil_bench.store.checkpoint_names import task_checkpoint
+from cil_bench.store.checkpoints import load_checkpoint
+from cil_bench.store.folder import OutputFolder
+from cil_bench.store.storage import Storage
 from cil_methods.classification.cross_entropy import CrossEntropy
+from support.recipes import entries
+from support.studies import write_images
 
 HOOKS = ["begin_task", "phases", "prepare", "losses", "before_step", "after_step", "end_epoch", "end_phase"]
 HOOKS += ["end_task", "scores", "variants"]
@@ -104,3 +113,35 @@ def test_what_a_part_learns_while_scoring_is_forgotten(study, monkeypatch):
     monkeypatch.setattr(BiasCompensation, "begin_task", lambda self, ctx: carried.extend(self.offsets.tolist()))
     study.write(methods=["icicle"]).train()
     assert len(carried) == 2 + 4 and 99 not in carried
+
+
+BACKBONES = {"trained": {}, "frozen and pretrained": {"frozen": "all", "weights": "../weights.pt"}}
+
+
+def tensors_and_values(state, name=""):
+    if isinstance(state, dict | list | tuple):
+        items = state.items() if isinstance(state, dict) else enumerate(state)
+        return {k: v for key, item in items for k, v in tensors_and_values(item, f"{name}/{key}").items()}
+    return {name: state.numpy().tobytes() if isinstance(state, torch.Tensor) else state}
+
+
+@pytest.mark.parametrize("backbone", BACKBONES)
+def test_other_test_images_change_nothing_that_any_recipe_learns_or_chooses(study, twin, tmp_path, backbone):
+    own = write_images(tmp_path / "own", "abcd", train=12, test=3)
+    other = shutil.copytree(own, tmp_path / "other", ignore=shutil.ignore_patterns("test"))
+    shutil.copytree(write_images(tmp_path / "new", "dcba", test=2) / "test", other / "test")
+    torch.save(Encoder(Backbone(name="resnet8"), 8).model.state_dict(), tmp_path / "weights.pt")
+    # The weights are a ResNet's, and do not fit the recipes that bring a transformer.
+    methods = [entry for entry in entries() if backbone == "trained" or "backbone" not in entry]
+    methods.append({"use": "ridge", "label": "searched", "search": {"random_ridge.ridge": [1e-3, 1, 1e3]}})
+    spec = {"methods": methods, "backbone": BACKBONES[backbone], "scenario": {"tasks": 2}, "train": {"epochs": 1}}
+    learnt = []
+    for one, root in ((study, own), (twin, other)):
+        records = one.write(**spec, dataset={"root": str(root), "validation": 0.15}).train().records()
+        storage = Storage(str(one.out / "checkpoints"), "")
+        states = {
+            name: load_checkpoint(storage, task_checkpoint(r.trial.key, 2))["learner"] for name, r in records.items()
+        }
+        learnt.append(tensors_and_values([states, [dict(c) for c in OutputFolder(one.out).manifest().candidates]]))
+    assert [name for name in learnt[0] | learnt[1] if learnt[0][name] != learnt[1][name]] == []
+    assert all(first != second for first, second in zip(study.numbers().values(), twin.numbers().values(), strict=True))

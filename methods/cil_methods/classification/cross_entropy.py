@@ -17,6 +17,8 @@ class CrossEntropy(Part):
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         output = step.student
         logits = output.logits[..., None] if output.view_logits is None else output.view_logits
-        first = step.ctx.classes.start if step.ctx.task and self.options.classes == "task" else 0
+        # A softmax over one class is 1 whatever the network does.
+        has_rivals = len(step.ctx.classes) > 1
+        first = step.ctx.classes.start if step.ctx.task and self.options.classes == "task" and has_rivals else 0
         logits = logits[:, first:] / self.options.temperature
         return {"cross_entropy": view_cross_entropy(logits, step.batch.labels - first, step.batch.views)}

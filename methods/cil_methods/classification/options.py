@@ -1,8 +1,10 @@
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from pydantic import PositiveFloat
 
 from cil_bench.plugin import PartOptions
+from cil_methods.frozen.options import NoTrainingOptions
 from cil_methods.heads.options import CLASS_WEIGHTS
 
 
@@ -16,6 +18,17 @@ class CrossEntropyOptions(PartOptions):
     # FACIL's choice without stored images: old classes are then not pushed down by every batch.
     classes: Literal["task", "seen"] = "task"
     temperature: PositiveFloat = 1.0
+
+    def version_on(self, tasks: Sequence[Sequence[int]]) -> int:
+        return self.version + self._widens(tasks)
+
+    def caution(self, tasks: Sequence[Sequence[int]], parts: Mapping[str, PartOptions]) -> str | None:
+        if not self._widens(tasks) or NoTrainingOptions.name in parts or any(p.starts_over for p in parts.values()):
+            return None
+        return "In a task of one class the cross-entropy is over all classes seen, or nothing would be learnt."
+
+    def _widens(self, tasks: Sequence[Sequence[int]]) -> bool:
+        return self.classes == "task" and any(len(task) == 1 for task in tasks[1:])
 
 
 class RotationsOptions(PartOptions):

@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -8,6 +8,7 @@ from cil_bench.plugin import PartOptions, added
 SCORER = "rule for predicting"
 CLASS_MEANS = "stored class means"
 FITTED_HEAD = "a head that is fitted without gradients"
+_IMAGES_TO_CHOOSE = 10
 
 
 class FreezeOptions(PartOptions):
@@ -79,6 +80,11 @@ class MahalanobisOptions(PartOptions):
     shrinkage: NonNegativeFloat = 1.0  # FeCAM's code
 
 
+def can_choose_ridge(classes: int, images: int) -> bool:
+    """In a smaller task the held-out images are of classes that the fit has hardly seen, and predicting 0 wins."""
+    return classes > 1 and images >= _IMAGES_TO_CHOOSE * classes
+
+
 class RandomRidgeOptions(PartOptions):
     """RanPAC: a ridge classifier on a fixed random expansion of the embeddings, fitted task by task."""
 
@@ -93,6 +99,16 @@ class RandomRidgeOptions(PartOptions):
     expand: bool = added(True)
     # RanPAC's code has float32, which halves the state and is far quicker at its width.
     precision: Literal["float64", "float32"] = added("float64")
+
+    def version_on(self, tasks: Sequence[Sequence[int]]) -> int:
+        return self.version + self._passes_over(tasks)
+
+    def caution(self, tasks: Sequence[Sequence[int]], parts: Mapping[str, PartOptions]) -> str | None:
+        small = f"A task of one class, or of under {_IMAGES_TO_CHOOSE} images a class,"
+        return f"{small} does not choose the ridge as it would in RanPAC." if self._passes_over(tasks) else None
+
+    def _passes_over(self, tasks: Sequence[Sequence[int]]) -> bool:
+        return not self.ridge and not all(can_choose_ridge(len(task), sum(task)) for task in tasks)
 
 
 class LaterTasksOptions(PartOptions):

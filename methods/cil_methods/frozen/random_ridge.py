@@ -1,16 +1,20 @@
 """RanPAC's random projection and ridge classifier (McDonnell et al., 2023), without its adapter."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from cil_bench.api import Context, Network, Output, Part
-from cil_methods.frozen.options import RandomRidgeOptions
+from cil_methods.frozen.options import RandomRidgeOptions, can_choose_ridge
 
 _RIDGES = [10.0**exponent for exponent in range(-8, 9)]
 _HOPELESS = 1e30
 _SETTLED = 0.01
 _BLOCK = 1000
+# Until a task can choose, the ridge is this share of an image's mean squared length.
+_UNCHOSEN_SHARE = 0.01
 
 
 def best_ridge(features: Tensor, targets: Tensor) -> float:
@@ -72,6 +76,7 @@ class RandomRidge(Part):
     weights: Tensor
 
     def attach(self, network: Network) -> None:
+        self._chosen, self._images = 0.0, 0
         width, device = self.options.width * self.options.expand, network.device
         self.register_buffer("projection", torch.randn(network.encoder.channels, width).to(device))
         for name in ("gram", "class_sums", "weights"):
@@ -81,18 +86,32 @@ class RandomRidge(Part):
         shuffled = ctx.train.subset(torch.randperm(len(ctx.train)))
         features = self._expanded(ctx.embeddings(shuffled))
         targets = functional.one_hot(shuffled.labels - ctx.classes.start, len(ctx.classes)).to(features)
-        choose = best_ridge if features.dtype == torch.float64 else best_ridge_by_factoring
-        ridge = self.options.ridge or choose(features, targets)
+        if not self.options.ridge and can_choose_ridge(len(ctx.classes), len(features)):
+            choose = best_ridge if features.dtype == torch.float64 else best_ridge_by_factoring
+            self._chosen = choose(features, targets)
+        self._images += len(features)
         self.gram = add_gram(self.gram if ctx.task else None, features)
         self.class_sums = torch.cat([self.class_sums, targets.T @ features])
+        ridge = self.options.ridge or self._chosen or _UNCHOSEN_SHARE * float(self.gram.trace()) / self._images
         # Below this floor, a singular Gram matrix would give rounding error for weights.
-        ridge = max(ridge, 1e-12 * float(self.gram.trace()))
+        ridge = max(ridge, 1e-12 * float(self.gram.trace()), 1 / _HOPELESS)
         while (weights := solved(self.gram, ridge, self.class_sums.T)) is None and ridge < _HOPELESS:
             ridge *= 10
         self.weights = self.class_sums.T * torch.nan if weights is None else weights
 
     def scores(self, output: Output, scores: Tensor) -> Tensor:
         return (self._expanded(output.embedding) @ self.weights).float()
+
+    def get_extra_state(self) -> tuple[float, int]:
+        return self._chosen, self._images
+
+    def set_extra_state(self, state: tuple[float, int]) -> None:
+        self._chosen, self._images = state
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *others: Any) -> None:
+        # Format 2 lacks it. Such a checkpoint goes on only in a stream whose every task chooses for itself.
+        state_dict.setdefault(f"{prefix}_extra_state", (0.0, 0))
+        super()._load_from_state_dict(state_dict, prefix, *others)
 
     def _expanded(self, embeddings: Tensor) -> Tensor:
         return ((embeddings @ self.projection).relu_() if self.options.expand else embeddings).to(self.gram.dtype)

@@ -30,6 +30,8 @@ class BiasCompensation(Part):
         if not len(images):
             images = ctx.train
             ctx.notes.append("Bias compensation used training images, as there are no validation images.")
+        elif ctx.task and len(images) * self.options.changed_share < 1:
+            ctx.notes.append("Bias compensation had too few validation images to measure its share, so it is rough.")
         logits = torch.cat([output.logits for _, output in ctx.outputs(images)])
         self.offsets = task_offsets(logits, ctx.network.tasks, self.options.changed_share)
 

@@ -28,9 +28,6 @@ def run(
         from cil_bench.plan.planner import make_plan
 
         plan = make_plan(spec, overrides or [])
-        from cil_bench.store.folder import default_folder
-
-        out = out or default_folder(plan.spec.name)
         board = run_study(plan, RunOptions(out, executor.value, address, tracking_uri), terminal(stderr=True))
         board.print(terminal())
     raise typer.Exit(0 if board.is_complete else FAILED)

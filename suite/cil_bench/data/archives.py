@@ -32,21 +32,23 @@ class Archive:
         return cache_folder() / "datasets" / self.md5
 
     def fetch(self, copy: Path | None, console: "Console") -> None:
-        """Unpacks the user's copy if there is one, and otherwise a download."""
+        """Unpacks the user's copy if there is one, and otherwise a download. It replaces what the cache has."""
         from filelock import FileLock
 
         self.unpacked.parent.mkdir(parents=True, exist_ok=True)
+        is_damaged = self.unpacked.exists()
         with (
             FileLock(self.unpacked.with_suffix(".lock")),
             tempfile.TemporaryDirectory(dir=self.unpacked.parent) as work,
         ):
-            if self.unpacked.exists():
+            if self.unpacked.exists() and not is_damaged:
                 return
             file = copy or self._download(Path(work) / self.file_name, console)
             self._check(file, str(copy or self.url))
             console.print(f"Unpacking {self.file_name} into {self.unpacked}")
             options: dict[str, Any] = {} if file.suffix == ".zip" else {"filter": "data"}
             shutil.unpack_archive(file, Path(work) / "content", **options)
+            shutil.rmtree(self.unpacked, ignore_errors=True)
             (Path(work) / "content").rename(self.unpacked)
 
     def _download(self, target: Path, console: "Console") -> Path:

@@ -2,16 +2,18 @@
 
 import itertools
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2 import functional as transforms
 
+from cil_bench.data.depth import as_bytes, deep_values
+from cil_bench.data.findings import STACK, Findings
 from cil_bench.errors import InputError
 from cil_bench.files import replacing
 from cil_bench.spec.trial import Framing
@@ -22,16 +24,26 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 _MAX_ASPECT = 50
 
 
-def open_image(path: str, box: tuple[int, int, int, int] | None = None) -> Image.Image:
+def open_image(
+    path: str, box: tuple[int, int, int, int] | None = None, value_range: Sequence[float] | None = None
+) -> Image.Image:
+    """Upright, and in bytes. Its `info` has what `Findings` notes."""
     try:
-        with Image.open(path) as file:
-            image = ImageOps.exif_transpose(file if box is None else _stretched_crop(file, box))
+        # Given the path, Pillow would map a grey TIFF into memory, and garble one that is stored on its side.
+        with Path(path).open("rb") as content, Image.open(content) as file:
+            is_stack = file.format == "TIFF" and getattr(file, "is_animated", False)
+            image: Image.Image = file
+            if (values := deep_values(file, path)) is not None:
+                image = as_bytes(values, value_range)
+                image.getexif().update(file.getexif())
+            image = ImageOps.exif_transpose(image if box is None else _stretched_crop(image, box))
+            image.info[STACK] = is_stack
     except Image.DecompressionBombError:
         raise InputError(f"cannot decode {path}: it is over the limit of {MAX_PIXELS:,} pixels. Shrink it.") from None
     except (OSError, ValueError, SyntaxError) as error:
-        raise InputError(f"cannot decode {path} ({error}). Replace or remove it.") from None
-    # Pillow would clip 16-bit values at 255 instead of scaling them.
-    return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)) if image.mode.startswith("I") else image
+        cause = "it is in no format that can be read" if isinstance(error, UnidentifiedImageError) else error
+        raise InputError(f"cannot decode {path} ({cause}). Replace or remove it.") from None
+    return image
 
 
 def _stretched_crop(image: Image.Image, box: tuple[int, int, int, int]) -> Image.Image:
@@ -57,22 +69,25 @@ def _in_colour(image: Image.Image) -> Image.Image:
 
 def decode(
     load: Callable[[], Iterable[Image.Image]], count: int, framing: Framing, uncropped: bool, target: Path
-) -> None:
+) -> Findings:
     """Writes an array of `count` square images.
 
     Equal squares that are smaller than the framing are kept as they are, and enlarged when they are used. Others
     are framed; or, if `uncropped`, squeezed whole into a square, and stored with the shape that they stand for.
     """
     with replacing(target) as scratch:
-        if _wrote_small_squares(load(), count, framing.size, scratch):
-            return
-        side = framing.resize if uncropped else framing.size
-        pixels = np.dtype((np.uint8, (side, side, 3)))
-        with _array_file(
-            scratch, count, np.dtype([("pixels", pixels), ("shape", "<i4", 2)]) if uncropped else pixels
-        ) as file:
-            for image in load():
-                file.write(_squeezed(image, framing) if uncropped else squared(image, framing).tobytes())
+        findings = Findings()
+        if not _wrote_small_squares(findings.noting(load()), count, framing.size, scratch):
+            findings, side = Findings(), framing.resize if uncropped else framing.size
+            pixels = np.dtype((np.uint8, (side, side, 3)))
+            item = np.dtype([("pixels", pixels), ("shape", "<i4", 2)]) if uncropped else pixels
+            with _array_file(scratch, count, item) as file:
+                for image in findings.noting(load()):
+                    file.write(_squeezed(image, framing) if uncropped else squared(image, framing).tobytes())
+    for row, image in enumerate(() if uncropped else np.load(target, "r")):
+        if (image[0] == image[0, 0]).all() and (image == image[0]).all():
+            findings.flat.append(row)
+    return findings
 
 
 def _squeezed(image: Image.Image, framing: Framing) -> bytes:

@@ -8,6 +8,7 @@ import numpy as np
 
 from cil_bench.data.enlarging import as_seen
 from cil_bench.files import write_bytes
+from cil_bench.seals import is_sound, seal
 from cil_bench.spec.trial import Framing
 
 Place = tuple[str, int]
@@ -38,7 +39,8 @@ def _hashes(decoded: Path, framing: Framing | None) -> np.ndarray:
     images = np.load(decoded, "r")
     is_enlarged = framing and images.shape[1] != framing.size
     kept = decoded.with_suffix(".framed-hashes" if is_enlarged else ".hashes")
-    if not kept.exists():
+    if not is_sound(kept):
         seen = (as_seen(image, framing) for image in images) if framing else images
         write_bytes(kept, b"".join(hashlib.sha256(image.data).digest()[:8] for image in seen))
+        seal(kept)
     return np.fromfile(kept, np.uint64)

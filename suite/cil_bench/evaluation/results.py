@@ -61,6 +61,7 @@ class ResultAfterTask(Model):
     stored_bytes: int
     device: str
     code_version: str
+    libraries: str = ""
     finished_at: float
     weights: str | None = None
     """In the first step: the full name of the pretrained weights, and a hash of their values."""

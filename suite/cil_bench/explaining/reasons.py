@@ -9,6 +9,7 @@ import torch
 
 from cil_bench.data.augment import Draws, to_images
 from cil_bench.data.decoding import open_image, squared
+from cil_bench.data.findings import SEEN, scale_problem
 from cil_bench.errors import InputError, suggestion
 from cil_bench.explaining.choice import Chosen
 from cil_bench.networks.head import PrototypeHead
@@ -63,7 +64,13 @@ def explain(chosen: Chosen, catalogue: Catalogue, image: Path, class_name: str |
     names = trial.class_names[: trial.task_labels[chosen.step - 1].stop]
     if class_name is not None and class_name not in names:
         raise InputError(f"--class {class_name}: not taught by step {chosen.step}. {suggestion(class_name, names)}")
-    pixels = np.array(squared(open_image(str(image)), trial.framing))
+    opened = open_image(str(image), value_range=trial.value_range)
+    if SEEN in opened.info:
+        low, high, black, white = opened.info[SEEN]
+        if scale_problem(low, high, black, white, is_stated=bool(trial.value_range)):
+            problem = f"{image} has values from {low:g} to {high:g}, and the study's scale is {black:g} to {white:g}."
+            raise InputError(f"{problem} Save it as the study's own images are saved.")
+    pixels = np.array(squared(opened, trial.framing))
     learner = stored_learner(chosen, catalogue, torch.device("cpu"))
     head = learner.network.head
     assert isinstance(head, PrototypeHead), "A head that provides prototypes must be a PrototypeHead."

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from cil_bench.errors import InputError, suggestion
 from cil_bench.networks.adapter import Adapter, Extras, Recorder
 from cil_bench.networks.cifar_resnet import cifar_resnet
+from cil_bench.networks.lone_values import guarding_lone_values
 from cil_bench.networks.stages import Stages, as_map
 from cil_bench.spec.schema import CIFAR_RESNETS, Backbone
 
@@ -53,7 +54,8 @@ class Encoder(nn.Module):
         self.eval()
         probe = torch.rand(1, 3, image_size, image_size, generator=torch.Generator().manual_seed(0))
         with torch.no_grad():
-            feature_map, calls = _traced(self.model, named, probe)
+            with guarding_lone_values(self.model):
+                feature_map, calls = _traced(self.model, named, probe)
             self._stages = Stages(self.model, named)
             if backbone.frozen:
                 self._stages.find_chain([name for name in calls if "." not in name], probe, feature_map)

@@ -1,6 +1,8 @@
 """Tries a backbone before any training, and puts its pretrained weights in the cache."""
 
 import math
+import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,18 +13,19 @@ from cil_bench.files import cache_folder, replacing
 from cil_bench.identity import digest
 from cil_bench.networks.encoder import Encoder
 from cil_bench.networks.pretrained import weights_hash
+from cil_bench.seals import seal
 from cil_bench.spec.schema import CIFAR_RESNETS, Backbone
 from cil_bench.spec.trial import FROM_FILE, Probe
 
 
 def probe_backbone(backbone: Backbone, image_size: int, weights_file: str | None) -> Probe:
     try:
-        encoder = Encoder(backbone, image_size)
-        probe = torch.rand(1, 3, image_size, image_size, generator=torch.Generator().manual_seed(0))
-        pools_by_mean = backbone.name in CIFAR_RESNETS or cast(Any, encoder.model).pools_by_mean(probe)
-    except (RuntimeError, AssertionError, TypeError, ValueError) as error:
-        problem = f"{backbone.name} does not run on images of {image_size} pixels ({error})."
-        raise InputError(f"{problem} Change dataset.image_size or the backbone.") from None
+        encoder, pools_by_mean, lack_of_map = _tried(backbone, image_size)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        # Each family fails in ways of its own.
+        raise InputError(_why_not(backbone, image_size, error)) from None
     weights = None
     if weights_file:
         weights = _cached_file(encoder, backbone.name, Path(weights_file), image_size)
@@ -33,7 +36,29 @@ def probe_backbone(backbone: Backbone, image_size: int, weights_file: str | None
         positions=math.prod(encoder.map_size),
         layers=encoder.called_layers,
         pools_by_mean=pools_by_mean,
+        lack_of_map=lack_of_map,
     )
+
+
+def _tried(backbone: Backbone, image_size: int) -> tuple[Encoder, bool, str | None]:
+    encoder = Encoder(backbone, image_size)
+    if backbone.name in CIFAR_RESNETS:
+        return encoder, True, None
+    probe = torch.rand(1, 3, image_size, image_size, generator=torch.Generator().manual_seed(0))
+    return encoder, cast(Any, encoder.model).pools_by_mean(probe), cast(Any, encoder.model).lack_of_map(probe)
+
+
+def _why_not(backbone: Backbone, image_size: int, error: Exception) -> str:
+    """The image size is blamed only if the model's own size works."""
+    from cil_bench.networks.timm_backbone import native_size
+
+    said = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+    if backbone.name not in CIFAR_RESNETS and (native := native_size(backbone.name)) != image_size:
+        with suppress(Exception):
+            _tried(backbone, native)
+            problem = f"{backbone.name} does not run on images of {image_size} pixels ({said})."
+            return f"{problem} It runs at {native}: set dataset.image_size to that, or use another backbone."
+    return f"{backbone.name} cannot serve as a backbone, even at its own image size ({said}). Use another."
 
 
 def _cached_file(encoder: Encoder, name: str, file: Path, image_size: int) -> str:
@@ -44,6 +69,7 @@ def _cached_file(encoder: Encoder, name: str, file: Path, image_size: int) -> st
     entry = f"{FROM_FILE}{weights_hash(weights)[:16]}-{digest(name, image_size)[:8]}.pt"
     with replacing(cache_folder() / entry) as scratch:
         torch.save(weights, scratch)
+    seal(cache_folder() / entry)
     return entry
 
 
@@ -51,8 +77,18 @@ def _cached_weights(name: str, image_size: int) -> str:
     from cil_bench.networks.timm_backbone import TimmBackbone, full_name
 
     entry = f"weights/{full_name(name)}-{digest(image_size)[:8]}.pt"
-    if not (cache_folder() / entry).exists():
+    if not _is_whole(cache_folder() / entry):
         weights = TimmBackbone(name, image_size, download=True).state_dict()
         with replacing(cache_folder() / entry) as scratch:
             torch.save(weights, scratch)
+    seal(cache_folder() / entry)
     return entry
+
+
+def _is_whole(file: Path) -> bool:
+    """By the archive's own checksums, so that weights without a seal need no download."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return archive.testzip() is None
+    except (OSError, zipfile.BadZipFile, EOFError, ValueError, NotImplementedError):
+        return False

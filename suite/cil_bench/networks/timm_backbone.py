@@ -4,6 +4,7 @@ import math
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -40,6 +41,15 @@ class TimmBackbone(nn.Module):
         return self._embedding(features)[..., None, None] if self._pool == "model" else self._as_map(features)
 
     @torch.no_grad()
+    def lack_of_map(self, probe: Tensor) -> str | None:
+        """Why no image size would give it a feature map."""
+        features = self.model.forward_features(probe)
+        if not isinstance(features, Tensor):
+            return "its features are a list, of several scales or branches"
+        has_only_summary = features.ndim == 3 and features.shape[1] <= 2 and hasattr(self.model, "cls_token")
+        return "it gives out only its class token" if has_only_summary and not self._prefix_tokens else None
+
+    @torch.no_grad()
     def pools_by_mean(self, probe: Tensor) -> bool:
         """A layer with weights after the pooling rules it out, whatever those happen to be now."""
         features, calls = self.model.forward_features(probe), []
@@ -56,21 +66,38 @@ class TimmBackbone(nn.Module):
                 hook.remove()
         return not calls and own.shape == mean.shape and bool((own - mean).norm() <= 1e-5 * mean.norm())
 
+    @property
+    def _prefix_tokens(self) -> int:
+        return getattr(self.model, "num_prefix_tokens", 0)
+
     def _embedding(self, features: Tensor) -> Tensor:
         return self.model.forward_head(features, pre_logits=True)
 
     def _as_map(self, features: Tensor) -> Tensor:
+        if not isinstance(features, Tensor):
+            return self._embedding(features)[..., None, None]
         if features.ndim == 3:
-            tokens = features[:, getattr(self.model, "num_prefix_tokens", 0) :]
+            tokens = features[:, self._prefix_tokens :]
+            # Some, such as VOLO, do not declare their class token.
+            if tokens.shape[1] > 2 and math.isqrt(tokens.shape[1] - 1) ** 2 == tokens.shape[1] - 1:
+                tokens = tokens[:, 1:]
             return tokens.mT.unflatten(2, (math.isqrt(tokens.shape[1]), -1))
         return features.permute(0, 3, 1, 2) if getattr(self.model, "output_fmt", None) == "NHWC" else features
 
 
-def read_weights(file: Path, model: nn.Module) -> dict[str, Tensor]:
+def read_weights(file: Path) -> dict[str, Any]:
+    """timm takes off the wrappers that its own training script writes."""
+    return timm.models.load_state_dict(str(file), weights_only=True)
+
+
+def converted(weights: dict[str, Tensor], model: nn.Module) -> dict[str, Tensor]:
     """With timm's conversions for this family, such as of position embeddings to another image size."""
-    weights = timm.models.load_state_dict(str(file), weights_only=True)
     convert = getattr(sys.modules[type(model).__module__], "checkpoint_filter_fn", None)
     return convert(weights, model) if convert else weights
+
+
+def native_size(name: str) -> int:
+    return _config(name).input_size[-1]
 
 
 def full_name(name: str) -> str:
@@ -81,6 +108,9 @@ def full_name(name: str) -> str:
 
 def _config(name: str) -> "timm.models.PretrainedCfg":
     architecture = name.partition(".")[0]
+    if "/" in name or ":" in name:
+        fix = "Give timm's plain name, as in resnet18.a1_in1k, and other weights as a file in backbone.weights."
+        raise InputError(f"'{name}' is the address of a repository. {fix}")
     if not timm.is_model(architecture):
         models = [*CIFAR_RESNETS, *timm.list_models()]
         raise InputError(f"timm has no model '{architecture}'. {suggestion(name, models)}")

@@ -1,26 +1,70 @@
 """Loads a backbone's weights from the user's file, and refuses one that does not cover it exactly."""
 
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from cil_bench.errors import InputError
-from cil_bench.networks.timm_backbone import TimmBackbone, read_weights
+from cil_bench.networks.timm_backbone import TimmBackbone, converted, read_weights
 
 _CLASSIFIERS = ("fc.", "head.", "heads.", "classifier.", "linear.", "head_dist.")
+_SAVE_ONE = "Save that network's state dict alone, with safetensors or torch.save."
 
 
 def load_weights_file(backbone: nn.Module, file: Path, name: str) -> None:
     model = backbone.model if isinstance(backbone, TimmBackbone) else backbone
     try:
-        missing, unexpected = model.load_state_dict(read_weights(file, model), strict=False)
+        content = read_weights(file)
+        weights = converted(_unwrapped(dict(_tensors(content)), model.state_dict().keys(), file), model)
+        missing, unexpected = model.load_state_dict(weights, strict=False)
+    except InputError:
+        raise
     except Exception as error:
         # Each format fails in ways of its own.
-        cause = "a size differs" if "size mismatch" in str(error) else type(error).__name__
-        fix = "It must be that network's state dict, saved with safetensors or torch.save."
-        raise InputError(f"cannot load {file} into {name} ({cause}). {fix}") from None
+        raise InputError(f"cannot load {file} into {name} ({_cause(error)}). {_SAVE_ONE}") from None
     # Either would leave a network that looks pretrained and is not.
     if missing:
-        raise InputError(f"{file} lacks {len(missing)} of {name}'s tensors, such as {missing[0]}. Check backbone.name.")
+        found = f"Its keys are {', '.join(map(str, list(content)[:6]))}{', …' * (len(content) > 6)}"
+        problem = f"{file} lacks {len(missing)} of {name}'s tensors, such as {missing[0]}. {found}."
+        raise InputError(f"{problem} Check that it holds the network of backbone.name.")
     if spare := [key for key in unexpected if not key.startswith(_CLASSIFIERS)]:
         raise InputError(f"{file} has {len(spare)} tensors that {name} lacks, such as {spare[0]}. Check backbone.name.")
+
+
+def _tensors(content: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Tensor]]:
+    """A wrapper's key becomes a prefix, just like that of a wrapping module."""
+    for key, value in content.items():
+        if isinstance(value, Mapping):
+            yield from _tensors(value, f"{prefix}{key}.")
+        elif isinstance(value, Tensor):
+            yield f"{prefix}{key}", value
+
+
+def _unwrapped(tensors: dict[str, Tensor], wanted: Collection[str], file: Path) -> dict[str, Tensor]:
+    """Those under the prefix, such as `model_state_dict.` or `_orig_mod.`, that has most of the wanted names."""
+    starts = ((key, start) for key in tensors for start in [0, *(dot.end() for dot in re.finditer(r"\.", key))])
+    votes = Counter(key[:start] for key, start in starts if key[start:] in wanted)
+    best = [prefix for prefix, count in votes.items() if count == max(votes.values())]
+    # A block of another network may share a few names, and timm's conversions know other authors' own.
+    if not best or "" in best or 2 * votes[best[0]] < len(wanted):
+        return tensors
+    first, *others = (
+        {key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)} for prefix in best
+    )
+    if not all(name in other and torch.equal(first[name], other[name]) for other in others for name in first):
+        places = " and ".join(prefix.rstrip(".") for prefix in best)
+        raise InputError(f"{file} holds several such networks, under {places}. Choose one. {_SAVE_ONE}")
+    return first
+
+
+def _cause(error: Exception) -> str:
+    if pickled := re.search(r"GLOBAL ([\w.]+)", f"{error} {error.__cause__}"):
+        return f"it holds a {pickled[1]}, and loading such objects could run code"
+    if resized := re.search(r"size mismatch for (\S+):", str(error)):
+        return f"a size differs, that of {resized[1]}"
+    return type(error).__name__

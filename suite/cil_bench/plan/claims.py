@@ -104,7 +104,8 @@ def _miscounts(setting: Setting, published: Published) -> list[str]:
         "training images": (sum(stream.source.count(name, "train") for name in stream.classes), published.train_images),
         "test images": (sum(stream.source.count(name, "test") for name in stream.classes), published.test_images),
     }
-    return [f"it has {found:,} {what}, not {due:,}" for what, (found, due) in counts.items() if due and found != due]
+    wrong = [f"it has {found:,} {what}, not {due:,}" for what, (found, due) in counts.items() if due and found != due]
+    return wrong + ["its classes are no published list"] * stream.has_other_classes
 
 
 def _flat(values: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:

@@ -11,7 +11,7 @@ from cil_bench.data.scenario import ScenarioError, split_into_tasks, validation_
 from cil_bench.data.sources import open_source
 from cil_bench.data.sources.base import Source, Split
 from cil_bench.data.sources.joined import Joined
-from cil_bench.data.sources.sampled import sampled
+from cil_bench.data.sources.sampled import sampled, spares_images
 from cil_bench.errors import InputError, listed
 from cil_bench.plan.claims import with_claims
 from cil_bench.plan.settings import Plan, Setting, Stream, Tuning
@@ -85,6 +85,9 @@ class _SettingPlanner:
     def plan(self, name: str) -> Setting:
         spec = self.spec
         streams = [self._stream(spec.dataset, spec.scenario, seed, ("train", "test"), ()) for seed in spec.seeds]
+        if len({stream.dataset.validation for stream in streams}) > 1:
+            uneven = "only some seeds' classes have images to spare for validation. Set this to 0."
+            raise self.document.error(("dataset", "validation"), uneven)
         data_defaults = reduce(merge, (member.train_defaults for member in streams[0].source.members()))
         resolver = MethodResolver(spec, self.document, self.catalogue, data_defaults)
         resolver.check_shared_options()
@@ -136,8 +139,12 @@ class _SettingPlanner:
                 f"is the shorter side before the crop, so it cannot be below the image_size of {stream.image_size}."
             )
             raise self.document.error((*at, "dataset", "resize"), problem)
+        if source.absence:
+            return stream
+        if dataset.shots and "validation" not in dataset.model_fields_set and not spares_images(source, dataset, tasks):
+            dataset = dataset.model_copy(update={"validation": 0.0})
         try:
-            return stream if source.absence else replace(stream, source=sampled(source, dataset, tasks, seed))
+            return replace(stream, dataset=dataset, source=sampled(source, dataset, tasks, seed))
         except InputError as error:
             raise self.document.error((*at, "dataset", "shots"), str(error)) from None
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cil_bench.data.scenario import validation_count
 from cil_bench.data.sources.base import Source
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.claims import Claim
@@ -34,6 +35,16 @@ class Stream:
     def classes(self) -> list[str]:
         return [name for task in self.tasks for name in task]
 
+    @property
+    def has_other_classes(self) -> bool:
+        return any(member.has_other_classes for member in self.source.members())
+
+    def training_counts(self, refit: bool = False) -> list[list[int]]:
+        """For each task, the images that each class trains on."""
+        share = 0 if refit else self.dataset.validation
+        counts = ([self.source.count(name, "train") for name in task] for task in self.tasks)
+        return [[count - validation_count(count, share) for count in task] for task in counts]
+
 
 @dataclass(frozen=True)
 class Tuning:
@@ -54,6 +65,11 @@ class Setting:
     """For the index of each method that searches."""
     tuning: Tuning | None
     claims: list[Claim] = field(default_factory=list)
+
+    @property
+    def refits(self) -> bool:
+        """Untuned methods get the validation images back too, or they would train on less than their rivals."""
+        return bool(self.tuning and self.tuning.settings.refit)
 
     @property
     def sources(self) -> list[Source]:

@@ -22,14 +22,15 @@ def describe_trial(
 
     def component(options: Options, left_out: Sequence[str] = ()) -> Component:
         values = options.model_dump(exclude=set(left_out))
-        return Component(name=options.name, version=plan.catalogue.version(options), options=values)
+        return Component(name=options.name, version=plan.catalogue.version(options, counts), options=values)
 
-    train = method.train
+    train, counts = method.train, stream.training_counts(refit)
     return Trial(
         tasks=[[classes[name] for name in task] for task in stream.tasks],
         image_size=stream.image_size,
         resize=None if stream.framing.resize == stream.image_size else stream.framing.resize,
         interpolation=stream.dataset.interpolation,
+        value_range=stream.dataset.value_range,
         validation=0.0 if refit else stream.dataset.validation,
         scored_on="test" if classes[stream.classes[0]].test else "validation",
         backbone=method.backbone,

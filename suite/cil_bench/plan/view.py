@@ -1,12 +1,14 @@
 """The plan, as `validate` prints it."""
 
 import re
+from collections import defaultdict
+from itertools import product
 
 from rich.console import Console
 from rich.table import Table
 
-from cil_bench.data.scenario import validation_count
-from cil_bench.plan.settings import Plan, Setting, Stream
+from cil_bench.plan import cautions
+from cil_bench.plan.settings import Plan, Setting
 from cil_bench.spec.grid import candidate_count
 
 # Without torch a backbone cannot be tried, as `run` tries it. These families are known not to pool by the mean.
@@ -18,6 +20,15 @@ def pool_advice(backbone: str) -> str:
         f"{backbone}'s own embedding, which papers use, is not the mean of its feature map. This study uses the mean. "
         "Set backbone.pool: model, or backbone.pool: mean to keep it so."
     )
+
+
+def warnings_of(setting: Setting) -> list[str]:
+    of_data = (str(caution) for stream in setting.streams for caution in cautions.of_data(setting, stream))
+    concerned: dict[str, dict[str, None]] = defaultdict(dict)
+    for stream, method in product(setting.streams, setting.methods):
+        for caution in cautions.of_method(setting, stream, method):
+            concerned[caution][method.label] = None
+    return [*dict.fromkeys(of_data), *(f"{', '.join(labels)}: {caution}" for caution, labels in concerned.items())]
 
 
 def print_plan(plan: Plan, console: Console) -> None:
@@ -34,9 +45,9 @@ def _print_setting(setting: Setting, console: Console) -> None:
     stream = setting.streams[0]
     console.print(setting.name, style="bold")
     console.print(f"  data    {stream.dataset.root or stream.dataset.name}, at {stream.image_size} pixels")
-    console.print(f"  images  {_images(stream)}")
-    for warning in stream.source.warnings:
-        console.print(f"  warning {warning}")
+    console.print(f"  images  {image_counts(setting)}")
+    for warning in warnings_of(setting):
+        console.print(f"  warning {warning}".replace("\n", "\n        "), soft_wrap=True)
     for name in dict.fromkeys(method.backbone.name for method in setting.methods if method.leaves_pool_unstated):
         if _POOLS_OTHERWISE.search(name):
             console.print(f"  warning {pool_advice(name)}", soft_wrap=True)
@@ -64,10 +75,12 @@ def _print_setting(setting: Setting, console: Console) -> None:
     console.print()
 
 
-def _images(stream: Stream) -> str:
+def image_counts(setting: Setting) -> str:
+    """Of the first seed."""
+    stream = setting.streams[0]
     if stream.source.absence:
         return f"not checked, and needed to run. {stream.source.absence}"
-    counts = [stream.source.count(name, "train") for name in stream.classes]
-    held = sum(validation_count(count, stream.dataset.validation) for count in counts)
-    test = sum(stream.source.count(name, "test") for name in stream.classes)
-    return f"{sum(counts) - held:,} training, {held:,} validation, {test:,} test"
+    counts = [count for task in stream.training_counts() for count in task]
+    train, test = (sum(stream.source.count(name, split) for name in stream.classes) for split in ("train", "test"))
+    each = " to ".join(f"{count:,}" for count in sorted({min(counts), max(counts)}))
+    return f"{sum(counts):,} training, {train - sum(counts):,} validation, {test:,} test; a class trains on {each}"

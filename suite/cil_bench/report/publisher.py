@@ -17,6 +17,7 @@ class Publisher:
         self._folder, self._manifest, self._tracker = folder, manifest, tracker
         known = {_identity(row): row for row in [*manifest.earlier, *manifest.rows]}
         self._finished_before = [row for row in known.values() if (r := folder.record(row.key)) and r.is_finished]
+        self._searched_before = [*manifest.earlier_candidates, *manifest.candidates]
 
     def track(self, rows: list[Row], candidates: list[Candidate], key: str | None) -> None:
         """Sends one of a method's trials to MLflow, or all of them."""
@@ -27,7 +28,10 @@ class Publisher:
         """With the manifest, and the leaderboard without its plots."""
         current = set(map(_identity, rows))
         earlier = [row for row in self._finished_before if _identity(row) not in current]
-        self._manifest = self._manifest.model_copy(update={"rows": rows, "candidates": candidates, "earlier": earlier})
+        searching = {(candidate.setting, candidate.method) for candidate in candidates}
+        searched = [c for c in self._searched_before if (c.setting, c.method) not in searching]
+        lists = {"rows": rows, "candidates": candidates, "earlier": earlier, "earlier_candidates": searched}
+        self._manifest = self._manifest.model_copy(update=lists)
         self._folder.save_manifest(self._manifest)
         return write_reports(self._folder, self._manifest, Presentation(plots=0))
 

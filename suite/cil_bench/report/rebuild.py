@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from cil_bench.errors import InputError, listed
+from cil_bench.errors import InputError
+from cil_bench.report.conflicts import refuse_conflicts
 from cil_bench.report.reports import Presentation, Report, write_reports
 from cil_bench.report.tables import NAME, Tables
 from cil_bench.store.folder import OutputFolder
@@ -53,7 +54,7 @@ def _merged(studies: list[Report], folders: list[OutputFolder]) -> Report:
         return (table.merge(origins) if len(table) else table).drop(columns="folder")
 
     results = stacked([study.tables.results for study in studies])
-    _refuse_conflicts(results, folders)
+    refuse_conflicts(results, folders)
     is_rerun = results.groupby(NAME).final_acc.transform("nunique") > 1
     results.loc[is_rerun, "notes"] = (results.notes[is_rerun].fillna("") + f" {_RERUN}").str.strip()
     results = results.sort_values("status", key=lambda status: status != "finished", kind="stable")
@@ -68,28 +69,3 @@ def _merged(studies: list[Report], folders: list[OutputFolder]) -> Report:
         kept(stacked([study.search for study in studies]), NAME[:2]),
         {setting: files for study in reversed(studies) for setting, files in study.galleries.items() if files},
     )
-
-
-def _refuse_conflicts(results: pd.DataFrame, folders: list[OutputFolder]) -> None:
-    # Where results must agree, in what, and what it means if they do not.
-    rules = [
-        (["setting"], "protocol", "different data or splits"),
-        (["setting", "seed"], "data_id", "different images or class orders"),
-        (["setting", "backbone"], "weights", "different pretrained weights"),
-        (NAME[:2], "engine", "results of cil-bench releases that train differently"),
-        (NAME, "key", "different settings"),
-        (NAME[:2], "method_id", "different settings"),
-    ]
-    conflicts: dict[tuple[str, ...], str] = {}
-    for keys, column, meaning in rules:
-        disputed = results[results.groupby(keys)[column].transform("nunique") > 1]
-        for values, rows in disputed.groupby(keys, sort=False):
-            names = tuple(f"seed {value}" if key == "seed" else value for key, value in zip(keys, values, strict=True))
-            if rows.folder.nunique() > 1 and not any(
-                {*names} >= {*known} or {*names} < {*known} for known in conflicts
-            ):
-                places = " and ".join(str(folders[number].path) for number in rows.folder.unique())
-                conflicts[names] = f"{', '.join(names)} has {meaning} in {places}"
-    if conflicts:
-        fix = "Relabel the methods, or give the specs their own names."
-        raise InputError(f"these folders conflict. {fix}\n{listed(conflicts.values())}")

@@ -37,7 +37,7 @@ class Report:
 
     @classmethod
     def read(cls, folder: OutputFolder, manifest: Manifest) -> "Report":
-        tables, search = read_tables(folder, manifest.rows), search_table(manifest.candidates)
+        tables, search = read_tables(folder, manifest.rows), search_table(manifest)
         return cls(manifest.name, tables, search, stored_galleries(folder, manifest.rows))
 
     def write_tables(self, target: Path) -> None:
@@ -52,7 +52,8 @@ class Report:
         leaderboard, pictures = Leaderboard(self.title, self.tables.results, presentation.rank_by), None
         if presentation.plots != 0:
             formats = ["svg", "pdf"] if presentation.pdf else ["svg"]
-            pictures = Pictures(self.tables.accuracy, self.search, self.galleries, presentation.plots, formats)
+            search = self.search[self.search.current.astype(bool)]
+            pictures = Pictures(self.tables.accuracy, search, self.galleries, presentation.plots, formats)
         files = {target / name: content for name, content in leaderboard.files(pictures).items()}
         for path, content in files.items():
             write_bytes(path, content)

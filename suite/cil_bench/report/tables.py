@@ -12,7 +12,7 @@ from cil_bench.evaluation.metrics import METRICS, TOP5_METRICS, class_accuracies
 from cil_bench.evaluation.results import MeanDrift
 from cil_bench.identity import digest
 from cil_bench.store.folder import OutputFolder
-from cil_bench.store.records import Candidate, Record, Row
+from cil_bench.store.records import Manifest, Record, Row
 from cil_leaderboard import describe_split
 
 NAME = ["setting", "method", "seed"]
@@ -34,12 +34,13 @@ _ORIGIN = [
     "claims",
 ]
 RESULT_COLUMNS = [*NAME, "status", "track", *METRICS, *_COSTS, "iou_chance", *_CONTEXT, *_ORIGIN, *TOP5_METRICS]
+RESULT_COLUMNS += ["validation", "cautions", "code_version", "libraries"]
 ACCURACY_COLUMNS = [*NAME, "step", "task", "images", "acc", "acc_task_aware", "iou", "iou_chance", "classes"]
 CLASS_COLUMNS = [*NAME, "class", "task", "images"]
 DRIFT_COLUMNS = [*NAME, "step", "acc", *(name for name in MeanDrift.model_fields if name != "paths")]
 # Machines may differ in these, and still contribute seeds of one method.
 _MAY_VARY_BY_SEED: Any = {"tasks": True, "seed": True, "threads": True, "train": {"precision"}}
-SEARCH_COLUMNS = ["setting", "method", "trial", "params", "validation_score", "chosen", "status", "tasks"]
+SEARCH_COLUMNS = ["setting", "method", "trial", "params", "validation_score", "chosen", "status", "tasks", "current"]
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ def read_tables(folder: OutputFolder, rows: Sequence[Row]) -> Tables:
         results.append(
             row.model_dump()
             | {"claims": json.dumps([dict(claim) for claim in row.claims]) if row.claims else None}
+            | {"cautions": json.dumps(row.cautions, ensure_ascii=False) if row.cautions else None}
             | _outcome(row, record)
         )
         if record and record.is_finished:
@@ -68,17 +70,19 @@ def read_tables(folder: OutputFolder, rows: Sequence[Row]) -> Tables:
             drifts += [(*name, *line) for line in _drifts(record)]
     steps = max(map(len, classes), default=0) - len(CLASS_COLUMNS)
     counts = [f"correct_{step + 1}" for step in range(steps)]
+    padded = [(*line, *[None] * (len(CLASS_COLUMNS) + steps - len(line))) for line in classes]
     return Tables(
         _results(results),
         pd.DataFrame(accuracies, columns=ACCURACY_COLUMNS),
-        pd.DataFrame(classes, columns=CLASS_COLUMNS + counts).astype(dict.fromkeys(counts, "Int32")),
+        pd.DataFrame(padded, columns=CLASS_COLUMNS + counts).astype(dict.fromkeys(counts, "Int32")),
         pd.DataFrame(drifts, columns=DRIFT_COLUMNS),
     )
 
 
-def search_table(candidates: Sequence[Candidate]) -> pd.DataFrame:
-    ended = [c.model_dump() | {"params": json.dumps(c.params)} for c in candidates if c.status != "pending"]
-    return pd.DataFrame(ended, columns=SEARCH_COLUMNS)
+def search_table(manifest: Manifest) -> pd.DataFrame:
+    candidates = [(c, True) for c in manifest.candidates] + [(c, False) for c in manifest.earlier_candidates]
+    lines = [c.model_dump() | {"params": json.dumps(c.params), "current": is_current} for c, is_current in candidates]
+    return pd.DataFrame([line for line in lines if line["status"] != "pending"], columns=SEARCH_COLUMNS)
 
 
 def drift_summary(drift: MeanDrift) -> dict[str, float]:
@@ -98,11 +102,12 @@ def costs(record: Record) -> dict[str, float]:
 def _results(lines: list[dict[str, Any]]) -> pd.DataFrame:
     counts = dict.fromkeys(["parameters", "stored_bytes", "constant_maps", "image_size", "engine"], "Int64")
     variants = list(dict.fromkeys(name for line in lines for name in line if name.startswith("final_acc/")))
-    numbers = dict.fromkeys([*METRICS, *TOP5_METRICS, "train_seconds", "iou_chance", *variants], "float64")
+    numbers = dict.fromkeys([*METRICS, *TOP5_METRICS, "train_seconds", "iou_chance", "validation", *variants], float)
     texts = dict.fromkeys(
         ["head", "precision", "notes", "error", "device", "split", "data_id", "method_id", "weights", "claims"],
         "object",
     )
+    texts |= dict.fromkeys(["cautions", "code_version", "libraries"], "object")
     table = pd.DataFrame(lines, columns=RESULT_COLUMNS + variants).astype(counts | numbers | texts)
     # A row without a record joins its method's other seeds, whose search may have chosen another backbone.
     recorded = table.backbone.where(table.split.notna())
@@ -124,7 +129,8 @@ def _outcome(row: Row, record: Record | None) -> dict[str, Any]:
         "image_size": trial.image_size,
         "engine": trial.engine,
         "data_id": digest([[(entry.train, entry.test) for entry in task] for task in trial.tasks]),
-        "method_id": digest(trial.model_dump(exclude=_MAY_VARY_BY_SEED)),
+        "method_id": digest(trial.model_dump(exclude=_MAY_VARY_BY_SEED), *filter(None, [row.plugin_data])),
+        "validation": trial.validation,
         "weights": record.steps[0].weights if record.steps else None,
     }
     if not record.is_finished:
@@ -136,6 +142,8 @@ def _outcome(row: Row, record: Record | None) -> dict[str, Any]:
         **costs(record),
         "status": "finished",
         "device": ", ".join(dict.fromkeys(step.device for step in record.steps)),
+        "code_version": "; ".join(dict.fromkeys(step.code_version for step in record.steps)),
+        "libraries": "; ".join(dict.fromkeys(filter(None, (step.libraries for step in record.steps)))) or None,
         "constant_maps": sum(task.constant_maps for step in record.steps for task in step.tasks),
         "notes": " ".join(dict.fromkeys(note for step in record.steps for note in step.notes)),
     }

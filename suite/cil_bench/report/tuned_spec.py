@@ -5,10 +5,14 @@ from pathlib import Path
 
 import yaml
 
+from cil_bench.caution import counted
 from cil_bench.files import write_text
 from cil_bench.plan.settings import Plan, Setting
 from cil_bench.spec.document import merge
+from cil_bench.spec.grid import candidate_count
+from cil_bench.spec.matrix import dataset_labels
 from cil_bench.spec.method import nested
+from cil_bench.spec.schema import MAX_NAME
 from cil_bench.spec.values import Values
 from cil_bench.store.records import Candidate
 
@@ -21,13 +25,16 @@ def write_tuned_specs(plan: Plan, candidates: Sequence[Candidate], folder: Path)
         names = {index: (setting.name, setting.methods[index].label) for index in setting.spaces}
         if names and all(name in chosen for name in names.values()):
             written.append(folder / ("tuned.yaml" if len(plan.settings) == 1 else f"tuned-{number}.yaml"))
-            _write(plan, setting, {index: chosen[name] for index, name in names.items()}, written[-1])
+            winners = {index: chosen[name] for index, name in names.items()}
+            _write(plan, setting, winners, written[-1])
     return written
 
 
 def _write(plan: Plan, setting: Setting, winners: dict[int, Values], path: Path) -> None:
     spec = setting.resolver.spec
     values = spec.model_dump(exclude_unset=True, exclude={"matrix", "search", "published"})
+    # A name of its own gives it another folder and experiment than the search's.
+    values["name"] = f"{spec.name[: MAX_NAME - len(path.stem) - 1]}-{path.stem}"
     values["dataset"] = setting.streams[0].dataset.model_dump(exclude_unset=True)
     values.get("backbone", {}).pop("weights", None)
     if plan.plugins:
@@ -35,6 +42,8 @@ def _write(plan: Plan, setting: Setting, winners: dict[int, Values], path: Path)
     for index, entry in enumerate(values["methods"]):
         entry.pop("search", None)
         method = setting.methods[index]
+        if index in winners:
+            entry["tuned"] = _how_tuned(setting, index)
         if method.backbone.weights:
             entry["backbone"] = entry.get("backbone", {}) | {"weights": method.backbone.weights}
         for section, options in nested(winners.get(index, {})).items():
@@ -46,3 +55,12 @@ def _write(plan: Plan, setting: Setting, winners: dict[int, Values], path: Path)
     if setting.tuning and setting.tuning.settings.refit:
         values["dataset"]["validation"] = 0.0
     write_text(path, yaml.safe_dump(values, sort_keys=False, allow_unicode=True))
+
+
+def _how_tuned(setting: Setting, index: int) -> str:
+    assert setting.tuning
+    tuning, dataset = setting.tuning, setting.tuning.stream.dataset
+    data = " and ".join(dataset_labels(dataset.of or [dataset.model_dump()]))[:MAX_NAME]
+    where = data if tuning.protocol == "another data set" else f"{tuning.protocol} of {data}"
+    trials = counted(candidate_count(setting.spaces[index], tuning.settings), "trial")
+    return f"{trials} on {where}, in the study {setting.name[:MAX_NAME]}"

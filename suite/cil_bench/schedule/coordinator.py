@@ -10,6 +10,7 @@ from cil_bench.schedule.progress import Progress
 from cil_bench.spec.trial import Trial
 from cil_bench.store.checkpoint_names import FIRST_TASKS, trial_folder
 from cil_bench.store.folder import OutputFolder
+from cil_bench.store.plugin_inputs import PluginInputs
 from cil_bench.store.records import Candidate, Failure, Record, Row
 from cil_bench.store.storage import Storage
 from cil_bench.worker.jobs import Event, Job
@@ -37,6 +38,7 @@ class Coordinator:
         self._records: dict[str, Record] = {}
         self._pruned: set[str] = set()
         self._next_publication = 0.0
+        self._inputs = PluginInputs(folder, methods[0].setting.resolver.catalogue.user_plugins, progress.say)
         for method in methods:
             self._advance(method)
         self._publish()
@@ -50,6 +52,8 @@ class Coordinator:
 
     def report(self, job: Job, event: Event) -> None:
         record = self._records[job.trial.key]
+        if event.opened:
+            self._inputs.note(event.opened)
         # Trials that wait for this one's first task can help with its features instead.
         if event.first_task_stored or event.steps or event.features_due:
             self.agenda.first_task_stored(job)

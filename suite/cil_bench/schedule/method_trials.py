@@ -2,14 +2,17 @@
 
 from functools import cached_property
 
+from cil_bench.caution import counted
 from cil_bench.identity import digest
+from cil_bench.plan import cautions
 from cil_bench.plan.settings import Setting
 from cil_bench.schedule.search.method_search import MethodSearch
+from cil_bench.schedule.search.sampling import proposals_behind
 from cil_bench.spec.trial import Trial
 from cil_bench.spec.values import Precision, Values
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.preparation import PreparedPlan
-from cil_bench.store.records import Candidate, Row
+from cil_bench.store.records import Candidate, Manifest, Row
 
 # A teacher's forward pass, relative to a training step.
 _TEACHER_COST = 0.35
@@ -18,6 +21,7 @@ _IN_PROTOCOL = {
     "split_seed",
     "resize",
     "interpolation",
+    "value_range",
     "shots",
     "full_first_task",
     "imbalance",
@@ -27,7 +31,13 @@ _IN_PROTOCOL = {
 
 class MethodTrials:
     def __init__(
-        self, setting: Setting, index: int, prepared: PreparedPlan, folder: OutputFolder, precision: Precision
+        self,
+        setting: Setting,
+        index: int,
+        prepared: PreparedPlan,
+        folder: OutputFolder,
+        precision: Precision,
+        manifest: Manifest,
     ) -> None:
         self.setting, self.index, self.method = setting, index, setting.methods[index]
         self.label = self.method.label
@@ -36,7 +46,11 @@ class MethodTrials:
         self.trials: list[Trial] = []
         """Empty until the settings are known."""
         if setting.tuning and index in setting.spaces:
-            self.search = MethodSearch(setting.spaces[index], setting.tuning.settings, self._candidate, folder.record)
+            space, search = setting.spaces[index], setting.tuning.settings
+            if not manifest.keeps_proposals:
+                recorded = [c for c in manifest.candidates if (c.setting, c.method) == (setting.name, self.label)]
+                manifest.proposals.update(proposals_behind(recorded, space, search))
+            self.search = MethodSearch(space, search, self._candidate, folder.record, manifest.proposals)
 
     def settle(self) -> bool:
         """Makes the trials for the seeds if their settings have just become known."""
@@ -44,8 +58,7 @@ class MethodTrials:
         if self.trials or (self.search and not winner):
             return False
         method = self.setting.resolver.resolve(self.index, winner.params) if winner else self.method
-        # Untuned methods get the validation images back too, or they would train on less than their rivals.
-        refit = bool(self.setting.tuning and self.setting.tuning.settings.refit)
+        refit = self.setting.refits
         self.trials = [self._prepared.trial(method, s, self._precision, False, refit) for s in self.setting.streams]
         return True
 
@@ -69,6 +82,8 @@ class MethodTrials:
         # Left out at its defaults, so that folders written without these keys still merge.
         test_split = spec.dataset.model_dump(include=_IN_PROTOCOL, exclude_defaults=True).items()
         protocol = digest(spec.dataset.name, spec.dataset.crop is False, size, spec.scenario.model_dump(), *test_split)
+        dataset = spec.dataset.name + ", uncropped" * (spec.dataset.crop is False)
+        plugin_data = self.setting.resolver.catalogue.data_digest([self.method.head.name, *self.method.parts])
         return [
             Row(
                 setting=self.setting.name,
@@ -76,11 +91,15 @@ class MethodTrials:
                 method=self.label,
                 seed=stream.seed,
                 track=self.method.track,
-                tuning=self._tuning(),
+                tuning=self.tuning,
                 reconstruction=any(recipe.reconstruction for recipe in self.method.recipes),
                 ours=self.method.ours,
                 backbone=self.method.backbone.title,
-                dataset=spec.dataset.name + ", uncropped" * (spec.dataset.crop is False),
+                dataset=dataset + ", other classes" * stream.has_other_classes,
+                cautions=self._cautions[position],
+                pool=self._prepared.pools[self.setting.name],
+                is_sampled=stream.source is not stream.source.whole(),
+                plugin_data=plugin_data,
                 leaked_images=self._prepared.images.leaked_images(stream),
                 claims=[claim for claim in self.setting.claims if claim.method == self.label],
                 key=self.trials[position].key if self.trials else None,
@@ -111,15 +130,28 @@ class MethodTrials:
         method = self.setting.resolver.resolve(self.index, params)
         return self._prepared.trial(method, self.setting.tuning.stream, self._precision, is_search=True)
 
-    def _tuning(self) -> str:
+    @cached_property
+    def _cautions(self) -> list[list[str]]:
+        """For each seed."""
+        setting, images = self.setting, self._prepared.images
+        return [
+            [caution.text for caution in (*cautions.of_data(setting, stream), *images.cautions(stream))]
+            + list(cautions.of_method(setting, stream, self.method))
+            for stream in setting.streams
+        ]
+
+    @property
+    def tuning(self) -> str:
         if not self.search or not self.setting.tuning:
-            return "not tuned"
-        return f"{self.search.size} trial{'s' * (self.search.size > 1)} on {self.setting.tuning.protocol}"
+            return self.setting.resolver.spec.methods[self.index].tuned or "not tuned"
+        return f"{counted(self.search.size, 'trial')} on {self.setting.tuning.protocol}"
 
 
-def trials_by_method(prepared: PreparedPlan, folder: OutputFolder, precision: Precision) -> list[MethodTrials]:
+def trials_by_method(
+    prepared: PreparedPlan, folder: OutputFolder, precision: Precision, manifest: Manifest
+) -> list[MethodTrials]:
     return [
-        MethodTrials(setting, index, prepared, folder, precision)
+        MethodTrials(setting, index, prepared, folder, precision, manifest)
         for setting in prepared.plan.settings
         for index in range(len(setting.methods))
     ]

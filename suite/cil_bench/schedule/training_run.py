@@ -33,7 +33,7 @@ def leased_storage(plan: Plan, folder: OutputFolder, study_id: str) -> Iterator[
 
 def train_remaining(prepared: PreparedPlan, coordinator: Coordinator, executor: Executor, storage: Storage) -> None:
     if not coordinator.agenda.is_empty:
-        checkpoints = prepared.plan.spec.checkpoints
+        checkpoints, plugins = prepared.plan.spec.checkpoints, prepared.plan.catalogue.user_plugins
         workspace = Workspace(
             storage=storage.location,
             lease=storage.lease,
@@ -41,7 +41,8 @@ def train_remaining(prepared: PreparedPlan, coordinator: Coordinator, executor: 
             checkpoint_seconds=checkpoints.every_seconds,
             share_first_task=checkpoints.share_first_task,
             plugin_archive=prepared.plugin_archive,
-            plugin_modules=[plugin.stem for plugin in prepared.plan.plugins],
+            plugins=[str(plugin.path) for plugin in plugins],
+            plugin_code={str(file): content for plugin in plugins for file, content in plugin.hashes.items()},
             code_version=code_version(),
         )
         with coordinator.progress:

@@ -41,13 +41,22 @@ DATASETS = {
 }
 
 
+MAX_NAME = 100
+
+
 def _one_line(text: str) -> str:
-    if not text.strip() or len(text) > 100 or any(unicodedata.category(letter) == "Cc" for letter in text):
-        raise ValueError("must be one line of 1 to 100 characters.")
+    if not text.strip() or len(text) > MAX_NAME or any(unicodedata.category(letter) == "Cc" for letter in text):
+        raise ValueError(f"must be one line of 1 to {MAX_NAME} characters.")
     return text
 
 
 Name = Annotated[str, AfterValidator(_one_line)]
+
+
+def _black_then_white(ends: list[float]) -> list[float]:
+    if len(ends) != 2 or ends[0] >= ends[1]:
+        raise ValueError("must be the value for black, then a higher one for white, as in [0, 4095].")
+    return ends
 
 
 class Dataset(Model):
@@ -57,6 +66,7 @@ class Dataset(Model):
     image_size: Side | None = None
     resize: Annotated[int, Field(ge=8, le=2048)] | None = added(None)
     interpolation: Interpolation = added("bilinear")
+    value_range: Annotated[list[float], AfterValidator(_black_then_white)] | None = added(None)
     validation: Annotated[float, Field(ge=0, lt=1)] = 0.1
     test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
     split_seed: Seed = 0
@@ -146,6 +156,8 @@ class MethodEntry(Model):
     train: Values = {}
     backbone: Values = {}
     search: Values | bool | None = None
+    tuned: Annotated[str, Field(min_length=1, max_length=300)] | None = None
+    """How its values were chosen, if that was done elsewhere."""
 
 
 class Asha(Model):

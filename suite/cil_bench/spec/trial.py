@@ -56,6 +56,8 @@ class Probe(Model):
     """The names of the modules that a forward pass calls."""
     pools_by_mean: bool
     """Whether the model's own embedding is just the mean of its feature map."""
+    lack_of_map: str | None
+    """Why the model has no feature map, if so. Its map is then its embedding."""
 
 
 class Trial(Model):
@@ -64,6 +66,7 @@ class Trial(Model):
     image_size: int
     resize: int | None = added(None)
     interpolation: Interpolation = added("bilinear")
+    value_range: list[float] | None = added(None)
     validation: float
     scored_on: Literal["test", "validation"]
     backbone: Backbone

@@ -1,27 +1,27 @@
 """What is known about a backbone, remembered so that the driver rarely has to import torch."""
 
-import hashlib
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
-from cil_bench.files import cache_folder, write_text
+from pydantic import ValidationError
+
+from cil_bench.files import cache_folder, file_hash, write_text
 from cil_bench.identity import digest
+from cil_bench.seals import is_sound
 from cil_bench.spec.schema import Backbone
 from cil_bench.spec.trial import Probe
 
 # Raise this when a probe finds more or other things, so that remembered ones are not used.
-_PROBE_VERSION = 3
+_PROBE_VERSION = 4
 
 
 def probed(backbone_json: str, image_size: int, weights_file: str | None) -> Probe:
-    content = []
-    if weights_file:
-        with Path(weights_file).open("rb") as file:
-            content = [hashlib.file_digest(file, "sha256").hexdigest()]
+    content = [file_hash(Path(weights_file))] if weights_file else []
     memo = cache_folder() / "backbones" / digest(_PROBE_VERSION, version("timm"), backbone_json, image_size, *content)
-    if memo.exists():
+    with suppress(FileNotFoundError, ValidationError):
         probe = Probe.model_validate_json(memo.read_bytes())
-        if probe.weights is None or (cache_folder() / probe.weights).exists():
+        if probe.weights is None or is_sound(cache_folder() / probe.weights):
             return probe
     from cil_bench.networks.probe import probe_backbone
 

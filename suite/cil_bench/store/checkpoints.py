@@ -1,7 +1,9 @@
 """A trial's checkpoints: after tasks, inside the current task, and the first task that trials share."""
 
+import copy
 import io
 import pickle
+import posixpath
 import time
 import zipfile
 from collections import OrderedDict
@@ -20,6 +22,7 @@ State = dict[str, Any]
 # Waiting this many times as long as a checkpoint took keeps their cost near 3%.
 _PAUSE_PER_SECOND_SAVING = 33
 _UNFINISHED = "unfinished.pt"
+_HOMES = "weights_elsewhere"
 
 
 class Checkpoints:
@@ -46,7 +49,7 @@ class Checkpoints:
 
     def save_task(self, number: int, state: State, keep_all: bool, is_last: bool) -> None:
         name = task_checkpoint(self._key, number)
-        self._save(name, state)
+        self._save(name, self._without_repeats(number, state) if keep_all else state)
         self._storage.delete(f"{self._folder}/{_UNFINISHED}")
         if not keep_all:
             # The one before stays while training goes on, in case this one is damaged.
@@ -70,6 +73,18 @@ class Checkpoints:
     def save_first_task(self, state: State) -> None:
         self._save(self._first_task, state)
 
+    def _without_repeats(self, number: int, state: State) -> State:
+        """Weights that the task left as they were stay in the checkpoint that first had them."""
+        earlier_name = task_checkpoint(self._key, number - 1)
+        if not (earlier := self._load(earlier_name)):
+            return state
+        network, before = copy.copy(state["learner"]["network"]), earlier["learner"]["network"]
+        repeats = [name for name, value in network.items() if _is_same(value, before.get(name))]
+        for name in repeats:
+            del network[name]
+        homes = {name: earlier.get(_HOMES, {}).get(name, posixpath.basename(earlier_name)) for name in repeats}
+        return state | {"learner": state["learner"] | {"network": network}, _HOMES: homes}
+
     def _task_files(self) -> list[str]:
         return [f"{self._folder}/{name}" for name in self._storage.names(self._folder) if name.startswith("task-")]
 
@@ -88,7 +103,24 @@ class Checkpoints:
 
 
 def load_checkpoint(storage: Storage, name: str) -> State | None:
-    """`None` if the file is missing or damaged."""
+    """`None` if the file is missing or damaged, or one is that holds some of its weights."""
+    if not (state := _read(storage, name)):
+        return None
+    homes = state.get(_HOMES, {})
+    for home in set(homes.values()):
+        earlier = _read(storage, posixpath.join(posixpath.dirname(name), home))
+        held, wanted = earlier["learner"]["network"] if earlier else {}, [key for key in homes if homes[key] == home]
+        if not held.keys() >= set(wanted):
+            return None
+        state["learner"]["network"].update({key: held[key] for key in wanted})
+    return state
+
+
+def _is_same(value: object, other: object) -> bool:
+    return isinstance(value, Tensor) and isinstance(other, Tensor) and value.dtype == other.dtype and value.equal(other)
+
+
+def _read(storage: Storage, name: str) -> State | None:
     try:
         data = storage.read(name)
         with zipfile.ZipFile(io.BytesIO(data)) as archive:

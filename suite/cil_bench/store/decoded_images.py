@@ -5,22 +5,45 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import NamedTuple
 
+from cil_bench.caution import Caution
+from cil_bench.data.findings import Findings
 from cil_bench.data.leakage import shared_images
 from cil_bench.data.sources.base import Source, Split
 from cil_bench.errors import InputError, listed
 from cil_bench.files import cache_folder
 from cil_bench.identity import digest
 from cil_bench.plan.settings import Stream
+from cil_bench.seals import seal, sealed_notes
 from cil_bench.spec.trial import ClassData, Framing
+from cil_bench.store.image_faults import Found, cautions_of, check_scale
 
 # Raise this when the same files decode to other pixels. It is part of the data's id, by which folders are merged.
 DECODING_VERSION = 1
 # Each holds one image at its full size.
 _MAX_THREADS = 8
+_SPLITS: tuple[Split, Split] = "train", "test"
 
-_Set = tuple[Source, str, Split, Framing, bool]
-"""A class's images in one split and framing, and whether they are uncropped."""
+
+class _Set(NamedTuple):
+    """A class's images in one split, as they are decoded."""
+
+    source: Source
+    name: str
+    split: Split
+    framing: Framing
+    value_range: tuple[float, ...]
+    uncropped: bool
+
+    @classmethod
+    def of(cls, stream: Stream, name: str, split: Split, uncropped: bool = False) -> "_Set":
+        return cls(stream.source, name, split, stream.framing, tuple(stream.dataset.value_range or ()), uncropped)
+
+
+def image_entry(fingerprint: str, framing: Framing, value_range: Sequence[float] = (), uncropped: bool = False) -> str:
+    how = [framing.size] if framing.is_plain and not uncropped else [*framing, uncropped]
+    return f"images/{digest(DECODING_VERSION, fingerprint, *how, *value_range)}.npy"
 
 
 class DecodedImages:
@@ -29,16 +52,15 @@ class DecodedImages:
         self._announce, self._entries = announce, entries
         self._announcing = threading.Lock()
         self._decoded: dict[_Set, str] = {}
-        self._leaks: dict[tuple[Source, frozenset[str], Framing], int] = {}
+        self._findings: dict[_Set, Findings] = {}
+        self._leaks: dict[frozenset[_Set], int] = {}
 
     def prepare(self, streams: Sequence[tuple[Stream, bool]], uncropped_too: bool) -> None:
         """Each stream comes with whether it is a search's, which never reads test images."""
-        splits: tuple[Split, Split] = "train", "test"
         wanted = dict.fromkeys(
-            (stream.source, name, split, stream.framing, uncropped)
+            _Set.of(stream, name, split, uncropped)
             for stream, is_search in streams
-            for name in stream.classes
-            for split in splits[: 1 if is_search else 2]
+            for name, split in _places(stream, is_search)
             for uncropped in {False, uncropped_too and split == "train"}
         )
         pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
@@ -47,32 +69,36 @@ class DecodedImages:
         finally:
             pool.shutdown(cancel_futures=True)
         if problems:
-            raise InputError(listed(dict.fromkeys(problems)))
+            is_cached = any(str(cache_folder() / "datasets") in problem for problem in problems)
+            fix = "\nThe cache's download is damaged. Run `cil-bench cache --clear datasets`, and then this again."
+            raise InputError(listed(dict.fromkeys(problems)) + fix * is_cached)
         for stream, is_search in streams:
-            for warning in stream.source.warnings:
-                self._announce(f"Warning: {warning}")
+            check_scale(stream, self._found(stream, is_search))
+            for caution in self.cautions(stream, is_search):
+                self._announce(f"Warning: {caution}")
             if not is_search:
                 self.leaked_images(stream)
+
+    def cautions(self, stream: Stream, is_search: bool = False) -> list[Caution]:
+        return list(cautions_of(stream, self._found(stream, is_search)))
 
     def class_data(self, stream: Stream, name: str, is_search: bool, uncropped: bool) -> ClassData:
         return ClassData(
             name=name,
-            train=self._decoded[stream.source, name, "train", stream.framing, False],
+            train=self._decoded[_Set.of(stream, name, "train")],
             train_images=stream.source.count(name, "train"),
-            test=None if is_search else self._decoded[stream.source, name, "test", stream.framing, False],
-            uncropped=self._decoded[stream.source, name, "train", stream.framing, True] if uncropped else None,
+            test=None if is_search else self._decoded[_Set.of(stream, name, "test")],
+            uncropped=self._decoded[_Set.of(stream, name, "train", uncropped=True)] if uncropped else None,
         )
 
     def leaked_images(self, stream: Stream) -> int:
         """This only warns, because official data sets have such images too."""
-        source, framing = stream.source, stream.framing
-        if (key := (source, frozenset(stream.classes), framing)) not in self._leaks:
-            splits: tuple[Split, Split] = "train", "test"
+        if (key := frozenset(_Set.of(stream, name, "train") for name in stream.classes)) not in self._leaks:
             train, test = (
-                {n: cache_folder() / self._decoded[source, n, s, framing, False] for n in stream.classes}
-                for s in splits
+                {name: cache_folder() / self._decoded[_Set.of(stream, name, split)] for name in stream.classes}
+                for split in _SPLITS
             )
-            pairs = shared_images(train, test, framing)
+            pairs, source = shared_images(train, test, stream.framing), stream.source
             self._leaks[key] = len(pairs)
             lines = (
                 f"  {source.describe(name, 'test', row)} = {source.describe(other, 'train', other_row)}"
@@ -82,21 +108,29 @@ class DecodedImages:
                 self._announce(f"Warning: {len(pairs):,} of the test images are also training images:\n{listed(lines)}")
         return self._leaks[key]
 
+    def _found(self, stream: Stream, is_search: bool) -> Found:
+        return {place: self._findings[_Set.of(stream, *place)] for place in _places(stream, is_search)}
+
     def _decode(self, key: _Set) -> str | None:
         """Returns what is wrong, if anything."""
-        source, name, split, framing, uncropped = key
-        how = [framing.size] if framing.is_plain and not uncropped else [*framing, uncropped]
+        source, name, split, framing, value_range, uncropped = key
         try:
-            entry = f"images/{digest(DECODING_VERSION, source.fingerprint(name, split), *how)}.npy"
-            if not (cache_folder() / entry).exists():
+            entry = image_entry(source.fingerprint(name, split), framing, value_range, uncropped)
+            file = cache_folder() / entry
+            # One that another driver sent here has no findings.
+            if not (notes := sealed_notes(file)):
                 from cil_bench.data.decoding import decode
 
                 with self._announcing:
                     self._announce(f"Decoding images into {cache_folder()}")
-                load = partial(source.load, name, split)
-                decode(load, source.count(name, split), framing, uncropped, cache_folder() / entry)
+                load = partial(source.load, name, split, value_range)
+                seal(file, notes := vars(decode(load, source.count(name, split), framing, uncropped, file)))
         except InputError as error:
             return str(error)
-        self._decoded[key] = entry
+        self._decoded[key], self._findings[key] = entry, Findings(**notes)
         self._entries.add(entry)
         return None
+
+
+def _places(stream: Stream, is_search: bool) -> list[tuple[str, Split]]:
+    return [(name, split) for name in stream.classes for split in _SPLITS[: 1 if is_search else 2]]

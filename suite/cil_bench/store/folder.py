@@ -2,9 +2,11 @@
 
 import json
 import re
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -25,6 +27,8 @@ _DERIVED = (
     "gallery",
     "analysis",
     "mlflow.db",
+    "resolved-spec.yaml",
+    "plugins.zip",
 )
 
 
@@ -43,6 +47,10 @@ class OutputFolder:
     @property
     def checkpoints(self) -> str:
         return str(self.path / "checkpoints")
+
+    @property
+    def has_manifest(self) -> bool:
+        return (self.path / _MANIFEST).exists()
 
     def manifest(self) -> Manifest:
         file = self.path / _MANIFEST
@@ -88,12 +96,28 @@ class OutputFolder:
     def save_record(self, record: Record) -> None:
         write_text(self._record_file(record.trial.key), record.model_dump_json())
 
+    def copy_aside(self) -> Path:
+        """Makes an output folder within this one of the present study, without its checkpoints and MLflow store."""
+        manifest = self.manifest().model_copy(update={"earlier": []})
+        places = (self.path / "earlier" / f"{number}-{default_folder(manifest.name).name}" for number in count(1))
+        copy = OutputFolder(next(place for place in places if not place.exists()))
+        keys = {entry.key for entries in (manifest.rows, manifest.candidates) for entry in entries if entry.key}
+        derived = [self.path / name for name in _DERIVED if name != "mlflow.db"]
+        for path in filter(Path.exists, [*derived, *self.path.glob("tuned*.yaml"), *map(self._record_file, keys)]):
+            (target := copy.path / path.relative_to(self.path)).parent.mkdir(parents=True, exist_ok=True)
+            if path.is_dir():
+                shutil.copytree(path, target)
+            else:
+                shutil.copy(path, target)
+        copy.save_manifest(manifest)
+        return copy.path
+
     def check_usable(self) -> None:
         """Refuses a folder that is busy, or that holds someone else's files."""
         if (self.path / ".lock").exists():
             with self.locked():
                 pass
-        if (self.path / _MANIFEST).exists():
+        if self.has_manifest:
             self.manifest()
         elif self.path.is_file():
             raise InputError(f"--out {self.path} is a file. Name a folder.")
@@ -110,7 +134,7 @@ class OutputFolder:
         except OSError as error:
             raise InputError(f"cannot create --out {self.path}: {error.strerror}.") from None
         with self.locked():
-            if not (self.path / _MANIFEST).exists():
+            if not self.has_manifest:
                 self.save_manifest(Manifest(id=uuid.uuid4().hex[:12]))
             yield self.manifest()
 

@@ -4,15 +4,17 @@ import zipfile
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from hashlib import sha256
 
 from cil_bench.errors import InputError
 from cil_bench.files import cache_folder, replacing
 from cil_bench.identity import digest
+from cil_bench.plan.data_identity import pool_of
 from cil_bench.plan.settings import Plan, Setting, Stream
 from cil_bench.plan.trials import describe_trial
-from cil_bench.plan.view import pool_advice
+from cil_bench.plan.view import pool_advice, warnings_of
 from cil_bench.plugin import PROTOTYPES
-from cil_bench.spec.catalogue import python_files
+from cil_bench.seals import seal
 from cil_bench.spec.method import Method
 from cil_bench.spec.space import Choice
 from cil_bench.spec.trial import Probe, Trial
@@ -31,6 +33,7 @@ class PreparedPlan:
         self._probe = cache(probed)
         for setting in plan.settings:
             self._prepare(setting)
+        self.pools = {setting.name: pool_of(setting) for setting in plan.settings}
         self.plugin_archive = self._archive_plugins() if plan.plugins else None
 
     def trial(
@@ -53,6 +56,8 @@ class PreparedPlan:
         streams += [(setting.tuning.stream, True)] if setting.tuning else []
         if absence := next(filter(None, (stream.source.absence for stream, _ in streams)), None):
             raise setting.resolver.document.error(("dataset",), f"the images are needed to train. {absence}")
+        for warning in warnings_of(setting):
+            self._announce(f"Warning: {warning}")
         crops_at_random = False
         for index, method in enumerate(setting.methods):
             variants = [
@@ -77,12 +82,18 @@ class PreparedPlan:
             probe = self._probed(method, size)
         except InputError as error:
             raise document.error(key, str(error)) from None
+        readers = [name for name, part in method.parts.items() if part.reads_positions]
+        needs = [method.head.name] * (PROTOTYPES in method.head.provides) + readers
+        if probe.lack_of_map and needs:
+            problem = f"{needs[0]} needs a feature map, and {method.backbone.name} has none: {probe.lack_of_map}."
+            raise document.error(("methods", index), f"{problem} Give this method another backbone.")
+        if probe.lack_of_map and method.backbone.pool == "mean":
+            self._announce(f"Warning: {method.backbone.name} has no feature map to average: {probe.lack_of_map}.")
         if PROTOTYPES in method.head.provides and probe.positions == 1:
             problem = f"prototypes need a feature map, and {method.backbone.name} leaves one position at {size} pixels."
             raise document.error(("methods", index), f"{problem} Raise dataset.image_size, or use resnet32.")
         if not probe.pools_by_mean and method.leaves_pool_unstated:
             self._announce(f"Warning: {pool_advice(method.backbone.name)}")
-        readers = [name for name, part in method.parts.items() if part.reads_positions]
         if readers and method.backbone.pool == "model" and not probe.pools_by_mean:
             problem = f"{readers[0]} reads the feature map's positions, which `pool: model` leaves out."
             raise document.error(("methods", index), f"{problem} Give this method `backbone: {{pool: mean}}`.")
@@ -93,15 +104,16 @@ class PreparedPlan:
             self.entries.add(probe.weights)
 
     def _archive_plugins(self) -> str:
-        """The user's code as it is now. Workers import this copy, so they need not see the user's folder."""
-        files = {
-            file.relative_to(plugin.parent).as_posix(): file.read_bytes()
-            for plugin in self.plan.plugins
-            for file in python_files(plugin)
-        }
-        entry = f"plugins/{digest({name: code.hex() for name, code in files.items()})}.zip"
+        """The user's code as it is now, and the files beside it that importing it read."""
+        files: dict[str, bytes] = {}
+        for plugin in self.plan.catalogue.user_plugins:
+            read = [name for name, content in plugin.opened().items() if content and not name.startswith("..")]
+            paths = {name: plugin.path.parent / name for name in read} | plugin.code
+            files |= {name: path.read_bytes() for name, path in paths.items()}
+        entry = f"plugins/{digest({name: sha256(content).hexdigest() for name, content in files.items()})}.zip"
         with replacing(cache_folder() / entry) as scratch, zipfile.ZipFile(scratch, "w") as archive:
             for name, code in files.items():
                 archive.writestr(name, code)
+        seal(cache_folder() / entry)
         self.entries.add(entry)
         return entry

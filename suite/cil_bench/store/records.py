@@ -9,7 +9,8 @@ from cil_bench.spec.trial import Trial
 from cil_bench.spec.values import Precision, Values
 
 # Each format only adds fields, whose defaults open the older ones. Format 2 adds `ours`, `dataset`, `backbone` and
-# `leaked_images` to rows. Format 3 adds `claims` and top-5 counts, and its checkpoints leave out pretrained weights.
+# `leaked_images` to rows. Format 3 adds `claims`, `cautions`, what tells data apart, top-5 counts, the libraries'
+# versions, proposals and earlier searches; its checkpoints leave out weights that are pretrained or stored before.
 FORMAT = 3
 
 
@@ -50,6 +51,13 @@ class Row(Model):
     leaked_images: int = 0
     """Test images that are also training images."""
     claims: list[Claim] = []
+    cautions: list[str] = []
+    pool: str = ""
+    """Equal for all seeds on the same data: a digest of the images from which a seed draws its classes and samples."""
+    is_sampled: bool = False
+    """Whether each seed trains on other images of a class."""
+    plugin_data: str = ""
+    """A digest of the data files that the method's plug-ins read."""
     key: str | None = None
     """The trial; unknown until the method's search has ended."""
     search_failure: str | None = None
@@ -79,3 +87,13 @@ class Manifest(Model):
     candidates: list[Candidate] = []
     earlier: list[Row] = []
     """Finished rows that the spec no longer asks for."""
+    earlier_candidates: list[Candidate] = []
+    """The last searches of methods that no longer search."""
+    proposals: dict[str, Values] = {}
+    """What Optuna answered, by a digest of the question. Searches add to it."""
+    places: list[str] = []
+    """Digests of where the data sets were."""
+
+    @property
+    def keeps_proposals(self) -> bool:
+        return self.format >= 3

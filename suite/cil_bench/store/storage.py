@@ -13,6 +13,7 @@ from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 
 from cil_bench.files import cache_folder, replacing
+from cil_bench.seals import is_sound, seal
 
 
 class SupersededError(Exception):
@@ -91,19 +92,21 @@ class Storage:
 
     def publish(self, entry: str) -> None:
         """Offers one of the driver's cache entries to other nodes."""
-        if not self._files.exists(self._path(f"inputs/{entry}")):
-            with (cache_folder() / entry).open("rb") as source, self.writing(f"inputs/{entry}") as target:
+        offered, own = self._path(f"inputs/{entry}"), cache_folder() / entry
+        if not self._files.exists(offered) or self._files.size(offered) != own.stat().st_size:
+            with own.open("rb") as source, self.writing(f"inputs/{entry}") as target:
                 shutil.copyfileobj(source, target)
 
     def local_copy(self, entry: str) -> Path:
-        """A cache entry on this node, fetched once if the node lacks it."""
+        """A cache entry on this node, fetched if the node has no sound copy."""
         path = cache_folder() / entry
-        if not path.exists():
+        if not is_sound(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(f"{path}.lock"):
-                if not path.exists():
+                if not is_sound(path):
                     with replacing(path) as scratch:
                         self._files.get_file(self._path(f"inputs/{entry}"), str(scratch))
+                    seal(path)
         return path
 
     def _end_lease(self, lease: str) -> None:

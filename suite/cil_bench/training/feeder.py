@@ -61,7 +61,7 @@ class Feeder:
         passes = [torch.randperm(len(images), generator=generator) for _ in range(self._train.repeats)]
         batches = list(torch.cat(passes).split(self._train.batch_size))
         if len(batches) > 1 and len(batches[-1]) == 1:
-            # Batch normalisation cannot train on one image.
+            # One image would give batch norm poor statistics.
             batches[-2:] = [torch.cat(batches[-2:])]
         trunks = cache(partial(self._trunks, images, network))
         stored, is_frozen = self._stored(images, network), not network.encoder.trainable_parameters()

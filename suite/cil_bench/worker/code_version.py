@@ -17,3 +17,8 @@ def code_version() -> str:
         for file in sorted(Path(spec.origin).parent.rglob("*.py")):
             source.update(file.read_text(encoding="utf-8").encode())
     return f"{version('cil-bench')}+{source.hexdigest()[:10]}"
+
+
+@cache
+def library_versions() -> str:
+    return ", ".join(f"{name} {version(name)}" for name in ("torch", "torchvision", "timm"))

@@ -24,7 +24,10 @@ class Workspace(Model):
     checkpoint_seconds: float
     share_first_task: bool
     plugin_archive: str | None
-    plugin_modules: list[str]
+    plugins: list[str]
+    """Their paths on the driver."""
+    plugin_code: dict[str, str]
+    """The hashes of their code, by its paths there."""
     code_version: str
 
 
@@ -40,8 +43,10 @@ class Event(Model):
     steps: list[ResultAfterTask] | None = None
     """All steps so far, whenever there is a new one."""
     failure: Failure | None = None
+    opened: dict[str, dict[str, str | None]] = {}
+    """By plug-in, the files that it has been seen to open since the last such event."""
 
     @property
     def is_progress(self) -> bool:
         """Nothing is lost if such an event is dropped."""
-        return not self.first_task_stored and self.steps is None and self.failure is None
+        return not self.first_task_stored and self.steps is None and self.failure is None and not self.opened

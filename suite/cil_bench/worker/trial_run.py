@@ -29,12 +29,18 @@ from cil_bench.training.allocator import keep_freed_memory
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
 from cil_bench.training.torch_settings import restoring_torch_settings
+from cil_bench.worker.code_version import library_versions
 from cil_bench.worker.extraction import Extraction
 from cil_bench.worker.jobs import Event, Job, Workspace
+from cil_bench.worker.plugins import with_opened_files
 
 
 def run_job(job: Job, workspace: Workspace, catalogue: Catalogue) -> Iterator[Event]:
     """Never raises for a fault of the trial: the last event carries it."""
+    return with_opened_files(_events(job, workspace, catalogue), catalogue)
+
+
+def _events(job: Job, workspace: Workspace, catalogue: Catalogue) -> Iterator[Event]:
     try:
         with restoring_torch_settings():
             yield from _TrialRun(job, workspace, catalogue).events()
@@ -155,6 +161,7 @@ class _TrialRun:
                 "stored_bytes": learner.stored_bytes(),
                 "device": torch.cuda.get_device_name() if self.device.type == "cuda" else "cpu",
                 "code_version": self.workspace.code_version,
+                "libraries": library_versions(),
                 "weights": self._pretrained.description if self._pretrained and not task else None,
             }
             self._score_and_save(learner, state, of_training)

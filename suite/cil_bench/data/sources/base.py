@@ -7,14 +7,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
+from cil_bench.caution import Caution
 from cil_bench.errors import InputError
 from cil_bench.files import cache_folder, write_text
-from cil_bench.identity import digest
+from cil_bench.identity import digest, is_digest
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 Split = Literal["train", "test"]
+ValueRange = Sequence[float] | None
+"""The values that become black and white, in images of more than 8 bits."""
 
 
 class Source(ABC):
@@ -24,7 +27,9 @@ class Source(ABC):
     """In the order of the data set's label ids."""
     absence: str | None = None
     """If a study can be planned but the images are not here: how to supply them."""
-    warnings: Sequence[str] = ()
+    warnings: Sequence[Caution] = ()
+    has_other_classes = False
+    """True if it goes by a published data set's name, and has none of the published lists of classes."""
 
     def in_sorted_order(self, names: list[str]) -> list[str]:
         return sorted(names)
@@ -36,6 +41,14 @@ class Source(ABC):
     def grouped(self, order: list[str]) -> list[str]:
         """A shuffled order, in which classes that must be taught together are together again."""
         return order
+
+    def whole(self) -> "Source":
+        """Before a seed drew some of its images."""
+        return self
+
+    def skipped(self, name: str) -> Sequence[str]:
+        """The files among a class's images that look like images and are not read. It must have been counted."""
+        return ()
 
     def describe(self, name: str, split: Split, row: int) -> str:
         return f"{split} image {row + 1} of '{name}'"
@@ -49,7 +62,7 @@ class Source(ABC):
         """Changes when the class's images do, and not when they move."""
 
     @abstractmethod
-    def load(self, name: str, split: Split) -> Iterator["Image"]: ...
+    def load(self, name: str, split: Split, value_range: ValueRange = None) -> Iterator["Image"]: ...
 
 
 class ImageFile(NamedTuple):
@@ -76,21 +89,21 @@ class FileSource(Source):
             stats = map(os.stat, (file.path for file in files))
             listing = [(file, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for file, s in zip(files, stats, strict=True)]
             memo = cache_folder() / "fingerprints" / digest(listing)
-            if memo.exists():
-                return memo.read_text()
+            if memo.exists() and is_digest(known := memo.read_text(errors="replace")):
+                return known
             fingerprint = digest([(hashlib.sha256(Path(path).read_bytes()).hexdigest(), box) for path, box in files])
         except OSError as error:
             raise InputError(f"cannot read {error.filename}: {error.strerror}.") from None
         write_text(memo, fingerprint)
         return fingerprint
 
-    def load(self, name: str, split: Split) -> Iterator["Image"]:
+    def load(self, name: str, split: Split, value_range: ValueRange = None) -> Iterator["Image"]:
         from cil_bench.data.decoding import open_image
 
         problems = []
         for file in self.files(name, split):
             try:
-                yield open_image(*file)
+                yield open_image(*file, value_range)
             except InputError as error:
                 problems.append(str(error))
         if problems:

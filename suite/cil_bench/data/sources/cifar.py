@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from cil_bench.data.archives import Archive
-from cil_bench.data.sources.base import Split
+from cil_bench.data.sources.base import Split, ValueRange
 from cil_bench.data.sources.published import Published
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class _Cifar(Published):
     def fingerprint(self, name: str, split: Split) -> str:
         return hashlib.sha256(self._images[name, split].tobytes()).hexdigest()
 
-    def load(self, name: str, split: Split) -> Iterator["Image"]:
+    def load(self, name: str, split: Split, value_range: ValueRange = None) -> Iterator["Image"]:
         from PIL import Image
 
         return map(Image.fromarray, self._images[name, split].transpose(0, 2, 3, 1))

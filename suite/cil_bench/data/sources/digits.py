@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
-from cil_bench.data.sources.base import Source, Split
+from cil_bench.data.sources.base import Source, Split, ValueRange
 from cil_bench.identity import digest
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class Digits(Source):
     def fingerprint(self, name: str, split: Split) -> str:
         return digest("digits", name, split)
 
-    def load(self, name: str, split: Split) -> Iterator["Image"]:
+    def load(self, name: str, split: Split, value_range: ValueRange = None) -> Iterator["Image"]:
         from PIL import Image
         from sklearn.datasets import load_digits
 

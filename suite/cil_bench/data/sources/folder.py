@@ -1,13 +1,15 @@
 import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from cil_bench.caution import Caution, counted
+from cil_bench.data.formats import is_image, looks_like_image
 from cil_bench.data.names import composed
 from cil_bench.data.sources.base import FileSource, ImageFile, Split
 from cil_bench.data.sources.seeded_split import SeededSplit
 from cil_bench.errors import InputError
 
-_EXTENSIONS = {".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 _TRAIN, _TEST = ("train", "training"), ("test", "testing", "val", "valid", "validation")
 
 
@@ -30,24 +32,39 @@ class Folder(FileSource):
             raise InputError(f"{train or root} has no folders. Put each class's images in a folder of its own.")
         if not train and (nested := next((path for path in inside.values() if (path / "train").is_dir()), None)):
             raise InputError(f"{nested} holds a train/ folder, so it is not a class. Name it as the root.")
-        self.warnings = [
-            f"class '{name}' is in {test} but not in {train}, so it is left out."
-            for name in sorted(self._folders["test"].keys() - self._folders["train"].keys())
-        ]
+        if test and not self._folders["test"] and loose_images(test):
+            raise InputError(f"{test} holds images but no class folders. Put each into {test.name}/<class>/.")
+        self.warnings = list(self._left_out(inside))
         self._listed: dict[tuple[str, Split], list[ImageFile]] = {}
+        self._skipped: dict[str, list[str]] = defaultdict(list)
+
+    def _left_out(self, inside: dict[str, Path]) -> Iterator[Caution]:
+        train, test = self._places.values()
+        for name in sorted(self._folders["test"].keys() - self._folders["train"].keys()):
+            yield Caution(f"The class '{name}' is in {test.name}/ but not in {train.name}/, so it is left out.")
+        if loose := [path for place in dict.fromkeys([train, test]) for path in loose_images(place)]:
+            yield Caution(f"Left out, as in no class's folder: {counted(len(loose), 'image')}.", loose)
+        for name, path in inside.items():
+            if self.is_split and name.lower() in (*_TRAIN, *_TEST) and path not in (train, test):
+                yield Caution(f"The folder {name}/ is not used. Validation images are drawn from {train.name}/.")
+
+    def skipped(self, name: str) -> Sequence[str]:
+        return self._skipped[name]
 
     def files(self, name: str, split: Split) -> list[ImageFile]:
         is_whole = not self.is_split
         if (name, split) not in self._listed:
             folder = self._folders[split].get(name)
-            found = list(map(ImageFile, images_under(folder))) if folder else []
+            found = list(map(ImageFile, images_under(folder, self._skipped[name]))) if folder else []
             if is_whole and len(found) == 1:
                 raise InputError(f"class '{name}' has one image in {folder}, but needs one to train and one to test.")
             parts = self._test_split.apply(name, found) if is_whole else {split: found}
             self._listed |= {(name, part): files for part, files in parts.items()}
         if not self._listed[name, split]:
             place = self._places[split] / name
-            raise InputError(f"class '{name}' has no images in {place}. Add some, or leave it out of scenario.order.")
+            unread = next((path for path in self._skipped[name] if Path(path).is_relative_to(place)), None)
+            fix = f"Files such as {unread} cannot be read: convert them" if unread else "Add some"
+            raise InputError(f"class '{name}' has no images in {place}. {fix}, or leave it out of scenario.order.")
         return self._listed[name, split]
 
 
@@ -59,15 +76,22 @@ def visible(folder: Path) -> list[os.DirEntry[str]]:
     return sorted(entries, key=lambda entry: composed(entry.name))
 
 
-def images_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[str]:
+def loose_images(folder: Path) -> list[str]:
+    return [entry.path for entry in visible(folder) if not entry.is_dir() and is_image(entry.name)]
+
+
+def images_under(folder: Path, skipped: list[str], above: frozenset[Path] = frozenset()) -> Iterator[str]:
+    """Adds to `skipped` what only looks like an image."""
     real = folder.resolve()
     if any(visited.is_relative_to(real) for visited in above):
         raise InputError(f"{folder} links back to {real}, which holds it. Remove the link.")
     for entry in visible(folder):
         if entry.is_dir():
-            yield from images_under(Path(entry.path), above | {real})
-        elif entry.name[entry.name.rfind(".") :].lower() in _EXTENSIONS:
+            yield from images_under(Path(entry.path), skipped, above | {real})
+        elif is_image(entry.name):
             yield entry.path
+        elif entry.is_file() and looks_like_image(entry.path):
+            skipped.append(entry.path)
 
 
 def _subfolders(folder: Path) -> dict[str, Path]:

@@ -1,19 +1,34 @@
 """Subsets of ImageNet (Deng et al., 2009). Their test labels are not public, so `val/` is the test split."""
 
-from pathlib import Path
+from typing import ClassVar
 
+from cil_bench.caution import Caution
 from cil_bench.data.archives import Archive
 from cil_bench.data.sources.base import ImageFile, Split
-from cil_bench.data.sources.folder import Folder, images_under, visible
+from cil_bench.data.sources.folder import Folder, images_under, loose_images, visible
+from cil_bench.data.sources.imagenet_labels import validation_classes
 from cil_bench.data.sources.published import Listing, PublishedFiles
 from cil_bench.errors import InputError
+from cil_bench.identity import digest
 
 
-def _in_folders(root: Path, classes: list[str], split: Split) -> list[tuple[str, Split, ImageFile]]:
-    return [(name, split, ImageFile(path)) for name in classes for path in images_under(root / name)]
+class _Subset(PublishedFiles):
+    lists: ClassVar[dict[str, str]] = {}
+    """The published lists of classes, by the digest of their sorted WordNet ids."""
+
+    def _in_folders(self, folder: str, classes: list[str], split: Split) -> list[tuple[str, Split, ImageFile]]:
+        paths = ((name, images_under(self.root / folder / name, self._skipped[name])) for name in classes)
+        return [(name, split, ImageFile(path)) for name, of_class in paths for path in of_class]
+
+    def _name_list(self, classes: list[str]) -> None:
+        known = self.lists.get(digest(sorted(classes)))
+        self.has_other_classes = known is None
+        if len(self.lists) > 1 or not known:
+            what = known or f"no published list of {self.folder_name}, so the results do not compare with papers'"
+            self.warnings = [*self.warnings, Caution(f"The {len(classes)} classes are {what}.")]
 
 
-class TinyImageNet(PublishedFiles):
+class TinyImageNet(_Subset):
     """From Stanford's CS231n. Label ids follow the sorted WordNet ids."""
 
     folder_name = "tiny-imagenet-200"
@@ -25,18 +40,24 @@ class TinyImageNet(PublishedFiles):
     def read_annotations(self) -> Listing:
         classes = sorted((self.root / "wnids.txt").read_text(encoding="utf-8-sig").split())
         lines = (self.root / "val" / "val_annotations.txt").read_text(encoding="utf-8-sig").splitlines()
-        images = _in_folders(self.root / "train", classes, "train")
+        images = self._in_folders("train", classes, "train")
         for file, name, *_ in sorted(filter(None, map(str.split, lines))):
             images.append((name, "test", ImageFile(str(self.root / "val" / "images" / file))))
         return classes, images
 
 
-class ImageNet100(PublishedFiles):
+class ImageNet100(_Subset):
     """The class folders that are there. Of all 1,000, it takes the first 100 of the literature's order 1993."""
 
     folder_name = "imagenet100"
     contents = "train/<WordNet id>/ and val/<WordNet id>/, for 100 classes of ImageNet or all 1,000"
     class_count = 100
+    lists = {
+        "b318d52ba147c78c1afb": "the first 100 of ImageNet in order 1993",
+        "dbb21e18a3a16c9f1fff": "ImageNet's first 100 by WordNet id, as in PODNet's code",
+        "062273b47c9d66737eb8": "the list of Contrastive Multiview Coding (Tian et al.)",
+        "c28f0d07c7edcb5add03": "those of mini-ImageNet",
+    }
 
     def read_annotations(self) -> Listing:
         from numpy.random import RandomState
@@ -46,32 +67,35 @@ class ImageNet100(PublishedFiles):
             classes = sorted(classes[label] for label in RandomState(1993).permutation(1000)[:100])
         if not 0 < len(classes) <= self.class_count:
             raise InputError(f"{self.root / 'train'} has {len(classes)} classes. It must hold {self.contents}.")
-        return classes, _in_folders(self.root / "train", classes, "train") + _in_folders(
-            self.root / "val", classes, "test"
-        )
+        self._name_list(classes)
+        train = self._in_folders("train", classes, "train")
+        if (self.root / "val" / classes[0]).is_dir() or not (loose := loose_images(self.root / "val")):
+            return classes, train + self._in_folders("val", classes, "test")
+        labelled = validation_classes(self.root, loose)
+        return classes, train + [(name, "test", ImageFile(path)) for path, name in labelled.items()]
 
 
-class ImageNetR(PublishedFiles):
+class ImageNetR(_Subset):
     """Renditions of 200 classes (Hendrycks et al., 2021). Its makers give no training split; papers share one."""
 
     folder_name = "imagenet-r"
     contents = "train/<WordNet id>/ and test/<WordNet id>/, or the class folders as the archive unpacks"
     class_count = 200
+    lists = {"6e5f4b00ca92f01e33a7": "ImageNet-R's"}
 
     def read_annotations(self) -> Listing:
         folder = Folder(self.root, self.test_split)
-        self.warnings = folder.warnings
-        if not folder.is_split:
-            self.warnings = [
-                f"{self.root} has no train/ and test/, so it is split at random, and not as in the papers."
-            ]
+        own_split = Caution("The data set has no train/ and test/, so it is split at random, and not as in the papers.")
+        self.warnings = [*folder.warnings, *[own_split] * (not folder.is_split)]
+        self._name_list(folder.classes)
         splits: tuple[Split, Split] = "train", "test"
-        return folder.classes, [
-            (n, split, file) for n in folder.classes for split in splits for file in folder.files(n, split)
-        ]
+        images = [(n, split, file) for n in folder.classes for split in splits for file in folder.files(n, split)]
+        self._skipped |= {name: list(folder.skipped(name)) for name in folder.classes}
+        return folder.classes, images
 
 
 class ImageNetA(ImageNetR):
     """Photographs of 200 classes that ResNet-50 gets wrong (Hendrycks et al., 2021), laid out in the same ways."""
 
     folder_name = "imagenet-a"
+    lists = {"63ad1543c6f61e49bead": "ImageNet-A's"}

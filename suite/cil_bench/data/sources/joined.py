@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from cil_bench.data.sources.base import Source, Split
+from cil_bench.data.sources.base import Source, Split, ValueRange
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -31,6 +31,10 @@ class Joined(Source):
     def grouped(self, order: list[str]) -> list[str]:
         return sorted(order, key=lambda name: self.members().index(self._origins[name][0]))
 
+    def skipped(self, name: str) -> Sequence[str]:
+        source, own = self._origins[name]
+        return source.skipped(own)
+
     def describe(self, name: str, split: Split, row: int) -> str:
         source, own = self._origins[name]
         return source.describe(own, split, row)
@@ -43,6 +47,6 @@ class Joined(Source):
         source, own = self._origins[name]
         return source.fingerprint(own, split)
 
-    def load(self, name: str, split: Split) -> Iterator["Image"]:
+    def load(self, name: str, split: Split, value_range: ValueRange = None) -> Iterator["Image"]:
         source, own = self._origins[name]
-        return source.load(own, split)
+        return source.load(own, split, value_range)

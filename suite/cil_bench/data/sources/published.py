@@ -2,13 +2,14 @@
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import TYPE_CHECKING, ClassVar
 
+from cil_bench.caution import Caution
 from cil_bench.data.archives import Archive
-from cil_bench.data.sources.base import FileSource, ImageFile, Source, Split
+from cil_bench.data.sources.base import FileSource, ImageFile, Source, Split, ValueRange
 from cil_bench.data.sources.seeded_split import SeededSplit
 from cil_bench.errors import InputError
 
@@ -39,6 +40,10 @@ class Published(Source):
         except (OSError, ValueError, LookupError, EOFError, UnpicklingError) as error:
             problem = f"the files in {self.root} are damaged ({type(error).__name__}: {error})."
             raise InputError(f"{problem} Unpack the data set again.") from None
+        if len(self.classes) != self.class_count and not self.has_other_classes:
+            self.has_other_classes = True
+            problem = f"has {len(self.classes):,} classes, where the published one has {self.class_count}"
+            self.warnings = [*self.warnings, Caution(f"This copy of the data set {problem}.")]
 
     @property
     def _or_archive(self) -> str:
@@ -55,12 +60,16 @@ class Published(Source):
 class PublishedFiles(Published, FileSource):
     def read(self) -> None:
         self._listed: dict[tuple[str, Split], list[ImageFile]] = defaultdict(list)
+        self._skipped: dict[str, list[str]] = defaultdict(list)
         self.classes, images = self.read_annotations()
         for name, split, file in images:
             self._listed[name, split].append(file if self.crop else ImageFile(file.path))
 
     @abstractmethod
     def read_annotations(self) -> Listing: ...
+
+    def skipped(self, name: str) -> Sequence[str]:
+        return self._skipped[name]
 
     def files(self, name: str, split: Split) -> list[ImageFile]:
         if not self._listed[name, split]:
@@ -85,7 +94,7 @@ class Absent(Source):
     def fingerprint(self, name: str, split: Split) -> str:
         raise InputError(self.absence)
 
-    def load(self, name: str, split: Split) -> Iterator["Image"]:
+    def load(self, name: str, split: Split, value_range: ValueRange = None) -> Iterator["Image"]:
         raise InputError(self.absence)
 
 
@@ -98,8 +107,10 @@ def open_published(kind: type[Published], root: Path | None, crop: bool, test_sp
         except InputError:
             if not packed or not packed.is_file():
                 raise
-    return (
-        kind(kind.archive.unpacked, crop, test_split)
-        if kind.archive and kind.archive.unpacked.exists()
-        else Absent(kind, packed)
-    )
+    if not kind.archive or not kind.archive.unpacked.exists():
+        return Absent(kind, packed)
+    try:
+        return kind(kind.archive.unpacked, crop, test_split)
+    except InputError:
+        # The cache's copy is damaged, and `run` fetches it again.
+        return Absent(kind, packed)

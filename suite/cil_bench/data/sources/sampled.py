@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cil_bench.data.scenario import validation_count
-from cil_bench.data.sources.base import Source, Split
+from cil_bench.data.sources.base import Source, Split, ValueRange
 from cil_bench.errors import InputError
 from cil_bench.identity import derive_seed, digest
 from cil_bench.spec.schema import Dataset
@@ -31,6 +31,12 @@ class Sampled(Source):
     def members(self) -> Sequence[Source]:
         return self._source.members()
 
+    def whole(self) -> Source:
+        return self._source
+
+    def skipped(self, name: str) -> Sequence[str]:
+        return self._source.skipped(name)
+
     def describe(self, name: str, split: Split, row: int) -> str:
         return self._source.describe(name, split, rows[row] if (rows := self._kept(name, split)) else row)
 
@@ -41,8 +47,8 @@ class Sampled(Source):
         whole = self._source.fingerprint(name, split)
         return digest(whole, rows) if (rows := self._kept(name, split)) else whole
 
-    def load(self, name: str, split: Split) -> Iterator["Image"]:
-        images, rows = self._source.load(name, split), set(self._kept(name, split))
+    def load(self, name: str, split: Split, value_range: ValueRange = None) -> Iterator["Image"]:
+        images, rows = self._source.load(name, split, value_range), set(self._kept(name, split))
         return (image for row, image in enumerate(images) if not rows or row in rows)
 
     def _kept(self, name: str, split: Split) -> list[int]:
@@ -65,6 +71,12 @@ def sampled(source: Source, dataset: Dataset, tasks: Sequence[Sequence[str]], se
     # The exponential profile of Cui et al. (2019). The margin keeps a whole number from being rounded down.
     counts = [int(most * dataset.imbalance ** (-rank / max(len(names) - 1, 1)) + 1e-9) for rank in range(len(names))]
     return Sampled(source, {name: max(count, 1) for name, count in zip(names, counts, strict=True)}, seed)
+
+
+def spares_images(source: Source, dataset: Dataset, tasks: Sequence[Sequence[str]]) -> bool:
+    """Whether every class has its shots left after validation has had its share."""
+    counts = (source.count(name, "train") for task in tasks[dataset.full_first_task :] for name in task)
+    return all(count - validation_count(count, dataset.validation) >= (dataset.shots or 0) for count in counts)
 
 
 def _with_validation(source: Source, name: str, shots: int, share: float) -> int:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cil_bench.data.names import composed
-from cil_bench.data.sources.base import FileSource, ImageFile, Split
+from cil_bench.data.sources.base import FileSource, ImageFile, Split, ValueRange
 from cil_bench.errors import InputError
 from cil_bench.plugin import DatasetReader
 
@@ -49,10 +49,12 @@ class Supplied(FileSource):
             content.update(repr(pixels.shape).encode() + pixels.tobytes())
         return content.hexdigest()
 
-    def load(self, name: str, split: Split) -> Iterator["Image"]:
+    def load(self, name: str, split: Split, value_range: ValueRange = None) -> Iterator["Image"]:
         from PIL import Image
 
-        return super().load(name, split) if self._are_files else map(Image.fromarray, self._images[name, split])
+        if self._are_files:
+            return super().load(name, split, value_range)
+        return map(Image.fromarray, self._images[name, split])
 
 
 def _is_pixels(image: object) -> bool:

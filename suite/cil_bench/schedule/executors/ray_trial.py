@@ -1,17 +1,14 @@
 """A Ray worker's side of a job."""
 
-import sys
 import time
 from collections.abc import Iterator
-from importlib import import_module
 from typing import Any
 
 from ray import tune
 
 from cil_bench.schedule.executors.ray_environment import restore_home
-from cil_bench.spec.catalogue import Catalogue
-from cil_bench.store.storage import Storage
 from cil_bench.worker.jobs import Event, Job, Workspace
+from cil_bench.worker.plugins import catalogue_of
 
 _REPORT_EVERY_SECONDS = 1.0
 
@@ -40,11 +37,4 @@ class CilTrial(tune.Trainable):
 def _job_events(job: Job, workspace: Workspace) -> Iterator[Event]:
     from cil_bench.worker.trial_run import run_job
 
-    catalogue = Catalogue.installed()
-    if workspace.plugin_archive:
-        archive = str(Storage(workspace.storage, workspace.lease).local_copy(workspace.plugin_archive))
-        if archive not in sys.path:
-            sys.path.insert(0, archive)
-        for module in workspace.plugin_modules:
-            catalogue.add(import_module(module).plugin)
-    yield from run_job(job, workspace, catalogue)
+    yield from run_job(job, workspace, catalogue_of(workspace))

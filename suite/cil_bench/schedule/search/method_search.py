@@ -7,7 +7,7 @@ from typing import Literal
 from cil_bench.errors import InputError
 from cil_bench.evaluation.metrics import summarise
 from cil_bench.schedule.search.halving import continues, rungs
-from cil_bench.schedule.search.sampling import needed_history, propose
+from cil_bench.schedule.search.sampling import Answers, needed_history, propose
 from cil_bench.spec.grid import candidate_count
 from cil_bench.spec.schema import Search
 from cil_bench.spec.space import Space
@@ -40,9 +40,10 @@ class MethodSearch:
         settings: Search,
         make_trial: Callable[[Values], Trial],
         stored: Callable[[str], Record | None],
+        answers: Answers | None = None,
     ) -> None:
         self.space, self.settings = space, settings
-        self._make_trial, self._stored = make_trial, stored
+        self._make_trial, self._stored, self._answers = make_trial, stored, answers
         self.size = candidate_count(space, settings)
         self.attempts: list[Attempt] = []
         self._refusal: str | None = None
@@ -108,7 +109,8 @@ class MethodSearch:
                 break
             # The sampler sees a candidate that did not finish as the worst possible.
             scores = [(attempt.score or 0.0) if attempt.status == "finished" else 0.0 for attempt in history]
-            params = propose(self.space, self.settings, [attempt.params for attempt in self.attempts], scores)
+            earlier = [attempt.params for attempt in self.attempts]
+            params = propose(self.space, self.settings, earlier, scores, self._answers)
             try:
                 attempt = Attempt(params, self._make_trial(params))
             except InputError as error:

@@ -1,0 +1,46 @@
+"""What decoding noticed in a class's images. It is kept with them, so that every later run can say it too."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+SEEN = "cil_bench.values"
+"""In the `info` of an image that had more than 8 bits: its lowest and highest value, and the ends of the scale."""
+STACK = "cil_bench.stack"
+"""In an image's `info`: whether its file has further pages."""
+
+
+# Values within this share of their scale leave at most 32 shades, as 12-bit data does in 16-bit files.
+_NARROW = 1 / 8
+
+
+def scale_problem(low: float, high: float, black: float, white: float, is_stated: bool) -> str | None:
+    """What is wrong with showing values from `low` to `high` on this scale, if anything."""
+    used, margin = min(high, white) - max(low, black), (white - black) / 100
+    values, example = f"values from {low:g} to {high:g}", f"as in [{low:g}, {high:g}]"
+    if is_stated and used <= margin:
+        return f"{values}, which [{black:g}, {white:g}] leaves flat. Correct dataset.value_range, {example}"
+    if not is_stated and (used <= _NARROW * white or low < black - margin or high > white + margin):
+        return f"{values}, on an unknown scale. Set dataset.value_range to those for black and white, {example}"
+    return None
+
+
+@dataclass
+class Findings:
+    """By the images' rows."""
+
+    deep: list[tuple[Any, ...]] = field(default_factory=list)
+    """The row, and what is `SEEN`."""
+    stacks: list[int] = field(default_factory=list)
+    flat: list[int] = field(default_factory=list)
+
+    def noting(self, images: Iterable["Image"]) -> Iterator["Image"]:
+        for row, image in enumerate(images):
+            if SEEN in image.info:
+                self.deep.append((row, *image.info[SEEN]))
+            if image.info.get(STACK):
+                self.stacks.append(row)
+            yield image

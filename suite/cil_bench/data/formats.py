@@ -1,0 +1,42 @@
+"""Which files are images."""
+
+import mimetypes
+from functools import cache
+
+from PIL import Image
+
+# Pillow knows these by name, but needs another program or a handler to read them.
+_NOT_DECODED = {"BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF"}
+# A folder's icon is no image of its class.
+_ICONS = {"CUR", "ICNS", "ICO"}
+_OTHER_IMAGES = (
+    *(".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".raw", ".rw2"),
+    *(".czi", ".dcm", ".lif", ".nd2", ".nii", ".nii.gz", ".npy", ".svs"),
+    *(".avif", ".eps", ".exr", ".hdr", ".heic", ".heif", ".ico", ".jxl", ".svg"),
+)
+
+
+def is_image(name: str) -> bool:
+    return name[name.rfind(".") :].lower() in _extensions()
+
+
+def looks_like_image(path: str) -> bool:
+    """For a file that is not read: one in another format, or an image whose name hides that."""
+    kind = mimetypes.guess_type(path)[0]
+    if path.lower().endswith(_OTHER_IMAGES) or (kind or "").startswith("image/"):
+        return True
+    if kind and kind.startswith(("text/", "application/json", "application/xml")):
+        return False
+    try:
+        with Image.open(path, formats=["BMP", "GIF", "JPEG", "PNG", "TIFF", "WEBP"]):
+            return True
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return False
+
+
+@cache
+def _extensions() -> frozenset[str]:
+    known = Image.registered_extensions()
+    # Pillow opens MPO files as JPEG.
+    readable = {*Image.OPEN, "MPO"} - _NOT_DECODED - _ICONS
+    return frozenset(extension for extension, kind in known.items() if kind in readable)

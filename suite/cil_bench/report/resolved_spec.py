@@ -1,0 +1,42 @@
+"""Leaves in the output folder what is needed to repeat its study."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from cil_bench.files import cache_folder, write_bytes, write_text
+from cil_bench.spec.document import Document, dotted
+from cil_bench.spec.values import Precision
+from cil_bench.spec.yaml_reader import Key
+from cil_bench.store.preparation import PreparedPlan
+from cil_bench.worker.code_version import code_version, library_versions
+
+_PATHS = ("dataset.root", "datasets.root", "of.root", "backbone.weights", "plugins")
+_LISTS_OF_A_SEARCH = ("choice", "grid")
+
+
+def write_resolved_spec(prepared: PreparedPlan, precision: Precision, folder: Path) -> None:
+    plan = prepared.plan
+    values = _with_absolute_paths(plan.document.values, (), plan.document)
+    if plan.spec.train.get("precision", "auto") == "auto":
+        values["train"] = values.get("train", {}) | {"precision": precision}
+    # It changes no number, and its address may hold a secret.
+    values.get("checkpoints", {}).pop("storage", None)
+    if any(claim.departure for setting in plan.settings for claim in setting.claims):
+        # This file would be the protocol, and the departure would go unseen.
+        del values["published"]
+    versions = f"# Written by cil-bench {code_version()}, with {library_versions()}.\n"
+    write_text(folder / "resolved-spec.yaml", versions + yaml.safe_dump(values, sort_keys=False, allow_unicode=True))
+    if prepared.plugin_archive:
+        write_bytes(folder / "plugins.zip", (cache_folder() / prepared.plugin_archive).read_bytes())
+
+
+def _with_absolute_paths(value: Any, key: Key, document: Document) -> Any:
+    if isinstance(value, dict):
+        return {name: _with_absolute_paths(item, (*key, name), document) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_with_absolute_paths(item, (*key, index), document) for index, item in enumerate(value)]
+    name = dotted(tuple(step for step in key if isinstance(step, str) and step not in _LISTS_OF_A_SEARCH))
+    is_path = isinstance(value, str) and f".{name}".endswith(tuple(f".{path}" for path in _PATHS))
+    return str(document.path(key, value)) if is_path else value
