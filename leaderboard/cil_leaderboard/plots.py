@@ -72,7 +72,7 @@ class Plotter:
                     yield Plot(name, caption, {kind: _saved(figure, kind) for kind in formats}, choice.omissions)
 
     def _choices(self) -> dict[str, Choice]:
-        lines = self.lines
+        lines = self.lines.assign(title=self.lines.method.map(_short) + np.where(self.lines.ours, " (ours)", ""))
         return {
             "accuracy": choose(lines, _IN_LEGEND, "final_acc"),
             "forgetting": choose(lines, _IN_ROWS, "forgetting", lines.forgetting.isna(), "No old classes"),
@@ -97,7 +97,7 @@ class Plotter:
         for line in lines.itertuples():
             curve, look = curves.loc[line.method], self.looks[line.method]
             dashes = {"exemplars": "dashed", BOUND: "dotted"}.get(line.track, "solid")
-            axes.plot(curve.classes, curve["mean"], linestyle=dashes, linewidth=1.3, label=_label(line.method), **look)
+            axes.plot(curve.classes, curve["mean"], linestyle=dashes, linewidth=1.3, label=_label(line.title), **look)
             low, high = curve["mean"] - curve.interval, curve["mean"] + curve.interval
             axes.fill_between(curve.classes, low, high, color=look["color"], alpha=0.08, linewidth=0)
         axes.set(xlabel="classes seen", ylabel="accuracy", ylim=(0, 1.02))
@@ -107,7 +107,7 @@ class Plotter:
         return _with_legend(figure, axes)
 
     def _forgetting(self, lines: pd.DataFrame) -> Figure:
-        figure, axes = _rows_of(lines.method, "forgetting")
+        figure, axes = _rows_of(lines.title, "forgetting")
         for row, line in enumerate(lines.itertuples()):
             axes.errorbar(line.forgetting, row, xerr=line.forgetting_ci95, linewidth=1.2, **self.looks[line.method])
         axes.axvline(0, color="#888", linewidth=0.8)
@@ -120,9 +120,9 @@ class Plotter:
         down, wide, tall = math.ceil(len(lines) / across), math.ceil(steps * 1.2), math.ceil(steps * 1.4)
         tiles, figure = np.full((down * tall, across * wide), np.nan), _figure(height=max(0.5 + 1.3 * down, 2.2))
         axes = figure.add_subplot(frame_on=False, xticks=[], yticks=[])
-        for number, method in enumerate(lines.method):
+        for number, (method, title) in enumerate(zip(lines.method, lines.title, strict=True)):
             top, left = (number // across + 1) * tall - steps, number % across * wide
-            axes.text(left - 0.5, top - 0.55, textwrap.fill(_short(method), 18), va="bottom", fontsize=8)
+            axes.text(left - 0.5, top - 0.55, textwrap.fill(title, 18), va="bottom", fontsize=8)
             for (step, task), value in means.loc[method].items():
                 tiles[top + step - 1, left + task - 1] = value
                 if steps <= 5:
@@ -138,7 +138,7 @@ class Plotter:
         figure = _figure()
         for axes, (cost, title) in zip(figure.subplots(1, 2, sharey=True), costs.items(), strict=True):
             for line in lines.to_dict("records"):
-                look = self.looks[line["method"]] | {"linestyle": "none", "label": _label(line["method"])}
+                look = self.looks[line["method"]] | {"linestyle": "none", "label": _label(line["title"])}
                 axes.plot(line[cost], line["final_acc"], clip_on=False, **look)
             axes.set(xlabel=title, xlim=(0, 1.08 * lines[cost].max() or 1))
             axes.xaxis.set_major_locator(MaxNLocator(3, integer=True))
@@ -153,7 +153,7 @@ class Plotter:
         for line in lines.itertuples():
             look = self.looks[line.method]
             axes.errorbar(line.final_acc, line.iou, line.iou_ci95, line.final_acc_ci95, color=look["color"], lw=0.7)
-            axes.plot(line.final_acc, line.iou, linestyle="none", label=_label(line.method), **look)
+            axes.plot(line.final_acc, line.iou, linestyle="none", label=_label(line.title), **look)
         if not pd.isna(chance := lines.iou_chance.mean()):
             axes.axhline(chance, color="#888", linewidth=0.8, linestyle="dotted", label="chance")
         axes.grid()
@@ -161,7 +161,7 @@ class Plotter:
 
     def _search(self, lines: pd.DataFrame) -> Figure:
         trials, methods = self._trials(), lines.method
-        figure, axes = _rows_of(methods, "validation score")
+        figure, axes = _rows_of(lines.title, "validation score")
         for row, method in enumerate(methods):
             for chosen, scores in trials[trials.method == method].groupby("chosen").validation_score:
                 fill = "full" if chosen else "none"
@@ -176,7 +176,7 @@ def _figure(height: float = _SIZE[1]) -> Figure:
 def _rows_of(methods: pd.Series, measure: str) -> tuple[Figure, Axes]:
     figure = _figure(max(_SIZE[1], 0.6 + 0.17 * len(methods)))
     axes = figure.add_subplot(xlabel=measure, ylim=(len(methods) - 0.5, -0.5))
-    axes.set_yticks(range(len(methods)), list(map(_short, methods)))
+    axes.set_yticks(range(len(methods)), list(methods))
     axes.yaxis.set_minor_locator(NullLocator())
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")
@@ -201,9 +201,9 @@ def _short(method: str) -> str:
     return method if len(method) <= 32 else f"{method[:16]}…{method[-15:]}"
 
 
-def _label(method: str) -> str:
+def _label(title: str) -> str:
     # Matplotlib leaves a label that starts with an underscore out of the legend.
-    return f" {_short(method)}"
+    return f" {title}"
 
 
 def _saved(figure: Figure, kind: str) -> bytes:

@@ -7,6 +7,7 @@ from cil_methods.adapters import options as adapters
 from cil_methods.classification import options as classification
 from cil_methods.drift import options as drift
 from cil_methods.frozen import options as frozen
+from cil_methods.gaussians import options as gaussians
 from cil_methods.heads import options as heads
 from cil_methods.icicle import options as icicle
 from cil_methods.patches import options as patches
@@ -14,7 +15,18 @@ from cil_methods.prototypes import options as prototypes
 from cil_methods.regularisation import options as regularisation
 from cil_methods.rehearsal import options as rehearsal
 
-_FAMILIES = (adapters, classification, drift, frozen, icicle, patches, prototypes, regularisation, rehearsal)
+_FAMILIES = (
+    adapters,
+    classification,
+    drift,
+    frozen,
+    gaussians,
+    icicle,
+    patches,
+    prototypes,
+    regularisation,
+    rehearsal,
+)
 
 plugin = Plugin(
     heads=heads.HEADS,

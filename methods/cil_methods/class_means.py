@@ -23,9 +23,12 @@ class ClassMeans(Part):
         self.register_buffer("class_means", torch.empty(0))
 
     def end_task(self, ctx: Context) -> None:
-        classes = by_class(ctx)
+        classes = self.embeddings_by_class(ctx)
         self.class_means = torch.cat([self.class_means, torch.stack([rows.mean(0) for rows in classes])])
         self.learn(ctx, classes)
+
+    def embeddings_by_class(self, ctx: Context) -> list[Tensor]:
+        return by_class(ctx)
 
     def learn(self, ctx: Context, classes: list[Tensor]) -> None:
         """Takes whatever else it needs from the new classes' embeddings. Their means are already stored."""

@@ -19,7 +19,7 @@ train:
 options:
   random_ridge: {width: 10000}
 methods:
-  - pass
+  - {use: pass, parts: {gaussian_replay: {spread: first_task}}}  # its authors' one radius
   - sdc
   - feature_drift
   - semantic_drift

@@ -13,7 +13,10 @@ train:
 options:
   warm_up: {epochs: 5}
   projection: {every: 10}
-methods: [icicle, icicle_paper, icicle_code]
+methods:
+  - icicle
+  - icicle_paper
+  - {use: icicle_code, train: {epochs: 21, batch_size: 80}}
 seeds: [0, 1, 2]
 published:
   classes: 200

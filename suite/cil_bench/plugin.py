@@ -99,6 +99,8 @@ class PartOptions(Options):
     uses_teacher: ClassVar[bool] = False
     reads_positions: ClassVar[bool] = False
     """True if it is of no use on a feature map of one position, which `backbone.pool: model` gives."""
+    fits: ClassVar[tuple[Group, ...]] = ()
+    """Groups that it sets by itself, and that may therefore change though no phase trains them."""
     first_task: ClassVar[bool] = True
     """If false, the part has no say in the first task's training, which can then be shared with other methods."""
     first_task_loss: ClassVar[bool] = True

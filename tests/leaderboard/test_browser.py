@@ -18,7 +18,7 @@ def folder(tmp_path_factory):
 
 
 def methods(page):
-    return page.locator("td.method:visible").all_inner_texts()
+    return [text.removesuffix(" (ours)") for text in page.locator("td.method:visible").all_inner_texts()]
 
 
 def test_the_page_ranks_sorts_filters_and_defines_offline(page, folder):

@@ -60,6 +60,8 @@ def test_a_folder_of_the_release_trains_nothing_and_keeps_its_results(tmp_path, 
     out = shutil.copytree(RELEASED / "format-2", tmp_path / "out")
     assert "8/8 trials done" in cli("run", RELEASED / "spec.yaml", "--out", out, *INLINE)
     before = pd.read_csv(RELEASED / "format-2" / "results.csv")
+    # The release did not mark `icicle` as our variation.
+    before["ours"] |= before.method == "icicle"
     pd.testing.assert_frame_equal(pd.read_csv(out / "results.csv")[before.columns], before)
     assert trained == [] and not (out / "earlier.csv").exists()
 

@@ -2,6 +2,7 @@
 
 import torch
 from timm.models import VisionTransformer, register_model
+from torch import nn
 
 from cil_bench.spec.catalogue import Catalogue
 
@@ -18,6 +19,26 @@ def vit_micro(pretrained=False, num_classes=0, **_):
         if "norm" not in name:
             torch.nn.init.normal_(parameter, std=0.2)
     return model
+
+
+class Smooth(nn.Sequential):
+    """A convolutional network with batch norm and no ReLU, where rounding would tip two runs apart."""
+
+    def __init__(self):
+        super().__init__(nn.Conv2d(3, 8, 5, 4, 1, bias=False), nn.BatchNorm2d(8), nn.SiLU(), nn.Conv2d(8, 512, 2))
+        for parameter in self.parameters():
+            parameter.data += 0.05 * torch.randn_like(parameter)
+
+    forward_features = nn.Sequential.forward
+
+    def forward_head(self, features, pre_logits):
+        return features.mean((2, 3))
+
+
+@register_model
+def smooth_micro(**_):
+    """It turns images of 32 pixels into a map of 7×7×512, as the authors of ICICLE and PASS have theirs."""
+    return Smooth()
 
 
 def entry(recipe):

@@ -43,6 +43,9 @@ QUICK_OPTIONS = {
     "learned_drift": {"first_iterations": 5, "stage_iterations": 3},
     "rehearsal": {"per_class": 2},
     "rotations": {"per_image": 1},
+    "bottleneck": {"width": 4},
+    "head_rebalancing": {"epochs": 2},
+    "gaussian_transport": {"samples": 50},
     "gradient_projection": {"per_class": 2},
 }
 

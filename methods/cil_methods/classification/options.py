@@ -3,7 +3,7 @@ from typing import Literal
 
 from pydantic import PositiveFloat
 
-from cil_bench.plugin import PartOptions
+from cil_bench.plugin import PartOptions, added
 from cil_methods.frozen.options import NoTrainingOptions
 from cil_methods.heads.options import CLASS_WEIGHTS
 
@@ -40,6 +40,7 @@ class RotationsOptions(PartOptions):
     needs = (CLASS_WEIGHTS,)
 
     per_image: Literal[1, 4] = 4
+    later_tasks: bool = added(True)
 
 
 PARTS = (CrossEntropyOptions, RotationsOptions)

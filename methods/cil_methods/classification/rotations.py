@@ -1,6 +1,6 @@
 import torch
 
-from cil_bench.api import Batch, Network, Part
+from cil_bench.api import Batch, Context, Network, Part
 from cil_methods.classification.options import RotationsOptions
 from cil_methods.heads.embedding import EmbeddingHead
 
@@ -9,12 +9,18 @@ TURNS = 4
 
 class Rotations(Part):
     options: RotationsOptions
+    _is_on = True
 
     def attach(self, network: Network) -> None:
         assert isinstance(network.head, EmbeddingHead)
-        network.head.views = TURNS
+        network.head.views, network.head.views_in_later_tasks = TURNS, self.options.later_tasks
+
+    def begin_task(self, ctx: Context) -> None:
+        self._is_on = self.options.later_tasks or not ctx.task
 
     def prepare(self, batch: Batch) -> Batch:
+        if not self._is_on:
+            return batch
         count, device = len(batch.labels), batch.labels.device
         if self.options.per_image == TURNS:
             turns, rows = torch.arange(TURNS).repeat_interleave(count), torch.arange(count).repeat(TURNS)

@@ -1,4 +1,4 @@
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -26,7 +26,7 @@ class GaussianReplayOptions(PartOptions):
 
 
 class EstimatorOptions(PartOptions):
-    needs = (CLASS_MEANS,)
+    needs: ClassVar[tuple[str, ...]] = (CLASS_MEANS,)
     role = "drift estimator"
     first_task = False
 

@@ -1,6 +1,8 @@
 from dataclasses import replace
 
-from cil_bench.api import Context, Part, Phase
+from torch.nn.modules.batchnorm import _BatchNorm
+
+from cil_bench.api import Context, Part, Phase, TrainingStep
 from cil_methods.frozen.options import LaterTasksOptions
 
 
@@ -20,3 +22,14 @@ class LaterTasks(Part):
     def phases(self, ctx: Context, plan: list[Phase]) -> list[Phase]:
         epochs, factor = self.options.epochs, self.options.lr_factor
         return [replace(phase.scaled(factor), epochs=epochs or phase.epochs) for phase in plan]
+
+
+class FixedBatchNorm(Part):
+    def begin_task(self, ctx: Context) -> None:
+        ctx.network.encoder.frozen_batch_norm = True
+        norms = (module for module in ctx.network.encoder.modules() if isinstance(module, _BatchNorm))
+        self._weights = [weight for norm in norms for weight in norm.parameters()]
+
+    def before_step(self, step: TrainingStep) -> None:
+        for weight in self._weights:
+            weight.grad = None

@@ -124,7 +124,16 @@ class LaterTasksOptions(PartOptions):
     lr_factor: PositiveFloat = 1.0
 
 
+class FixedBatchNormOptions(PartOptions):
+    """After the first task, the backbone's batch norm keeps its statistics and its weights."""
+
+    name = "fixed_batch_norm"
+    implementation = "cil_methods.frozen.freezing:FixedBatchNorm"
+    first_task = False
+
+
 PARTS = (
+    FixedBatchNormOptions,
     FreezeOptions,
     NoTrainingOptions,
     NearestMeanOptions,

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cil_bench.api import Head, Output
-from cil_methods.heads.options import CosineOptions, LinearOptions
+from cil_methods.heads.options import BottleneckOptions, CosineOptions, LinearOptions
 
 
 class EmbeddingHead(Head):
@@ -18,23 +18,30 @@ class EmbeddingHead(Head):
         super().__init__()
         self.channels, self.bias = channels, bias
         self.views = 1
+        self.views_in_later_tasks = True
         self.layers = nn.ModuleList()
 
     def grow(self, classes: int) -> None:
-        self.layers.append(nn.Linear(self.channels, classes * self.views, bias=self.bias))
+        views = self.views if self.views_in_later_tasks or not self.layers else 1
+        self.layers.append(nn.Linear(self.channels, classes * views, bias=self.bias))
 
     def task_parameters(self, task: int) -> Iterable[nn.Parameter]:
         return self.layers[task].parameters()
 
     def forward(self, feature_map: Tensor) -> Output:
-        embedding = feature_map.mean((2, 3))
+        embedding = self.embed(feature_map)
         view_logits = self.classify(embedding)
         return Output(view_logits[..., 0], embedding, view_logits)
 
+    def embed(self, feature_map: Tensor) -> Tensor:
+        return feature_map.mean((2, 3))
+
     def classify(self, embedding: Tensor) -> Tensor:
         """(batch, features) to (batch, classes, views)."""
-        logits = torch.cat([self._logits(layer, embedding) for layer in self.layers], 1)
-        return logits.unflatten(1, (-1, self.views))
+        first, *later = (self._logits(layer, embedding) for layer in self.layers)
+        if later and not self.views_in_later_tasks:
+            return torch.cat([first[:, :: self.views], *later], 1)[..., None]
+        return torch.cat([first, *later], 1).unflatten(1, (-1, self.views))
 
     @abstractmethod
     def _logits(self, layer: nn.Module, embedding: Tensor) -> Tensor: ...
@@ -42,10 +49,20 @@ class EmbeddingHead(Head):
 
 class LinearHead(EmbeddingHead):
     def __init__(self, options: LinearOptions, channels: int) -> None:
-        super().__init__(channels, bias=True)
+        super().__init__(channels, options.bias)
 
     def _logits(self, layer: nn.Module, embedding: Tensor) -> Tensor:
         return layer(embedding)
+
+
+class BottleneckHead(LinearHead):
+    def __init__(self, options: BottleneckOptions, channels: int) -> None:
+        super().__init__(options, options.width)
+        self.bottleneck = nn.Linear(channels, options.width)
+        nn.init.kaiming_normal_(self.bottleneck.weight, mode="fan_out")
+
+    def embed(self, feature_map: Tensor) -> Tensor:
+        return self.bottleneck(super().embed(feature_map))
 
 
 class CosineHead(EmbeddingHead):

@@ -25,7 +25,8 @@ class ExpandingHead(LinearHead):
 
     def _widened(self, layer: nn.Module) -> nn.Linear:
         assert isinstance(layer, nn.Linear)
-        wider = nn.Linear(self.channels, layer.out_features)
+        wider = nn.Linear(self.channels, layer.out_features, bias=self.bias)
         wider.weight[:, : layer.in_features] = layer.weight
-        wider.bias.copy_(layer.bias)
+        if self.bias:
+            wider.bias.copy_(layer.bias)
         return wider

@@ -3,7 +3,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from cil_bench.plugin import PROTOTYPES, HeadOptions, PartOptions
+from cil_bench.plugin import PROTOTYPES, HeadOptions, PartOptions, added
 from cil_methods.frozen.options import SCORER
 
 CLASS_WEIGHTS = "a classifier of embeddings"
@@ -24,6 +24,17 @@ class LinearOptions(HeadOptions):
     averages_map = True
     provides = (CLASS_WEIGHTS,)
     parts = ("cross_entropy",)
+
+    bias: bool = added(True)
+
+
+class BottleneckOptions(LinearOptions):
+    """AdaGauss: a linear layer on a narrower embedding, whose covariances have full rank on few images."""
+
+    name = "bottleneck"
+    implementation = "cil_methods.heads.embedding:BottleneckHead"
+
+    width: PositiveInt = 64  # AdaGauss's code
 
 
 class ExpandingOptions(LinearOptions):
@@ -103,4 +114,12 @@ class PatchBankOptions(HeadOptions):
     scale: PositiveFloat = 10.0
 
 
-HEADS = (LinearOptions, CosineOptions, ExpandingOptions, ProtoPNetOptions, TesNetOptions, PatchBankOptions)
+HEADS = (
+    LinearOptions,
+    BottleneckOptions,
+    CosineOptions,
+    ExpandingOptions,
+    ProtoPNetOptions,
+    TesNetOptions,
+    PatchBankOptions,
+)

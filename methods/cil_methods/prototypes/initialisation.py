@@ -1,6 +1,7 @@
 import math
 import warnings
 
+import numpy as np
 import torch
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
@@ -34,13 +35,19 @@ class PrototypeInitialisation(Part):
             return
         prototypes, labels = matching_head(ctx).prototypes[-1], ctx.train.labels
         patches, closeness = self._patches(ctx)
+        has_limit = start != "all" and self.options.closeness == "mean_under_quantile"
+        limit = self._distance_quantile(ctx) if has_limit else None
         pools = [labels == label for label in ctx.classes] if self.options.per_class else [labels >= 0]
         centres = []
         for pool in pools:
             candidates = patches[pool].flatten(0, 2)
             if start != "all":
                 sign = 1 if start == "proximity" else -1
-                candidates = nearest_share(candidates, sign * closeness[pool].flatten(), self.options.share)
+                nearness = sign * closeness[pool].flatten()
+                if limit is not None and (is_within := nearness >= -sign * limit).any():
+                    candidates = candidates[is_within]
+                else:
+                    candidates = nearest_share(candidates, nearness, self.options.share)
             centres.append(cluster_centres(candidates, prototypes.shape[0] * prototypes.shape[1] // len(pools)))
         prototypes.copy_(torch.cat(centres).view_as(prototypes))
 
@@ -53,8 +60,14 @@ class PrototypeInitialisation(Part):
             closeness.append(self._closeness(output, ctx.classes.start).cpu() if ctx.task else torch.empty(0))
         return torch.cat(patches), torch.cat(closeness)
 
+    def _distance_quantile(self, ctx: Context) -> float:
+        """Of the distances from every patch to every prototype, the new and still random ones too."""
+        maps = (output.distances for _, output in ctx.outputs(ctx.train))
+        distances = torch.cat([batch.flatten().cpu() for batch in maps if batch is not None])
+        return float(np.quantile(distances.numpy(), self.options.share))
+
     def _closeness(self, output: Output, old_classes: int) -> Tensor:
         assert output.similarities is not None and output.distances is not None
-        if self.options.closeness == "mean":
+        if self.options.closeness != "nearest":
             return -output.distances[:, :old_classes].mean((1, 2))
         return output.similarities[:, :old_classes].amax((1, 2))

@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from cil_bench.plugin import PROTOTYPES, PartOptions
+from cil_bench.plugin import PROTOTYPES, PartOptions, added
 from cil_methods.heads.options import MATCHED_PATCHES, Share
 
 
@@ -39,6 +39,8 @@ class WarmUpOptions(PartOptions):
 
     share: Annotated[float, Field(ge=0, lt=1)] = 0.25
     epochs: NonNegativeInt | None = None  # instead of the share
+    # As in ICICLE's code: weight decay applies, and the backbone's batch norm goes on adapting.
+    holds_only_weights: bool = added(False)
 
 
 class PrototypeInitialisationOptions(PartOptions):
@@ -53,7 +55,7 @@ class PrototypeInitialisationOptions(PartOptions):
     start: Literal["all", "proximity", "distant", "random"] = "all"
     first_start: Literal["all", "random"] = "all"
     share: Share = 0.5  # ICICLE's paper
-    closeness: Literal["nearest", "mean"] = "nearest"  # ICICLE's paper; its code has `mean`
+    closeness: Literal["nearest", "mean", "mean_under_quantile"] = "nearest"  # ICICLE's paper; its code has the last
     # The paper clusters the whole task at once, and assigns the centres to classes arbitrarily.
     per_class: bool = True
 
@@ -70,6 +72,8 @@ class ProjectionOptions(PartOptions):
 
     every: PositiveInt = 10  # ICICLE's paper, for four tasks
     at_end: bool = True
+    # As in ICICLE's code: a task cannot end on weights from before its last projection.
+    restarts_validation: bool = added(False)
 
 
 class LastLayerOptions(PartOptions):

@@ -34,6 +34,8 @@ class Projection(Part):
     def end_epoch(self, ctx: Context) -> None:
         if ctx.epoch % self.options.every == 0:
             project(ctx)
+            if self.options.restarts_validation:
+                ctx.restart_validation()
 
     def end_phase(self, ctx: Context, phase: Phase) -> None:
         if self.options.at_end and ctx.epoch == ctx.epochs:

@@ -13,4 +13,8 @@ class WarmUp(Part):
         epochs = min(asked, main.epochs - 1)
         rates = main.without("backbone", "adapter").rates
         warm_up = Phase("warm-up", main.data, epochs, rates, main.optimizer, schedule="constant")
+        if self.options.holds_only_weights:
+            # A group with a rate of 0 stays in training mode.
+            held = {group: 0.0 for group in main.rates if group not in rates}
+            warm_up = replace(warm_up, rates=rates | held, weight_decay=main.weight_decay)
         return [warm_up, replace(main, epochs=main.epochs - epochs), *later]

@@ -1,5 +1,6 @@
-summary: Prototypical parts whose explanations are kept in place from task to task.
+summary: Our variation of ICICLE for small data sets. Prototypical parts whose explanations are kept in place.
 citation: Rymarczyk et al., ICICLE - Interpretable Class Incremental Continual Learning, ICCV 2023
+ours: true
 head: protopnet
 parts:
   interpretability_regulariser: {}

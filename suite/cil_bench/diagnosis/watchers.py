@@ -94,6 +94,7 @@ class FrozenWatcher:
     def __init__(self, learner: Learner, ctx: Context, probe: Tensor) -> None:
         self._ctx, self._stages = ctx, tuple(f"{stage}." for stage in learner.trial.backbone.frozen)
         self._probe = probe
+        self._fitted = [group for part in learner.parts.values() for group in part.options.fits]
         self._meant_to_train = {id(p) for group in ctx.network.groups().values() for p in group}
         self._taught = self._teachers_logits()
         self._before = copy.deepcopy(self._always_frozen())
@@ -106,7 +107,7 @@ class FrozenWatcher:
         elif not torch.equal(self._taught, self._teachers_logits()):
             yield "the teacher's outputs follow the student. A hook that is a closure does that: use an Adapter."
         # A part may set the new classes' weights itself, whether or not they train.
-        trained = {"new_classes", *(group for phase in phases for group in phase.rates)}
+        trained = {"new_classes", *self._fitted, *(group for phase in phases for group in phase.rates)}
         for group, parameters in self._ctx.network.groups().items():
             if group not in trained and any(not torch.equal(p, self._weights.get(p, p)) for p in parameters):
                 yield f"the group {group} is frozen in every phase, but it changed in task {self._ctx.task + 1}."

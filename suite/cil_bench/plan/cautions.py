@@ -1,5 +1,6 @@
 """What can be said against a setting before any image is opened."""
 
+import math
 from collections.abc import Iterator
 
 from cil_bench.caution import Caution, counted
@@ -7,6 +8,7 @@ from cil_bench.plan.settings import Setting, Stream
 from cil_bench.spec.method import Method
 
 _FEW_IMAGES = 5
+_FEW_STEPS = 0.1
 
 
 def of_data(setting: Setting, stream: Stream) -> Iterator[Caution]:
@@ -31,6 +33,7 @@ def of_method(setting: Setting, stream: Stream, method: Method) -> Iterator[str]
         counts = stream.training_counts(setting.refits)
         cautions = (options.caution(counts, method.parts) for options in (method.head, *method.parts.values()))
         yield from filter(None, cautions)
+        yield from _few_steps(method, counts)
 
 
 def _few_images(stream: Stream, refit: bool) -> Iterator[Caution]:
@@ -42,3 +45,11 @@ def _few_images(stream: Stream, refit: bool) -> Iterator[Caution]:
         fix = ["To train on those too, set dataset.validation: 0, or dataset.shots."] * any(held.values())
         text = f"Very few images, under {_FEW_IMAGES} to train on, in {counted(len(few), 'class', 'classes')}."
         yield Caution(text, fix + lines)
+
+
+def _few_steps(method: Method, counts: list[list[int]]) -> Iterator[str]:
+    due, train = max(recipe.steps or 0 for recipe in method.recipes), method.train.of_task(len(counts) - 1)
+    most = train.epochs * math.ceil(train.repeats * max(map(sum, counts[1:] or counts)) / train.batch_size)
+    if most < _FEW_STEPS * due:
+        problem = f"Its settings were made for about {due:,} optimiser steps a task, and get at most {most:,}"
+        yield f"{problem}, so this is no measure of the published method. Raise train.repeats or train.epochs."

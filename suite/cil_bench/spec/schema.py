@@ -140,6 +140,8 @@ class Recipe(Model):
     citation: str = ""
     reconstruction: bool = False
     ours: bool = False
+    steps: PositiveInt | None = None
+    """About how many optimiser steps a later task has in its paper, if it fails on far fewer."""
     head: Values = {}
     parts: dict[str, Values] = {}
     train: Values = {}

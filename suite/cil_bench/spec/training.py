@@ -104,6 +104,7 @@ class Train(Model):
     milestones: list[PositiveInt] = added([])
     warmup_epochs: NonNegativeInt = added(0)
     first_task: FirstTask | None = added(None)
+    decay_scale: dict[Group, NonNegativeFloat] = added({})
 
     @model_validator(mode="before")
     @classmethod

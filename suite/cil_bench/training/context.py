@@ -37,6 +37,7 @@ class Context:
     """Epochs planned for this task; known once `phases` has run. Early stopping lowers it."""
     notes: list[str] = field(default_factory=list)
     """Caveats for the reader of the results. They are shown under the leaderboard."""
+    _restarts: list[int] = field(default_factory=list)
 
     @property
     def task(self) -> int:
@@ -61,6 +62,10 @@ class Context:
         if self._memory is None:
             raise RuntimeError("There is a memory only if a part declares a `memory_budget`.")
         return self._memory
+
+    def restart_validation(self) -> None:
+        """Call it in `end_epoch`. Early stopping and plateaus then forget the validation losses before this epoch's."""
+        self._restarts.append(self.epoch)
 
     def parts(self, kind: type[P]) -> list[P]:
         """The method's parts of this class."""

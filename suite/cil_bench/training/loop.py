@@ -2,6 +2,7 @@
 
 import copy
 import math
+from bisect import bisect
 from collections.abc import Iterator
 
 import torch
@@ -73,6 +74,7 @@ class TaskTraining:
             "epochs": self.ctx.epochs,
             "losses": self.losses,
             "notes": self.ctx.notes,
+            "restarts": self.ctx._restarts,
             "obstacles": self.learner.sharing.obstacles,
         }
 
@@ -81,6 +83,7 @@ class TaskTraining:
         self._best, (self._phase, self._phase_start) = state["best"], state["phase"]
         self.losses, self.ctx.notes = state["losses"], state["notes"]
         self.ctx.epoch, self.ctx.epochs = len(self.losses), state["epochs"]
+        self.ctx._restarts = state.get("restarts", [])
         self.learner.sharing.obstacles |= state.get("obstacles", {})
 
     def _epoch_leaves_more(self, phase: Phase) -> bool:
@@ -109,8 +112,10 @@ class TaskTraining:
         self._phase, self._phase_start = self._phase + 1, ctx.epoch
         self._optimizer = self._best = None
 
-    def _validation_losses(self) -> list[float]:
-        return [losses[VALIDATION] for losses in self.losses[self._phase_start :] if VALIDATION in losses]
+    def _validation_losses(self) -> list[tuple[int, float]]:
+        """This phase's. One after a restart counts as lower than any before it."""
+        epochs = list(enumerate(self.losses, 1))[self._phase_start :]
+        return [(-bisect(self.ctx._restarts, n), losses[VALIDATION]) for n, losses in epochs if VALIDATION in losses]
 
     @torch.no_grad()
     def _validation_loss(self) -> float:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import get_args
+from typing import Any, get_args
 
 import torch
 from torch import nn
@@ -11,6 +11,9 @@ from torch import nn
 from cil_bench.data.images import Images
 from cil_bench.plugin import Group
 from cil_bench.spec.training import Train
+
+Standings = Sequence[Any]
+"""For each epoch, something that is lowest for the best: its validation loss, or a tuple that ends in that."""
 
 
 @dataclass(frozen=True)
@@ -53,24 +56,29 @@ def make_optimizer(
 ) -> torch.optim.Optimizer | None:
     """`None` if the phase leaves nothing to train."""
     groups = [
-        {"params": parameters, "lr": phase.rates[group], "initial_lr": phase.rates[group]}
+        {
+            "params": parameters,
+            "lr": phase.rates[group],
+            "initial_lr": phase.rates[group],
+            "weight_decay": phase.weight_decay * train.decay_scale.get(group, 1.0),
+        }
         for group, parameters in trainable.items()
         if parameters and group in phase.rates
     ]
     if not groups:
         return None
     if phase.optimizer == "sgd":
-        return torch.optim.SGD(groups, momentum=train.momentum, weight_decay=phase.weight_decay, fused=True)
+        return torch.optim.SGD(groups, momentum=train.momentum, fused=True)
     kind = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[phase.optimizer]
-    return kind(groups, weight_decay=phase.weight_decay, fused=True)
+    return kind(groups, fused=True)
 
 
-def rate_factor(phase: Phase, train: Train, epoch: int, validation_losses: Sequence[float] = ()) -> float:
+def rate_factor(phase: Phase, train: Train, epoch: int, validation_losses: Standings = ()) -> float:
     """A function of what is logged anyway, so a schedule has no state to store."""
     return min(1.0, (epoch + 1) / (train.warmup_epochs + 1)) * _decay(phase, train, epoch, validation_losses)
 
 
-def _decay(phase: Phase, train: Train, epoch: int, validation_losses: Sequence[float]) -> float:
+def _decay(phase: Phase, train: Train, epoch: int, validation_losses: Standings) -> float:
     if phase.schedule == "milestones":
         return train.step_factor ** sum(epoch >= milestone for milestone in train.milestones)
     if phase.schedule == "cosine":
@@ -83,5 +91,5 @@ def _decay(phase: Phase, train: Train, epoch: int, validation_losses: Sequence[f
     return 1.0
 
 
-def epochs_since_best(losses: Sequence[float]) -> int:
-    return len(losses) - 1 - losses.index(min(losses))
+def epochs_since_best(losses: Standings) -> int:
+    return len(losses) - 1 - min(range(len(losses)), key=losses.__getitem__)

@@ -1,0 +1,1 @@
+"""Methods that keep each class as a full Gaussian of embeddings: EFC++ and AdaGauss."""

@@ -1,0 +1,118 @@
+"""AdaGauss (Rypeść et al., 2024)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from cil_bench.api import Context, Network, Output, Part, TrainingStep
+from cil_methods.gaussians.class_gaussians import ClassGaussians, augmented_steps, covariance
+from cil_methods.gaussians.options import (
+    AntiCollapseOptions,
+    GaussianDistanceOptions,
+    GaussianTransportOptions,
+    ProjectedDistillationOptions,
+)
+from cil_methods.heads.embedding import EmbeddingHead
+
+# Keeps a class of one image, or a direction that has collapsed, invertible.
+_FLOOR = 1e-10
+
+
+def anti_collapse(embeddings: Tensor) -> Tensor:
+    """Minus the mean diagonal of the covariance's Cholesky factor, cut off at 1. Too small a batch has no factor."""
+    count, width = embeddings.shape
+    if count <= width:
+        return 0 * embeddings.sum()
+    spread = covariance(embeddings.double()) + _FLOOR * torch.eye(width, device=embeddings.device)
+    return -torch.linalg.cholesky_ex(spread).L.diagonal().clamp(max=1).mean().to(embeddings)
+
+
+def perceptron(width: int, expansion: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(width, expansion * width), nn.GELU(), nn.Linear(expansion * width, width))
+
+
+class AntiCollapse(Part):
+    options: AntiCollapseOptions
+
+    def begin_task(self, ctx: Context) -> None:
+        batch, output = next(ctx.outputs(ctx.train))
+        if len(batch.labels) <= output.embedding.shape[1]:
+            ctx.notes.append("The anti-collapse loss is 0 in batches no larger than the embedding, as these can be.")
+
+    def losses(self, step: TrainingStep) -> dict[str, Tensor]:
+        return {"anti_collapse": self.options.weight * anti_collapse(step.student.embedding)}
+
+
+class ProjectedDistillation(Part):
+    options: ProjectedDistillationOptions
+
+    def attach(self, network: Network) -> None:
+        assert isinstance(network.head, EmbeddingHead)
+        self.projector = perceptron(network.head.channels, self.options.expansion).to(network.device)
+
+    def trained_parameters(self) -> list[nn.Parameter]:
+        return list(self.projector.parameters())
+
+    def begin_task(self, ctx: Context) -> None:
+        for layer in self.projector:
+            if isinstance(layer, nn.Linear):
+                layer.reset_parameters()
+
+    def losses(self, step: TrainingStep) -> dict[str, Tensor]:
+        error = functional.mse_loss(self.projector(step.student.embedding), step.teacher.embedding)
+        return {"projected_distillation": self.options.weight * error}
+
+
+class GaussianTransport(Part):
+    options: GaussianTransportOptions
+
+    def end_task(self, ctx: Context) -> None:
+        if not ctx.task:
+            return
+        (gaussians,) = ctx.parts(ClassGaussians)
+        transport = self._fitted(ctx, gaussians.class_means.shape[1]).requires_grad_(False)
+        for label, root in enumerate(gaussians.roots(ctx.classes.start)):
+            moved = transport(gaussians.draw(label, root, self.options.samples))
+            gaussians.class_means[label], gaussians.covariances[label] = moved.mean(0), covariance(moved)
+
+    def _fitted(self, ctx: Context, width: int) -> nn.Module:
+        options = self.options
+        transport = perceptron(width, options.expansion).to(ctx.network.device)
+        optimizer = torch.optim.SGD(transport.parameters(), options.lr, momentum=0.9, weight_decay=5e-4)
+        schedule = torch.optim.lr_scheduler.MultiStepLR(optimizer, [30, 60, 90])
+        for _ in range(options.epochs or max(1, ctx.epochs // 2)):
+            for step in augmented_steps(ctx, options.batch_size):
+                with torch.no_grad():
+                    now = step.student.embedding
+                moved = transport(step.teacher.embedding)
+                (functional.mse_loss(moved, now) + options.anti_collapse * anti_collapse(moved)).backward()
+                nn.utils.clip_grad_norm_(transport.parameters(), 1)
+                optimizer.step()
+                optimizer.zero_grad()
+            schedule.step()
+        return transport
+
+
+class GaussianDistance(Part):
+    options: GaussianDistanceOptions
+    directions: Tensor
+    whitenings: Tensor
+
+    def __init__(self, options: GaussianDistanceOptions) -> None:
+        super().__init__(options)
+        self.register_buffer("directions", torch.empty(0))
+        self.register_buffer("whitenings", torch.empty(0))
+
+    def end_task(self, ctx: Context) -> None:
+        (gaussians,) = ctx.parts(ClassGaussians)
+        shrunk = gaussians.covariances.to(torch.float64, copy=True)
+        variances = shrunk.diagonal(0, 1, 2)
+        variances += self.options.shrinkage * variances.mean(1, keepdim=True) + _FLOOR
+        correlations = shrunk / variances.sqrt()[:, None] / variances.sqrt()[..., None]
+        factors = torch.linalg.cholesky_ex(correlations).L
+        self.whitenings = torch.linalg.inv_ex(factors).inverse.to(gaussians.covariances)
+        self.directions = functional.normalize(gaussians.class_means)
+
+    def scores(self, output: Output, scores: Tensor) -> Tensor:
+        offsets = functional.normalize(output.embedding) - self.directions[:, None]
+        return -(offsets @ self.whitenings.mT).square().sum(2).T

@@ -1,0 +1,135 @@
+from typing import Literal
+
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+
+from cil_bench.plugin import PartOptions
+from cil_methods.drift.options import EstimatorOptions
+from cil_methods.frozen.options import CLASS_MEANS, SCORER
+from cil_methods.heads.options import CLASS_WEIGHTS
+
+COVARIANCES = "stored class covariances"
+FEATURE_MATRIX = "an empirical feature matrix"
+
+
+class ClassGaussiansOptions(PartOptions):
+    """Keeps each class's mean embedding and its full covariance."""
+
+    name = "class_gaussians"
+    implementation = "cil_methods.gaussians.class_gaussians:ClassGaussians"
+    needs = (CLASS_WEIGHTS,)
+    provides = (CLASS_MEANS, COVARIANCES)
+    first_task = False
+
+    # EFC++ takes one augmented view of each image, and AdaGauss the image and its mirror image.
+    views: Literal["plain", "mirrored", "augmented"] = "plain"
+
+
+class FeatureMatrixOptions(PartOptions):
+    """EFC: holds the embedding in the directions that the last task's predictions depend on."""
+
+    name = "feature_matrix_penalty"
+    implementation = "cil_methods.gaussians.elastic:FeatureMatrixPenalty"
+    needs = (CLASS_WEIGHTS,)
+    provides = (FEATURE_MATRIX,)
+    uses_teacher = True
+    first_task = False
+    # It measures the head once that is rebalanced.
+    order = 2
+
+    weight: NonNegativeFloat = 10.0  # EFC's code
+    damping: NonNegativeFloat = 0.1  # EFC's code
+
+
+class MatrixDriftOptions(EstimatorOptions):
+    """EFC: moves each old class mean as the new images have moved that are near it under the feature matrix."""
+
+    name = "matrix_drift"
+    implementation = "cil_methods.gaussians.elastic:MatrixDrift"
+    needs = (CLASS_MEANS, FEATURE_MATRIX)
+
+    bandwidth: PositiveFloat = 0.2  # EFC's code
+
+
+class HeadRebalancingOptions(PartOptions):
+    """EFC++: after a task, trains the whole head on its embeddings and on draws from the old classes' Gaussians."""
+
+    name = "head_rebalancing"
+    implementation = "cil_methods.gaussians.elastic:HeadRebalancing"
+    needs = (CLASS_WEIGHTS, COVARIANCES)
+    fits = ("old_classes", "new_classes")
+    first_task = False
+    order = 1
+
+    # All as in EFC++'s code.
+    epochs: PositiveInt = 50
+    batch_size: PositiveInt = 256
+    lr: PositiveFloat = 1e-3
+
+
+class ProjectedDistillationOptions(PartOptions):
+    """AdaGauss: a small network must recover the teacher's embedding from the student's."""
+
+    name = "projected_distillation"
+    implementation = "cil_methods.gaussians.adaptive:ProjectedDistillation"
+    needs = (CLASS_WEIGHTS,)
+    uses_teacher = True
+    first_task = False
+
+    weight: NonNegativeFloat = 10.0  # AdaGauss's code
+    expansion: PositiveInt = 32  # AdaGauss's code
+
+
+class AntiCollapseOptions(PartOptions):
+    """AdaGauss: keeps each direction of a batch's embeddings from shrinking."""
+
+    name = "anti_collapse"
+    implementation = "cil_methods.gaussians.adaptive:AntiCollapse"
+    first_task_loss = False
+
+    weight: NonNegativeFloat = 1.0  # AdaGauss's code
+
+
+class GaussianTransportOptions(PartOptions):
+    """AdaGauss: after a task, sends the old Gaussians through a network fitted from old to new embeddings."""
+
+    name = "gaussian_transport"
+    implementation = "cil_methods.gaussians.adaptive:GaussianTransport"
+    needs = (COVARIANCES,)
+    role = EstimatorOptions.role
+    uses_teacher = True
+    first_task = False
+    # Before the new classes' Gaussians are added.
+    order = -1
+
+    # All as in AdaGauss's code.
+    epochs: PositiveInt | None = None  # half of the task's
+    batch_size: PositiveInt = 256
+    lr: PositiveFloat = 0.01
+    expansion: PositiveInt = 32
+    anti_collapse: NonNegativeFloat = 1.0
+    samples: PositiveInt = 10_000
+
+
+class GaussianDistanceOptions(PartOptions):
+    """AdaGauss: predicts the class whose mean is nearest under its shrunk correlations, at unit length."""
+
+    name = "gaussian_distance"
+    implementation = "cil_methods.gaussians.adaptive:GaussianDistance"
+    needs = (COVARIANCES,)
+    role = SCORER
+    first_task = False
+    order = 1
+
+    shrinkage: PositiveFloat = 3.0  # AdaGauss's code
+
+
+PARTS = (
+    ClassGaussiansOptions,
+    FeatureMatrixOptions,
+    MatrixDriftOptions,
+    HeadRebalancingOptions,
+    ProjectedDistillationOptions,
+    AntiCollapseOptions,
+    GaussianTransportOptions,
+    GaussianDistanceOptions,
+)
