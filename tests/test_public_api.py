@@ -16,7 +16,7 @@ from cil_bench.cli import app
 from cil_bench.report.tables import ACCURACY_COLUMNS, CLASS_COLUMNS, DRIFT_COLUMNS, RESULT_COLUMNS, SEARCH_COLUMNS
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.schema import DATASETS, Recipe, Spec
-from cil_bench.spec.shipped import shipped_specs
+from cil_bench.spec.shipped import former_specs, shipped_specs
 
 RELEASED = Path(__file__).parent / "support" / "released.txt"
 
@@ -63,7 +63,7 @@ def offered():
     names = {
         "recipe": catalogue.recipes,
         "dataset": DATASETS,
-        "shipped spec": shipped_specs(),
+        "shipped spec": shipped_specs() | former_specs(),
         "results.csv": RESULT_COLUMNS,
         "accuracy.csv": ACCURACY_COLUMNS,
         "classes.csv": CLASS_COLUMNS,

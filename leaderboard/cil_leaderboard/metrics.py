@@ -24,10 +24,7 @@ class Metric:
     definition: str
     lower_is_better: bool = False
     shown: Callable[[float], str] = fraction
-
-    @property
-    def is_cost(self) -> bool:
-        return self.shown is not fraction
+    is_cost: bool = False
 
 
 METRICS = {
@@ -45,11 +42,19 @@ METRICS = {
         Metric("iou", "IoU", "How far the regions that prototypes highlight stay in place. 1 means no change."),
         Metric("iou_chance", "Chance IoU", "The IoU with the same prototype's region on another image of its class."),
         Metric(
+            "explanation_size",
+            "Expl. size",
+            "How many prototypes give 90% of the evidence for a prediction, after the last task.",
+            True,
+            "{:.1f}".format,
+        ),
+        Metric(
             "train_seconds",
             "Time",
             "Training time, without evaluation. It grows when trials share a core or a GPU.",
             True,
             _in_units((3600, "h"), (60, "min"), (1, "s")),
+            is_cost=True,
         ),
         Metric(
             "parameters",
@@ -57,6 +62,7 @@ METRICS = {
             "Parameters of the final network, frozen ones included.",
             True,
             _in_units((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, "")),
+            is_cost=True,
         ),
         Metric(
             "stored_bytes",
@@ -64,6 +70,7 @@ METRICS = {
             "What goes into the next task besides the network: images, a teacher, Fisher matrices, class statistics.",
             True,
             _in_units((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1, "B")),
+            is_cost=True,
         ),
     )
 }

@@ -37,7 +37,7 @@ def _averages(results: pd.DataFrame) -> pd.DataFrame:
     groups, states, values = (table.groupby(keys, sort=False) for table in (results, is_in, measures))
     seeds, means, spreads = states.sum(), values.mean(), values.std()
     # Older results lack these, and a mean of the other seeds would pass for that of all.
-    for column in ("final_acc_top5", "avg_inc_acc_top5"):
+    for column in ("final_acc_top5", "avg_inc_acc_top5", "explanation_size"):
         means[column] = means[column].where(values[column].count() == seeds.finished)
     intervals = half_width(spreads, values.count())
     columns = {

@@ -65,12 +65,11 @@ def _has_equal_seeds(lines: pd.DataFrame) -> bool:
 
 
 def _measured(lines: pd.DataFrame, variants: list[str], ranked_by: Metric) -> Table:
-    iou, details = (
-        [c for c in some if lines[c].notna().any()] for some in (["iou"], ["iou_chance", "final_acc_top5", *variants])
-    )
+    optional = ["iou", "explanation_size"], ["iou_chance", "final_acc_top5", *variants]
+    of_prototypes, details = ([column for column in some if lines[column].notna().any()] for some in optional)
     details = [column for column in details if column != ranked_by.column]
-    unusual = [] if ranked_by.column in (*_ALWAYS, *iou, *_COSTS) else [ranked_by.column]
-    metrics = [metric_of(column) for column in (*unusual, *_ALWAYS, *iou, *_COSTS, *details)]
+    unusual = [] if ranked_by.column in (*_ALWAYS, *of_prototypes, *_COSTS) else [ranked_by.column]
+    metrics = [metric_of(column) for column in (*unusual, *_ALWAYS, *of_prototypes, *_COSTS, *details)]
     records = lines.to_dict("records")
     cells: dict[Column, list[Cell]] = {
         Column("#"): [Cell(MISSING) if pd.isna(n := line["rank"]) else Cell(str(n), n) for line in records],
@@ -105,7 +104,7 @@ def _score(line: Line, metric: Metric, ranks: bool, with_interval: bool) -> Cell
     if metric.column == "stored_bytes" and line["track"] == BOUND:
         return Cell("all images")
     has_interval = with_interval and not metric.is_cost and not pd.isna(interval)
-    return Cell(metric.shown(mean), mean, fraction(interval) if has_interval else "", ranks and line["winner"])
+    return Cell(metric.shown(mean), mean, metric.shown(interval) if has_interval else "", ranks and line["winner"])
 
 
 def _seeds(line: Line) -> str:

@@ -1,5 +1,6 @@
 """Images of every depth and format give their picture, or the run says that they do not."""
 
+import hashlib
 import shutil
 import struct
 import zlib
@@ -9,6 +10,8 @@ import pytest
 from PIL import Image
 
 from cil_bench.data.decoding import open_image
+from cil_bench.identity import digest
+from cil_bench.plan.planner import make_plan
 from support.studies import cli
 
 
@@ -92,6 +95,18 @@ def test_a_deep_image_is_turned_upright_as_one_of_bytes_is(tmp_path, suffix):
     exif[0x0112] = 6
     Image.fromarray(grey.astype("uint16") * 257).save(file := tmp_path / f"deep{suffix}", exif=exif)
     assert np.array_equal(open_image(str(file)), np.rot90(grey, -1))
+
+
+@pytest.mark.parametrize(("orientation", "is_found"), [(1, True), (3, True), (6, False)])
+def test_earlier_results_are_found_except_on_tiffs_that_were_garbled(study, tmp_path, pictures, orientation, is_found):
+    root, exif = shutil.copytree(pictures, tmp_path / "own"), Image.Exif()
+    exif[0x0112] = orientation
+    Image.open(root / "train/a/0.png").convert("L").save(root / "train/a/9.tif", exif=exif)
+    released = digest(
+        [(hashlib.sha256(file.read_bytes()).hexdigest(), None) for file in sorted(root.glob("train/a/*"))]
+    )
+    source = make_plan(study.write(dataset={"root": str(root)}).spec).settings[0].streams[0].source
+    assert (source.fingerprint("a", "train") == released) == is_found
 
 
 def test_flat_images_and_stacks_are_named_and_noted_on_every_run(study, twin, tmp_path, pictures):

@@ -12,7 +12,9 @@ from support.studies import ROOT, cli
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    copy = shutil.copytree(ROOT / "leaderboard" / "results" / "birds-20-next", tmp_path_factory.mktemp("web") / "study")
+    copy = shutil.copytree(
+        ROOT / "leaderboard" / "results" / "birds-21-40-icicle", tmp_path_factory.mktemp("web") / "study"
+    )
     cli("leaderboard", copy)
     return copy
 

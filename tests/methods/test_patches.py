@@ -46,7 +46,7 @@ def test_a_logit_is_the_weighted_sum_of_real_patches_matches(study):
     np.testing.assert_allclose(outputs(ctx, ctx.train, "logits"), expected, rtol=1e-4)
 
 
-@pytest.mark.parametrize("method", ["patch_mean", "patch_tune", FUSED], ids=str)
+@pytest.mark.parametrize("method", ["patch_mean", "patch_tune", "patch_sparse", FUSED], ids=str)
 def test_every_score_is_a_sum_of_prototypes_contributions_and_no_image_is_stored(study, method):
     learner = new_learner(study, method)
     ctx = [learn_task(learner) for _ in range(2)][-1]

@@ -24,7 +24,9 @@ def answers(url):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    copy = shutil.copytree(ROOT / "leaderboard" / "results" / "birds-20-next", tmp_path_factory.mktemp("ui") / "study")
+    copy = shutil.copytree(
+        ROOT / "leaderboard" / "results" / "birds-21-40-icicle", tmp_path_factory.mktemp("ui") / "study"
+    )
     cli("leaderboard", copy, "--plots", 0)
     assert export_study(OutputFolder(copy), None, print)
     return copy.rename(copy.with_name("moved 100%"))
@@ -70,7 +72,7 @@ def test_mlflow_opens_on_the_ranked_runs_and_renders_the_leaderboard(page, folde
     shown([ranked[0], f"{ranked[0]}, seed 0", ranked[1]])
     page.locator(".ag-header-cell").get_by_text("forgetting", exact=True).click()
     shown(ordered(folder, "forgetting", False))
-    page.get_by_role("link", name="birds-20-next, study").click()
+    page.get_by_role("link", name="birds-21-40-icicle, study").click()
     page.get_by_role("tab", name="Artifacts").click()
     page.get_by_text("index.html").click()
     titles = [name + " (ours)" * (name == "icicle") for name in ranked]

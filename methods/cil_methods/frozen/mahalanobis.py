@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from cil_bench.api import Context, Output
 from cil_methods.class_means import ClassMeans
+from cil_methods.covariances import correlations, covariance, squared_mahalanobis, whitenings
 from cil_methods.frozen.options import MahalanobisOptions
 
 # Keeps a class of one image, or of equal images, invertible.
@@ -14,15 +15,12 @@ _FLOOR = 1e-8
 
 def shrunk_correlations(rows: Tensor, shrinkage: float) -> Tensor:
     """Of (images, features). As in FeCAM's code, the mean diagonal and off-diagonal entries are added twice."""
-    size = rows.shape[1]
-    covariance = rows.double().T.cov(correction=min(1, len(rows) - 1)).view(size, size)
+    size, shrunk = rows.shape[1], covariance(rows.double())
     is_diagonal = torch.eye(size, dtype=torch.bool, device=rows.device)
     for _ in range(2):
-        on, off = covariance.trace() / size, (covariance.sum() - covariance.trace()) / max(size * (size - 1), 1)
-        covariance = covariance + shrinkage * torch.where(is_diagonal, on, off)
-    covariance = covariance + _FLOOR * is_diagonal
-    deviations = covariance.diagonal().sqrt()
-    return covariance / deviations / deviations[:, None]
+        on, off = shrunk.trace() / size, (shrunk.sum() - shrunk.trace()) / max(size * (size - 1), 1)
+        shrunk = shrunk + shrinkage * torch.where(is_diagonal, on, off)
+    return correlations(shrunk + _FLOOR * is_diagonal)
 
 
 class Mahalanobis(ClassMeans):
@@ -35,13 +33,13 @@ class Mahalanobis(ClassMeans):
         self.register_buffer("whitenings", torch.empty(0))
 
     def learn(self, ctx: Context, classes: list[Tensor]) -> None:
-        correlations = [shrunk_correlations(self._flattened(rows), self.options.shrinkage) for rows in classes]
-        factors = torch.stack([torch.linalg.cholesky(matrix).inverse().float() for matrix in correlations])
+        matrices = (shrunk_correlations(self._flattened(rows), self.options.shrinkage) for rows in classes)
+        factors = torch.stack([whitenings(matrix).float() for matrix in matrices])
         self.whitenings = torch.cat([self.whitenings, factors])
 
     def scores(self, output: Output, scores: Tensor) -> Tensor:
         images, means = (functional.normalize(self._flattened(rows)) for rows in (output.embedding, self.class_means))
-        return -((images - means[:, None]) @ self.whitenings.mT).square().sum(2).T
+        return -squared_mahalanobis(images, means, self.whitenings)
 
     def _flattened(self, embeddings: Tensor) -> Tensor:
         """Tukey's transformation. It keeps the sign, so that transformers' embeddings work too."""

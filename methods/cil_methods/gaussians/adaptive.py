@@ -5,7 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cil_bench.api import Context, Network, Output, Part, TrainingStep
-from cil_methods.gaussians.class_gaussians import ClassGaussians, augmented_steps, covariance
+from cil_methods.covariances import correlations, covariance, squared_mahalanobis, whitenings
+from cil_methods.gaussians.class_gaussians import ClassGaussians, augmented_steps
 from cil_methods.gaussians.options import (
     AntiCollapseOptions,
     GaussianDistanceOptions,
@@ -108,11 +109,8 @@ class GaussianDistance(Part):
         shrunk = gaussians.covariances.to(torch.float64, copy=True)
         variances = shrunk.diagonal(0, 1, 2)
         variances += self.options.shrinkage * variances.mean(1, keepdim=True) + _FLOOR
-        correlations = shrunk / variances.sqrt()[:, None] / variances.sqrt()[..., None]
-        factors = torch.linalg.cholesky_ex(correlations).L
-        self.whitenings = torch.linalg.inv_ex(factors).inverse.to(gaussians.covariances)
+        self.whitenings = whitenings(correlations(shrunk)).to(gaussians.covariances)
         self.directions = functional.normalize(gaussians.class_means)
 
     def scores(self, output: Output, scores: Tensor) -> Tensor:
-        offsets = functional.normalize(output.embedding) - self.directions[:, None]
-        return -(offsets @ self.whitenings.mT).square().sum(2).T
+        return -squared_mahalanobis(functional.normalize(output.embedding), self.directions, self.whitenings)

@@ -5,14 +5,10 @@ from torch import Tensor
 
 from cil_bench.api import Context, TrainingStep
 from cil_methods.class_means import ClassMeans
+from cil_methods.covariances import covariance
 from cil_methods.gaussians.options import ClassGaussiansOptions
 
 _IMAGES_AT_ONCE = 64
-
-
-def covariance(rows: Tensor) -> Tensor:
-    """Of (images, features). One image has none."""
-    return rows.T.cov(correction=min(1, len(rows) - 1)).view(rows.shape[1], -1)
 
 
 def augmented_steps(ctx: Context, batch_size: int = _IMAGES_AT_ONCE) -> Iterator[TrainingStep]:
@@ -27,6 +23,14 @@ def augmented_embeddings(ctx: Context) -> tuple[Tensor, Tensor]:
     batches = [(step.student.embedding, step.batch.labels) for step in augmented_steps(ctx)]
     embeddings, labels = zip(*batches, strict=True)
     return torch.cat(embeddings), torch.cat(labels)
+
+
+@torch.no_grad()
+def mirrored_embeddings(ctx: Context) -> tuple[Tensor, Tensor]:
+    """Of the training images and then of their mirror images, with their labels."""
+    mirrored = [ctx.network(step.batch.images.flip(3)).embedding for step in ctx.steps(ctx.train)]
+    embeddings = torch.cat([ctx.embeddings(ctx.train), *mirrored])
+    return embeddings, ctx.train.labels.repeat(2).to(embeddings.device)
 
 
 class ClassGaussians(ClassMeans):
@@ -53,12 +57,7 @@ class ClassGaussians(ClassMeans):
     def embeddings_by_class(self, ctx: Context) -> list[Tensor]:
         if self.options.views == "plain":
             return super().embeddings_by_class(ctx)
-        if self.options.views == "augmented":
-            embeddings, labels = augmented_embeddings(ctx)
-        else:
-            mirrored = [ctx.network(step.batch.images.flip(3)).embedding for step in ctx.steps(ctx.train)]
-            embeddings = torch.cat([ctx.embeddings(ctx.train), *mirrored])
-            labels = ctx.train.labels.repeat(2).to(embeddings.device)
+        embeddings, labels = (augmented_embeddings if self.options.views == "augmented" else mirrored_embeddings)(ctx)
         return [embeddings[labels == label] for label in ctx.classes]
 
     def learn(self, ctx: Context, classes: list[Tensor]) -> None:

@@ -1,6 +1,6 @@
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from cil_bench.plugin import PartOptions
 from cil_methods.drift.options import EstimatorOptions
@@ -123,6 +123,35 @@ class GaussianDistanceOptions(PartOptions):
     shrinkage: PositiveFloat = 3.0  # AdaGauss's code
 
 
+class SolvedDriftOptions(PartOptions):
+    """Ours: after a task, carries the old Gaussians through a drift model that is solved in closed form."""
+
+    name = "solved_drift"
+    implementation = "cil_methods.gaussians.solved_drift:SolvedDrift"
+    needs = (COVARIANCES,)
+    role = EstimatorOptions.role
+    first_task = False
+    order = GaussianTransportOptions.order
+
+    units: Annotated[NonNegativeInt, Field(le=10_000)] = 512
+    ridge: Annotated[float, Field(ge=1e-9)] = 0.01
+
+
+class EqualVolumeOptions(PartOptions):
+    """Ours: predicts the class whose mean is nearest under its covariance, with all classes scaled to one volume."""
+
+    name = "equal_volume"
+    implementation = "cil_methods.gaussians.equal_volume:EqualVolume"
+    needs = (COVARIANCES,)
+    role = SCORER
+    first_task = False
+    order = 1
+
+    # The share of each covariance that is the mean of all classes' ones.
+    pooling: Annotated[float, Field(ge=0, le=1)] = 0.3
+    shrinkage: PositiveFloat = 0.2
+
+
 PARTS = (
     ClassGaussiansOptions,
     FeatureMatrixOptions,
@@ -132,4 +161,6 @@ PARTS = (
     AntiCollapseOptions,
     GaussianTransportOptions,
     GaussianDistanceOptions,
+    SolvedDriftOptions,
+    EqualVolumeOptions,
 )

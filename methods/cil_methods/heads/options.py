@@ -12,6 +12,7 @@ COSINES = "cosine logits"
 EXPANSION = "an encoder for each task"
 MATCHED_PATCHES = "prototypes of patches"
 BANKED_PATCHES = "prototypes in the backbone's own features"
+AVERAGED_PATCHES = "prototypes that are averages of patches"
 
 Share = Annotated[float, Field(gt=0, le=1)]
 
@@ -114,6 +115,19 @@ class PatchBankOptions(HeadOptions):
     scale: PositiveFloat = 10.0
 
 
+class AveragedPartsOptions(HeadOptions):
+    """A few prototypical parts a class, each an average of patches, compared in the metric of all patches seen."""
+
+    name = "averaged_parts"
+    implementation = "cil_methods.heads.averaged_parts:AveragedPartsHead"
+    provides = (PROTOTYPES, AVERAGED_PATCHES)
+    parts = ("cross_entropy", "part_clustering")
+    train: ClassVar = {"lr_scale": {"backbone": 0.1}}
+
+    prototypes_per_class: PositiveInt = 5
+    region_share: Share = 0.25
+
+
 HEADS = (
     LinearOptions,
     BottleneckOptions,
@@ -122,4 +136,5 @@ HEADS = (
     ProtoPNetOptions,
     TesNetOptions,
     PatchBankOptions,
+    AveragedPartsOptions,
 )

@@ -1,10 +1,10 @@
 from collections.abc import Mapping
 
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from cil_bench.plugin import PROTOTYPES, PartOptions
 from cil_methods.frozen.options import CLASS_MEANS, FITTED_HEAD
-from cil_methods.heads.options import BANKED_PATCHES, MATCHED_PATCHES, Share
+from cil_methods.heads.options import AVERAGED_PATCHES, BANKED_PATCHES, MATCHED_PATCHES, Share
 
 PATCH_MIXTURES = "stored mixtures of patches"
 
@@ -22,6 +22,20 @@ class PatchPursuitOptions(PartOptions):
 
     # Of each image's patches, the longest. The short ones are mostly background.
     candidate_share: Share = 0.16
+
+
+class PartClusteringOptions(PartOptions):
+    """Takes as a class's prototypes the averages of clusters of its most telling patches, and whitens the metric."""
+
+    name = "part_clustering"
+    implementation = "cil_methods.patches.clustering:PartClustering"
+    first_task_loss = False
+    needs = (AVERAGED_PATCHES,)
+    provides = (FITTED_HEAD,)
+    order = PatchPursuitOptions.order
+
+    # Added to each variance of the patches, as a multiple of their mean variance.
+    shrinkage: PositiveFloat = 0.3
 
 
 class PatchReplayOptions(PartOptions):
@@ -55,4 +69,4 @@ class ReplayCalibrationOptions(PartOptions):
         return "and last_layer both fit the last layer. Drop one of them." if "last_layer" in parts else None
 
 
-PARTS = (PatchPursuitOptions, PatchReplayOptions, ReplayCalibrationOptions)
+PARTS = (PatchPursuitOptions, PartClusteringOptions, PatchReplayOptions, ReplayCalibrationOptions)

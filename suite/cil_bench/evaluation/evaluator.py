@@ -12,9 +12,10 @@ from torch import Tensor
 from cil_bench.data.images import Batch, Images
 from cil_bench.errors import DivergedError
 from cil_bench.evaluation.drift import DriftProbe, class_means
+from cil_bench.evaluation.explanation_size import explanation_sizes, predicted_points, predicts_by_logits
 from cil_bench.evaluation.iou import Overlap, bounded, overlap
 from cil_bench.evaluation.results import Example, MeanDrift, TaskScore
-from cil_bench.networks.head import Output
+from cil_bench.networks.head import Output, PrototypeHead
 from cil_bench.spec.trial import Trial
 from cil_bench.training.feeder import Feeder
 from cil_bench.training.learner import Learner
@@ -79,9 +80,13 @@ class Evaluator:
         """Also returns each image's predicted label and embedding."""
         images, classes = self._images_of(task), self._trial.task_labels[task]
         batch_scores, embeddings, maps, variants = [], [], [], defaultdict(list)
+        head, offsets, sizes = learner.network.head, [], []
         for batch, output in self._outputs(learner, task):
             embeddings.append(output.embedding)
             batch_scores.append(learner.scores(output))
+            if isinstance(head, PrototypeHead) and step == len(self._trial.tasks):
+                offsets.append(batch_scores[-1] - output.logits)
+                sizes.append(explanation_sizes(predicted_points(head, output, batch_scores[-1].argmax(1))))
             for name, variant in learner.variants(output).items():
                 variants[name].append(variant.argmax(1))
             # A network that starts over has new prototypes at every step, so there is nothing to compare.
@@ -96,6 +101,7 @@ class Evaluator:
 
         is_in_top5 = (scores.topk(min(5, scores.shape[1])).indices == images.labels[:, None]).any(1)
         stability, examples = self._compare(task, torch.cat(maps), images.labels) if maps else (Overlap(), [])
+        is_explained = bool(sizes) and predicts_by_logits(torch.cat(offsets))
         score = TaskScore(
             images=per_class(images.labels),
             correct=per_class(scores.argmax(1)),
@@ -106,6 +112,9 @@ class Evaluator:
             iou_chance=stability.chance,
             constant_maps=stability.constant_maps,
             examples=examples,
+            explanation_size=class_means(torch.cat(sizes).cpu().double(), images.labels).tolist()
+            if is_explained
+            else [],
         )
         return score, scores.argmax(1), torch.cat(embeddings).cpu()
 

@@ -45,8 +45,14 @@ def summarise(steps: Sequence[Sequence[TaskScore]]) -> dict[str, float | None]:
             "backward_transfer": _mean([history[-1] - history[0] for history in histories]),
             "iou": _mean([task.iou for step in steps for task in step if task.iou is not None]),
             "iou_chance": _mean([task.iou_chance for step in steps for task in step if task.iou_chance is not None]),
+            "explanation_size": _explanation_size(steps[-1]),
         }
     )
+
+
+def _explanation_size(tasks: Sequence[TaskScore]) -> float | None:
+    by_task = [task.explanation_size for task in tasks]
+    return fmean(size for sizes in by_task for size in sizes) if all(by_task) else None
 
 
 def _top5(steps: Sequence[Sequence[TaskScore]]) -> dict[str, float | None]:

@@ -27,6 +27,8 @@ class TaskScore(Model):
     iou_chance: float | None = None
     constant_maps: int = 0
     examples: list[Example] = []
+    explanation_size: list[float] = []
+    """After the last step, if the method predicts by prototypes: how many give 90% of a prediction's evidence."""
 
 
 class MeanDrift(Model):

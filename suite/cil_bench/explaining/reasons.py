@@ -11,6 +11,7 @@ from cil_bench.data.augment import Draws, to_images
 from cil_bench.data.decoding import open_image, squared
 from cil_bench.data.findings import SEEN, scale_problem
 from cil_bench.errors import InputError, suggestion
+from cil_bench.evaluation.explanation_size import predicts_by_logits
 from cil_bench.explaining.choice import Chosen
 from cil_bench.networks.head import PrototypeHead
 from cil_bench.networks.pretrained import Pretrained, pretrained_for
@@ -78,7 +79,7 @@ def explain(chosen: Chosen, catalogue: Catalogue, image: Path, class_name: str |
     output = learner.network(to_images(torch.from_numpy(np.stack([pixels, 255 - pixels])), Draws()))
     scores = learner.scores(output)
     offsets = scores - output.logits
-    if not torch.allclose(offsets[0], offsets[1], atol=1e-4):
+    if not predicts_by_logits(offsets):
         raise InputError(f"{chosen.row.method} does not predict by its prototypes, so they explain nothing.")
 
     label = int(scores[0].argmax()) if class_name is None else names.index(class_name)
@@ -101,7 +102,7 @@ def explain(chosen: Chosen, catalogue: Catalogue, image: Path, class_name: str |
             )
         )
     return Explanation(
-        model=f"{chosen.row.method}, seed {chosen.row.seed}, after task {chosen.step}",
+        model=f"{chosen.row.title}, seed {chosen.row.seed}, after task {chosen.step}",
         pixels=pixels,
         explained=names[label],
         ranking=sorted(zip(names, scores[0].tolist(), strict=True), key=lambda pair: -pair[1]),

@@ -24,11 +24,11 @@ class Block(nn.Module):
         return self.act2(residual.add_(self.shortcut(features)))
 
 
-def cifar_resnet(widths: Sequence[int], blocks: int) -> nn.Sequential:
+def cifar_resnet(widths: Sequence[int], blocks: int, stride: int) -> nn.Sequential:
     """With `blocks` in the stage of each width."""
     stem = widths[0]
     stages: OrderedDict[str, nn.Module] = OrderedDict(
-        conv1=nn.Conv2d(3, stem, 3, padding=1, bias=False), bn1=nn.BatchNorm2d(stem), act1=nn.ReLU(inplace=True)
+        conv1=nn.Conv2d(3, stem, 3, stride, 1, bias=False), bn1=nn.BatchNorm2d(stem), act1=nn.ReLU(inplace=True)
     )
     for number, (inputs, width) in enumerate(zip([stem, *widths], widths, strict=False), 1):
         stages[f"layer{number}"] = nn.Sequential(*(Block(width if n else inputs, width) for n in range(blocks)))

@@ -51,7 +51,7 @@ def _figures(folder: OutputFolder, rows: list[Row], method_looks: Looks) -> Figu
 
     setting, seed = rows[0].setting, rows[0].seed
     title = f"{setting}, seed {seed}"
-    records = {row.method: r for row in rows if row.seed == seed and (r := folder.record(row.key)) and r.is_finished}
+    records = {row.title: r for row in rows if row.seed == seed and (r := folder.record(row.key)) and r.is_finished}
     yield from _gallery(title, {method: r for method, r in records.items() if r.steps[0].tasks[0].examples})
     if confusions := {method: r.steps[-1].confusion for method, r in records.items() if r.steps[-1].confusion}:
         ends = [labels.stop for labels in next(iter(records.values())).trial.task_labels]
@@ -60,7 +60,12 @@ def _figures(folder: OutputFolder, rows: list[Row], method_looks: Looks) -> Figu
         names = next(iter(records.values())).trial.class_names
         yield "analysis/{}-paths.png", partial(draw_paths, title, paths, names)
     if len(table := read_tables(folder, rows).drift):
-        yield "analysis/{}-drift.png", partial(draw_drift, setting, table, method_looks)
+        titles = {row.method: row.title for row in rows}
+        by_title = {title: method_looks[method] for method, title in titles.items()}
+        yield (
+            "analysis/{}-drift.png",
+            partial(draw_drift, setting, table.assign(method=table.method.map(titles)), by_title),
+        )
 
 
 def _gallery(title: str, records: dict[str, Record]) -> Figures:

@@ -34,7 +34,7 @@ _ORIGIN = [
     "claims",
 ]
 RESULT_COLUMNS = [*NAME, "status", "track", *METRICS, *_COSTS, "iou_chance", *_CONTEXT, *_ORIGIN, *TOP5_METRICS]
-RESULT_COLUMNS += ["validation", "cautions", "code_version", "libraries"]
+RESULT_COLUMNS += ["validation", "cautions", "code_version", "libraries", "explanation_size"]
 ACCURACY_COLUMNS = [*NAME, "step", "task", "images", "acc", "acc_task_aware", "iou", "iou_chance", "classes"]
 CLASS_COLUMNS = [*NAME, "class", "task", "images"]
 DRIFT_COLUMNS = [*NAME, "step", "acc", *(name for name in MeanDrift.model_fields if name != "paths")]
@@ -102,7 +102,8 @@ def costs(record: Record) -> dict[str, float]:
 def _results(lines: list[dict[str, Any]]) -> pd.DataFrame:
     counts = dict.fromkeys(["parameters", "stored_bytes", "constant_maps", "image_size", "engine"], "Int64")
     variants = list(dict.fromkeys(name for line in lines for name in line if name.startswith("final_acc/")))
-    numbers = dict.fromkeys([*METRICS, *TOP5_METRICS, "train_seconds", "iou_chance", "validation", *variants], float)
+    measures = [*METRICS, *TOP5_METRICS, "train_seconds", "iou_chance", "explanation_size", "validation", *variants]
+    numbers = dict.fromkeys(measures, float)
     texts = dict.fromkeys(
         ["head", "precision", "notes", "error", "device", "split", "data_id", "method_id", "weights", "claims"],
         "object",

@@ -17,12 +17,13 @@ from cil_bench.plugin import Model, added
 from cil_bench.spec.values import Interpolation, NamedOrder, Seed, Share, Side, Values, switched
 
 CIFAR_RESNETS = {
-    "resnet8": ((16, 32, 64), 1),
-    "resnet20": ((16, 32, 64), 3),
-    "resnet32": ((16, 32, 64), 5),
-    "resnet18_cifar": ((64, 128, 256, 512), 2),
+    "resnet8": ((16, 32, 64), 1, 1),
+    "resnet10_quick": ((16, 32, 64, 128), 1, 2),
+    "resnet20": ((16, 32, 64), 3, 1),
+    "resnet32": ((16, 32, 64), 5, 1),
+    "resnet18_cifar": ((64, 128, 256, 512), 2, 1),
 }
-"""The stages' widths, and the blocks in each."""
+"""The stages' widths, the blocks in each, and the stem's stride."""
 
 
 DATASETS = {

@@ -62,6 +62,10 @@ class Row(Model):
     """The trial; unknown until the method's search has ended."""
     search_failure: str | None = None
 
+    @property
+    def title(self) -> str:
+        return self.method + " (ours)" * self.ours
+
 
 class Candidate(Model):
     setting: str

@@ -1,6 +1,5 @@
 """What every source offers, and what those made of image files share."""
 
-import hashlib
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -8,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from cil_bench.caution import Caution
+from cil_bench.data.formats import is_sideways
 from cil_bench.errors import InputError
-from cil_bench.files import cache_folder, write_text
+from cil_bench.files import cache_folder, file_hash, write_text
 from cil_bench.identity import digest, is_digest
 
 if TYPE_CHECKING:
@@ -88,10 +88,13 @@ class FileSource(Source):
             # Reading every image is slow, so the answer is kept until a file's metadata changes.
             stats = map(os.stat, (file.path for file in files))
             listing = [(file, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for file, s in zip(files, stats, strict=True)]
-            memo = cache_folder() / "fingerprints" / digest(listing)
+            tiffs = [file.path for file in files if file.path.lower().endswith((".tif", ".tiff"))]
+            memo = cache_folder() / "fingerprints" / digest(listing, *tiffs)
             if memo.exists() and is_digest(known := memo.read_text(errors="replace")):
                 return known
-            fingerprint = digest([(hashlib.sha256(Path(path).read_bytes()).hexdigest(), box) for path, box in files])
+            # Format 2 garbled TIFFs that are stored on their side, so its results on them must not be found.
+            marks = ["sideways"] * any(map(is_sideways, tiffs))
+            fingerprint = digest([(file_hash(Path(path)), box) for path, box in files], *marks)
         except OSError as error:
             raise InputError(f"cannot read {error.filename}: {error.strerror}.") from None
         write_text(memo, fingerprint)

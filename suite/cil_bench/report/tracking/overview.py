@@ -11,13 +11,13 @@ import pandas as pd
 
 from cil_bench.identity import digest
 from cil_bench.report.figures import stored_figures
-from cil_bench.report.tracking.runs import SUMMARY, Point, Run, points, row_identity
+from cil_bench.report.tracking.runs import SUMMARY, Point, Run, origin_tags, points, row_identity
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Manifest, Record
 from cil_leaderboard import FILES, RANKABLE
 
 _TABLE = "leaderboard.json"
-_TABLE_COLUMNS = ["rank", "method", "final_acc", "final_acc_ci95", "setting", "track", "seeds", "status"]
+_TABLE_COLUMNS = ["rank", "method", "final_acc", "final_acc_ci95", "setting", "track", "seeds", "status", "ours"]
 
 
 def summaries(
@@ -42,6 +42,7 @@ def summaries(
             "seeds": f"{line['seeds']} of {line['planned_seeds']}",
             "rank": "" if pd.isna(line["rank"]) else str(line["rank"]),
         }
+        tags |= origin_tags(line["ours"], line["reconstruction"])
         # The mean of the surviving seeds would flatter a method in the sortable columns.
         is_whole = line["status"] == "finished"
         status = "FINISHED" if is_whole else "FAILED" if line["status"] == "failed" else "KILLED"

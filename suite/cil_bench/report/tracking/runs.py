@@ -42,9 +42,16 @@ def row_identity(row: Row) -> str:
     return digest(row.setting, row.method, row.key)
 
 
+def origin_tags(ours: bool, reconstruction: bool) -> dict[str, str]:
+    """None for a method that is as its paper has it."""
+    marks = ["ours"] * ours + ["reconstruction"] * reconstruction
+    return {"origin": ", ".join(marks)} if marks else {}
+
+
 def ranked_run(row: Row, record: Record) -> Run:
     tags = {"kind": "trial", "setting": row.setting, "method": row.method, "track": row.track, "tuning": row.tuning}
-    run = _run(row_identity(row), f"{row.method}, seed {row.seed}", tags | {"current": "true"}, record, "")
+    tags |= {"current": "true"} | origin_tags(row.ours, row.reconstruction)
+    run = _run(row_identity(row), f"{row.method}, seed {row.seed}", tags, record, "")
     return replace(run, params=run.params | {"setting": row.setting, "method": row.method})
 
 

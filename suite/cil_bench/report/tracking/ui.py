@@ -20,7 +20,7 @@ from cil_bench.store.folder import FolderBusyError, OutputFolder
 HOST = "127.0.0.1"
 _USUAL_PORT = 5000
 _COLUMNS = [f"metrics.`{name}`" for name in ("final_acc", "final_acc_ci95", "avg_inc_acc", "forgetting", "iou")]
-_COLUMNS += [f"tags.`{name}`" for name in ("rank", "track", "setting")]
+_COLUMNS += [f"tags.`{name}`" for name in ("rank", "track", "setting", "origin")]
 # Without workflowType, a fresh browser opens MLflow's GenAI view, which hides the runs.
 _QUERY = "workflowType=machine_learning&viewStateShareKey=ranking"
 

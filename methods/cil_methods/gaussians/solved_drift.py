@@ -1,0 +1,69 @@
+"""Ours: drift fusion's models solved in closed form, which then carry whole Gaussians."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from cil_bench.api import Context, Part
+from cil_methods.covariances import covariance
+from cil_methods.gaussians.class_gaussians import ClassGaussians, mirrored_embeddings
+from cil_methods.gaussians.options import SolvedDriftOptions
+
+# The inputs have unit variance. The linear terms are enlarged, so that the ridge holds them back less than the units.
+_LINEAR_GAIN, _BIAS_SPREAD = 3.0, 0.5
+
+
+@dataclass(frozen=True)
+class DriftMap:
+    """x ↦ x `linear` + relu(x `hidden` + `hidden_bias`) `out` + `bias`, plus noise of covariance `noise`."""
+
+    linear: Tensor
+    hidden: Tensor
+    hidden_bias: Tensor
+    out: Tensor
+    bias: Tensor
+    noise: Tensor
+
+    def carry(self, mean: Tensor, spread: Tensor) -> tuple[Tensor, Tensor]:
+        """A Gaussian's exact mean after the map, and its covariance under the map's mean slope over that Gaussian."""
+        centres = mean @ self.hidden + self.hidden_bias
+        deviations = (spread @ self.hidden * self.hidden).sum(0).clamp(min=1e-12).sqrt()
+        ratios = centres / deviations
+        active = torch.special.ndtr(ratios)
+        units = centres * active + deviations * (-ratios.square() / 2).exp() / math.sqrt(2 * math.pi)
+        slope = self.linear + self.hidden * active @ self.out
+        return mean @ self.linear + units @ self.out + self.bias, slope.T @ spread @ slope + self.noise
+
+
+def fit_drift(start: Tensor, now: Tensor, units: int, ridge: float) -> DriftMap:
+    """Ridge regression of how (images, features) have moved, on where they were and on random units of that."""
+    width, centre, moves = start.shape[1], start.mean(0), now - start
+    scale = float((start - centre).square().mean().sqrt()) or 1.0
+    hidden = torch.randn(width, units).to(start) / (scale * math.sqrt(width))
+    hidden_bias = _BIAS_SPREAD * torch.randn(units).to(start) - centre @ hidden
+    inputs = torch.cat([start * (_LINEAR_GAIN / scale), (start @ hidden + hidden_bias).relu()], 1)
+    centred = (inputs - inputs.mean(0)).double()
+    gram = centred.T @ centred
+    gram.diagonal().add_(ridge * gram.diagonal().mean() + 1e-12)
+    weights = torch.linalg.solve(gram, centred.T @ moves.double()).to(start)
+    errors = moves - inputs @ weights
+    linear = torch.eye(width).to(start) + weights[:width] * (_LINEAR_GAIN / scale)
+    return DriftMap(linear, hidden, hidden_bias, weights[width:], errors.mean(0), covariance(errors))
+
+
+class SolvedDrift(Part):
+    options: SolvedDriftOptions
+
+    def begin_task(self, ctx: Context) -> None:
+        if ctx.task:
+            self.start = mirrored_embeddings(ctx)[0]
+
+    def end_task(self, ctx: Context) -> None:
+        if not ctx.task:
+            return
+        (gaussians,) = ctx.parts(ClassGaussians)
+        drift = fit_drift(self.start, mirrored_embeddings(ctx)[0], self.options.units, self.options.ridge)
+        for mean, spread in zip(gaussians.class_means, gaussians.covariances, strict=True):
+            mean[:], spread[:] = drift.carry(mean, spread)

@@ -1,0 +1,94 @@
+"""Describes each class by the averages of a few clusters of its most telling patches."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from cil_bench.api import Context, Part
+from cil_methods.heads.averaged_parts import AveragedPartsHead
+from cil_methods.patches.options import PartClusteringOptions
+from cil_methods.prototypes.initialisation import cluster_centres
+
+
+def whitening(moments: Tensor, shrinkage: float) -> tuple[Tensor, Tensor]:
+    """The patches' mean, and their shrunk covariance to the power −½. `moments` is XᵀX of the patches, each with a 1."""
+    products = moments / moments[-1, -1]
+    mean = products[-1, :-1]
+    variances, axes = torch.linalg.eigh(products[:-1, :-1] - mean.outer(mean))
+    variances = variances.clamp(min=0)
+    return mean.float(), (axes * (variances + shrinkage * variances.mean() + 1e-12).rsqrt() @ axes.T).float()
+
+
+def as_filters(directions: Tensor, mean: Tensor, whiten: Tensor) -> Tensor:
+    """Weights and a bias that give a patch's whitened dot product with each of (…, channels) whitened directions."""
+    weights = directions @ whiten
+    return torch.cat([weights, -(weights @ mean)[..., None]], -1)
+
+
+def scorers(prototypes: Tensor, shares: Tensor, mean: Tensor, whiten: Tensor) -> Tensor:
+    """Of (classes, prototypes, channels). A class's whitened prototypes, weighted by `shares`, sum to unit length."""
+    terms = (prototypes - mean) @ whiten * shares[..., None]
+    return as_filters(terms / terms.sum(1).norm(dim=1).clamp(min=1e-12)[:, None, None], mean, whiten)
+
+
+class PartClustering(Part):
+    options: PartClusteringOptions
+    moments: Tensor
+    """Of all finished tasks' patches."""
+    prototypes: Tensor
+    """(classes, prototypes per class, channels): the clusters' averages."""
+    shares: Tensor
+    """(classes, prototypes per class): the clusters' sizes, which sum to 1."""
+
+    def __init__(self, options: PartClusteringOptions) -> None:
+        super().__init__(options)
+        self.register_buffer("moments", torch.zeros((), dtype=torch.float64))
+        self.register_buffer("prototypes", torch.empty(0))
+        self.register_buffer("shares", torch.empty(0))
+
+    def begin_task(self, ctx: Context) -> None:
+        # For a backbone that trains, which needs scores from the first step on.
+        self._fit(ctx)
+
+    def end_task(self, ctx: Context) -> None:
+        self.moments, self.prototypes, self.shares = self._fit(ctx)
+
+    def _fit(self, ctx: Context) -> tuple[Tensor, Tensor, Tensor]:
+        head = ctx.network.head
+        assert isinstance(head, AveragedPartsHead)
+        # A network that has diverged is reported by the loop or the evaluator, not by a solver.
+        batches = [
+            out.patches.nan_to_num(0, 0, 0).cpu() for _, out in ctx.outputs(ctx.train) if out.patches is not None
+        ]
+        moments = self.moments.cpu()
+        for batch in batches:
+            rows = functional.pad(batch.flatten(0, 2), (0, 1), value=1).double()
+            moments = moments + rows.T @ rows
+        (mean, whiten), maps = whitening(moments, self.options.shrinkage), torch.cat(batches)
+        prototypes, shares = [self.prototypes.cpu()], [self.shares.cpu()]
+        for label in ctx.classes:
+            images = (ctx.train.labels == label).nonzero()[:, 0]
+            averages, sizes, (image, cell) = _clusters(maps[images].flatten(1, 2), mean, whiten, head)
+            prototypes.append(averages[None])
+            shares.append(sizes[None])
+            head.finders[label] = as_filters(functional.normalize((averages - mean) @ whiten), mean, whiten)
+            head.sources[label] = torch.stack([images[image], cell // maps.shape[2], cell % maps.shape[2]], 1)
+        head.scorers.copy_(scorers(torch.cat(prototypes), torch.cat(shares), mean, whiten))
+        device = ctx.network.device
+        return moments.to(device), torch.cat(prototypes).to(device), torch.cat(shares).to(device)
+
+
+def _clusters(
+    patches: Tensor, mean: Tensor, whiten: Tensor, head: AveragedPartsHead
+) -> tuple[Tensor, Tensor, tuple[Tensor, Tensor]]:
+    """Of a class's (images, positions, channels): the averages, their shares, and where their nearest patches are."""
+    towards_class = whiten @ whiten @ (patches.mean((0, 1)) - mean)
+    cells = (patches @ towards_class).topk(head.region_size(patches.shape[1])).indices
+    images = torch.arange(len(patches))[:, None].expand_as(cells).flatten()
+    telling = patches[images, cells.flatten()]
+    directions, count = functional.normalize((telling - mean) @ whiten), head.options.prototypes_per_class
+    closeness = directions @ functional.normalize(cluster_centres(directions, count)).T
+    members, nearest = functional.one_hot(closeness.argmax(1), count).T.float(), closeness.argmax(0)
+    sizes = members.sum(1, keepdim=True)
+    averages = torch.where(sizes > 0, members @ telling / sizes.clamp(min=1), telling[nearest])
+    return averages, members.mean(1), (images[nearest], cells.flatten()[nearest])

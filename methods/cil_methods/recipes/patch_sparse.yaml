@@ -1,0 +1,7 @@
+summary: Five prototypical parts a class on a frozen backbone, each an average of patches, so explanations are short.
+ours: true
+head: averaged_parts
+parts:
+  no_training: {}
+search:
+  part_clustering.shrinkage: {loguniform: [0.01, 3]}

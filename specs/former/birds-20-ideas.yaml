@@ -1,0 +1,2 @@
+extends: ../birds-20-patch-variants.yaml
+name: birds-20-ideas

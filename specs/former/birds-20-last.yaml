@@ -1,0 +1,2 @@
+extends: ../birds-41-60-our-learners.yaml
+name: birds-20-last

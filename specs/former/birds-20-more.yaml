@@ -1,0 +1,1 @@
+extends: ../birds-20-untuned-baselines.yaml

@@ -1,0 +1,1 @@
+extends: ../cifar-20-warm-classifiers.yaml
