@@ -53,7 +53,7 @@ def test_without_drift_nothing_moves(start, units):
 
 
 def test_the_old_means_follow_the_true_ones(study):
-    moving = {"later_tasks": {"lr_factor": 3}, "feature_matrix_penalty": {"weight": 0, "damping": 0}}
+    moving = {"later_tasks": {"lr_factor": 3}, "projected_distillation": {"weight": 0}}
     learner = new_learner(study, {"use": "drift_fusion_plus", "parts": moving})
     learn_task(learner)
     stale = learner.estimated_means().clone()
@@ -69,7 +69,7 @@ def test_scores_are_mahalanobis_distances_under_covariances_of_one_volume(study)
     spreads = gaussians.covariances.double().numpy()
     pooled, width = spreads.mean(0), spreads.shape[1]
     for label, mean in enumerate(gaussians.class_means):
-        spread = 0.7 * spreads[label] + 0.3 * pooled + 0.2 * np.trace(pooled) / width * np.eye(width)
+        spread = 0.7 * spreads[label] + 0.3 * pooled + 0.6 * np.trace(pooled) / width * np.eye(width)
         spread /= np.exp(np.linalg.slogdet(spread)[1] / width)
         distances = cdist(output.embedding, mean[None], "mahalanobis", VI=np.linalg.inv(spread))[:, 0]
         np.testing.assert_allclose(-learner.scores(output)[:, label], distances**2, rtol=1e-3)

@@ -46,6 +46,7 @@ QUICK_OPTIONS = {
     "bottleneck": {"width": 4},
     "head_rebalancing": {"epochs": 2},
     "gaussian_transport": {"samples": 50},
+    "solved_drift": {"units": 16},
     "gradient_projection": {"per_class": 2},
 }
 

@@ -133,7 +133,7 @@ class SolvedDriftOptions(PartOptions):
     first_task = False
     order = GaussianTransportOptions.order
 
-    units: Annotated[NonNegativeInt, Field(le=10_000)] = 512
+    units: Annotated[NonNegativeInt, Field(le=10_000)] = 1024
     ridge: Annotated[float, Field(ge=1e-9)] = 0.01
 
 
@@ -149,7 +149,7 @@ class EqualVolumeOptions(PartOptions):
 
     # The share of each covariance that is the mean of all classes' ones.
     pooling: Annotated[float, Field(ge=0, le=1)] = 0.3
-    shrinkage: PositiveFloat = 0.2
+    shrinkage: PositiveFloat = 0.6
 
 
 PARTS = (

@@ -11,7 +11,7 @@ from cil_methods.prototypes.initialisation import cluster_centres
 
 
 def whitening(moments: Tensor, shrinkage: float) -> tuple[Tensor, Tensor]:
-    """The patches' mean, and their shrunk covariance to the power −½. `moments` is XᵀX of the patches, each with a 1."""
+    """The patches' mean, and their shrunk covariance to the power −½. `moments` is XᵀX of rows (patch, 1)."""
     products = moments / moments[-1, -1]
     mean = products[-1, :-1]
     variances, axes = torch.linalg.eigh(products[:-1, :-1] - mean.outer(mean))

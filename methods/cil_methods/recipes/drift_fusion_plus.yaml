@@ -1,14 +1,14 @@
-summary: EFC's regulariser and a Gaussian for each class, which a drift model in closed form carries from task to task.
+summary: AdaGauss's training, with the Gaussians carried by drift fusion's models in closed form and scaled to one volume.
 ours: true
-head: {name: linear, bias: false}
+head: bottleneck
 parts:
   rotations: {later_tasks: false}
   later_tasks: {lr_factor: 0.1}
-  fixed_batch_norm: {}
-  feature_matrix_penalty: {}
+  anti_collapse: {}
+  projected_distillation: {}
   class_gaussians: {views: mirrored}
   solved_drift: {}
   equal_volume: {}
-train: {weight_decay: 2e-4, lr_scale: {old_classes: 0}}
+train: {optimizer: sgd, lr: 0.1, batch_size: 256, weight_decay: 5e-4, clip_norm: 1, lr_scale: {old_classes: 0}}
 search:
-  feature_matrix_penalty.weight: {loguniform: [1, 100]}
+  projected_distillation.weight: {loguniform: [1, 100]}

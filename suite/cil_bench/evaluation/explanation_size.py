@@ -9,7 +9,7 @@ EVIDENCE_SHARE = 0.9
 
 
 def explanation_sizes(points: Tensor) -> Tensor:
-    """For (images, prototypes) points: how many of the largest give 90% of their sum. Those against a class count too."""
+    """For (images, prototypes) points: how many of the largest give 90% of their sum. Negative ones count by size."""
     running = points.abs().double().sort(descending=True).values.cumsum(1)
     before = torch.cat([torch.zeros_like(running[:, :1]), running[:, :-1]], 1)
     # The margin keeps rounding from adding a prototype where the share is met exactly.
