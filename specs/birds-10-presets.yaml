@@ -2,7 +2,6 @@
 extends: birds-10-steps.yaml
 name: birds-10-presets
 matrix: null
-seeds: [0, 1, 2]
 methods:
   - icicle_paper
   - {use: icicle_paper, label: regulariser × 100, parts: {interpretability_regulariser: &strong {weight: 1}}}

@@ -5,8 +5,9 @@ from torch import Tensor
 
 
 def covariance(rows: Tensor) -> Tensor:
-    """Of (images, features). One image has none."""
-    return rows.T.cov(correction=min(1, len(rows) - 1)).view(rows.shape[1], -1)
+    """Of (images, features). One image has none. Torch's own checks its divisor, and so waits for a GPU."""
+    centred = rows.T - rows.T.sum(1, keepdim=True) / len(rows)
+    return centred @ centred.T / max(len(rows) - 1, 1)
 
 
 def correlations(covariances: Tensor) -> Tensor:

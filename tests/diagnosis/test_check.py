@@ -66,3 +66,19 @@ def test_plugins_on_the_command_line_join_those_of_the_spec(study):
 def test_each_misuse_of_the_interface_is_found(study, use, parts, passes, message):
     study.write(methods=[{"use": use, "parts": parts}], plugins=[MEDDLERS])
     assert message in cli("check", study.spec, status=int(not passes))
+
+
+@pytest.mark.parametrize(
+    ("kind", "message"),
+    [
+        ("none", "finetune: passed"),
+        ("mixed", "mul was given tensors on both the CPU and the GPU"),
+        ("numpy", "cannot become a NumPy array"),
+        ("generator", "rand was given a CPU generator"),
+        ("resumed", "mul was given tensors on both the CPU and the GPU"),
+    ],
+)
+def test_what_would_fail_only_on_a_gpu_is_found_with_its_line(study, kind, message):
+    study.write(methods=[{"use": "finetune", "parts": {"cpu_only": {"kind": kind}}}], plugins=[FAULTY])
+    output = cli("check", study.spec, status=int(kind != "none"))
+    assert message in output and ("on a GPU it would fail" in output and "faulty.py:" in output) == (kind != "none")

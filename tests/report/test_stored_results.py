@@ -38,7 +38,8 @@ def test_the_stored_results_have_the_methods_of_their_spec(stored, tmp_path, mon
     (spec,) = (ROOT / "specs").rglob(f"{stored.name}.yaml")
     values = load_document(spec).values
     monkeypatch.setenv("CIL_DATA", str(tmp_path))
-    names = order if isinstance(order := values["scenario"]["order"], list) else map(str, range(20))
+    classes = {"birds60": 60, "cifar100": 100}[values["dataset"]["root"].partition("/")[2]]
+    names = order if isinstance(order := values["scenario"]["order"], list) else map(str, range(classes))
     write_images(tmp_path / values["dataset"]["root"].partition("/")[2], names, train=2, test=1)
     planned = {(setting.name, method.label) for setting in make_plan(spec).settings for method in setting.methods}
     assert {(row["setting"], row["method"]) for row in MANIFESTS[stored]["rows"]} == planned

@@ -15,6 +15,12 @@ import pytest
 
 from support.studies import ROOT, TRIPWIRES, free_port, wait_for
 
+# The nodes only claim their GPUs.
+ON_THE_CPU = """
+from cil_bench.worker import trial_run
+trial_run.training_device = lambda use_gpu: torch.device("cpu")
+"""
+
 
 @contextmanager
 def script(name, **options):
@@ -58,11 +64,13 @@ def cluster(tmp_path_factory, sandbox):
         yield SimpleNamespace(start=start, finish=finish, raylets=raylets, gpu_node=gpu_node, cache=cache)
 
 
-def placed(study, company, **spec):
+def placed(study, company, pretend=False, **spec):
     folder = study.folder / "placements"
     folder.mkdir()
     # One process cannot import two files of one name.
     code = shutil.copy(TRIPWIRES, study.folder / f"parts_{secrets.token_hex(4)}.py")
+    if pretend:
+        code.write_text(code.read_text() + ON_THE_CPU)
     parts = {"placement": {"folder": str(folder), "company": company}, "diary": {"folder": str(study.folder)}}
     method = {"use": "lwf", "parts": parts}
     storage = {"storage": str(study.folder.parent / "shared"), "every_seconds": 0}
@@ -92,7 +100,7 @@ def test_a_wrong_address_is_refused(cluster, study):
 
 @pytest.mark.parametrize(("gpus", "company", "expected"), [(0.5, 2, ["0", "0"]), (1, 2, ["0", "1"])])
 def test_whole_and_fractional_gpus_are_placed_as_asked(cluster, study, gpus, company, expected):
-    placements = placed(study, company, resources={"gpus": gpus}, scenario={"tasks": 1})
+    placements = placed(study, company, pretend=True, resources={"gpus": gpus}, scenario={"tasks": 1})
     cluster.start(study)
     cluster.finish()
     nodes, devices, _ = zip(*placements().values(), strict=True)

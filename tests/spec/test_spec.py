@@ -236,7 +236,9 @@ def test_shipped_specs_validate(spec, tmp_path, monkeypatch):
     values = load_document(spec).values
     monkeypatch.setenv("CIL_DATA", str(tmp_path))
     if root := values["dataset"].get("root"):
-        write_images(tmp_path / root.partition("/")[2], values["scenario"]["order"], train=2, test=1)
+        folder, order = root.partition("/")[2], values["scenario"]["order"]
+        names = order if isinstance(order, list) else map(str, range({"birds60": 60, "cifar100": 100}[folder]))
+        write_images(tmp_path / folder, names, train=2, test=1)
     assert cli("validate", spec).startswith(values["name"])
 
 

@@ -51,4 +51,39 @@ class Flaw(Part):
         pass
 
 
-plugin = Plugin(parts=[FlawOptions])
+class CpuOnlyOptions(PartOptions):
+    name = "cpu_only"
+    implementation = "CpuOnly"
+
+    kind: Literal["none", "mixed", "numpy", "generator", "resumed"]
+
+
+class CpuOnly(Part):
+    """Each kind works on a CPU."""
+
+    def __init__(self, options):
+        super().__init__(options)
+        self.weights = torch.ones(1)
+
+    def begin_task(self, ctx):
+        self.weights = self.weights.to(ctx.network.device)
+
+    def losses(self, step):
+        embedding, kind = step.student.embedding, self.options.kind
+        weights = {
+            "none": lambda: self.weights.to(embedding.device),
+            "mixed": lambda: torch.ones(1),
+            "numpy": lambda: float(embedding.detach().numpy().max()),
+            "generator": lambda: torch.rand(1, device=embedding.device, generator=torch.Generator()),
+            "resumed": lambda: self.weights,
+        }[kind]()
+        return {"size": (weights * embedding).square().mean()}
+
+    def get_extra_state(self):
+        return self.weights
+
+    def set_extra_state(self, state):
+        self.weights = state
+
+
+plugin = Plugin(parts=[FlawOptions, CpuOnlyOptions])

@@ -1,12 +1,14 @@
 """Skipped without a GPU. They need neither Ray nor MLflow."""
 
+from contextlib import nullcontext
+
 import pytest
 import torch
 
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.store.folder import OutputFolder
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
+from support.devices import ALLOWED, REFUSED
 from support.learners import learn_task, open_task
 from support.recipes import RECIPES, entry
 from support.studies import run_until
@@ -22,14 +24,21 @@ def learner_on(device, study, method):
 
 @pytest.mark.parametrize("precision", ["float32", "auto"])
 @pytest.mark.parametrize("recipe", RECIPES)
-def test_every_recipe_trains_and_resumes(study, monkeypatch, recipe, precision):
-    study.write(
-        methods=[entry(recipe)], train={"epochs": 3, "precision": precision}, checkpoints={"every_seconds": 0}, **ON_GPU
-    )
+def test_every_recipe_resumes_to_the_numbers_of_an_unbroken_run(study, twin, monkeypatch, recipe, precision):
+    train = {"epochs": 3, "precision": precision}
+    for one in (study, twin):
+        one.write(methods=[entry(recipe)], train=train, checkpoints={"every_seconds": 0}, **ON_GPU)
     run_until(study, monkeypatch, *((1, 2) if recipe in FROZEN else (2, 2)))
     study.run()
-    record = OutputFolder(study.out).record(study.table().key[0])
-    assert [step.device for step in record.steps] == [torch.cuda.get_device_name()] * 3
+    twin.run()
+    assert study.table().device[0] == torch.cuda.get_device_name()
+    assert study.numbers() == twin.numbers()
+
+
+@pytest.mark.parametrize("usage", REFUSED | ALLOWED)
+def test_cuda_refuses_and_allows_what_its_stand_in_does(usage):
+    with pytest.raises((RuntimeError, TypeError)) if usage in REFUSED else nullcontext():
+        (REFUSED | ALLOWED)[usage](torch.device("cuda"))
 
 
 def test_freeze_has_an_iou_of_exactly_one(study):

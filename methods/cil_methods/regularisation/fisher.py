@@ -60,10 +60,12 @@ class FisherPenalty(Part):
     def __init__(self, options: FisherPenaltyOptions) -> None:
         super().__init__(options)
         self.fisher: list[Tensor] = []
+        self._device = torch.device("cpu")
 
     def begin_task(self, ctx: Context) -> None:
+        self._device = ctx.network.device
         if ctx.task:
-            self.fisher = [weight.to(ctx.network.device) for weight in self.fisher]
+            self.set_extra_state(self.fisher)
             self._parameters_now, self._anchors = held_parameters(ctx.network), held_parameters(ctx.teacher)
 
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
@@ -84,4 +86,5 @@ class FisherPenalty(Part):
         return self.fisher
 
     def set_extra_state(self, state: list[Tensor]) -> None:
-        self.fisher = state
+        """Checkpoints load onto the CPU: before the task begins, and once more if it is resumed."""
+        self.fisher = [weight.to(self._device) for weight in state]

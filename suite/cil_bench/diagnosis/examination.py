@@ -1,4 +1,4 @@
-"""Trains a method twice: in one go, and restored from a checkpoint wherever a run could be."""
+"""Trains a method in one go, restored from a checkpoint wherever a run could be, and on a stand-in for a GPU."""
 
 import traceback
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from torch import Tensor
 from cil_bench.data.augment import Draws, to_images
 from cil_bench.data.images import Images
 from cil_bench.data.stream import task_images
+from cil_bench.diagnosis.stand_in import DEVICE, DeviceError, StandIn
 from cil_bench.diagnosis.watchers import FrozenWatcher, GradientWatcher, NameWatcher, StepWatcher
 from cil_bench.files import cache_folder
 from cil_bench.spec.catalogue import Catalogue
@@ -60,6 +61,7 @@ class _Examination:
     def __init__(self, trial: Trial, catalogue: Catalogue) -> None:
         self._trial, self._catalogue = trial, catalogue
         self.notes: list[str] = []
+        self._device = torch.device("cpu")
         # Every step of a method that starts over is a first task.
         self._tasks = 1 if trial.starts_over else len(trial.tasks)
         test = self._images(0, "test") + self._images(self._tasks - 1, "test")
@@ -84,7 +86,7 @@ class _Examination:
         elif not _agree(alone, expected[-1], 1e-3):
             yield "an image's scores depend on the other images in its batch, which no deployed model could rely on."
         else:
-            yield from self._lost_state(expected)
+            yield from list(self._lost_state(expected)) or self._on_a_gpu()
 
     def _declarations(self, learner: Learner) -> Iterator[str]:
         for obstacle, is_fault in learner.sharing.obstacles.items():
@@ -110,6 +112,19 @@ class _Examination:
                 yield f"restoring a checkpoint {where} fails with {_described(error)}. {_LOST}"
                 return
 
+    def _on_a_gpu(self) -> Iterator[str]:
+        state, self._device = None, DEVICE
+        try:
+            with StandIn():
+                for task in range(min(self._tasks, 2)):
+                    state = self._learn(state, task, _WITHIN)
+                    self._scores(self._learner(state, task + 1), self._probe.to(DEVICE))
+        except DeviceError as error:
+            yield f"on a GPU it would fail with {_described(error)}. Only buffers follow the network there."
+        except Exception as error:
+            # Such as a call of torch.cuda, which a real GPU would answer.
+            self.notes.append(f"it could not be tried on the stand-in for a GPU: {_described(error)}.")
+
     def _learn(self, state: State | None, task: int, interruption: str) -> State:
         def training() -> TaskTraining:
             learner = self._learner(state, task)
@@ -126,7 +141,7 @@ class _Examination:
         return snapshot(last.learner.state())
 
     def _learner(self, state: State | None = None, tasks_learned: int = 0) -> Learner:
-        learner = Learner(self._trial, self._catalogue, torch.device("cpu"), tasks_learned)
+        learner = Learner(self._trial, self._catalogue, self._device, tasks_learned)
         if state:
             learner.load(snapshot(state))
         return learner

@@ -62,6 +62,7 @@ class ResultAfterTask(Model):
     parameters: int
     stored_bytes: int
     device: str
+    gpu_arithmetic: str = ""
     code_version: str
     libraries: str = ""
     finished_at: float

@@ -1,7 +1,7 @@
 """The result tables, from the output folder's records."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -34,7 +34,7 @@ _ORIGIN = [
     "claims",
 ]
 RESULT_COLUMNS = [*NAME, "status", "track", *METRICS, *_COSTS, "iou_chance", *_CONTEXT, *_ORIGIN, *TOP5_METRICS]
-RESULT_COLUMNS += ["validation", "cautions", "code_version", "libraries", "explanation_size"]
+RESULT_COLUMNS += ["validation", "cautions", "code_version", "libraries", "explanation_size", "gpu_arithmetic"]
 ACCURACY_COLUMNS = [*NAME, "step", "task", "images", "acc", "acc_task_aware", "iou", "iou_chance", "classes"]
 CLASS_COLUMNS = [*NAME, "class", "task", "images"]
 DRIFT_COLUMNS = [*NAME, "step", "acc", *(name for name in MeanDrift.model_fields if name != "paths")]
@@ -108,7 +108,7 @@ def _results(lines: list[dict[str, Any]]) -> pd.DataFrame:
         ["head", "precision", "notes", "error", "device", "split", "data_id", "method_id", "weights", "claims"],
         "object",
     )
-    texts |= dict.fromkeys(["cautions", "code_version", "libraries"], "object")
+    texts |= dict.fromkeys(["cautions", "code_version", "libraries", "gpu_arithmetic"], "object")
     table = pd.DataFrame(lines, columns=RESULT_COLUMNS + variants).astype(counts | numbers | texts)
     # A row without a record joins its method's other seeds, whose search may have chosen another backbone.
     recorded = table.backbone.where(table.split.notna())
@@ -144,10 +144,15 @@ def _outcome(row: Row, record: Record | None) -> dict[str, Any]:
         "status": "finished",
         "device": ", ".join(dict.fromkeys(step.device for step in record.steps)),
         "code_version": "; ".join(dict.fromkeys(step.code_version for step in record.steps)),
-        "libraries": "; ".join(dict.fromkeys(filter(None, (step.libraries for step in record.steps)))) or None,
+        "libraries": _distinct(step.libraries for step in record.steps),
+        "gpu_arithmetic": _distinct(step.gpu_arithmetic for step in record.steps),
         "constant_maps": sum(task.constant_maps for step in record.steps for task in step.tasks),
         "notes": " ".join(dict.fromkeys(note for step in record.steps for note in step.notes)),
     }
+
+
+def _distinct(texts: Iterable[str]) -> str | None:
+    return "; ".join(dict.fromkeys(filter(None, texts))) or None
 
 
 def _accuracies(record: Record) -> Iterator[tuple[Any, ...]]:

@@ -105,6 +105,9 @@ class Train(Model):
     warmup_epochs: NonNegativeInt = added(0)
     first_task: FirstTask | None = added(None)
     decay_scale: dict[Group, NonNegativeFloat] = added({})
+    # These two concern a GPU alone.
+    deterministic: bool = added(True)
+    tf32: bool = added(False)
 
     @model_validator(mode="before")
     @classmethod

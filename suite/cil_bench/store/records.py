@@ -9,8 +9,9 @@ from cil_bench.spec.trial import Trial
 from cil_bench.spec.values import Precision, Values
 
 # Each format only adds fields, whose defaults open the older ones. Format 2 adds `ours`, `dataset`, `backbone` and
-# `leaked_images` to rows. Format 3 adds `claims`, `cautions`, what tells data apart, top-5 counts, the libraries'
-# versions, proposals and earlier searches; its checkpoints leave out weights that are pretrained or stored before.
+# `leaked_images` to rows. Format 3 adds `claims`, `cautions`, what tells data apart, top-5 counts, explanation
+# sizes, the libraries' versions, a GPU's arithmetic, proposals and earlier searches; its checkpoints leave out weights
+# that are pretrained or stored before.
 FORMAT = 3
 
 

@@ -30,6 +30,7 @@ from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
 from cil_bench.training.torch_settings import restoring_torch_settings
 from cil_bench.worker.code_version import library_versions
+from cil_bench.worker.devices import UnusableGpuError, device_name, gpu_arithmetic, set_gpu_arithmetic, training_device
 from cil_bench.worker.extraction import Extraction
 from cil_bench.worker.jobs import Event, Job, Workspace
 from cil_bench.worker.plugins import with_opened_files
@@ -52,7 +53,7 @@ def _events(job: Job, workspace: Workspace, catalogue: Catalogue) -> Iterator[Ev
 
 
 def _cause(error: Exception) -> str:
-    if isinstance(error, DivergedError):
+    if isinstance(error, DivergedError | UnusableGpuError):
         return str(error)
     if isinstance(error, torch.OutOfMemoryError | MemoryError):
         return "out of memory. Lower train.batch_size or dataset.image_size, or raise resources.gpus to share less."
@@ -72,7 +73,7 @@ class _TrialRun:
         self.checkpoints = Checkpoints(self.storage, job.trial, workspace.checkpoint_seconds)
         self.images = partial(task_images, job.trial, locate=self.storage.local_copy)
         self.evaluator = Evaluator(partial(self.images, split=job.trial.scored_on), job.trial)
-        self.device = torch.device("cuda" if workspace.use_gpu and torch.cuda.is_available() else "cpu")
+        self.device = training_device(workspace.use_gpu)
         self.steps: list[ResultAfterTask] = []
         self._state: State | None = None
         self._has_extracted = False
@@ -86,6 +87,8 @@ class _TrialRun:
             yield Event(task=len(self.steps), steps=self.steps)
         torch.set_num_threads(self.trial.threads)
         keep_freed_memory()
+        if self.device.type == "cuda":
+            set_gpu_arithmetic(self.trial.train)
         while len(self.steps) < self.job.tasks:
             self._state = self._adopt_task() or (yield from self._learn_task())
             yield Event(task=len(self.steps), steps=self.steps)
@@ -151,15 +154,14 @@ class _TrialRun:
             seconds += time.perf_counter() - started
             # Taken before the evaluation, so nothing that a part learns from scoring images can reach a later task.
             state = snapshot(learner.state())
-            if self.workspace.use_gpu and self.device.type == "cpu":
-                ctx.notes.append("Ray gave it a GPU that torch could not use, so it ran on the CPU.")
             of_training = {
                 "losses": training.losses,
                 "notes": ctx.notes,
                 "train_seconds": seconds,
                 "parameters": learner.network.size(),
                 "stored_bytes": learner.stored_bytes(),
-                "device": torch.cuda.get_device_name() if self.device.type == "cuda" else "cpu",
+                "device": device_name(self.device),
+                "gpu_arithmetic": gpu_arithmetic() if self.device.type == "cuda" else "",
                 "code_version": self.workspace.code_version,
                 "libraries": library_versions(),
                 "weights": self._pretrained.description if self._pretrained and not task else None,

@@ -4,7 +4,7 @@ from cil_bench.plan.settings import Plan
 from cil_bench.schedule.coordinator import Coordinator
 from cil_bench.schedule.executors.base import Executor
 from cil_bench.store.storage import Storage
-from cil_bench.worker.hardware import Hardware, gpu_count, inspect_hardware
+from cil_bench.worker.hardware import Hardware, gpu_count, inspect_hardware, refuse_unusable_gpu
 from cil_bench.worker.jobs import Workspace
 
 
@@ -14,6 +14,8 @@ class InlineExecutor(Executor):
 
     def hardware(self) -> Hardware:
         asked = self._plan.spec.resources.gpus
+        if asked and not gpu_count():
+            refuse_unusable_gpu()
         if asked != "auto" and asked and not gpu_count():
             raise self._plan.document.error(("resources", "gpus"), "torch finds no GPU here. Set this to 0 or auto.")
         return inspect_hardware(use_gpu=bool(asked and gpu_count()))

@@ -18,7 +18,7 @@ from cil_bench.schedule.executors.base import Executor
 from cil_bench.schedule.executors.ray_environment import scratch_folder
 from cil_bench.schedule.executors.ray_trial import CilTrial
 from cil_bench.store.storage import Storage
-from cil_bench.worker.hardware import Hardware, inspect_hardware
+from cil_bench.worker.hardware import Hardware, gpu_count, inspect_hardware, refuse_unusable_gpu
 from cil_bench.worker.jobs import Event, Job, Workspace
 
 # Tune keeps every trial of an experiment in memory, so a long study is several experiments.
@@ -40,6 +40,8 @@ class RayExecutor(Executor):
 
     @cached_property
     def _request(self) -> ray_cluster.Request:
+        if not self._address and self._plan.spec.resources.gpus and not gpu_count():
+            refuse_unusable_gpu()
         self._stack.enter_context(ray_cluster.connected(self._address, self._scratch))
         return ray_cluster.trial_request(self._plan)
 

@@ -1,0 +1,153 @@
+"""A stand-in for a GPU. It computes on the CPU, refuses what CUDA refuses, and notes what would wait for the device.
+
+A tensor is on the stand-in if its storage is marked, so views follow their base. Only the calls that Python makes are
+seen, and not those inside a backward pass.
+"""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+DEVICE = torch.device("cuda", 0)
+_CPU = torch.device("cpu")
+
+# These read only the shape of their other tensors, or are made for crossing devices.
+_MAY_MIX = {"copy_", "expand_as", "view_as", "reshape_as", "_has_compatible_shallow_copy_type", "backward", "grad"}
+# Elsewhere a CPU tensor without dimensions counts as a number.
+_TAKE_NO_NUMBERS = {"cat", "concat", "stack", "equal"}
+_NEED_THE_CPU = {"numpy", "__array__"}
+# They bring a value to Python, or have a size that depends on values, or check a solver's success.
+_WAITS = {
+    *("item", "tolist", "__bool__", "__int__", "__float__", "__index__", "__format__", "equal", "allclose"),
+    *("nonzero", "argwhere", "masked_select", "unique", "unique_consecutive", "bincount", "cov"),
+    *("linalg_cholesky", "linalg_eigh", "linalg_inv", "linalg_solve", "linalg_svd", "inverse"),
+}
+
+
+class DeviceError(RuntimeError):
+    """CUDA would refuse this."""
+
+
+def is_on_device(tensor: Tensor) -> bool:
+    return getattr(tensor.untyped_storage(), "is_on_stand_in", False)
+
+
+class StandIn(TorchFunctionMode):
+    """Within it, `cuda` means the stand-in."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.calls = 0
+        """Of functions that compute on the device."""
+        self.waits: list[str] = []
+        """Each with its place in the code."""
+
+    def __torch_function__(
+        self, function: Callable[..., Any], types: object, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        kwargs, name = dict(kwargs or {}), getattr(function, "__name__", "")
+        if name in ("__get__", "__set__"):
+            return _attribute(function, args)
+        if name in ("to", "cpu", "cuda", "type_as"):
+            return self._moved(name, args[0], args[1:], kwargs)
+        if name == "_parse_to":
+            return function(*args, **kwargs)
+        inputs, asked = list(_tensors([args, kwargs])), kwargs.get("device")
+        on_device = any(map(is_on_device, inputs))
+        if name in ("__getitem__", "__setitem__"):
+            self._check_indexing(*args)
+        elif on_device and name not in _MAY_MIX:
+            self._check(name, inputs, kwargs)
+        if asked is not None and torch.device(asked).type in ("cpu", "cuda"):
+            was_on_device, on_device = on_device, torch.device(asked).type == "cuda"
+            kwargs["device"] = _CPU
+            if name in ("tensor", "as_tensor") and on_device != was_on_device:
+                self._wait("a blocking copy")
+                return _placed(function(*args, **kwargs).clone(), on_device)
+        if on_device and (generator := kwargs.get("generator")) and generator.device.type == "cpu":
+            raise DeviceError(f"{name} was given a CPU generator for numbers on the GPU")
+        result = function(*args, **kwargs)
+        if name in _MAY_MIX - {"grad"}:
+            return result
+        self.calls += on_device and next(_tensors(result), None) is not None
+        given = {tensor.untyped_storage() for tensor in inputs}
+        for tensor in _tensors(result):
+            if tensor.untyped_storage() not in given:
+                _placed(tensor, on_device)
+        return result
+
+    def _check(self, name: str, inputs: list[Tensor], kwargs: Mapping[str, Any]) -> None:
+        if name in _NEED_THE_CPU:
+            raise DeviceError("a tensor on the GPU cannot become a NumPy array. Call .cpu() first")
+        if any(not is_on_device(tensor) and (tensor.ndim or name in _TAKE_NO_NUMBERS) for tensor in inputs):
+            raise DeviceError(f"{name} was given tensors on both the CPU and the GPU")
+        has_unknown_size = name == "repeat_interleave" and not inputs[-1].is_floating_point()
+        if name in _WAITS or (has_unknown_size and "output_size" not in kwargs):
+            self._wait(name)
+
+    def _check_indexing(self, target: Tensor, index: object, value: object = None) -> None:
+        indices = list(_tensors(index))
+        if not is_on_device(target):
+            if any(tensor.ndim and is_on_device(tensor) for tensor in indices):
+                raise DeviceError("a tensor on the CPU was indexed by one on the GPU")
+        elif any(tensor.dtype == torch.bool or is_on_device(tensor) != bool(tensor.ndim) for tensor in indices):
+            self._wait("indexing by a mask, a single value or a CPU tensor")
+        if isinstance(value, Tensor) and value.ndim and is_on_device(value) != is_on_device(target):
+            if any(tensor.ndim for tensor in indices):
+                raise DeviceError("values were assigned through an index from one device to the other")
+            self._wait("a blocking copy")
+
+    def _moved(self, name: str, tensor: Tensor, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tensor:
+        copies = kwargs.pop("copy", False)
+        if name in ("cpu", "cuda"):
+            args = (name,)
+            kwargs.pop("device", None)
+        device, dtype, non_blocking, layout = torch._C._nn._parse_to(*args, **kwargs)
+        on_device = is_on_device(tensor)
+        if args and isinstance(args[0], Tensor):
+            on_device = is_on_device(args[0])
+        # Gradient clipping asks C++ where the gradients are, which says the CPU.
+        elif device is not None and not _caller().f_code.co_filename.endswith("clip_grad.py"):
+            on_device = device.type == "cuda"
+        crosses = on_device != is_on_device(tensor)
+        if crosses and not non_blocking:
+            self._wait("a blocking copy")
+        memory_format = layout or torch.preserve_format
+        return _placed(tensor.to(dtype or tensor.dtype, copy=copies or crosses, memory_format=memory_format), on_device)
+
+    def _wait(self, cause: str) -> None:
+        frame = _caller()
+        self.waits.append(f"{cause} ({frame.f_code.co_filename}:{frame.f_lineno})")
+
+
+def _attribute(accessor: Any, args: tuple[Any, ...]) -> Any:
+    name, on_device = accessor.__self__.__name__, is_on_device(args[0])
+    if on_device and name in ("device", "is_cuda", "is_cpu"):
+        return {"device": DEVICE, "is_cuda": True, "is_cpu": False}[name]
+    result = accessor(*args)
+    # A backward pass makes gradients unseen.
+    return _placed(result, on_device) if name == "grad" and isinstance(result, Tensor) else result
+
+
+def _placed(tensor: Tensor, on_device: bool) -> Tensor:
+    tensor.untyped_storage().is_on_stand_in = on_device  # type: ignore[attr-defined]
+    return tensor
+
+
+def _tensors(value: object) -> Iterator[Tensor]:
+    if isinstance(value, Tensor):
+        yield value
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _tensors(item)
+
+
+def _caller() -> Any:
+    frame: Any = sys._getframe()
+    while frame.f_code.co_filename == __file__:
+        frame = frame.f_back
+    return frame
