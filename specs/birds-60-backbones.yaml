@@ -6,7 +6,7 @@ scenario: {tasks: 10, order: sorted}
 backbone: {name: resnet18.a1_in1k, pool: model, frozen: all}
 matrix: {backbone.name: [resnet18.a1_in1k, vit_small_patch14_dinov2.lvd142m]}
 methods:
-  - {use: patch_sparse, search: {part_clustering.shrinkage: [0.03, 0.3]}}
+  - {use: patch_sparse, search: {part_clustering.shrinkage: [0.03, 0.2]}}
   - {use: ranpac, search: {random_ridge.ridge: [null, 3e4]}}
 seeds: [0, 1, 2]
 search: {trials: 2}

@@ -16,12 +16,11 @@ methods:
     head: protopnet
     parts: {<<: &unapplied {bias_compensation: {apply: false}}, later_tasks: {}}
     search: {later_tasks.lr_factor: [0.1, 1]}
-  - {<<: *rival, use: freeze}
   - {<<: *rival, use: ewc, parts: *unapplied, search: {fisher_penalty.weight: [1.5e5, 1.5e6]}}
   - {<<: *rival, use: lwf, parts: *unapplied, search: {logit_distillation.weight: [8, 32]}}
   - {<<: *rival, use: lwm, parts: {<<: *unapplied, attention_distillation: {weight: 10}}, search: {logit_distillation.weight: [1, 8]}}
   # Ours, from no paper. See docs/interpretable.md.
-  - {use: patch_sparse, search: {part_clustering.shrinkage: [0.1, 0.5]}}
+  - {use: patch_sparse, search: {part_clustering.shrinkage: [0.03, 0.2]}}
   - {use: patch_mean, head: {prototypes_per_class: 40}, search: {patch_bank.region_share: [0.25, 0.5]}}
   - {use: patch_tune, train: {lr: 3e-4}, search: {interpretability_regulariser.weight: [0.01, 0.1]}}
   # Without explanations. Null is RanPAC's own choice of the ridge.

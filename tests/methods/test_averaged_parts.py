@@ -6,7 +6,7 @@ import torch
 
 from support.learners import learn_task, new_learner, open_task, outputs
 
-METHOD = {"use": "patch_sparse", "head": {"prototypes_per_class": 3}}
+METHOD = {"use": "patch_sparse", "head": {"prototypes_per_class": 3, "region_share": 0.25}}
 SIZE = {"dataset": {"image_size": 16}}
 
 
@@ -14,10 +14,14 @@ def patches_of(ctx):
     return outputs(ctx, ctx.train, "patches").flatten(1, 2).double().numpy()
 
 
-def metric(patches):
+def metric(patches, labels=None):
     rows = patches.reshape(-1, patches.shape[2])
     spread = np.cov(rows.T, bias=True)
-    return rows.mean(0), np.linalg.inv(spread + 0.3 * spread.diagonal().mean() * np.eye(len(spread)))
+    if labels is not None:
+        images = patches.mean(1)
+        within = np.cov((images - [images[labels == label].mean(0) for label in labels]).T)
+        spread = (spread + within * np.trace(spread) / np.trace(within)) / 2
+    return rows.mean(0), np.linalg.inv(spread + 0.2 * spread.diagonal().mean() * np.eye(len(spread)))
 
 
 def test_a_prototype_finds_its_region_in_its_own_tasks_metric_and_scores_it_in_the_newest(study):
@@ -27,7 +31,7 @@ def test_a_prototype_finds_its_region_in_its_own_tasks_metric_and_scores_it_in_t
     second = patches_of(ctx)
     prototypes, shares = part.prototypes.double().numpy(), part.shares.double().numpy()
     metrics = [metric(first), metric(np.concatenate([first, second]))]
-    mean, precision = metrics[1]
+    mean, precision = metric(np.concatenate([first, second]), np.arange(4).repeat(6))
     expected = np.zeros((len(second), 4))
     for label, slot in np.ndindex(4, 3):
         mean_then, precision_then = metrics[label // 2]

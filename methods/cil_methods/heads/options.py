@@ -125,7 +125,7 @@ class AveragedPartsOptions(HeadOptions):
     train: ClassVar = {"lr_scale": {"backbone": 0.1}}
 
     prototypes_per_class: PositiveInt = 5
-    region_share: Share = 0.25
+    region_share: Share = 0.5
 
 
 HEADS = (

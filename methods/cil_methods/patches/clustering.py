@@ -5,18 +5,29 @@ from torch import Tensor
 from torch.nn import functional
 
 from cil_bench.api import Context, Part
+from cil_methods.covariances import covariance
 from cil_methods.heads.averaged_parts import AveragedPartsHead
 from cil_methods.patches.options import PartClusteringOptions
 from cil_methods.prototypes.initialisation import cluster_centres
 
 
-def whitening(moments: Tensor, shrinkage: float) -> tuple[Tensor, Tensor]:
-    """The patches' mean, and their shrunk covariance to the power −½. `moments` is XᵀX of rows (patch, 1)."""
+def mean_and_covariance(moments: Tensor) -> tuple[Tensor, Tensor]:
+    """`moments` is XᵀX of rows (patch, 1)."""
     products = moments / moments[-1, -1]
     mean = products[-1, :-1]
-    variances, axes = torch.linalg.eigh(products[:-1, :-1] - mean.outer(mean))
+    return mean.float(), products[:-1, :-1] - mean.outer(mean)
+
+
+def whitening(spread: Tensor, shrinkage: float) -> Tensor:
+    """A shrunk covariance to the power −½."""
+    variances, axes = torch.linalg.eigh(spread)
     variances = variances.clamp(min=0)
-    return mean.float(), (axes * (variances + shrinkage * variances.mean() + 1e-12).rsqrt() @ axes.T).float()
+    return (axes * (variances + shrinkage * variances.mean() + 1e-12).rsqrt() @ axes.T).float()
+
+
+def blended(spread: Tensor, scatter: Tensor, share: float) -> Tensor:
+    """`scatter` is first scaled to the trace of `spread`. Classes of one image have none."""
+    return spread.lerp(scatter * (spread.trace() / scatter.trace()), share) if scatter.trace() > 0 else spread
 
 
 def as_filters(directions: Tensor, mean: Tensor, whiten: Tensor) -> Tensor:
@@ -35,6 +46,8 @@ class PartClustering(Part):
     options: PartClusteringOptions
     moments: Tensor
     """Of all finished tasks' patches."""
+    scatter: Tensor
+    """Of their images' mean patches, around each class's own mean."""
     prototypes: Tensor
     """(classes, prototypes per class, channels): the clusters' averages."""
     shares: Tensor
@@ -43,6 +56,7 @@ class PartClustering(Part):
     def __init__(self, options: PartClusteringOptions) -> None:
         super().__init__(options)
         self.register_buffer("moments", torch.zeros((), dtype=torch.float64))
+        self.register_buffer("scatter", torch.zeros((), dtype=torch.float64))
         self.register_buffer("prototypes", torch.empty(0))
         self.register_buffer("shares", torch.empty(0))
 
@@ -51,9 +65,10 @@ class PartClustering(Part):
         self._fit(ctx)
 
     def end_task(self, ctx: Context) -> None:
-        self.moments, self.prototypes, self.shares = self._fit(ctx)
+        state = (tensor.to(ctx.network.device) for tensor in self._fit(ctx))
+        self.moments, self.scatter, self.prototypes, self.shares = state
 
-    def _fit(self, ctx: Context) -> tuple[Tensor, Tensor, Tensor]:
+    def _fit(self, ctx: Context) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         head = ctx.network.head
         assert isinstance(head, AveragedPartsHead)
         # A network that has diverged is reported by the loop or the evaluator, not by a solver.
@@ -64,18 +79,20 @@ class PartClustering(Part):
         for batch in batches:
             rows = functional.pad(batch.flatten(0, 2), (0, 1), value=1).double()
             moments = moments + rows.T @ rows
-        (mean, whiten), maps = whitening(moments, self.options.shrinkage), torch.cat(batches)
+        (mean, spread), maps = mean_and_covariance(moments), torch.cat(batches)
+        whiten, scatter = whitening(spread, self.options.shrinkage), self.scatter.cpu()
         prototypes, shares = [self.prototypes.cpu()], [self.shares.cpu()]
         for label in ctx.classes:
             images = (ctx.train.labels == label).nonzero()[:, 0]
+            scatter = scatter + (len(images) - 1) * covariance(maps[images].mean((1, 2)).double())
             averages, sizes, (image, cell) = _clusters(maps[images].flatten(1, 2), mean, whiten, head)
             prototypes.append(averages[None])
             shares.append(sizes[None])
             head.finders[label] = as_filters(functional.normalize((averages - mean) @ whiten), mean, whiten)
             head.sources[label] = torch.stack([images[image], cell // maps.shape[2], cell % maps.shape[2]], 1)
+        whiten = whitening(blended(spread, scatter, self.options.within_class), self.options.shrinkage)
         head.scorers.copy_(scorers(torch.cat(prototypes), torch.cat(shares), mean, whiten))
-        device = ctx.network.device
-        return moments.to(device), torch.cat(prototypes).to(device), torch.cat(shares).to(device)
+        return moments, scatter, torch.cat(prototypes), torch.cat(shares)
 
 
 def _clusters(

@@ -1,6 +1,7 @@
 from collections.abc import Mapping
+from typing import Annotated
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from cil_bench.plugin import PROTOTYPES, PartOptions
 from cil_methods.frozen.options import CLASS_MEANS, FITTED_HEAD
@@ -35,7 +36,9 @@ class PartClusteringOptions(PartOptions):
     order = PatchPursuitOptions.order
 
     # Added to each variance of the patches, as a multiple of their mean variance.
-    shrinkage: PositiveFloat = 0.3
+    shrinkage: PositiveFloat = 0.2
+    # The share of the scoring metric that comes from how images vary within their class.
+    within_class: Annotated[float, Field(ge=0, le=1)] = 0.5
 
 
 class PatchReplayOptions(PartOptions):
