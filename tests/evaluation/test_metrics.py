@@ -65,6 +65,7 @@ def test_unequal_tasks_and_classes_by_hand():
             "backward_transfer": (-0.8 - 0.25 + 0.4 - 0.6) / 4,
             "iou": None,
             "iou_chance": None,
+            "explanation_size": None,
             "final_acc_top5": None,
             "avg_inc_acc_top5": None,
         }

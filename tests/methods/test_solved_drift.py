@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge
 
 from cil_methods.covariances import whitenings
 from cil_methods.gaussians.solved_drift import fit_drift
-from support.learners import images, learn_task, new_learner
+from support.learners import learn_task, new_learner, open_task
 
 
 def mapped(drift, rows):
@@ -52,14 +52,16 @@ def test_without_drift_nothing_moves(start, units):
     torch.testing.assert_close(fit_drift(start, start, units, 0.01).carry(mean, spread), (mean, spread))
 
 
-def test_the_old_means_follow_the_true_ones(study):
-    moving = {"later_tasks": {"lr_factor": 3}, "projected_distillation": {"weight": 0}}
-    learner = new_learner(study, {"use": "drift_fusion_plus", "parts": moving})
+def test_a_planted_change_of_the_network_is_followed_by_the_old_gaussians(study):
+    learner = new_learner(study, {"use": "drift_fusion_plus", "parts": {"solved_drift": {"units": 0, "ridge": 1e-9}}})
     learn_task(learner)
-    stale = learner.estimated_means().clone()
-    ctx, old = learn_task(learner), images(learner.trial, 0, "train")
-    true = torch.stack([ctx.embeddings(old)[old.labels == label].mean(0) for label in range(2)])
-    assert (learner.estimated_means()[:2] - true).norm() < 0.7 * (stale - true).norm()
+    gaussians, bottleneck = learner.parts["class_gaussians"], learner.network.head.bottleneck
+    means, spreads, change = gaussians.class_means.clone(), gaussians.covariances.clone(), torch.randn(4, 4)
+    learner.begin_task(ctx := open_task(learner))
+    bottleneck.weight.data, bottleneck.bias.data = change @ bottleneck.weight.data, change @ bottleneck.bias.data + 2
+    learner.end_task(ctx)
+    torch.testing.assert_close(gaussians.class_means[:2], means @ change.T + 2, atol=1e-3, rtol=1e-3)
+    torch.testing.assert_close(gaussians.covariances[:2], change @ spreads @ change.T, atol=1e-4, rtol=1e-2)
 
 
 def test_scores_are_mahalanobis_distances_under_covariances_of_one_volume(study):
