@@ -1,9 +1,9 @@
-# 60 bird species of CUB-200-2011 in 4 and 10 tasks, on the last stage of a pretrained ResNet-18. See docs/icicle.md.
+# 60 bird species of CUB-200-2011 in 4 and 10 tasks, on the last block of a pretrained ResNet-18. See docs/icicle.md.
 name: birds-60
 dataset: {name: folder, root: "${CIL_DATA}/birds60", image_size: 128, validation: 0.2}
 scenario: {tasks: 4, order: sorted}
 matrix: {scenario.tasks: [4, 10]}
-backbone: {name: resnet18.a1_in1k, frozen: [conv1, bn1, layer1, layer2, layer3], frozen_batch_norm: true}
+backbone: {name: resnet18.a1_in1k, frozen: [conv1, bn1, layer1, layer2, layer3, layer4.0], frozen_batch_norm: true}
 train: {epochs: 8, batch_size: 32, lr_scale: {backbone: 0.1}}
 # The methods that birds-20 tuned try its winner, and one other value.
 methods:
@@ -16,6 +16,7 @@ methods:
     head: protopnet
     parts: {<<: &unapplied {bias_compensation: {apply: false}}, later_tasks: {}}
     search: {later_tasks.lr_factor: [0.1, 1]}
+  - {<<: *rival, use: freeze}
   - {<<: *rival, use: ewc, parts: *unapplied, search: {fisher_penalty.weight: [1.5e5, 1.5e6]}}
   - {<<: *rival, use: lwf, parts: *unapplied, search: {logit_distillation.weight: [8, 32]}}
   - {<<: *rival, use: lwm, parts: {<<: *unapplied, attention_distillation: {weight: 10}}, search: {logit_distillation.weight: [1, 8]}}

@@ -1,10 +1,10 @@
-# All of CIFAR-100 in 10 tasks of 10, on a small network from scratch. See docs/drift-fusion.md.
+# All of CIFAR-100 in 10 tasks of 10, on a small network from scratch. See docs/cold-start.md.
 name: cifar-100-cold
 dataset: {name: folder, root: "${CIL_DATA}/cifar100", image_size: 32}
 scenario: {tasks: 10, order: 1993}
 backbone: resnet10_quick
 train:
-  epochs: 8
+  epochs: 6
   first_task: {epochs: 40}
   batch_size: 128
   optimizer: adam

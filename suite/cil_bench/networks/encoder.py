@@ -39,7 +39,7 @@ class Encoder(nn.Module):
             mean, std = tuple(backbone.normalize.mean), tuple(backbone.normalize.std)
         self.register_buffer("mean", torch.tensor(mean)[:, None, None], persistent=False)
         self.register_buffer("std", torch.tensor(std)[:, None, None], persistent=False)
-        self._image_size = image_size
+        self._image_size, self._architecture = image_size, (backbone.name, backbone.pool)
         self.pretrained = backbone.pretrained
         self.frozen_batch_norm = backbone.frozen_batch_norm
         _freeze(named, backbone)
@@ -81,6 +81,11 @@ class Encoder(nn.Module):
     @property
     def may_offer_extras(self) -> bool:
         return bool(self._recorded or self.adapters)
+
+    def trunk_identity(self) -> tuple[list[object], dict[str, Tensor]]:
+        """Its structure and its tensors, which say all about what it computes if the encoder `is_as_built`."""
+        tensors = nn.Sequential(*self._trunk).state_dict() | {"mean": self.mean, "std": self.std}
+        return [self._architecture, len(self._trunk)], tensors
 
     def trainable_parameters(self) -> list[nn.Parameter]:
         return list(self._trainable)

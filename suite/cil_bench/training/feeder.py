@@ -14,6 +14,7 @@ from cil_bench.data.resampling import framed
 from cil_bench.networks.network import Network
 from cil_bench.spec.training import Train
 from cil_bench.spec.trial import Framing
+from cil_bench.training.recent_trunks import recalled, trunk_name
 
 FEATURE_CACHE_BYTES = 2**30
 # Images that fit are copied to such a device once. On a CPU they stay in the cache that all trials share.
@@ -133,7 +134,8 @@ class Feeder:
     def _trunks(self, images: Images, network: Network, flipped: bool) -> Tensor | None:
         if not network.encoder.has_trunk:
             return None
-        return self._view(images, "trunk", flipped, partial(self._fresh_trunk, images, network, flipped))
+        name = partial(trunk_name, network, images, flipped, self._train.batch_size)
+        return self._view(images, "trunk", flipped, partial(self._fresh_trunk, images, network, flipped), name)
 
     def _teacher_map(self, images: Images, indices: Tensor, flipped: Tensor | None, teacher: Network) -> Tensor | None:
         def maps(mirrored: bool) -> Tensor | None:
@@ -146,17 +148,28 @@ class Feeder:
 
         return None if teacher.encoder.may_offer_extras else _select(maps, indices, flipped)
 
-    @torch.no_grad()
-    def _view(self, images: Images, layer: str, flipped: bool, compute: Callable[[Tensor], Tensor]) -> Tensor | None:
+    def _view(
+        self,
+        images: Images,
+        layer: str,
+        flipped: bool,
+        compute: Callable[[Tensor], Tensor],
+        shared_name: Callable[[], str | None] = lambda: None,
+    ) -> Tensor | None:
         """All images' features in one view, or `None` if both views would not fit."""
         views = self._features.setdefault(images, {})
         if (layer, flipped) not in views:
-            # Computed whole and in order, so that their rounding does not depend on who asked first.
-            first, *others = self._in_order(images)
-            features = compute(first)
-            fits = self._held_bytes() + (1 if flipped else 2) * features[0].nbytes * len(images) <= FEATURE_CACHE_BYTES
-            views[layer, flipped] = torch.cat([features, *map(compute, others)]) if fits else None
+            room = (FEATURE_CACHE_BYTES - self._held_bytes()) // (1 if flipped else 2)
+            features = recalled(shared_name(), partial(self._whole, images, compute, room))
+            views[layer, flipped] = features if features is not None and features.nbytes <= room else None
         return views[layer, flipped]
+
+    @torch.no_grad()
+    def _whole(self, images: Images, compute: Callable[[Tensor], Tensor], room: int) -> Tensor | None:
+        """In order, so that their rounding does not depend on who asked first."""
+        first, *others = self._in_order(images)
+        features = compute(first)
+        return torch.cat([features, *map(compute, others)]) if features[0].nbytes * len(images) <= room else None
 
 
 def _select(view: Callable[[bool], Tensor | None], indices: Tensor, flipped: Tensor | None) -> Tensor | None:
