@@ -7,10 +7,11 @@ import pytest
 import torch
 
 from cil_bench.report.tracking.environment import LOCAL_ONLY
+from cil_bench.training import recent_trunks
 from cil_bench.training.loop import TaskTraining
 from support.studies import Study, write_images
 
-pytest_plugins = ["support.browsing"]
+pytest_plugins = ["support.browsing", "support.buckets"]
 GUARD = Path(__file__).parent / "support" / "guard"
 # The libraries read these when they are imported, which collecting the tests may do.
 os.environ.update(LOCAL_ONLY, HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
@@ -46,6 +47,7 @@ def sandbox(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def nobody_is_contacted(sandbox):
     torch.manual_seed(0)
+    recent_trunks._recent.clear()
     yield
     contacts = sandbox.read_text()
     sandbox.write_text("")

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class RunOptions:
-    out: Path | None
+    out: str | Path | None
     """By default `runs/<name>`."""
     executor: str = "ray"
     address: str | None = None
@@ -34,11 +34,12 @@ def run_study(plan: "Plan", options: RunOptions, console: "Console") -> "Leaderb
     from cil_bench.schedule.progress import Progress
     from cil_bench.schedule.training_run import leased_storage, train_remaining
     from cil_bench.store.downloads import with_downloads
-    from cil_bench.store.folder import OutputFolder, default_folder
+    from cil_bench.store.folder import default_folder
     from cil_bench.store.occupancy import refuse_other_study, set_aside_other_study
     from cil_bench.store.preparation import PreparedPlan
+    from cil_bench.store.remote_folder import open_folder
 
-    folder = OutputFolder(options.out or default_folder(plan.spec.name))
+    folder = open_folder(options.out or default_folder(plan.spec.name))
     folder.check_usable()
     plan = with_downloads(plan, console)
     if not options.out:
@@ -46,13 +47,14 @@ def run_study(plan: "Plan", options: RunOptions, console: "Console") -> "Leaderb
     share = plan.spec.checkpoints.share_first_task
     progress = Progress(console, share)
     with ExitStack() as stack:
-        executor = stack.enter_context(make_executor(options.executor, options.address, plan))
+        executor = stack.enter_context(make_executor(options.executor, options.address, plan, progress.say))
         tracker = None if options.tracking_uri == "none" else Tracker(options.tracking_uri, folder, progress.say)
         prepared = PreparedPlan(plan, progress.say)
 
         manifest = stack.enter_context(folder.claimed())
         set_aside_other_study(plan, folder, progress.say)
         storage = stack.enter_context(leased_storage(plan, folder, manifest.id))
+        stack.enter_context(folder.kept_current(storage.is_held, progress.say))
         precision = manifest.precision or executor.hardware().precision
         elsewhere = storage.location if plan.spec.checkpoints.storage else None
         about = {"name": plan.spec.name, "precision": precision, "storage": elsewhere, "places": places_of(plan)}
@@ -65,7 +67,7 @@ def run_study(plan: "Plan", options: RunOptions, console: "Console") -> "Leaderb
         methods = trials_by_method(prepared, folder, precision, manifest)
         coordinator = Coordinator(methods, folder, storage, progress, share, publisher.track, publisher.write_tables)
         try:
-            progress.say(f"{plan.spec.name}: {progress.summary()}, in {folder.path}")
+            progress.say(f"{plan.spec.name}: {progress.summary()}, in {folder}")
             train_remaining(prepared, coordinator, executor, storage)
         finally:
             leaderboard = publisher.write_tables(coordinator.rows(), coordinator.candidates())

@@ -53,7 +53,7 @@ def run(
     else:
         document, name = load_document(Path(spec), sets), Path(spec).stem
     plan = plan_of(document, name)
-    folder = None if out is None else Path(out)
+    folder = None if out is None else os.fspath(out)
     console = Console(stderr=True, markup=False, emoji=False, highlight=False)
     run_study(plan, RunOptions(folder, executor, address, tracking_uri), console)
     return load(folder or default_folder(plan.spec.name))
@@ -62,10 +62,10 @@ def run(
 def load(folder: str | os.PathLike[str]) -> Results:
     """Reads an output folder without changing it, and without torch."""
     from cil_bench.report.rebuild import whole_report
-    from cil_bench.store.folder import OutputFolder
+    from cil_bench.store.remote_folder import open_folder
     from cil_leaderboard import Leaderboard
 
-    stored = OutputFolder(Path(folder))
+    stored = open_folder(os.fspath(folder))
     report = whole_report(stored, stored.planned_manifest())
     board = Leaderboard(report.title, report.tables.results)
     return Results(

@@ -201,3 +201,30 @@ def test_export_replays_a_folder_without_its_spec_and_only_once(study, tmp_path,
     kinds = ["search", "search trial", "search trial", "study", "summary", "trial"]
     assert sorted(run.data.tags["kind"] for run in runs) == kinds
     assert of_kind(runs, "summary")[0].data.metrics["final_acc"] == pytest.approx(study.table().final_acc[0])
+
+
+def test_a_deleted_experiment_stays_deleted_with_its_runs(study):
+    cli("run", study.spec, "--out", study.out, "--executor", "inline")
+    client, runs = study.runs()
+    client.delete_experiment(runs[0].info.experiment_id)
+    output = cli("run", study.spec, "--out", study.out, "--executor", "inline")
+    assert output.count("'tiny' is deleted, and stays so") == 1
+    assert {client.get_run(run.info.run_id).info.lifecycle_stage for run in runs} == {"deleted"}
+    assert len(client.search_runs([client.get_experiment_by_name("tiny (2)").experiment_id])) == len(runs)
+
+
+def test_an_artifact_root_that_cannot_be_written_costs_one_warning_and_the_files_follow_later(study, tmp_path):
+    from mlflow import MlflowClient
+
+    uri, obstacle = f"sqlite:///{tmp_path / 'team.db'}", tmp_path / "artifacts"
+    obstacle.touch()
+    MlflowClient(uri).create_experiment("tiny", str(obstacle / "root"))
+    command = ["run", study.write(seeds=[0, 1]).spec, "--out", study.out, "--executor", "inline", "--tracking-uri", uri]
+    output = cli(*command)
+    assert output.count("MLflow") == 1 and "artifact root" in output
+    client, runs = study.runs(uri)
+    assert len(runs) == 4 and {run.info.status for run in runs} == {"FINISHED"}
+    obstacle.unlink()
+    assert "MLflow" not in cli(*command)
+    trials = [run for run in runs if run.data.tags["kind"] == "trial"]
+    assert len(trials) == 2 and all(client.list_artifacts(run.info.run_id) for run in trials)

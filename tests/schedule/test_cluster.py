@@ -12,13 +12,15 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
-from support.studies import ROOT, TRIPWIRES, free_port, wait_for
+from support.studies import ROOT, TRIPWIRES, free_port, process, wait_for
 
 # The nodes only claim their GPUs.
 ON_THE_CPU = """
 from cil_bench.worker import trial_run
 trial_run.training_device = lambda use_gpu: torch.device("cpu")
+trial_run.peak_gpu_share = lambda: 0.3
 """
 
 
@@ -51,7 +53,9 @@ def cluster(tmp_path_factory, sandbox):
         def start(study, address=address):
             # Filling the cache here spares the driver importing torch.
             study.trials()
-            words = ["run", str(study.spec), "--out", str(study.out), "--address", address, "--tracking-uri", "none"]
+            ask("run", str(study.spec), "--out", str(study.out), "--address", address, "--tracking-uri", "none")
+
+        def ask(*words):
             print(json.dumps(words), file=driver.stdin, flush=True)
 
         def finish(status=0):
@@ -61,7 +65,8 @@ def cluster(tmp_path_factory, sandbox):
             return output
 
         gpu_node, cache = next(iter(raylets)), elsewhere / "cache"
-        yield SimpleNamespace(start=start, finish=finish, raylets=raylets, gpu_node=gpu_node, cache=cache)
+        about = {"address": address, "raylets": raylets, "gpu_node": gpu_node, "cache": cache, "env": environment}
+        yield SimpleNamespace(start=start, ask=ask, finish=finish, **about)
 
 
 def placed(study, company, pretend=False, **spec):
@@ -87,6 +92,12 @@ def test_a_request_that_no_one_node_can_meet_is_refused(cluster, study, resource
     assert message in cluster.finish(status=2)
 
 
+def test_a_node_is_waited_for_as_long_as_the_spec_says(cluster, study):
+    cluster.start(study.write(resources={"gpus": 3, "wait_seconds": 0.5}))
+    output = cluster.finish(status=2)
+    assert "Waiting up to 0.5 seconds for a node with 1 CPUs and 3 GPUs" in output and "wait_seconds" in output
+
+
 def test_storage_that_the_nodes_cannot_see_is_refused(cluster, study):
     cluster.start(study.write(checkpoints={"storage": "memory://drivers-own"}))
     assert "cannot see memory://drivers-own" in cluster.finish(status=2)
@@ -107,6 +118,47 @@ def test_whole_and_fractional_gpus_are_placed_as_asked(cluster, study, gpus, com
     assert set(nodes) == {cluster.gpu_node} and sorted(devices) == expected
 
 
+def test_packed_trials_share_a_gpu_once_one_of_their_kind_is_measured(cluster, study, twin):
+    settings = {"seeds": [0, 1, 2, 3], "scenario": {"tasks": 2}}
+    placements = placed(study, 1, pretend=True, resources={"gpus": "pack"})
+    study.write(**yaml.safe_load(study.spec.read_text()) | settings)
+    cluster.start(study)
+    assert "died" not in cluster.finish()
+    assert {share for *_, share in placements().values()} == {"1.0", "0.5"}
+    assert len((study.folder / "epochs").read_text().split()) == 4 * 2 * 2
+    assert study.numbers() == twin.write(methods=["lwf"], **settings).train().numbers()
+
+
+def test_a_worker_whose_gpu_is_spoiled_is_replaced(cluster, study):
+    code = shutil.copy(TRIPWIRES, study.folder / "spoilers.py")
+    # It goes first, and only one node has room for two cores.
+    methods = [{"use": "lwf", "parts": {"fault": {"kind": "assert"}}}, "finetune", "ncm"]
+    storage = {"storage": str(study.folder / "shared"), "share_first_task": False}
+    cluster.start(study.write(methods=methods, plugins=[code.name], resources={"cpus": 2}, checkpoints=storage))
+    output = cluster.finish(status=1)
+    assert "device-side assert" in output and "died" not in output
+    assert study.table().status.tolist() == ["failed", "finished", "finished"]
+
+
+def test_a_node_that_joins_late_is_checked_before_its_first_job(cluster, study, tmp_path):
+    other_code = shutil.copytree(ROOT / "methods" / "cil_methods", tmp_path / "other" / "cil_methods")
+    (other_code / "edit.py").write_text("edited = True")
+    environment = cluster.env | {"PYTHONPATH": f"{other_code.parent}{os.pathsep}{cluster.env['PYTHONPATH']}"}
+    placements = placed(study, 1, resources={"cpus": 2})
+    study.write(**yaml.safe_load(study.spec.read_text()) | {"seeds": [0, 1]})
+    (study.folder / "hold").touch()
+    cluster.start(study)
+    wait_for(lambda: list(study.folder.glob("waiting-*")))
+    with process("node", cluster.address, "--cpus", 3, env=environment) as node:
+        try:
+            assert "Install the same" in cluster.finish(status=2)
+            assert {node for node, *_ in placements().values()} == {cluster.gpu_node}
+        finally:
+            (study.folder / "hold").unlink()
+            node.terminate()
+            assert node.wait(60) == 130
+
+
 def test_a_study_spreads_over_the_nodes_and_survives_losing_one(cluster, study, twin):
     placements = placed(study, 3, train={"epochs": 3})
     (study.folder / "hold").touch()
@@ -120,7 +172,7 @@ def test_a_study_spreads_over_the_nodes_and_survives_losing_one(cluster, study, 
     for pid in [cluster.raylets[lost], *(pid for pid, (node, *_) in workers.items() if node == lost)]:
         os.kill(pid, signal.SIGKILL)
     (study.folder / "hold").unlink()
-    assert "its worker died" in cluster.finish()
+    assert "its worker died (its " in cluster.finish()
     assert (study.folder / "epochs").read_text().split().count("2.1") == 3
     twin.write(methods=["lwf"], seeds=[0, 1, 2], train={"epochs": 3}).train()
     assert study.numbers() == twin.numbers()

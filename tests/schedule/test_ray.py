@@ -71,7 +71,7 @@ def test_ray_gives_inlines_numbers_and_choices_through_signals_and_killed_proces
     finally:
         for pid in filter(is_alive, orphans):
             os.kill(pid, signal.SIGKILL)
-    assert "its worker died" in output and len(output.splitlines()) < 45, output
+    assert "as the system does when memory runs out" in output and len(output.splitlines()) < 45, output
     epochs = (study.folder / "epochs").read_text().split()
     # Only the epoch that was cut off is ever repeated.
     assert [epoch for epoch in epochs if epoch != "2.2"] == ["1.1", "1.2", "1.3", "2.1", "2.3", "3.1", "3.2", "3.3"]

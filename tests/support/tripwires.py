@@ -16,8 +16,18 @@ class FaultOptions(PartOptions):
     implementation = "Fault"
     first_task = False
 
-    kind: Literal["none", "crash", "nan", "memory"] = "crash"
+    kind: Literal["none", "crash", "nan", "memory", "assert"] = "crash"
     only_if: str | None = None
+
+
+def spoil_the_gpu():
+    """As after a device-side assert: every later call in this process fails, and so every later trial."""
+
+    def failing(*_):
+        raise torch.AcceleratorError("CUDA error: device-side assert triggered")
+
+    torch.cuda.is_initialized, torch.cuda.synchronize, torch.cuda.get_device_properties = lambda: True, failing, failing
+    failing()
 
 
 class Fault(Part):
@@ -27,6 +37,8 @@ class Fault(Part):
             return {}
         if kind == "memory":
             raise torch.OutOfMemoryError("CUDA out of memory")
+        if kind == "assert":
+            spoil_the_gpu()
         if kind == "crash":
             raise ValueError("tripped on purpose")
         return {"poison": step.student.logits.sum() * torch.nan}

@@ -72,3 +72,16 @@ def test_a_step_never_waits_for_the_gpu(study, monkeypatch, recipe):
     monkeypatch.setattr(TaskTraining, "_steps", watching)
     learn_task(learner)
     assert max(watched) > 0
+
+
+@pytest.mark.parametrize("recipe", ["lwf", "si"])
+def test_compiled_training_stays_close_to_plain_and_resumes_exactly(study, twin, monkeypatch, recipe):
+    """The first uses CUDA graphs, and the second cannot."""
+    train = {"optimizer": "sgd", "lr": 0.01, "epochs": 3, "batch_size": 4}
+    settings = {"methods": [recipe], "checkpoints": {"every_seconds": 0}, **ON_GPU}
+    plain = twin.write(train=train, **settings).train().records()[recipe, 0].steps[1].losses
+    for one in (study, twin):
+        one.write(train=train | {"compile": True}, **settings)
+    run_until(study, monkeypatch, 2, 2)
+    assert study.train().numbers() == twin.train().numbers()
+    assert study.records()[recipe, 0].steps[1].losses == [pytest.approx(epoch, rel=0.05, abs=1e-3) for epoch in plain]

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from cil_bench.networks.network import Network
-from cil_bench.training import feeder
+from cil_bench.training import compiled, feeder, loop
 from cil_bench.training.loop import TaskTraining
 from cil_bench.worker import hardware
 from support.learners import learn_task, new_learner, open_task
@@ -120,3 +120,40 @@ def test_running_out_of_memory_gives_advice_and_the_others_finish(study):
         status=1
     )
     assert study.table().status.tolist() == ["failed", "finished"]
+
+
+def test_the_next_trial_takes_over_a_frozen_trunks_features_unless_they_would_differ(study, monkeypatch):
+    calls, trunk = [], Network.trunk
+    monkeypatch.setattr(Network, "trunk", lambda network, images: calls.append(1) or trunk(network, images))
+
+    def features(change=lambda ctx: ctx.train):
+        ctx = open_task(new_learner(study, "finetune", backbone=FROZEN))
+        images = change(ctx)
+        calls.clear()
+        served = list(feeder.Feeder(study.trials()[0].train).plain(images, ctx.network))
+        assert all(torch.equal(known.trunk, trunk(ctx.network, batch.images)) for batch, known in served)
+        return len(calls)
+
+    def other_weights(ctx):
+        ctx.network.encoder.model.bn1.running_mean += 1
+        return ctx.train
+
+    assert [features(), features()] == [2, 0]
+    assert features(other_weights) == features(lambda ctx: ctx.train.subset(torch.arange(len(ctx.train)).flip(0))) == 2
+
+
+@pytest.mark.parametrize("method", ["lwm", "agem"])
+def test_compiled_steps_equal_plain_ones(study, twin, monkeypatch, method):
+    """Through the tracing and the derived backward pass. Generating kernels needs a compiler, and takes a minute."""
+    monkeypatch.setattr(compiled, "BACKEND", "aot_eager")
+    sizes, compiling = [], loop.compiled_feature_map
+    monkeypatch.setattr(
+        loop, "compiled_feature_map", lambda net, x, graphs: sizes.append(len(x)) or compiling(net, x, graphs)
+    )
+    settings = {"methods": [method], "scenario": {"tasks": 2}}
+    plain = twin.write(**settings).train().records()[method, 0]
+    assert not sizes
+    fast = study.write(train={"compile": True}, **settings).train().records()[method, 0]
+    assert set(sizes) == {8} and fast.trial.key != plain.trial.key
+    for found, expected in zip(fast.steps, plain.steps, strict=True):
+        assert found.losses == [pytest.approx(epoch, rel=1e-3) for epoch in expected.losses]

@@ -6,7 +6,7 @@ import torch
 from cil_bench.training.torch_settings import torch_settings
 from cil_bench.worker import hardware
 from support.devices import trials_on_the_stand_in
-from support.studies import cli
+from support.studies import TRIPWIRES, cli
 
 TOO_OLD = "The NVIDIA driver on your system is too old (found version 11040)"
 
@@ -47,3 +47,11 @@ def test_a_gpus_arithmetic_is_set_recorded_and_restored(study, train, recorded):
         study.write(train=train, scenario={"tasks": 1}).train()
     cli("leaderboard", study.out, "--plots", 0)
     assert study.table().gpu_arithmetic[0] == recorded and torch_settings() == before
+
+
+def test_inline_stops_after_a_fault_that_spoils_the_gpu_and_blames_no_other_trial(study, monkeypatch):
+    for name in ("is_initialized", "synchronize", "get_device_properties"):
+        monkeypatch.setattr(torch.cuda, name, getattr(torch.cuda, name))
+    spoiler = {"use": "lwf", "parts": {"fault": {"kind": "assert"}}}
+    output = study.write(methods=[spoiler, "finetune"], plugins=[TRIPWIRES]).run(status=1)
+    assert "this process cannot use the GPU" in output and study.table().status.tolist() == ["failed"]

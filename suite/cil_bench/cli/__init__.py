@@ -2,7 +2,7 @@
 
 import typer
 
-from cil_bench.cli import authoring, caches, reading, running
+from cil_bench.cli import authoring, caches, machines, reading, running
 
 app = typer.Typer(
     help="Benchmark class-incremental learning: one YAML spec in, a leaderboard out.",
@@ -22,3 +22,5 @@ app.command("list")(authoring.list_offers)
 app.command()(authoring.schema)
 app.command()(authoring.check)
 app.command()(caches.cache)
+app.command()(machines.doctor)
+app.command()(machines.node)

@@ -8,9 +8,11 @@ import typer
 from cil_bench.cli.common import FAILED, Plugins, catalogue_with, exit_codes, terminal
 from cil_bench.errors import InputError
 
+Folder = Annotated[str, typer.Argument(metavar="DIR", help="An output folder, or its URI.")]
+
 
 def leaderboard(
-    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Output folders.")],
+    folders: Annotated[list[str], typer.Argument(metavar="DIR...", help="Output folders.")],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where leaderboard/ goes.")] = None,
     rank_by: Annotated[str, typer.Option(metavar="METRIC", help="A metric or cost of results.csv.")] = "final_acc",
     plots: Annotated[int | None, typer.Option(min=0, metavar="N", help="Draw the plots of the first N tables.")] = None,
@@ -25,20 +27,20 @@ def leaderboard(
 
 
 def export(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="An output folder.")],
+    folder: Folder,
     tracking_uri: Annotated[str, typer.Option(metavar="URI", help="An MLflow server or store.")],
 ) -> None:
     """Copy stored results into another MLflow server, without the spec or the data."""
     with exit_codes():
         from cil_bench.report.tracking.export import export_study
-        from cil_bench.store.folder import OutputFolder
+        from cil_bench.store.remote_folder import open_folder
 
-        is_complete = export_study(OutputFolder(folder), tracking_uri, terminal(stderr=True).print)
+        is_complete = export_study(open_folder(folder), tracking_uri, terminal(stderr=True).print)
     raise typer.Exit(0 if is_complete else FAILED)
 
 
 def ui(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="An output folder.")],
+    folder: Folder,
     port: Annotated[int | None, typer.Option(min=0, max=65535, help="Default: 5000, or any free one.")] = None,
 ) -> None:
     """Serve the MLflow UI on loopback until Ctrl-C."""
@@ -49,7 +51,7 @@ def ui(
 
 
 def explain(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="An output folder.")],
+    folder: Folder,
     image: Annotated[Path, typer.Argument(metavar="IMAGE", help="Any image file.")],
     method: Annotated[str | None, typer.Option(metavar="LABEL", help="Default: the first with prototypes.")] = None,
     step: Annotated[int | None, typer.Option(min=1, metavar="N", help="After this task. Default: the last.")] = None,

@@ -1,7 +1,6 @@
 """The commands that take a spec to its results."""
 
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -17,7 +16,7 @@ class ExecutorName(StrEnum):
 
 def run(
     spec: SpecPath,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The output folder. Default: runs/<name>.")] = None,
+    out: Annotated[str | None, typer.Option(metavar="DIR", help="A folder or a URI. Default: runs/<name>.")] = None,
     overrides: Overrides = None,
     executor: Annotated[ExecutorName, typer.Option(help="inline runs in this process.")] = ExecutorName.ray,
     address: Annotated[str | None, typer.Option(metavar="RAY", help="Join a Ray cluster: HOST:PORT or auto.")] = None,

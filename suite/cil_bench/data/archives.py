@@ -33,12 +33,12 @@ class Archive:
 
     def fetch(self, copy: Path | None, console: "Console") -> None:
         """Unpacks the user's copy if there is one, and otherwise a download. It replaces what the cache has."""
-        from filelock import FileLock
+        from cil_bench.locks import cache_lock
 
         self.unpacked.parent.mkdir(parents=True, exist_ok=True)
         is_damaged = self.unpacked.exists()
         with (
-            FileLock(self.unpacked.with_suffix(".lock")),
+            cache_lock(self.unpacked.with_suffix(".lock")),
             tempfile.TemporaryDirectory(dir=self.unpacked.parent) as work,
         ):
             if self.unpacked.exists() and not is_damaged:

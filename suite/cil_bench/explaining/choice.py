@@ -7,8 +7,8 @@ from cil_bench.errors import InputError, suggestion
 from cil_bench.plugin import PROTOTYPES
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
-from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Row
+from cil_bench.store.remote_folder import open_folder
 from cil_bench.store.storage import Storage
 
 
@@ -31,12 +31,12 @@ class Chosen:
     storage: Storage
 
 
-def choose(path: Path, wanted: Wanted, catalogue: Catalogue) -> Chosen:
-    folder = OutputFolder(path)
+def choose(path: str | Path, wanted: Wanted, catalogue: Catalogue) -> Chosen:
+    folder = open_folder(path)
     manifest = folder.planned_manifest()
     rows = _matching(manifest.rows, "setting", wanted.setting)
     if len(settings := list(dict.fromkeys(row.setting for row in rows))) > 1:
-        raise InputError(f"{folder.path} has several settings. Pass --setting with one of: {'; '.join(settings[:30])}.")
+        raise InputError(f"{folder} has several settings. Pass --setting with one of: {'; '.join(settings[:30])}.")
     rows = _matching(_matching(rows, "method", wanted.method), "seed", wanted.seed)
     trained = [(row, record) for row in rows if (record := folder.record(row.key)) and record.steps]
     if not trained:

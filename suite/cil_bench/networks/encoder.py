@@ -79,6 +79,10 @@ class Encoder(nn.Module):
         return not self._is_altered and self._stages.is_untouched()
 
     @property
+    def is_unhooked(self) -> bool:
+        return self._stages.is_unhooked()
+
+    @property
     def may_offer_extras(self) -> bool:
         return bool(self._recorded or self.adapters)
 

@@ -45,6 +45,9 @@ class Stages:
     def is_fixed(self, stage: nn.Module) -> bool:
         return not is_trained(stage) and all(map(self._is_as_built, stage.modules()))
 
+    def is_unhooked(self) -> bool:
+        return all(map(self._is_as_built, self._model.modules()))
+
     def is_untouched(self) -> bool:
         return all(
             self._is_as_built(module) and self._settings[module] == _settings(module)

@@ -39,14 +39,14 @@ class Publisher:
         """Writes what is too slow to keep up to date during the run."""
         folder, manifest = self._folder, self._manifest
         for path in write_tuned_specs(plan, manifest.candidates, folder.path):
-            say(f"The chosen settings are in {path}")
+            say(f"The chosen settings are in {folder}/{path.name}")
         if manifest.earlier:
             say(f"Results that this spec no longer asks for ({len(manifest.earlier)}) are kept in earlier.csv.")
         if figures := write_figures(folder, manifest.rows if plan.spec.figures else []):
-            say(f"The figures are in {' and '.join(dict.fromkeys(str(path.parent) for path in figures))}")
+            say(f"The figures are in {' and '.join(dict.fromkeys(f'{folder}/{path.parent.name}' for path in figures))}")
         if plan.spec.figures:
             write_reports(folder, manifest, Presentation(pdf=True))
-        say(f"The leaderboard is in {folder.path / 'leaderboard' / 'index.html'}")
+        say(f"The leaderboard is in {folder}/leaderboard/index.html")
         if self._tracker:
             self._tracker.send_overview(manifest, leaderboard.ranking)
 

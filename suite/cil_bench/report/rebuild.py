@@ -11,13 +11,14 @@ from cil_bench.report.reports import Presentation, Report, write_reports
 from cil_bench.report.tables import NAME, Tables
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Manifest
+from cil_bench.store.remote_folder import open_folder
 from cil_leaderboard import Leaderboard
 
 _RERUN = "Two folders hold this same trial with different results. The first folder's is shown."
 
 
-def rebuild_leaderboard(paths: Sequence[Path], out: Path | None, presentation: Presentation) -> Leaderboard:
-    folders = [OutputFolder(path) for path in paths]
+def rebuild_leaderboard(paths: Sequence[str | Path], out: Path | None, presentation: Presentation) -> Leaderboard:
+    folders = [open_folder(path) for path in paths]
     manifests = [folder.planned_manifest() for folder in folders]
     if out is None and len(folders) > 1:
         raise InputError("several folders need --out DIR, where their joint leaderboard will go.")
@@ -25,7 +26,9 @@ def rebuild_leaderboard(paths: Sequence[Path], out: Path | None, presentation: P
         raise InputError(f"--out {out} is a file. Name a folder.")
     studies = [whole_report(*study) for study in zip(folders, manifests, strict=True)]
     if out is None:
-        return write_reports(folders[0], manifests[0], presentation, studies[0])
+        leaderboard = write_reports(folders[0], manifests[0], presentation, studies[0])
+        folders[0].send()
+        return leaderboard
     merged, target = _merged(studies, folders), out.expanduser() / "leaderboard"
     merged.write_tables(target)
     return merged.write_leaderboard(target, presentation)
@@ -39,7 +42,7 @@ def whole_report(folder: OutputFolder, manifest: Manifest) -> Report:
     once_listed = table.read_text("utf-8", "replace") if len(absent) and table.exists() else ""
     if lost := [key for key in absent if key in once_listed or folder.has_record_file(key)]:
         problem = f"{len(lost)} of its records, such as trials/{lost[0]}.json, are missing or damaged"
-        raise InputError(f"{folder.path} is half-written: {problem}. Copy it again, or run its spec into it.")
+        raise InputError(f"{folder} is half-written: {problem}. Copy it again, or run its spec into it.")
     return report
 
 

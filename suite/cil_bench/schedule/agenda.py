@@ -51,8 +51,11 @@ class Agenda:
         self._losses[key] = self._losses.get(key, 0) + 1
         if self._losses[key] >= MAX_LOSSES:
             return False
-        self.waiting[key] = self.running.pop(key)
+        self.put_back(job)
         return True
+
+    def put_back(self, job: Job) -> None:
+        self.waiting[job.trial.key] = self.running.pop(job.trial.key)
 
     def forgive(self, job: Job) -> None:
         """A job that finishes a task is not what kills its workers."""

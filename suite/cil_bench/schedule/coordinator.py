@@ -81,11 +81,16 @@ class Coordinator:
     def lose(self, job: Job, reason: str) -> None:
         """The job's worker died. Another continues from its last checkpoint."""
         if self.agenda.retry(job):
-            self.progress.interrupt(job, reason)
+            self.progress.interrupt(job, f"its worker died ({reason})")
             return
         cause = f"its worker died {MAX_LOSSES} times in a row, perhaps for lack of memory: {reason}"
         self.report(job, Event(failure=Failure(cause=cause)))
         self.close(job)
+
+    def put_back(self, job: Job, reason: str | None = None) -> None:
+        """The job has stopped without fault, to go on with other resources."""
+        self.agenda.put_back(job)
+        self.progress.interrupt(job, reason)
 
     def rows(self) -> list[Row]:
         return [row for method in self.methods for row in method.rows()]

@@ -105,10 +105,11 @@ class Progress:
             event.epochs
         )
 
-    def interrupt(self, job: Job, reason: str) -> None:
+    def interrupt(self, job: Job, reason: str | None) -> None:
         with self._lock:
             title = self._running.pop(job.trial.key).title
-        self.say(f"{title}: its worker died ({reason}). Continuing from the last checkpoint.")
+        if reason:
+            self.say(f"{title}: {reason}. Continuing from the last checkpoint.")
 
     def end(self, job: Job, record: Record) -> None:
         with self._lock:

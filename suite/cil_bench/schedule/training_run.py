@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from cil_bench.errors import InputError
 from cil_bench.plan.settings import Plan
 from cil_bench.schedule.coordinator import Coordinator
 from cil_bench.schedule.executors.base import Executor
+from cil_bench.store.file_systems import is_uri, refusal
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.preparation import PreparedPlan
 from cil_bench.store.storage import Storage
@@ -17,14 +19,19 @@ from cil_bench.worker.jobs import Workspace
 def leased_storage(plan: Plan, folder: OutputFolder, study_id: str) -> Iterator[Storage]:
     stated, key = plan.spec.checkpoints.storage, ("checkpoints", "storage")
     if stated is None:
-        storage = Storage.take_over(folder.checkpoints)
+        location = folder.checkpoints
     else:
-        root = stated.rstrip("/") if "://" in stated else plan.document.path(key, stated)
-        try:
-            storage = Storage.take_over(f"{root}/{study_id}")
-        except Exception as error:
-            # Each kind of storage has exceptions of its own.
-            raise plan.document.error(key, f"cannot write to {root}: {error}") from None
+        root = stated.rstrip("/") if is_uri(stated) else str(plan.document.path(key, stated))
+        location = f"{root}/{study_id}"
+    try:
+        storage = Storage.take_over(location)
+    except Exception as error:
+        # Each kind of storage has exceptions of its own.
+        if stated:
+            raise plan.document.error(key, f"cannot write to {root}: {refusal(error)}") from None
+        if is_uri(location):
+            raise InputError(f"cannot write to --out {folder}: {refusal(error)}") from None
+        raise
     try:
         yield storage
     finally:

@@ -188,7 +188,8 @@ class Search(Model):
 
 class Resources(Model):
     cpus: PositiveInt = 1
-    gpus: Literal["auto"] | NonNegativeFloat = "auto"
+    gpus: Literal["auto", "pack"] | NonNegativeFloat = "auto"
+    wait_seconds: NonNegativeFloat = 0.0
 
     @field_validator("gpus")
     @classmethod

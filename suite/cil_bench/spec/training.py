@@ -105,6 +105,7 @@ class Train(Model):
     warmup_epochs: NonNegativeInt = added(0)
     first_task: FirstTask | None = added(None)
     decay_scale: dict[Group, NonNegativeFloat] = added({})
+    compile: bool = added(False)
     # These two concern a GPU alone.
     deterministic: bool = added(True)
     tf32: bool = added(False)

@@ -92,10 +92,8 @@ class Checkpoints:
         started = time.monotonic()
         # Through memory, because torch turns a full disk into an error that does not name it.
         data = serialise(state)
-        with self._storage.writing(name) as file:
-            file.write(data)
+        self._last_cost = time.monotonic() - started + self._storage.write(name, data)
         self._last_saved = time.monotonic()
-        self._last_cost = self._last_saved - started
         self._seconds += self._last_cost
 
     def _load(self, name: str) -> State | None:

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, Timeout
 
 from cil_bench.files import cache_folder, replacing, write_text
 from cil_bench.identity import digest
+from cil_bench.locks import cache_lock
 
 FEATURES = "features"
 ABOUT = "about.json"
@@ -62,10 +63,10 @@ class FeatureStore:
         except (FileNotFoundError, zipfile.BadZipFile, EOFError, KeyError, ValueError):
             return None
 
-    def _lock(self, name: str) -> FileLock:
+    def _lock(self, name: str) -> BaseFileLock:
         if not (self.folder / ABOUT).exists():
             write_text(self.folder / ABOUT, json.dumps(self._extractor))
-        return FileLock(self.folder / f"{name}.lock")
+        return cache_lock(self.folder / f"{name}.lock")
 
     def _file(self, name: str) -> Path:
         return self.folder / f"{name}.npz"

@@ -4,20 +4,21 @@ import json
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from pydantic import ValidationError
 
 from cil_bench.errors import InputError
 from cil_bench.files import write_text
+from cil_bench.locks import exclusive_lock, has_flock
 from cil_bench.store.records import FORMAT, Manifest, Record
 
 _MANIFEST = "study.json"
-_DERIVED = (
+DERIVED = (
     "results.csv",
     "accuracy.csv",
     "classes.csv",
@@ -44,9 +45,12 @@ class OutputFolder:
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().absolute()
 
+    def __str__(self) -> str:
+        return str(self.path)
+
     @property
     def checkpoints(self) -> str:
-        return str(self.path / "checkpoints")
+        return f"{self}/checkpoints"
 
     @property
     def has_manifest(self) -> bool:
@@ -55,11 +59,11 @@ class OutputFolder:
     def manifest(self) -> Manifest:
         file = self.path / _MANIFEST
         if not file.is_file():
-            raise InputError(f"{self.path} {self._what_it_is_instead()}")
+            raise InputError(f"{self} {self._what_it_is_instead()}")
         try:
             values = json.loads(file.read_bytes())
             if values["format"] > FORMAT:
-                raise InputError(f"{self.path} has format {values['format']}, from a newer cil-bench. Upgrade it.")
+                raise InputError(f"{self} has format {values['format']}, from a newer cil-bench. Upgrade it.")
             return Manifest.model_validate(values)
         except (ValueError, KeyError, TypeError):
             raise InputError(
@@ -71,13 +75,13 @@ class OutputFolder:
             return "is half-written: it has trials but no study.json. Copy it again, or run its spec into it."
         if not self.path.is_dir():
             return "is not a folder. Name the --out folder of a run."
-        what = "has no study.json, so cil-bench did not write it" if any(self.path.iterdir()) else "is empty"
+        what = "has no study.json, so cil-bench did not write it" if any(self.path.glob("[!.]*")) else "is empty"
         return f"{what}. Name the --out folder of a run."
 
     def planned_manifest(self) -> Manifest:
         manifest = self.manifest()
         if not manifest.rows:
-            raise InputError(f"{self.path} has no results: its run ended before any trial was planned.")
+            raise InputError(f"{self} has no results: its run ended before any trial was planned.")
         return manifest
 
     def save_manifest(self, manifest: Manifest) -> None:
@@ -102,7 +106,7 @@ class OutputFolder:
         places = (self.path / "earlier" / f"{number}-{default_folder(manifest.name).name}" for number in count(1))
         copy = OutputFolder(next(place for place in places if not place.exists()))
         keys = {entry.key for entries in (manifest.rows, manifest.candidates) for entry in entries if entry.key}
-        derived = [self.path / name for name in _DERIVED if name != "mlflow.db"]
+        derived = [self.path / name for name in DERIVED if name != "mlflow.db"]
         for path in filter(Path.exists, [*derived, *self.path.glob("tuned*.yaml"), *map(self._record_file, keys)]):
             (target := copy.path / path.relative_to(self.path)).parent.mkdir(parents=True, exist_ok=True)
             if path.is_dir():
@@ -120,11 +124,11 @@ class OutputFolder:
         if self.has_manifest:
             self.manifest()
         elif self.path.is_file():
-            raise InputError(f"--out {self.path} is a file. Name a folder.")
+            raise InputError(f"--out {self} is a file. Name a folder.")
         elif not (self.path / "trials").is_dir():
-            for name in (*_DERIVED, "checkpoints"):
+            for name in (*DERIVED, "checkpoints"):
                 if (self.path / name).exists():
-                    raise InputError(f"{self.path} has a {name} that cil-bench did not write. Choose another --out.")
+                    raise InputError(f"{self} has a {name} that cil-bench did not write. Choose another --out.")
 
     @contextmanager
     def claimed(self) -> Iterator[Manifest]:
@@ -132,7 +136,7 @@ class OutputFolder:
         try:
             (self.path / "trials").mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise InputError(f"cannot create --out {self.path}: {error.strerror}.") from None
+            raise InputError(f"cannot create --out {self}: {error.strerror}.") from None
         with self.locked():
             if not self.has_manifest:
                 self.save_manifest(Manifest(id=uuid.uuid4().hex[:12]))
@@ -140,15 +144,28 @@ class OutputFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        lock = FileLock(self.path / ".lock")
+        lock = exclusive_lock(self.path / ".lock")
         try:
             lock.acquire(timeout=0)
         except Timeout:
-            raise FolderBusyError(f"another run is using {self.path}. Wait for it, or choose another --out.") from None
+            if has_flock(self.path):
+                raise FolderBusyError(f"another run is using {self}. Wait for it, or choose another --out.") from None
+            raise FolderBusyError(
+                f"a run is using {self}, or was killed on another host: its file system has no flock to tell which. "
+                f"If none is under way, delete {lock.lock_file}"
+            ) from None
         try:
             yield
         finally:
             lock.release()
+
+    @contextmanager
+    def kept_current(self, is_ours: Callable[[], bool], say: Callable[[str], None]) -> Iterator[None]:
+        """A folder that lives elsewhere gets what the block writes, while `is_ours`."""
+        yield
+
+    def send(self) -> None:
+        """A folder that lives elsewhere gets what has been written."""
 
     def _record_file(self, key: str) -> Path:
         return self.path / "trials" / f"{key}.json"

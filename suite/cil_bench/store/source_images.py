@@ -23,8 +23,7 @@ def save_source_images(storage: Storage, key: str, step: int, train: Images, sou
         for index in indices[indices >= 0]:
             with archive.open(f"{int(index)}.jpg", "w") as file:
                 Image.fromarray(train.pixels(index[None])[0].numpy()).save(file, "JPEG", quality=90, subsampling=0)
-    with storage.writing(_archive(key, step)) as target:
-        target.write(buffer.getvalue())
+    storage.write(_archive(key, step), buffer.getvalue())
 
 
 def load_source_image(storage: Storage, key: str, step: int, index: int) -> np.ndarray | None:

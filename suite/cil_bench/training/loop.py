@@ -3,13 +3,16 @@
 import copy
 import math
 from bisect import bisect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from cil_bench.errors import DivergedError
 from cil_bench.identity import derive_seed
+from cil_bench.networks.network import Network
+from cil_bench.training.compiled import begin_step, compiled_feature_map, is_compilable
 from cil_bench.training.context import Context
 from cil_bench.training.feeder import Feeder
 from cil_bench.training.learner import Learner, State
@@ -172,7 +175,19 @@ class TaskTraining:
         self.learner.seed("steps", ctx.task, ctx.epoch)
         generator = torch.Generator().manual_seed(derive_seed(self.learner.trial.seed, "batches", ctx.task, ctx.epoch))
         preparing = [part for part in self.parts.values() if overrides(part, "prepare")]
+        compiled, full_size = self._compiler(), None
         for batch, cached in feeder.shuffled(phase.data, ctx.network, generator, may_cache=not preparing):
             for part in preparing:
                 batch = part.prepare(batch)
-            yield TrainingStep(ctx, batch, cached)
+            # Each other size, as of an epoch's last batch, would be compiled anew for one step.
+            full_size = full_size or len(batch.labels)
+            if compiled:
+                begin_step()
+            yield TrainingStep(ctx, batch, cached, compiled if len(batch.labels) == full_size else None)
+
+    def _compiler(self) -> Callable[[Network, Tensor], Tensor] | None:
+        if not self.settings.compile or not is_compilable(self.ctx.network):
+            return None
+        # A part that acts between the backward pass and the update may run passes of its own.
+        graphs = not any(overrides(part, "before_step") for part in self.parts.values())
+        return partial(compiled_feature_map, graphs=graphs)

@@ -16,7 +16,7 @@ _recent: OrderedDict[str, Tensor] = OrderedDict()
 
 
 def trunk_name(network: Network, images: Images, flipped: bool, batch_size: int) -> str | None:
-    """Covers all that the features' rounding depends on too. `None` if they cannot be named, or are cheap as on a GPU."""
+    """Covers what their rounding depends on too. `None` if they cannot be named, or are cheap, as on a GPU."""
     is_named = images._framing and all(array.name for array in images._arrays)
     if network.device.type != "cpu" or not is_named or not network.encoder.is_as_built:
         return None

@@ -1,5 +1,6 @@
 """What one training step shows to the parts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from cil_bench.data.images import Batch
 from cil_bench.networks.head import Output
+from cil_bench.networks.network import Network
 from cil_bench.training.feeder import CachedFeatures
 
 if TYPE_CHECKING:
@@ -22,6 +24,7 @@ class TrainingStep:
     ctx: "Context"
     batch: Batch
     _cached: CachedFeatures = field(default_factory=CachedFeatures)
+    _compiled: Callable[[Network, Tensor], Tensor] | None = None
 
     @cached_property
     def student(self) -> Output:
@@ -47,13 +50,16 @@ class TrainingStep:
 
     @cached_property
     def _student_features(self) -> tuple[Tensor, dict[str, Tensor]]:
-        return self.ctx.network._encode(self._trunk)
+        return self._encode(self.ctx.network)
 
     @cached_property
     def _teacher_features(self) -> tuple[Tensor, dict[str, Tensor]]:
         with torch.no_grad():
             cached = self._cached.teacher_map(self.ctx.teacher)
-            return self.ctx.teacher._encode(self._trunk) if cached is None else (cached, {})
+            return self._encode(self.ctx.teacher) if cached is None else (cached, {})
+
+    def _encode(self, network: Network) -> tuple[Tensor, dict[str, Tensor]]:
+        return (self._compiled(network, self._trunk), {}) if self._compiled else network._encode(self._trunk)
 
     @cached_property
     def _trunk(self) -> Tensor:

@@ -1,10 +1,14 @@
 """Where a trial computes, and how exactly."""
 
+import gc
 import os
 
 import torch
 
 from cil_bench.spec.training import Train
+
+# What a process holds outside torch's allocator: the CUDA context and its kernels.
+_CONTEXT_BYTES = 2**30
 
 
 class UnusableGpuError(Exception):
@@ -41,3 +45,23 @@ def set_gpu_arithmetic(train: Train) -> None:
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     # An operation that has no deterministic kernel warns, and does not end a long trial.
     torch.use_deterministic_algorithms(train.deterministic, warn_only=True)
+
+
+def peak_gpu_share() -> float | None:
+    if not torch.cuda.is_initialized():
+        return None
+    total = torch.cuda.get_device_properties(torch.cuda.current_device()).total_memory
+    return (torch.cuda.max_memory_reserved() + _CONTEXT_BYTES) / total
+
+
+def release_gpu() -> bool:
+    """Leaves its memory to other trials. False if it is spoiled: after a failed assert, every later call fails."""
+    if torch.cuda.is_initialized():
+        try:
+            torch.cuda.synchronize()
+            gc.collect()
+            torch.cuda.empty_cache()
+            torch.cuda.reset_peak_memory_stats()
+        except RuntimeError:
+            return False
+    return True

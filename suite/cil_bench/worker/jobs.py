@@ -13,6 +13,8 @@ class Job(Model):
     tasks: int
     keeps_every_task: bool = False
     """If this search trial wins, a ranked trial will score its checkpoints instead of training the same again."""
+    until_measured: bool = False
+    """It ends early, after the first task that shows how much GPU memory it needs."""
 
 
 class Workspace(Model):
@@ -43,6 +45,11 @@ class Event(Model):
     steps: list[ResultAfterTask] | None = None
     """All steps so far, whenever there is a new one."""
     failure: Failure | None = None
+    spoils_worker: bool = False
+    """The failure has left the GPU unusable for this process."""
+    is_out_of_gpu_memory: bool = False
+    gpu_share: float | None = None
+    """After a task that was trained on a GPU: the most of its memory that the job has needed."""
     opened: dict[str, dict[str, str | None]] = {}
     """By plug-in, the files that it has been seen to open since the last such event."""
 

@@ -30,7 +30,15 @@ from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
 from cil_bench.training.torch_settings import restoring_torch_settings
 from cil_bench.worker.code_version import library_versions
-from cil_bench.worker.devices import UnusableGpuError, device_name, gpu_arithmetic, set_gpu_arithmetic, training_device
+from cil_bench.worker.devices import (
+    UnusableGpuError,
+    device_name,
+    gpu_arithmetic,
+    peak_gpu_share,
+    release_gpu,
+    set_gpu_arithmetic,
+    training_device,
+)
 from cil_bench.worker.extraction import Extraction
 from cil_bench.worker.jobs import Event, Job, Workspace
 from cil_bench.worker.plugins import with_opened_files
@@ -42,6 +50,7 @@ def run_job(job: Job, workspace: Workspace, catalogue: Catalogue) -> Iterator[Ev
 
 
 def _events(job: Job, workspace: Workspace, catalogue: Catalogue) -> Iterator[Event]:
+    failure, lacks_memory = None, False
     try:
         with restoring_torch_settings():
             yield from _TrialRun(job, workspace, catalogue).events()
@@ -49,7 +58,11 @@ def _events(job: Job, workspace: Workspace, catalogue: Catalogue) -> Iterator[Ev
         failure = Failure(
             cause=_cause(error), traceback=traceback.format_exc(), diverged=isinstance(error, DivergedError)
         )
-        yield Event(failure=failure)
+        lacks_memory = isinstance(error, torch.OutOfMemoryError)
+    # Only now, since the exception held the trial's tensors.
+    is_spoiled = not release_gpu()
+    if failure:
+        yield Event(failure=failure, spoils_worker=is_spoiled, is_out_of_gpu_memory=lacks_memory)
 
 
 def _cause(error: Exception) -> str:
@@ -76,7 +89,7 @@ class _TrialRun:
         self.device = training_device(workspace.use_gpu)
         self.steps: list[ResultAfterTask] = []
         self._state: State | None = None
-        self._has_extracted = False
+        self._has_extracted = self._has_trained = False
 
     def events(self) -> Iterator[Event]:
         self.storage.check_lease()
@@ -91,7 +104,10 @@ class _TrialRun:
             set_gpu_arithmetic(self.trial.train)
         while len(self.steps) < self.job.tasks:
             self._state = self._adopt_task() or (yield from self._learn_task())
-            yield Event(task=len(self.steps), steps=self.steps)
+            share, self._has_trained = peak_gpu_share() if self._has_trained else None, False
+            yield Event(task=len(self.steps), steps=self.steps, gpu_share=share)
+            if share and self.job.until_measured:
+                return
 
     def _learner(self, state: State | None = None, tasks: int = 0) -> Learner:
         """Every task starts from a fresh learner and the stored state, so resuming is the ordinary path."""
@@ -220,7 +236,7 @@ class _TrialRun:
         if may_share and not obstacles and (shared := self.checkpoints.first_task()):
             training.load(shared)
             return shared["seconds"]
-        resume = self.checkpoints.unfinished(task)
+        resume, self._has_trained = self.checkpoints.unfinished(task), True
         seconds += resume["seconds"] if resume else 0.0
         yield Event(task=task, epoch=len(resume["losses"]) if resume else 0, epochs=resume["epochs"] if resume else 0)
         started = time.perf_counter()

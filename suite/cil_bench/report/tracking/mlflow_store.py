@@ -3,7 +3,8 @@
 import json
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import chain, count
 from pathlib import Path
 
 from cil_bench.identity import digest
@@ -15,6 +16,8 @@ os.environ.update(LOCAL_ONLY, MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT="true")
 # MLflow's own retries could create a run twice; the tracker looks before it tries again.
 os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
+# For an artifact root on S3.
+os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag, ViewType
@@ -30,19 +33,24 @@ def check_reachable(uri: str) -> None:
 
 
 class MlflowStore:
-    def __init__(self, uri: str | None, folder: Path, name: str, study_id: str) -> None:
+    def __init__(
+        self, uri: str | None, folder: Path, name: str, study_id: str, warn: Callable[[str], None] = lambda _: None
+    ) -> None:
         """Without `uri`, the store is the one in the output folder."""
         self._client = client = MlflowClient(uri or local_uri(folder))
-        self._study_id = study_id
-        experiment = client.get_experiment_by_name(name)
+        self._study_id, self._warn = study_id, warn
         if uri is None:
             relocate_artifacts(folder)
+        # A deleted experiment keeps its name, and restoring it would bring back everybody's deleted runs.
+        for title in chain([name], (f"{name} ({number})" for number in count(2))):
+            if (experiment := client.get_experiment_by_name(title)) is None or experiment.lifecycle_stage != "deleted":
+                break
         if experiment is None:
-            self.experiment_id = client.create_experiment(name, None if uri else artifact_location(folder))
+            self.experiment_id = client.create_experiment(title, None if uri else artifact_location(folder))
         else:
             self.experiment_id = experiment.experiment_id
-            if experiment.lifecycle_stage == "deleted":
-                client.restore_experiment(self.experiment_id)
+        if title != name:
+            warn(f"The MLflow experiment '{name}' is deleted, and stays so. The runs go to '{title}'.")
         self._runs: dict[str, tuple[str, str | None]] = {}
         """For each identity, the run's id and a digest of what it holds."""
         self._files_sent: set[tuple[str, str]] = set()
@@ -72,20 +80,34 @@ class MlflowStore:
                 [Param(key, value) for key, value in run.params.items()],
                 [RunTag(key, value) for key, value in run.tags.items()],
             )
-            for name, text in run.files.items():
-                if (run_id, name) not in self._files_sent:
-                    client.log_text(run_id, text, name)
-                    self._files_sent.add((run_id, name))
-            for path, artifact_folder in run.attachments.items():
-                client.log_artifact(run_id, str(path), artifact_folder)
+            lacks_files = not self._send_files(run_id, run)
             if run.status == "RUNNING":
                 client.update_run(run_id, "RUNNING")
             else:
                 client.set_terminated(run_id, run.status, run.ended)
             # Last, so that a run that was cut off half-way is sent again.
-            client.set_tag(run_id, _CONTENT, content)
+            client.set_tag(run_id, _CONTENT, "lacks files" if lacks_files else content)
             self._runs[run.identity] = run_id, content
         return run_id
+
+    def _send_files(self, run_id: str, run: Run) -> bool:
+        """Artifacts have a store of their own, whose failure must not hold up the numbers."""
+        try:
+            for name, text in run.files.items():
+                if (run_id, name) not in self._files_sent:
+                    self._client.log_text(run_id, text, name)
+                    self._files_sent.add((run_id, name))
+            for path, artifact_folder in run.attachments.items():
+                self._client.log_artifact(run_id, str(path), artifact_folder)
+        except Exception as error:
+            # Raises if the whole server is away, so that the run is sent again.
+            root = self._client.get_experiment(self.experiment_id).artifact_location
+            self._warn(
+                f"MLflow's artifact root {root} cannot be written ({type(error).__name__}), so runs lack their files. "
+                "Once it can, the same command sends them."
+            )
+            return False
+        return True
 
     def sync_summaries(self, summaries: Iterable[tuple[Run, list[str]]]) -> None:
         """Nests each summary's trials under it. MLflow cannot change a metric, so outdated summaries are deleted."""

@@ -101,7 +101,8 @@ class Tracker:
     def _serve(self, manifest: Manifest) -> None:
         from cil_bench.report.tracking.mlflow_store import MlflowStore
 
-        connect = cache(lambda: MlflowStore(self._uri, self._folder.path, manifest.name, manifest.id))
+        warn_once = cache(lambda text: self._say(_without_password(text)))
+        connect = cache(lambda: MlflowStore(self._uri, self._folder.path, manifest.name, manifest.id, warn_once))
         was_failing = False
         while True:
             is_last_try = self._closing.is_set()

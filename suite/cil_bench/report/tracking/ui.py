@@ -15,7 +15,8 @@ from pathlib import Path
 from cil_bench.errors import InputError
 from cil_bench.report.tracking.environment import LOCAL_ONLY, local_uri
 from cil_bench.report.tracking.export import export_study
-from cil_bench.store.folder import FolderBusyError, OutputFolder
+from cil_bench.store.folder import FolderBusyError
+from cil_bench.store.remote_folder import open_folder
 
 HOST = "127.0.0.1"
 _USUAL_PORT = 5000
@@ -25,9 +26,9 @@ _COLUMNS += [f"tags.`{name}`" for name in ("rank", "track", "setting", "origin")
 _QUERY = "workflowType=machine_learning&viewStateShareKey=ranking"
 
 
-def serve_ui(path: Path, port: int | None, announce: Callable[[str], None], say: Callable[[str], None]) -> None:
+def serve_ui(path: str | Path, port: int | None, announce: Callable[[str], None], say: Callable[[str], None]) -> None:
     """Runs until it is interrupted."""
-    folder = OutputFolder(path)
+    folder = open_folder(path)
     manifest = folder.planned_manifest()
     port = _free_port(port)
     # A run that is under way fills the store itself.

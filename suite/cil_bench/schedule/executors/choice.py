@@ -1,5 +1,6 @@
 """Makes the executor that a run asks for, and imports no other."""
 
+from collections.abc import Callable
 from importlib.util import find_spec
 
 from cil_bench.errors import InputError
@@ -7,7 +8,7 @@ from cil_bench.plan.settings import Plan
 from cil_bench.schedule.executors.base import Executor
 
 
-def make_executor(name: str, address: str | None, plan: Plan) -> Executor:
+def make_executor(name: str, address: str | None, plan: Plan, say: Callable[[str], None]) -> Executor:
     if name == "inline":
         if address:
             raise InputError("--address names a Ray cluster, which --executor inline does not use. Drop one.")
@@ -23,4 +24,4 @@ def make_executor(name: str, address: str | None, plan: Plan) -> Executor:
     prepare_ray_environment(address)
     from cil_bench.schedule.executors.ray_tune import RayExecutor
 
-    return RayExecutor(plan, address)
+    return RayExecutor(plan, address, say)

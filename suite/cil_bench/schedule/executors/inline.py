@@ -24,6 +24,12 @@ class InlineExecutor(Executor):
         from cil_bench.worker.trial_run import run_job
 
         while job := coordinator.take():
+            is_spoiled = False
             for event in run_job(job, workspace, self._plan.catalogue):
                 coordinator.report(job, event)
+                is_spoiled |= event.spoils_worker
             coordinator.close(job)
+            if is_spoiled and not coordinator.agenda.is_empty:
+                fix = "Mend or remove that method, or use the Ray executor, which replaces the process."
+                coordinator.progress.say(f"After that error this process cannot use the GPU, so the run ends. {fix}")
+                return

@@ -20,6 +20,10 @@ def prepare_ray_environment(address: str | None) -> None:
         # Tune imports MLflow, whether or not the study is tracked.
         MLFLOW_DISABLE_TELEMETRY="true",
         RAY_CHDIR_TO_TRIAL_DIR="0",
+        # Under `uv run`, Ray would upload the working folder, and fail in a subfolder of the project.
+        RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",
+        # Tune would start one trial at a time. The dispatcher limits how many wait.
+        TUNE_MAX_PENDING_TRIALS_PG="100000",
         TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1",
         # Tune's own handler would return from Ctrl-C as if the study had finished.
         TUNE_DISABLE_SIGINT_HANDLER="1",
@@ -33,6 +37,8 @@ def prepare_ray_environment(address: str | None) -> None:
     if address is None:
         os.environ["RAY_AUTH_MODE"] = "token"
         os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    elif os.environ.get("RAY_AUTH_TOKEN"):
+        os.environ.setdefault("RAY_AUTH_MODE", "token")
 
 
 @contextmanager
@@ -60,3 +66,9 @@ def restore_home() -> None:
     """Workers call this too: caches and storage credentials are in the real home."""
     if real := os.environ.pop(_REAL_HOME, None):
         os.environ["HOME"] = real
+
+
+def usable_cores() -> int | None:
+    """Ray alone would count every core of a node on which a scheduler gave this job only some."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+    return cores if cores != os.cpu_count() else None

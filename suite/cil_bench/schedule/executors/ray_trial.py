@@ -7,7 +7,7 @@ from typing import Any
 from ray import tune
 
 from cil_bench.schedule.executors.ray_environment import restore_home
-from cil_bench.worker.jobs import Event, Job, Workspace
+from cil_bench.worker.jobs import Job, Workspace
 from cil_bench.worker.plugins import catalogue_of
 
 _REPORT_EVERY_SECONDS = 1.0
@@ -16,25 +16,36 @@ _REPORT_EVERY_SECONDS = 1.0
 class CilTrial(tune.Trainable):
     """Each step runs until there is something to tell the driver."""
 
-    def setup(self, config: dict[str, str]) -> None:
-        restore_home()
-        self._events = _job_events(
-            Job.model_validate_json(config["job"]), Workspace.model_validate_json(config["workspace"])
-        )
+    _has_greeted = False
 
-    def reset_config(self, new_config: dict[str, str]) -> bool:
+    @classmethod
+    def default_resource_request(cls, config: dict[str, Any]) -> Any:
+        return tune.PlacementGroupFactory([config["request"]])
+
+    def setup(self, config: dict[str, Any]) -> None:
+        restore_home()
+        self._results = _job_results(config)
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
         self.setup(new_config)
         return True
 
     def step(self) -> dict[str, Any]:
-        started = time.monotonic()
-        for event in self._events:
-            if not event.is_progress or not event.epochs or time.monotonic() - started >= _REPORT_EVERY_SECONDS:
-                return {"event": event.model_dump_json()}
-        return {"done": True}
+        if not self._has_greeted:
+            # The driver checks a node that it has not seen before it asks for the next step.
+            self._has_greeted = True
+            return {"greeting": True}
+        return next(self._results, {"done": True})
 
 
-def _job_events(job: Job, workspace: Workspace) -> Iterator[Event]:
+def _job_results(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
     from cil_bench.worker.trial_run import run_job
 
-    yield from run_job(job, workspace, catalogue_of(workspace))
+    job, workspace = Job.model_validate_json(config["job"]), Workspace.model_validate_json(config["workspace"])
+    reported = time.monotonic()
+    for event in run_job(job, workspace, catalogue_of(workspace)):
+        if not event.is_progress or not event.epochs or time.monotonic() - reported >= _REPORT_EVERY_SECONDS:
+            yield {"event": event.model_dump_json()}
+            reported = time.monotonic()
+        if event.spoils_worker:
+            raise RuntimeError("Tune reuses any worker that does not raise.")

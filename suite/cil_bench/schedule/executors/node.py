@@ -1,0 +1,64 @@
+"""Runs one node of a Ray cluster in the foreground, without Ray's probes of cloud metadata addresses."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from cil_bench.errors import InputError
+from cil_bench.schedule.executors.addresses import host_and_port, own_address_towards
+from cil_bench.schedule.executors.ray_environment import (
+    prepare_ray_environment,
+    private_home,
+    scratch_folder,
+    usable_cores,
+)
+from cil_bench.worker.hardware import gpu_count, refuse_unusable_gpu
+
+_PATIENCE_FOR_THE_HEAD = 300.0
+
+
+def serve_node(address: str, is_head: bool, cpus: int | None, say: Callable[[str], None]) -> None:
+    """Until it is interrupted, or the cluster ends."""
+    host, port = host_and_port(address)
+    if not os.environ.get("RAY_AUTH_TOKEN"):
+        how = "Set RAY_AUTH_TOKEN to the same secret, such as `openssl rand -hex 32` gives, for all nodes and the run."
+        raise InputError(f"whoever can reach a node without a token can run code on it. {how}")
+    if not (gpus := gpu_count()) and cpus != 0:
+        refuse_unusable_gpu()
+    try:
+        own = _listening_address(host, port) if is_head else own_address_towards(address, _PATIENCE_FOR_THE_HEAD)
+    except OSError as error:
+        raise InputError(f"cannot {'listen on' if is_head else 'reach'} {address}: {error}") from None
+    prepare_ray_environment(address)
+    cpus = usable_cores() if cpus is None else cpus
+    options = {"node-ip-address": own, "num-cpus": cpus, "num-gpus": gpus, "object-store-memory": 100 * 2**20}
+    # Looking for a TPU would ask a metadata server.
+    options |= {"resources": json.dumps({"TPU": 0})}
+    options |= {"port": port, "include-dashboard": "false"} if is_head else {"address": address}
+    with scratch_folder() as scratch, private_home(scratch):
+        options["temp-dir"] = str(scratch / "ray")
+        words = [f"--{name}={value}" for name, value in options.items() if value is not None]
+        say(f"{own} is the head, at {address}." if is_head else f"{own} joins {address}.")
+        _run_ray(["start", "--block", *["--head"] * is_head, *words], scratch / "log")
+
+
+def _listening_address(host: str, port: int) -> str:
+    family, *_, place = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+    with socket.create_server(place, family=family) as probe:
+        return probe.getsockname()[0]
+
+
+def _run_ray(arguments: list[str], log: Path) -> None:
+    with log.open("w") as output:
+        command = [sys.executable, "-m", "ray.scripts.scripts", *arguments]
+        child = subprocess.Popen(command, stdout=output, stderr=output)
+    try:
+        child.wait()
+    finally:
+        child.terminate()
+        child.wait()
+    raise InputError(f"this node has stopped. Ray's last words:\n{log.read_text().strip()[-600:]}")
