@@ -2,6 +2,7 @@
 
 import socket
 import time
+from typing import NamedTuple
 
 from cil_bench.errors import InputError
 
@@ -13,13 +14,21 @@ def host_and_port(address: str) -> tuple[str, int]:
     return host.strip("[]"), int(port)
 
 
-def own_address_towards(address: str, patience: float) -> str:
+class Route(NamedTuple):
+    """In numbers, so that no process of Ray's asks a name server."""
+
+    own: str
+    head: str
+
+
+def route_to(address: str, patience: float) -> Route:
     """Ray would retry a wrong address for minutes, and find its own by opening a socket towards a public one."""
     head, deadline = host_and_port(address), time.monotonic() + patience
     while True:
         try:
             with socket.create_connection(head, timeout=5) as connection:
-                return connection.getsockname()[0]
+                host, port = connection.getpeername()[:2]
+                return Route(connection.getsockname()[0], f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
         except OSError:
             if time.monotonic() >= deadline:
                 raise

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from cil_bench.errors import InputError
-from cil_bench.schedule.executors.addresses import host_and_port, own_address_towards
+from cil_bench.schedule.executors.addresses import host_and_port, route_to
 from cil_bench.schedule.executors.ray_environment import (
     prepare_ray_environment,
     private_home,
@@ -30,20 +30,22 @@ def serve_node(address: str, is_head: bool, cpus: int | None, say: Callable[[str
     if not (gpus := gpu_count()) and cpus != 0:
         refuse_unusable_gpu()
     try:
-        own = _listening_address(host, port) if is_head else own_address_towards(address, _PATIENCE_FOR_THE_HEAD)
+        own, head = (_listening_address(host, port), address) if is_head else route_to(address, _PATIENCE_FOR_THE_HEAD)
     except OSError as error:
         raise InputError(f"cannot {'listen on' if is_head else 'reach'} {address}: {error}") from None
     prepare_ray_environment(address)
+    # Trials resume from their checkpoints, so none is waited for.
+    os.environ["RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S"] = "0"
     cpus = usable_cores() if cpus is None else cpus
-    options = {"node-ip-address": own, "num-cpus": cpus, "num-gpus": gpus, "object-store-memory": 100 * 2**20}
+    options: dict[str, object] = {"num-cpus": cpus, "num-gpus": gpus, "object-store-memory": 100 * 2**20}
     # Looking for a TPU would ask a metadata server.
     options |= {"resources": json.dumps({"TPU": 0})}
-    options |= {"port": port, "include-dashboard": "false"} if is_head else {"address": address}
+    options |= {"port": port, "include-dashboard": "false"} if is_head else {"address": head}
     with scratch_folder() as scratch, private_home(scratch):
         options["temp-dir"] = str(scratch / "ray")
         words = [f"--{name}={value}" for name, value in options.items() if value is not None]
         say(f"{own} is the head, at {address}." if is_head else f"{own} joins {address}.")
-        _run_ray(["start", "--block", *["--head"] * is_head, *words], scratch / "log")
+        _run_ray([own, "--block", *["--head"] * is_head, *words], scratch / "log")
 
 
 def _listening_address(host: str, port: int) -> str:
@@ -54,7 +56,7 @@ def _listening_address(host: str, port: int) -> str:
 
 def _run_ray(arguments: list[str], log: Path) -> None:
     with log.open("w") as output:
-        command = [sys.executable, "-m", "ray.scripts.scripts", *arguments]
+        command = [sys.executable, "-m", "cil_bench.schedule.executors.ray_start", *arguments]
         child = subprocess.Popen(command, stdout=output, stderr=output)
     try:
         child.wait()

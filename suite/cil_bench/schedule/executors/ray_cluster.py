@@ -9,7 +9,7 @@ from pathlib import Path
 import ray
 
 from cil_bench.errors import InputError
-from cil_bench.schedule.executors.addresses import own_address_towards
+from cil_bench.schedule.executors.addresses import route_to
 from cil_bench.schedule.executors.ray_environment import private_home, usable_cores
 from cil_bench.worker.hardware import gpu_count
 
@@ -49,7 +49,7 @@ def _start(scratch: Path) -> None:
 
 def _join(address: str, patience: float) -> None:
     try:
-        own = None if address == "auto" else own_address_towards(address, patience)
-        ray.init(address=address, _node_ip_address=own, **_QUIET)
+        own, head = (None, address) if address == "auto" else route_to(address, patience)
+        ray.init(address=head, _node_ip_address=own, **_QUIET)
     except (OSError, RuntimeError, ray.exceptions.RayError) as error:
         raise InputError(f"--address {address}: cannot join this Ray cluster: {error}") from None

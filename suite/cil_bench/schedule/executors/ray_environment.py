@@ -31,7 +31,7 @@ def prepare_ray_environment(address: str | None) -> None:
         # The records and our checkpoints resume a study; Tune's snapshots are never read.
         TUNE_GLOBAL_CHECKPOINT_S="1000000",
     )
-    if address is None or address.rpartition(":")[0] in ("localhost", "127.0.0.1", "[::1]"):
+    if address != "auto":
         # Otherwise Ray finds its own address by opening a socket towards a public one.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     if address is None:
