@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -185,3 +187,27 @@ def test_the_leaderboard_is_rebuilt_from_moved_and_merged_folders(study, twin, t
     assert dict(zip(merged.method, merged.seeds, strict=True)) == {"finetune": 2, "lwf": 1}
     twin.run("--set", "train.epochs=1")
     assert "finetune, seed 0 has different settings" in cli("leaderboard", moved, twin.out, "--out", tmp_path, status=2)
+
+
+def test_a_finished_study_rewrites_nothing_unless_a_file_or_the_spec_has_changed(study):
+    def run(*more):
+        output = cli("run", study.spec, "--out", study.out, "--executor", "inline", *more)
+        files = ["results.csv", "leaderboard/index.html", "mlflow.db"]
+        return output[output.index("No stored images") :], [(study.out / name).stat().st_mtime_ns for name in files]
+
+    first = run()
+    assert run() == first
+    table = (study.out / "results.csv").read_text()
+    (study.out / "results.csv").write_text("edited")
+    assert run()[0] == first[0] and (study.out / "results.csv").read_text() == table
+    (study.out / "mlflow.db").unlink()
+    run()
+    assert len(study.runs()[1]) == 3
+    run("--set", "figures=true")
+    assert (study.out / "analysis").is_dir()
+
+
+def test_a_finished_study_imports_neither_torch_nor_ray_nor_mlflow(study):
+    cli("run", study.spec, "--out", study.out, "--executor", "inline")
+    script = "import sys, cil_bench; cil_bench.run(*sys.argv[1:]); print({'torch', 'ray', 'mlflow'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", script, study.spec, study.out], text=True) == "set()\n"

@@ -41,7 +41,7 @@ def start() -> tuple[argparse.Namespace, dict[str, np.ndarray]]:
 def pooled_resnet32() -> nn.Module:
     """The suite's own network, so that all contenders compute the same."""
     definition = runpy.run_path(str(Path(__file__).parents[2] / "suite/cil_bench/networks/cifar_resnet.py"))
-    return nn.Sequential(definition["cifar_resnet"]((16, 32, 64), 5), nn.AdaptiveAvgPool2d(1), nn.Flatten())
+    return nn.Sequential(definition["cifar_resnet"]((16, 32, 64), 5, 1), nn.AdaptiveAvgPool2d(1), nn.Flatten())
 
 
 def cifar_transforms() -> tuple[object, object]:

@@ -1,6 +1,6 @@
 """`cil-bench run`: plan, prepare, schedule, report."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,6 +25,7 @@ def run_study(plan: "Plan", options: RunOptions, console: "Console") -> "Leaderb
     """Runs whatever is not finished. However it ends, the files say what is finished and what is not."""
     # Here, because the package imports this module at once; see its __init__.
     from cil_bench.plan.data_identity import places_of
+    from cil_bench.report.freshness import Freshness
     from cil_bench.report.publisher import Publisher
     from cil_bench.report.resolved_spec import write_resolved_spec
     from cil_bench.report.tracking.tracker import Tracker
@@ -58,18 +59,22 @@ def run_study(plan: "Plan", options: RunOptions, console: "Console") -> "Leaderb
         precision = manifest.precision or executor.hardware().precision
         elsewhere = storage.location if plan.spec.checkpoints.storage else None
         about = {"name": plan.spec.name, "precision": precision, "storage": elsewhere, "places": places_of(plan)}
+        freshness = Freshness(folder, plan, options.tracking_uri)
+        is_fresh = freshness.holds() and all(getattr(manifest, name) == value for name, value in about.items())
         manifest = manifest.model_copy(update=about)
         write_resolved_spec(prepared, precision, folder.path)
-        if tracker:
-            stack.enter_context(tracker.running(manifest))
-        publisher = Publisher(folder, manifest, tracker)
+        publisher = Publisher(folder, manifest, tracker, is_fresh)
 
-        methods = trials_by_method(prepared, folder, precision, manifest)
-        coordinator = Coordinator(methods, folder, storage, progress, share, publisher.track, publisher.write_tables)
-        try:
-            progress.say(f"{plan.spec.name}: {progress.summary()}, in {folder}")
-            train_remaining(prepared, coordinator, executor, storage)
-        finally:
-            leaderboard = publisher.write_tables(coordinator.rows(), coordinator.candidates())
-        publisher.finish(plan, leaderboard, progress.say)
+        with tracker.running(manifest) if tracker else nullcontext():
+            methods = trials_by_method(prepared, folder, precision, manifest)
+            reports = publisher.track, publisher.write_tables
+            coordinator = Coordinator(methods, folder, storage, progress, share, *reports)
+            try:
+                progress.say(f"{plan.spec.name}: {progress.summary()}, in {folder}")
+                train_remaining(prepared, coordinator, executor, storage)
+            finally:
+                leaderboard = publisher.write_tables(coordinator.rows(), coordinator.candidates())
+            publisher.finish(plan, leaderboard, progress.say)
+        if leaderboard.is_complete and (not tracker or (tracker.is_complete and not tracker.has_warned)):
+            freshness.stamp()
     return leaderboard

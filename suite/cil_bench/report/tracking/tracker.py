@@ -25,6 +25,8 @@ _RETRY_SECONDS = 3.0
 # Updates of one trial that arrive within this time are sent as one.
 _GATHER_SECONDS = 2.0
 _PATIENCE_WHEN_INTERRUPTED = 5.0
+# Importing MLflow and creating its store would take the cores from the workers as they start.
+_START_BY_SECONDS = 30.0
 
 
 class Tracker:
@@ -34,7 +36,9 @@ class Tracker:
         self._uri, self._folder, self._say = uri, folder, say
         self._pending: dict[object, Callable[[MlflowStore], object]] = {}
         self._lock = threading.Lock()
-        self._closing = threading.Event()
+        self._has_news, self._closing = threading.Event(), threading.Event()
+        self._warnings: set[str] = set()
+        self._is_spared = False
         if uri:
             from cil_bench.report.tracking.mlflow_store import check_reachable
 
@@ -54,12 +58,15 @@ class Tracker:
             patience = None
         finally:
             self._closing.set()
+            self._has_news.set()
             thread.join(patience)
-            if self._pending:
+            if not self.is_complete:
                 self._say("MLflow lacks some results. They are safe in the folder; the same command sends them.")
 
     def send(self, rows: Sequence[Row], candidates: Sequence[Candidate], key: str | None) -> None:
         """Queues the trial `key` of one method, or all its trials."""
+        if key:
+            self._has_news.set()
         with self._lock:
             for row in rows:
                 if row.key and key in (None, row.key):
@@ -80,9 +87,23 @@ class Tracker:
             )
             self._pending["study"] = lambda store: store.sync(study_run(self._folder, manifest, ranking))
 
+    def spare_own_store(self) -> None:
+        """The output folder's store is known to hold all that is queued."""
+        if self._uri is None and not self._has_news.is_set():
+            self._is_spared = True
+
     @property
     def is_complete(self) -> bool:
-        return not self._pending
+        return self._is_spared or not self._pending
+
+    @property
+    def has_warned(self) -> bool:
+        return bool(self._warnings)
+
+    def _warn_once(self, text: str) -> None:
+        if text not in self._warnings:
+            self._warnings.add(text)
+            self._say(_without_password(text))
 
     def _mark_earlier(self, row: Row, store: "MlflowStore") -> None:
         store.mark_earlier(row_identity(row))
@@ -99,10 +120,12 @@ class Tracker:
             store.sync(run)
 
     def _serve(self, manifest: Manifest) -> None:
+        self._has_news.wait(_START_BY_SECONDS)
+        if self._is_spared:
+            return
         from cil_bench.report.tracking.mlflow_store import MlflowStore
 
-        warn_once = cache(lambda text: self._say(_without_password(text)))
-        connect = cache(lambda: MlflowStore(self._uri, self._folder.path, manifest.name, manifest.id, warn_once))
+        connect = cache(lambda: MlflowStore(self._uri, self._folder.path, manifest.name, manifest.id, self._warn_once))
         was_failing = False
         while True:
             is_last_try = self._closing.is_set()

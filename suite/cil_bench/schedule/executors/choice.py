@@ -22,6 +22,6 @@ def make_executor(name: str, address: str | None, plan: Plan, say: Callable[[str
     from cil_bench.schedule.executors.ray_environment import prepare_ray_environment
 
     prepare_ray_environment(address)
-    from cil_bench.schedule.executors.ray_tune import RayExecutor
+    from cil_bench.schedule.executors.ray_executor import RayExecutor
 
     return RayExecutor(plan, address, say)

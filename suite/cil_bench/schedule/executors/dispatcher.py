@@ -21,6 +21,7 @@ _CAUSES = {
     "outofmemoryerror": "Ray ended it because its node ran out of memory",
     "node has died": "its node was lost",
     "node was terminated": "its node was lost",
+    "actorunavailableerror": "its node or its process no longer answers",
     "worker process has died": "its process crashed or was killed, as the system does when memory runs out",
 }
 
@@ -72,16 +73,21 @@ class Dispatcher:
         self._count += 1
         return {"job": job.model_dump_json(), "workspace": self._workspace, "request": request}
 
+    def may_continue(self, result: dict[str, Any]) -> bool:
+        """Asked before a worker's next step."""
+        with self._keeping_errors():
+            if result["training_iteration"] == 1:
+                self._nodes.check_newcomers()
+        return self._error is None
+
     def on_result(self, trial_id: str, result: dict[str, Any]) -> None:
         with self._keeping_errors():
-            if result.get("training_iteration") == 1:
-                self._nodes.check_newcomers()
             if "event" in result and not self._error:
                 self._report(self._open[trial_id], Event.model_validate_json(result["event"]))
 
     def on_end(self, trial_id: str, error: str | None = None) -> None:
         with self._keeping_errors():
-            if not (given := self._open.pop(trial_id, None)):
+            if not (given := self._open.pop(trial_id, None)) or self._error:
                 return
             job = given.job
             if given.needs_more_memory:

@@ -19,6 +19,9 @@ def prepare_ray_environment(address: str | None) -> None:
         RAY_USAGE_STATS_REPORT_URL="disabled",
         # Tune imports MLflow, whether or not the study is tracked.
         MLFLOW_DISABLE_TELEMETRY="true",
+        # Tune starts workers of its own, so these would only take the cores from them.
+        RAY_enable_worker_prestart="0",
+        RAY_prestart_worker_first_driver="0",
         RAY_CHDIR_TO_TRIAL_DIR="0",
         # Under `uv run`, Ray would upload the working folder, and fail in a subfolder of the project.
         RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",
