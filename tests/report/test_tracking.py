@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -204,10 +205,10 @@ def test_export_replays_a_folder_without_its_spec_and_only_once(study, tmp_path,
 
 
 def test_a_deleted_experiment_stays_deleted_with_its_runs(study):
-    cli("run", study.spec, "--out", study.out, "--executor", "inline")
+    tracked(study)
     client, runs = study.runs()
     client.delete_experiment(runs[0].info.experiment_id)
-    output = cli("run", study.spec, "--out", study.out, "--executor", "inline")
+    output = tracked(study)
     assert output.count("'tiny' is deleted, and stays so") == 1
     assert {client.get_run(run.info.run_id).info.lifecycle_stage for run in runs} == {"deleted"}
     assert len(client.search_runs([client.get_experiment_by_name("tiny (2)").experiment_id])) == len(runs)
@@ -228,3 +229,16 @@ def test_an_artifact_root_that_cannot_be_written_costs_one_warning_and_the_files
     assert "MLflow" not in cli(*command)
     trials = [run for run in runs if run.data.tags["kind"] == "trial"]
     assert len(trials) == 2 and all(client.list_artifacts(run.info.run_id) for run in trials)
+
+
+def test_an_interruption_while_the_store_is_created_leaves_none_half_made(tmp_path, monkeypatch):
+    from cil_bench.report.tracking import mlflow_store
+
+    def interrupted(uri):
+        sqlite3.connect(uri.removeprefix("sqlite:///")).execute("CREATE TABLE secrets (id)").connection.close()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(mlflow_store, "MlflowClient", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        mlflow_store.MlflowStore(None, tmp_path, "tiny", "id")
+    assert not (tmp_path / "mlflow.db").exists()

@@ -1,5 +1,6 @@
 """An output folder in a bucket."""
 
+import re
 import shutil
 
 import pandas as pd
@@ -11,7 +12,7 @@ from cil_bench.schedule.coordinator import Coordinator
 from cil_bench.store import file_systems, remote_folder
 from cil_bench.store.storage import Storage
 from support.buckets import Buckets
-from support.studies import INLINE, cli, interrupting, wait_for
+from support.studies import INLINE, ROOT, cli, interrupting, wait_for
 
 URI = "s3://lab/study"
 
@@ -110,3 +111,10 @@ def test_other_peoples_files_are_neither_fetched_nor_overwritten(study, bucket):
 def test_a_mistyped_uri_is_refused(study, bucket, trained, out, cause):
     assert cause in run(study, status=2, out=out)
     assert Buckets.buckets == {"lab"} and trained == []
+
+
+def test_the_bucket_gets_every_file_that_the_manual_lists_but_mlflows():
+    table = (ROOT / "docs" / "results.md").read_text().split("\n\n")[2]
+    names = {name.rstrip("/") for line in table.splitlines() for name in re.findall("`(.+?)`", line.split("|")[1])}
+    left_out = {name for name in names if not remote_folder._is_exchanged(name)}
+    assert len(names) > 15 and left_out == {"checkpoints", "mlflow.db", "mlflow-artifacts"}

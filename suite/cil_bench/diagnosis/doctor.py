@@ -129,7 +129,7 @@ def _precision() -> str:
 
 
 def _images_a_second(device: torch.device, bfloat16: bool) -> float:
-    encoder = Encoder(Backbone(name="resnet32"), 32).to(device, memory_format=torch.channels_last).train()
+    encoder = Encoder(Backbone(name="resnet32"), 32).to(device).to(memory_format=torch.channels_last).train()
     # bfloat16 without hardware for it is so slow that a whole batch would take seconds.
     images = torch.rand(16 if device == _CPU else 64, 3, 32, 32).to(device, memory_format=torch.channels_last)
     ends: list[float] = []

@@ -15,8 +15,8 @@ _IGNORED = {"checkpoints", "resolved-spec.yaml", "plugins.zip"}
 class Freshness:
     def __init__(self, folder: OutputFolder, plan: Plan, tracking_uri: str | None) -> None:
         self._folder, self._stamp = folder.path, folder.path / ".published"
-        self._request = [code_version(), str(folder.path), plan.spec.model_dump_json(), repr(plan.document.values)]
-        self._request.append(tracking_uri if tracking_uri in (None, "none") else "elsewhere")
+        fills_own_store = tracking_uri is None
+        self._request = code_version(), str(folder.path), repr(plan.document.values), plan.spec.name, fills_own_store
 
     def holds(self) -> bool:
         with suppress(FileNotFoundError):

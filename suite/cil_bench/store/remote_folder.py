@@ -17,7 +17,8 @@ from cil_bench.store.folder import DERIVED, FolderBusyError, OutputFolder
 
 SEND_EVERY_SECONDS = 5.0
 # Checkpoints are written straight to the store, and MLflow's database is rebuilt from the records.
-_EXCHANGED = ["study.json", "trials", "tuned*.yaml", "earlier", "earlier.csv", *set(DERIVED) - {"mlflow.db"}]
+_EXCHANGED = {"study.json", "trials", "plugin-inputs.json", "tuned*.yaml", "earlier", "earlier.csv", *DERIVED}
+_EXCHANGED -= {"mlflow.db"}
 _VERSIONS = ("ETag", "etag", "generation", "mtime", "created")
 
 
@@ -135,7 +136,7 @@ class RemoteFolder(OutputFolder):
             entries = self._files.ls(self._root, detail=True)
         except FileNotFoundError:
             return {}
-        found = {}
+        found: dict[str, dict[str, Any]] = {}
         for entry in filter(lambda entry: _is_exchanged(posixpath.basename(entry["name"])), entries):
             is_file = entry["type"] == "file"
             found |= {entry["name"]: entry} if is_file else self._files.find(entry["name"], detail=True)

@@ -3,12 +3,13 @@
 import json
 import logging
 import os
+import tempfile
 from collections.abc import Callable, Iterable
 from itertools import chain, count
 from pathlib import Path
 
 from cil_bench.identity import digest
-from cil_bench.report.tracking.environment import LOCAL_ONLY, local_uri
+from cil_bench.report.tracking.environment import DATABASE, LOCAL_ONLY, local_uri
 from cil_bench.report.tracking.relocation import artifact_location, relocate_artifacts
 from cil_bench.report.tracking.runs import SUMMARY, Run
 
@@ -32,11 +33,21 @@ def check_reachable(uri: str) -> None:
     MlflowClient(uri).search_experiments(max_results=1)
 
 
+def _create_database(path: Path) -> None:
+    """It takes seconds, and MLflow can never finish one that an interruption has left half-made."""
+    with tempfile.TemporaryDirectory(prefix=".", dir=path.parent, ignore_cleanup_errors=True) as scratch:
+        check_reachable(local_uri(Path(scratch)))
+        if not path.exists():
+            Path(scratch, DATABASE).rename(path)
+
+
 class MlflowStore:
     def __init__(
         self, uri: str | None, folder: Path, name: str, study_id: str, warn: Callable[[str], None] = lambda _: None
     ) -> None:
         """Without `uri`, the store is the one in the output folder."""
+        if uri is None and not (folder / DATABASE).exists():
+            _create_database(folder / DATABASE)
         self._client = client = MlflowClient(uri or local_uri(folder))
         self._study_id, self._warn = study_id, warn
         if uri is None:
