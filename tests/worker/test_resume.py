@@ -7,6 +7,7 @@ import pytest
 import torch
 from fsspec.implementations.local import LocalFileOpener
 
+from cil_bench.store import checkpoints
 from support.recipes import entries
 from support.studies import TRIPWIRES, Study, run_until
 
@@ -125,3 +126,12 @@ def test_checkpoints_can_live_at_a_uri(study, uninterrupted):
     study.train(until=(2, 2)).train()
     assert study.numbers() == uninterrupted and len(diary(study)) == 9
     assert not list(study.out.rglob("*.pt"))
+
+
+def test_saving_a_task_reads_no_earlier_checkpoint_however_many_there_are(study, monkeypatch):
+    loaded, deserialise = [], checkpoints.deserialise
+    monkeypatch.setattr(checkpoints, "deserialise", lambda data: loaded.append(1) or deserialise(data))
+    study.write(methods=["icicle"], scenario={"tasks": 6}).train()
+    files = sorted(study.out.glob("checkpoints/trials/*/task-*.pt"))
+    assert len(files) == 6 and not loaded
+    assert len(set(deserialise(files[-1].read_bytes())["weights_elsewhere"].values())) == 5

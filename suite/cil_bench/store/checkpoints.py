@@ -1,6 +1,7 @@
 """A trial's checkpoints: after tasks, inside the current task, and the first task that trials share."""
 
 import copy
+import hashlib
 import io
 import pickle
 import posixpath
@@ -8,7 +9,7 @@ import time
 import zipfile
 from collections import OrderedDict
 from types import NoneType
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -25,6 +26,12 @@ _UNFINISHED = "unfinished.pt"
 _HOMES = "weights_elsewhere"
 
 
+class _Holding(NamedTuple):
+    content: tuple[object, ...]
+    home: str
+    """The checkpoint that has this weight."""
+
+
 class Checkpoints:
     def __init__(self, storage: Storage, trial: Trial, every_seconds: float) -> None:
         self._storage, self._every_seconds = storage, every_seconds
@@ -33,6 +40,8 @@ class Checkpoints:
         self._first_task = f"{FIRST_TASKS}/{trial.first_task_key}.pt"
         self._last_saved, self._last_cost = time.monotonic(), 0.0
         self._seconds = 0.0
+        self._holdings: dict[int, dict[str, _Holding]] = {}
+        """Of the last task that was saved, by its number."""
 
     def take_seconds(self) -> float:
         """The time spent saving since this was last asked."""
@@ -75,15 +84,25 @@ class Checkpoints:
 
     def _without_repeats(self, number: int, state: State) -> State:
         """Weights that the task left as they were stay in the checkpoint that first had them."""
-        earlier_name = task_checkpoint(self._key, number - 1)
-        if not (earlier := self._load(earlier_name)):
-            return state
-        network, before = copy.copy(state["learner"]["network"]), earlier["learner"]["network"]
-        repeats = [name for name, value in network.items() if _is_same(value, before.get(name))]
-        for name in repeats:
+        earlier = self._holdings.pop(number - 1, None) or self._stored_holdings(number - 1)
+        network, own = copy.copy(state["learner"]["network"]), posixpath.basename(task_checkpoint(self._key, number))
+        contents = {name: _content(value) for name, value in network.items() if isinstance(value, Tensor)}
+        homes = {
+            name: earlier[name].home for name in contents if name in earlier and earlier[name].content == contents[name]
+        }
+        self._holdings = {number: {name: _Holding(content, homes.get(name, own)) for name, content in contents.items()}}
+        for name in homes:
             del network[name]
-        homes = {name: earlier.get(_HOMES, {}).get(name, posixpath.basename(earlier_name)) for name in repeats}
-        return state | {"learner": state["learner"] | {"network": network}, _HOMES: homes}
+        return state | {"learner": state["learner"] | {"network": network}, _HOMES: homes} if earlier else state
+
+    def _stored_holdings(self, number: int) -> dict[str, _Holding]:
+        """It reads every checkpoint that holds a weight, so it is done only on resuming."""
+        name = task_checkpoint(self._key, number)
+        if not (state := self._load(name)):
+            return {}
+        homes, own = state.get(_HOMES, {}), posixpath.basename(name)
+        weights = {key: value for key, value in state["learner"]["network"].items() if isinstance(value, Tensor)}
+        return {key: _Holding(_content(value), homes.get(key, own)) for key, value in weights.items()}
 
     def _task_files(self) -> list[str]:
         return [f"{self._folder}/{name}" for name in self._storage.names(self._folder) if name.startswith("task-")]
@@ -114,8 +133,9 @@ def load_checkpoint(storage: Storage, name: str) -> State | None:
     return state
 
 
-def _is_same(value: object, other: object) -> bool:
-    return isinstance(value, Tensor) and isinstance(other, Tensor) and value.dtype == other.dtype and value.equal(other)
+def _content(value: Tensor) -> tuple[object, ...]:
+    raw = value.contiguous().flatten().view(torch.uint8).numpy()
+    return value.dtype, value.shape, hashlib.sha256(raw.data).digest()
 
 
 def _read(storage: Storage, name: str) -> State | None:
