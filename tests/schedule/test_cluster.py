@@ -140,25 +140,6 @@ def test_a_worker_whose_gpu_is_spoiled_is_replaced(cluster, study):
     assert study.table().status.tolist() == ["failed", "finished", "finished"]
 
 
-def test_a_node_that_joins_late_is_checked_before_its_first_job(cluster, study, tmp_path):
-    other_code = shutil.copytree(ROOT / "methods" / "cil_methods", tmp_path / "other" / "cil_methods")
-    (other_code / "edit.py").write_text("edited = True")
-    environment = cluster.env | {"PYTHONPATH": f"{other_code.parent}{os.pathsep}{cluster.env['PYTHONPATH']}"}
-    placements = placed(study, 1, resources={"cpus": 2})
-    study.write(**yaml.safe_load(study.spec.read_text()) | {"seeds": [0, 1]})
-    (study.folder / "hold").touch()
-    cluster.start(study)
-    wait_for(lambda: list(study.folder.glob("waiting-*")))
-    with process("node", cluster.address, "--cpus", 3, env=environment) as node:
-        try:
-            assert "Install the same" in cluster.finish(status=2)
-            assert {node for node, *_ in placements().values()} == {cluster.gpu_node}
-        finally:
-            (study.folder / "hold").unlink()
-            node.terminate()
-            assert node.wait(60) == 130
-
-
 def test_a_study_spreads_over_the_nodes_and_survives_losing_one(cluster, study, twin):
     placements = placed(study, 3, train={"epochs": 3})
     (study.folder / "hold").touch()
@@ -179,3 +160,22 @@ def test_a_study_spreads_over_the_nodes_and_survives_losing_one(cluster, study, 
     # The nodes had neither the images nor the user's code, and never used the output folder.
     assert list(cluster.cache.glob("images/*.npy")) and list(cluster.cache.glob("plugins/*.zip"))
     assert not (study.out / "checkpoints").exists()
+
+
+def test_a_node_that_joins_late_is_checked_before_its_first_job(cluster, study, tmp_path):
+    other_code = shutil.copytree(ROOT / "methods" / "cil_methods", tmp_path / "other" / "cil_methods")
+    (other_code / "edit.py").write_text("edited = True")
+    environment = cluster.env | {"PYTHONPATH": f"{other_code.parent}{os.pathsep}{cluster.env['PYTHONPATH']}"}
+    placements = placed(study, 1, resources={"cpus": 2})
+    study.write(**yaml.safe_load(study.spec.read_text()) | {"seeds": [0, 1]})
+    (study.folder / "hold").touch()
+    cluster.start(study)
+    wait_for(lambda: list(study.folder.glob("waiting-*")))
+    with process("node", cluster.address, "--cpus", 3, env=environment) as node:
+        try:
+            assert "Install the same" in cluster.finish(status=2)
+            assert {node for node, *_ in placements().values()} == {cluster.gpu_node}
+        finally:
+            (study.folder / "hold").unlink()
+            node.terminate()
+            assert node.wait(60) == 130
