@@ -1,4 +1,7 @@
-"""The time to the first training step, and to run a finished study again, as multiples of `import torch, timm`."""
+"""The time to the first training step, and to run a finished study again, as multiples of `import torch, timm`.
+
+Its argument is the number of rounds, whose median is taken.
+"""
 
 import json
 import sys
@@ -9,7 +12,7 @@ from statistics import median
 
 from measuring import cil_bench, noise_spec, print_hardware, print_header, print_row, timed
 
-ROUNDS = 3
+ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 3
 
 
 def first_step(spec: Path, out: Path, *flags: str) -> float:
