@@ -71,16 +71,18 @@ def test_ranpac_equals_one_ridge_fit_to_all_tasks(study):
     assert np.allclose(scores, fit.predict((tested @ projection).clip(0)), atol=1e-4)
 
 
+def held_out_error(features, targets, ridge):
+    features, targets = features.double().numpy(), targets.double().numpy()
+    fit = Ridge(ridge, fit_intercept=False, solver="svd").fit(features[:40], targets[:40])
+    return ((fit.predict(features[40:]) - targets[40:]) ** 2).sum()
+
+
 @pytest.mark.parametrize("width", [8, 80])
 def test_ranpacs_ridge_is_the_best_on_a_fifth_of_the_task(width):
     features = torch.randn(50, width, dtype=torch.float64)
     targets = features @ torch.randn(width, 3).double() + 4 * torch.randn(50, 3)
-
-    def error(ridge):
-        fit = Ridge(ridge, fit_intercept=False, solver="svd").fit(features[:40].numpy(), targets[:40].numpy())
-        return ((fit.predict(features[40:].numpy()) - targets[40:].numpy()) ** 2).sum()
-
-    assert error(best_ridge(features, targets)) == pytest.approx(min(error(10.0**n) for n in range(-8, 9)))
+    least = min(held_out_error(features, targets, 10.0**n) for n in range(-8, 9))
+    assert held_out_error(features, targets, best_ridge(features, targets)) == pytest.approx(least)
 
 
 def test_later_tasks_get_their_own_length_and_rate(study):
@@ -101,16 +103,9 @@ def test_ridge_is_one_ridge_fit_to_the_embeddings(study, monkeypatch, precision)
 
 @pytest.mark.parametrize("width", [8, 80])
 @pytest.mark.parametrize("seed", range(3))
-def test_factoring_in_float32_chooses_the_same_ridge(width, seed):
+def test_float32_chooses_the_best_ridge_too(width, seed):
     torch.manual_seed(seed)
     features = 10 * torch.randn(50, width).relu()
     targets = features @ torch.randn(width, 3) + 60 * torch.randn(50, 3)
-    assert random_ridge.best_ridge_by_factoring(features, targets) == best_ridge(features.double(), targets.double())
-
-
-def test_fetrils_other_solver_gives_the_same_classifier(study):
-    theirs, ours = (
-        learned(study, {"use": "fetril", "parts": {"feature_translation": {"solver": solver}}})[2]
-        for solver in ("liblinear", "lbfgs")
-    )
-    assert np.allclose(theirs, ours, atol=5e-3)
+    errors = {10.0**n: held_out_error(features, targets, 10.0**n) for n in range(-8, 9)}
+    assert best_ridge(features, targets) == min(errors, key=errors.get)

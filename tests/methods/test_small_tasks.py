@@ -49,7 +49,6 @@ def test_a_small_task_keeps_the_ridge_of_a_large_one_or_else_a_share_of_the_scal
     ridge = 0.24 if counts[0] == 12 else 0.01 * np.square(rows).sum(1).mean()
     expected = Ridge(ridge, fit_intercept=False).fit(rows, np.eye(4).repeat(counts, 0)).coef_.T
     assert np.allclose(learner.parts["random_ridge"].weights, expected, atol=1e-4)
-    assert {part.name: part.version for part in learner.trial.parts}["random_ridge"] == "2"
 
 
 def test_a_task_of_one_class_is_learnt_and_the_table_says_how(study, twin):

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from cil_bench.plugin import PartOptions, added
+from cil_bench.plugin import PartOptions
 
 SCORER = "rule for predicting"
 CLASS_MEANS = "stored class means"
@@ -59,13 +59,12 @@ class FeatureTranslationOptions(PartOptions):
 
     name = "feature_translation"
     implementation = "cil_methods.frozen.translation:FeatureTranslation"
+    version = 2
     provides = (CLASS_MEANS,)
     role = SCORER
     first_task = False
 
     cost: PositiveFloat = 1.0  # the SVM's C in FeTrIL's code
-    # Both solve the same problem. `lbfgs` fits all classes at once, which is far quicker on thousands of images.
-    solver: Literal["liblinear", "lbfgs"] = added("liblinear")
 
 
 class MahalanobisOptions(PartOptions):
@@ -90,25 +89,21 @@ class RandomRidgeOptions(PartOptions):
 
     name = "random_ridge"
     implementation = "cil_methods.frozen.random_ridge:RandomRidge"
+    version = 2
     role = SCORER
     first_task = False
 
-    # RanPAC has 10,000. The state takes 8 × width² bytes.
-    width: Annotated[int, Field(gt=0, le=20_000)] = 4096
-    ridge: PositiveFloat | None = None  # by default chosen at every task, as in RanPAC
-    expand: bool = added(True)
-    # RanPAC's code has float32, which halves the state and is far quicker at its width.
-    precision: Literal["float64", "float32"] = added("float64")
-
-    def version_on(self, tasks: Sequence[Sequence[int]]) -> int:
-        return self.version + self._passes_over(tasks)
+    # All as in RanPAC's code. The state holds width² numbers.
+    width: Annotated[int, Field(gt=0, le=20_000)] = 10_000
+    ridge: PositiveFloat | None = None  # by default chosen at every task
+    expand: bool = True
+    precision: Literal["float64", "float32"] = "float32"
 
     def caution(self, tasks: Sequence[Sequence[int]], parts: Mapping[str, PartOptions]) -> str | None:
+        if self.ridge or all(can_choose_ridge(len(task), sum(task)) for task in tasks):
+            return None
         small = f"A task of one class, or of under {_IMAGES_TO_CHOOSE} images a class,"
-        return f"{small} does not choose the ridge as it would in RanPAC." if self._passes_over(tasks) else None
-
-    def _passes_over(self, tasks: Sequence[Sequence[int]]) -> bool:
-        return not self.ridge and not all(can_choose_ridge(len(task), sum(task)) for task in tasks)
+        return f"{small} does not choose the ridge as it would in RanPAC."
 
 
 class LaterTasksOptions(PartOptions):

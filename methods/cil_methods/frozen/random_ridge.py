@@ -1,7 +1,5 @@
 """RanPAC's random projection and ridge classifier (McDonnell et al., 2023), without its adapter."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -11,34 +9,25 @@ from cil_methods.frozen.options import RandomRidgeOptions, can_choose_ridge
 
 _RIDGES = [10.0**exponent for exponent in range(-8, 9)]
 _HOPELESS = 1e30
-_SETTLED = 0.01
+# The search ends once the fit changes by less than this share. In float32, weaker ridges only add rounding error.
+_SETTLED = {torch.float32: 0.01, torch.float64: 0.0}
 _BLOCK = 1000
 # Until a task can choose, the ridge is this share of an image's mean squared length.
 _UNCHOSEN_SHARE = 0.01
 
 
 def best_ridge(features: Tensor, targets: Tensor) -> float:
-    """The one whose fit to the first 80% of the rows predicts the others best. Of equals, the largest."""
+    """The ridge whose fit to the first 80% of the rows predicts the others best. Of equals, the largest wins."""
     fitted = max(1, int(0.8 * len(features)))
-    left, values, right = torch.linalg.svd(features[:fitted], full_matrices=False)
-    held_out, projected = features[fitted:] @ right.T, left.T @ targets[:fitted]
-
-    def error(ridge: float) -> float:
-        return float((held_out * (values / (values.square() + ridge)) @ projected - targets[fitted:]).square().sum())
-
-    return min(reversed(_RIDGES), key=error)
-
-
-def best_ridge_by_factoring(features: Tensor, targets: Tensor) -> float:
-    """As `best_ridge`, without a decomposition that would take most of the time. Too weak a ridge fails to factor."""
-    fitted = max(1, int(0.8 * len(features)))
-    rows, is_dual = features[:fitted], fitted < features.shape[1]
+    rows = features[:fitted]
+    # With fewer rows than features, the dual form has the smaller matrix.
+    is_dual = fitted < features.shape[1]
     gram = add_gram(None, rows.T if is_dual else rows)
-    right, fits = targets[:fitted] if is_dual else rows.T @ targets[:fitted], dict[float, Tensor]()
+    right = targets[:fitted] if is_dual else rows.T @ targets[:fitted]
+    fits: dict[float, Tensor] = {}
     for ridge in reversed(_RIDGES):
         fit = solved(gram, ridge, right)
-        # Once the ridge is too small to matter, all smaller ones give this fit again.
-        if fit is None or (fits and (fit - fits[min(fits)]).norm() < _SETTLED * fit.norm()):
+        if fit is None or (fits and (fit - fits[min(fits)]).norm() < _SETTLED[fit.dtype] * fit.norm()):
             break
         fits[ridge] = fit
     if not fits:
@@ -76,8 +65,10 @@ class RandomRidge(Part):
     weights: Tensor
 
     def attach(self, network: Network) -> None:
-        self._chosen, self._images = 0.0, 0
-        width, device = self.options.width * self.options.expand, network.device
+        self._chosen = 0.0
+        self._images = 0
+        device = network.device
+        width = self.options.width if self.options.expand else 0
         self.register_buffer("projection", torch.randn(network.encoder.channels, width).to(device))
         for name in ("gram", "class_sums", "weights"):
             self.register_buffer(name, torch.empty(0, dtype=getattr(torch, self.options.precision), device=device))
@@ -87,8 +78,7 @@ class RandomRidge(Part):
         features = self._expanded(ctx.embeddings(shuffled))
         targets = functional.one_hot(shuffled.labels - ctx.classes.start, len(ctx.classes)).to(features)
         if not self.options.ridge and can_choose_ridge(len(ctx.classes), len(features)):
-            choose = best_ridge if features.dtype == torch.float64 else best_ridge_by_factoring
-            self._chosen = choose(features, targets)
+            self._chosen = best_ridge(features, targets)
         self._images += len(features)
         self.gram = add_gram(self.gram if ctx.task else None, features)
         self.class_sums = torch.cat([self.class_sums, targets.T @ features])
@@ -107,11 +97,6 @@ class RandomRidge(Part):
 
     def set_extra_state(self, state: tuple[float, int]) -> None:
         self._chosen, self._images = state
-
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *others: Any) -> None:
-        # Format 2 lacks it. Such a checkpoint goes on only in a stream whose every task chooses for itself.
-        state_dict.setdefault(f"{prefix}_extra_state", (0.0, 0))
-        super()._load_from_state_dict(state_dict, prefix, *others)
 
     def _expanded(self, embeddings: Tensor) -> Tensor:
         return ((embeddings @ self.projection).relu_() if self.options.expand else embeddings).to(self.gram.dtype)

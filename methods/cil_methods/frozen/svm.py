@@ -1,13 +1,6 @@
-"""A linear SVM of each class against the rest: ½ |w|² + cost × Σ max(0, 1 − y w·x)², with the bias as a last weight.
-
-Both solvers take (images, features) and labels, and return (classes, features + 1).
-"""
-
-import warnings
+"""A linear SVM of each class against the rest. It fits all classes at once, which is far quicker than liblinear."""
 
 import torch
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.svm import LinearSVC
 from torch import Tensor
 from torch.nn import functional
 
@@ -16,17 +9,12 @@ _MOST_ITERATIONS = 500
 _TOLERANCE = 1e-6
 
 
-def svm_by_liblinear(features: Tensor, labels: Tensor, cost: float) -> Tensor:
-    machine = LinearSVC(C=cost, dual=False)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        machine.fit(features.cpu().numpy(), labels.numpy())
-    weights = torch.cat([torch.tensor(machine.coef_), torch.tensor(machine.intercept_)[:, None]], 1)
-    # For two classes scikit-learn keeps only the second one's side.
-    return (torch.cat([-weights, weights]) if len(weights) == 1 else weights).to(features)
-
-
 @torch.no_grad()
-def svm_by_lbfgs(features: Tensor, labels: Tensor, cost: float) -> Tensor:
+def fit_svm(features: Tensor, labels: Tensor, cost: float) -> Tensor:
+    """Minimises ½ |w|² + cost × Σ max(0, 1 − y w·x)² on (images, features), with the bias as a last weight.
+
+    It returns (classes, features + 1).
+    """
     rows = functional.pad(features, (0, 1), value=1)
     signs = 2 * functional.one_hot(labels).to(rows) - 1
     # Whitened by the curvature of the images that end near a margin, which are about three classes' worth.

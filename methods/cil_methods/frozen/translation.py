@@ -7,7 +7,7 @@ from torch.nn import functional
 from cil_bench.api import Context, Output
 from cil_methods.class_means import ClassMeans
 from cil_methods.frozen.options import FeatureTranslationOptions
-from cil_methods.frozen.svm import svm_by_lbfgs, svm_by_liblinear
+from cil_methods.frozen.svm import fit_svm
 
 
 def translated(old_means: Tensor, classes: list[Tensor]) -> list[Tensor]:
@@ -32,8 +32,7 @@ class FeatureTranslation(ClassMeans):
             self.weights = self.class_means.new_zeros(1, self.class_means.shape[1] + 1)
             return
         labels = torch.arange(len(classes)).repeat_interleave(torch.tensor([len(rows) for rows in classes]))
-        fit = svm_by_lbfgs if self.options.solver == "lbfgs" else svm_by_liblinear
-        self.weights = fit(functional.normalize(torch.cat(classes)), labels, self.options.cost)
+        self.weights = fit_svm(functional.normalize(torch.cat(classes)), labels, self.options.cost)
 
     def scores(self, output: Output, scores: Tensor) -> Tensor:
         return functional.linear(functional.normalize(output.embedding), self.weights[:, :-1], self.weights[:, -1])

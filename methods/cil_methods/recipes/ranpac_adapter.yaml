@@ -5,7 +5,7 @@ head: {name: cosine, initial_scale: 1}
 parts:
   bottleneck_adapters: {}
   no_training: {adapt_pretrained: true}
-  random_ridge: {width: 10000, precision: float32}
+  random_ridge: {}
 train: {optimizer: sgd, lr: 0.01, batch_size: 48, weight_decay: 5e-4, lr_scale: {backbone: 0}}
 search:
   train.lr: {loguniform: [1e-3, 0.1]}
