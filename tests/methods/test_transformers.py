@@ -105,3 +105,23 @@ def test_the_families_combine(study):
     losses = {name: set(record.steps[1].losses[0]) for (name, _), record in records.items()}
     assert "key_match" in losses["l2p+replay"] and "gaussian_replay" in losses["lora+drift_fusion"]
     assert {"logit_distillation", "cluster"} <= losses["wa"]
+
+
+@pytest.mark.parametrize(
+    ("recipe", "deviation", "has_bias"),
+    # Torch draws evenly within 1 / sqrt(features) of 0.
+    [("l2p", 0, False), ("dualprompt", 0, False), ("slca", 0.02, False), ("coda_prompt", (3 * 16) ** -0.5, True)],
+)
+def test_each_tasks_head_starts_as_its_authors_start_it(study, recipe, deviation, has_bias):
+    head = new_learner(study, entry(recipe) | {"backbone": {"name": "vit_unusual", "pool": "model"}}).network.head
+    head.grow(500)
+    torch.nn.init.ones_(head.layers[0].weight)
+    head.grow(500)
+    assert head.layers[1].weight.square().mean().sqrt().item() == pytest.approx(deviation, rel=0.05)
+    assert bool(head.layers[1].bias.any()) == has_bias
+    assert (head.layers[0].weight == 1).all()
+
+
+def test_a_recipes_start_for_the_default_head_gives_way_to_another_recipes_head(study):
+    (trial,) = study.write(methods=[entry("l2p") | {"use": ["l2p", "lucir"]}]).trials()
+    assert trial.head.name == "cosine"

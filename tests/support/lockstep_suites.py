@@ -12,6 +12,9 @@ MEMORY = {"rehearsal": {"per_class": 10}}
 ADAPTERS = {"bottleneck_adapters": {"width": 4, "dropout": 0.0}}
 # Faster than the recipes' own, so that a few steps move the adapters.
 BRISK = {"lr": 0.5}
+PILOT_KEYS = {"key_weight": 0.1}
+# PILOT was given the head that this start draws.
+SHARED_START = {"initial_weights": "uniform"}
 
 
 def on_convolutions(train=SGD, **entry):
@@ -36,8 +39,8 @@ CASES = {
     "foster": on_convolutions(parts=MEMORY),
     "derpp": on_convolutions(STREAM, head={"name": "reserved", "outputs": 9}, parts={"dark_replay": {"total": 14}}),
     "er_ace": on_convolutions(STREAM, parts={"asymmetric_replay": {"total": 14}}),
-    "l2p": on_transformer(train={"lr": 0.02}),
-    "dualprompt": on_transformer(train={"lr": 0.02}),
+    "l2p": on_transformer(train={"lr": 0.02}, head=SHARED_START, parts={"prompt_pool": PILOT_KEYS}),
+    "dualprompt": on_transformer(train={"lr": 0.02}, head=SHARED_START, parts={"dual_prompts": PILOT_KEYS}),
     "coda_prompt": on_transformer(
         train={"lr": 0.02, "epochs": 3}, parts={"composed_prompts": {"components_per_task": 4, "orthogonality": 0.1}}
     ),
@@ -46,7 +49,9 @@ CASES = {
         train=BRISK, parts=ADAPTERS | {"random_ridge": {"width": 12, "precision": "float64"}}
     ),
     "ease": on_transformer(train=BRISK, parts=ADAPTERS),
-    "slca": on_transformer(train={"lr": 0.1, "milestones": [1]}, parts={"head_alignment": {"epochs": 3, "lr": 0.1}}),
+    "slca": on_transformer(
+        train={"lr": 0.1, "milestones": [1]}, head=SHARED_START, parts={"head_alignment": {"epochs": 3, "lr": 0.1}}
+    ),
     "inflora": on_transformer(
         train={"lr": 0.01, "epochs": 3}, parts={"interference_free": {"rank": 2, "rising_tasks": 3}}
     ),

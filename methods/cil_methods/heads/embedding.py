@@ -10,6 +10,8 @@ from torch.nn import functional
 from cil_bench.api import Context, Head, Output
 from cil_methods.heads.options import BottleneckOptions, CosineOptions, LinearOptions, ProxiesOptions
 
+_NORMAL_DEVIATION = 0.02
+
 
 class EmbeddingHead(Head):
     """Has a layer per task, so that old classes can be frozen, and `views` outputs per class."""
@@ -50,6 +52,17 @@ class EmbeddingHead(Head):
 class LinearHead(EmbeddingHead):
     def __init__(self, options: LinearOptions, channels: int) -> None:
         super().__init__(channels, options.bias)
+        self._initial_weights = options.initial_weights
+
+    def grow(self, classes: int) -> None:
+        super().grow(classes)
+        if self._initial_weights == "uniform":
+            return
+        layer = self.layers[-1]
+        for parameter in layer.parameters():
+            nn.init.zeros_(parameter)
+        if self._initial_weights == "normal":
+            nn.init.normal_(layer.get_parameter("weight"), std=_NORMAL_DEVIATION)
 
     def _logits(self, layer: nn.Module, embedding: Tensor) -> Tensor:
         return layer(embedding)

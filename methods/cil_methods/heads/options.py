@@ -28,6 +28,8 @@ class LinearOptions(HeadOptions):
     parts = ("cross_entropy",)
 
     bias: bool = added(True)
+    # `uniform` is torch's own start. `normal` is timm's, with a deviation of 0.02 and no bias.
+    initial_weights: Literal["uniform", "normal", "zeros"] = "uniform"
 
 
 class BottleneckOptions(LinearOptions):

@@ -34,11 +34,11 @@ class PromptPoolOptions(PromptOptions):
     implementation = "cil_methods.prompts.pool:PromptPool"
     needs = (CLASS_WEIGHTS,)
 
-    # All as in PILOT, and the first three as in L2P's paper.
+    # The first three are as in L2P's paper, and the others as in its authors' code.
     size: Count = 10
     length: Count = 5
     chosen: Count = 5
-    key_weight: NonNegativeFloat = 0.1
+    key_weight: NonNegativeFloat = 1.0
     training_vote: bool = True
 
     @model_validator(mode="after")
@@ -57,12 +57,12 @@ class DualPromptsOptions(PromptOptions):
     name = "dual_prompts"
     implementation = "cil_methods.prompts.dual:DualPrompts"
 
-    # All as in PILOT.
+    # All as in its authors' code for CIFAR-100.
     general_blocks: Blocks = [0, 1]
     expert_blocks: Annotated[Blocks, Field(min_length=1)] = [2, 3, 4]
     general_length: Count = 5
     expert_length: Count = 5
-    key_weight: NonNegativeFloat = 0.1
+    key_weight: NonNegativeFloat = 1.0
 
     @model_validator(mode="after")
     def _one_kind_a_block(self) -> Self:

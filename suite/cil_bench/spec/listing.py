@@ -48,7 +48,7 @@ def _recipes(catalogue: Catalogue) -> Iterator[Line]:
     for name in catalogue.recipes:
         recipe = catalogue.recipe(name)
         marks = "Ours. " * recipe.ours + "A reconstruction. " * recipe.reconstruction
-        makeup = [f"head: {recipe.head['name']}"] if recipe.head else []
+        makeup = [f"head: {recipe.head['name']}"] if "name" in recipe.head else []
         makeup += [f"{part} {json.dumps(options)}" if options else part for part, options in recipe.parts.items()]
         yield name, _lines([marks + recipe.summary, ", ".join(makeup)])
 

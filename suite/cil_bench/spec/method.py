@@ -140,12 +140,13 @@ class MethodResolver:
         ]
 
     def _head(self, entry: MethodEntry, recipes: list[Recipe], at: Key, searched: Values) -> HeadOptions:
-        asked = list(dict.fromkeys(recipe.head["name"] for recipe in recipes if recipe.head))
+        asked = list(dict.fromkeys(recipe.head["name"] for recipe in recipes if "name" in recipe.head))
         if len(asked) > 1 and "name" not in entry.head:
             raise self.document.error(at, f"these recipes use different heads, {' and '.join(asked)}. Set `head`.")
         typed = entry.head.get("name", asked[0] if asked else "linear")
         name = known(str(typed), self.catalogue.heads, "head", (*at, "head"), self.document)
-        layers: list[Layer] = [(at, recipe.head) for recipe in recipes if recipe.head.get("name") == name]
+        # A recipe's head without a name has options for the default head, and gives way to any other.
+        layers: list[Layer] = [(at, recipe.head) for recipe in recipes if recipe.head.get("name", "linear") == name]
         layers += [*self._shared_options(name), ((*at, "head"), entry.head)]
         layers = [(key, {k: v for k, v in values.items() if k != "name"}) for key, values in layers]
         layers.append(((*at, "search", name), searched.get(name, {})))
