@@ -4,20 +4,17 @@ name: birds-20-transformers
 dataset: {image_size: 70, validation: 0}
 backbone: {name: vit_small_patch14_dinov2.lvd142m, pool: model, frozen: [], frozen_batch_norm: false}
 train: {epochs: 5, lr_scale: {backbone: 0}}
-options:
-  random_ridge: {width: 2000}
-  interference_free: {rising_tasks: 4}
 methods:
   - simplecil
   - l2p
   - dualprompt
   - coda_prompt
   - aper
-  - ranpac_adapter
+  - {use: ranpac_adapter, parts: {random_ridge: {width: 2000}}}
   - {use: slca, train: {schedule: constant, lr_scale: {backbone: 0.01}}}
   - {use: slca, label: slca_slower, train: {schedule: constant, lr_scale: {backbone: 0.001}}}
   - ease
-  - inflora
+  - {use: inflora, parts: {interference_free: {rising_tasks: 4}}}
   - lora
   - {use: [l2p, replay], parts: {rehearsal: {per_class: 5}}}
   - {use: [lora, drift_fusion], parts: {rotations: {per_image: 1}}}

@@ -1,4 +1,5 @@
-# PILOT's CIFAR-100 in 10 tasks, with the schedule of its fine-tuning and iCaRL. Its other methods each set their own.
+# PILOT's CIFAR-100 in 10 tasks. Each method gets the values of its file in PILOT's exps/.
+# A method that is not under `per_recipe` gets `train`, which is the schedule of PILOT's fine-tuning and iCaRL.
 name: pilot-cifar100
 dataset: {name: cifar100, image_size: 224, resize: 256, interpolation: bicubic, validation: 0}
 scenario: {tasks: 10, order: seed}
@@ -16,6 +17,37 @@ train:
   weight_decay: 2e-4
   first_task: {weight_decay: 5e-4}
   augment: {resized_crop: {scale: [0.05, 1]}}
-options:
-  rehearsal: {total: 2000}
+memory: {total: 2000}
+per_recipe:
+  der:
+    train: {epochs: 10, batch_size: 32}
+  foster:
+    train: {batch_size: 32, schedule: cosine, weight_decay: 5e-4}
+    options: {boosting: {compression_share: 1}}
+  l2p:
+    train:
+      <<: &adam {optimizer: adam, weight_decay: 0, first_task: null}
+      epochs: 5
+      lr: 1.875e-3
+      batch_size: 16
+    options: {linear: {initial_weights: normal}, prompt_pool: {key_weight: 0.1}}
+  dualprompt:
+    train: {<<: *adam, epochs: 5, lr: 1e-3, batch_size: 24}
+    options: {linear: {initial_weights: normal}, dual_prompts: {key_weight: 0.1}}
+  coda_prompt:
+    train: {<<: *adam, lr: 1e-3, schedule: quarter_cosine, augment: {resized_crop: {scale: [0.08, 1]}}}
+  aper:
+    train: &adapting {optimizer: sgd, lr: 0.01, batch_size: 48, schedule: cosine, weight_decay: 5e-4, first_task: null}
+  ranpac_adapter:
+    train: *adapting
+  ease:
+    train: {<<: *adapting, lr: 0.025}
+  slca:
+    train: {optimizer: sgd, lr: 0.01, batch_size: 64, schedule: milestones, milestones: [18], weight_decay: 5e-4}
+    options: {head_alignment: {epochs: 3}}
+  # PILOT lacks these two, so they keep their own optimiser.
+  inflora:
+    train: &low_rank {<<: *adam, lr: 5e-4, schedule: quarter_cosine}
+  lora:
+    train: *low_rank
 methods: [simplecil]

@@ -17,7 +17,6 @@ backbone:
 train: {batch_size: 128, augment: {flip: false}}
 options:
   random_ridge: {width: 10000, precision: float32}
-  feature_translation: {solver: lbfgs}
 methods:
   - simplecil
   - ridge

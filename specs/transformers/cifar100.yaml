@@ -1,18 +1,18 @@
-# CIFAR-100 in 10 tasks on ViT-B/16, with each method's own epochs. See docs/transformers.md.
+# CIFAR-100 in 10 tasks on ViT-B/16, with each method's own schedule. See docs/transformers.md.
 # The papers differ in class order and preprocessing. These are PILOT's.
 name: transformers-cifar100
 dataset: {name: cifar100, image_size: 224, resize: 256, interpolation: bicubic, validation: 0}
 scenario: {tasks: 10, order: seed}
 seeds: [1993]
 backbone: {name: vit_base_patch16_224.augreg_in21k, pool: model, normalize: false}
-train: {epochs: 20, augment: {resized_crop: {scale: [0.05, 1]}}}
+train: {augment: {resized_crop: {scale: [0.05, 1]}}}
 methods:
-  - {use: l2p, backbone: &tuned {name: vit_base_patch16_224.augreg_in21k_ft_in1k}, train: {epochs: 5}}
-  - {use: dualprompt, backbone: *tuned, train: {epochs: 5}}
-  - {use: coda_prompt, backbone: *tuned, train: {epochs: 20}}
+  - {use: l2p, backbone: &original {name: vit_base_patch16_224.orig_in21k}}   # the weights that its authors link to
+  - {use: dualprompt, backbone: *original}
+  - {use: coda_prompt, backbone: {name: vit_base_patch16_224.augreg_in21k_ft_in1k}}
   - aper
   - ranpac_adapter
-  - {use: slca, train: {milestones: [18]}}
+  - slca
   - ease
   - inflora
 published:

@@ -3,8 +3,8 @@ extends: cifar100.yaml
 name: transformers-cub200
 dataset: {name: cub200, crop: false}
 methods:
-  - {use: l2p, train: {epochs: 5}}
-  - {use: dualprompt, train: {epochs: 5}}
+  - l2p
+  - dualprompt
   - coda_prompt
   - aper
   - {use: ranpac_adapter, backbone: {name: vit_base_patch16_224.augreg_in21k_ft_in1k}}

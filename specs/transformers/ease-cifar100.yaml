@@ -2,6 +2,12 @@
 extends: cifar100.yaml
 name: ease-cifar100
 scenario: {tasks: 20}
+per_recipe:
+  l2p:
+    options: {linear: {initial_weights: normal}, prompt_pool: {key_weight: 0.1}}
+  dualprompt:
+    train: {lr: 1e-3}
+    options: {linear: {initial_weights: normal}, dual_prompts: {key_weight: 0.1}}
 methods:
   - {use: l2p, train: {epochs: 5}}
   - {use: dualprompt, train: {epochs: 5}}

@@ -35,7 +35,7 @@ derpp:
     one checked.
 er_ace: {differs: "The head has no outputs for later classes. Like Mammoth's it replays from the second task on."}
 lora: {differs: "BEiT, EVA and Swin V2 use their `qkv` weights without calling that layer, and so need other `targets`."}
-l2p: {differs: "No vote over a test batch. Prompts get no position embedding, which in PILOT only shifts their start."}
+l2p: {differs: "No vote over a test batch. Prompts get no position embedding, which in PILOT only shifts their start. The pool is the paper's; its authors' code chooses 4 prompts of length 10."}
 dualprompt: {differs: "No vote over a test batch, and no keys of tasks to come. PILOT's reshape gives half of a batch keys for values, and the rest values for keys."}
 coda_prompt: {differs: "Components are stated for each task, not as a pool for all. A last, small batch is kept."}
 aper: {differs: "It is the paper's form with adapters."}
@@ -51,13 +51,13 @@ simplecil: {evidence: "RanPAC's [published table](reproduction.md), within 0.005
 ridge: {evidence: "RanPAC's [published table](reproduction.md), within 0.005"}
 ranpac:
   evidence: "RanPAC's [published table](reproduction.md), within 0.005"
-  differs: "It has no adapter. Set the authors' `width: 10000` and `precision: float32`; the state takes 4 or 8 × `width`² bytes."
+  differs: "It has no adapter; `ranpac_adapter` has."
 fetril:
   evidence: "The tests' own calculation from its authors' formulas"
-  differs: "The first task trains as the spec says, and is scored by the same rule as the later ones."
+  differs: "The first task trains in one stage, without AugMix and Lookahead. The SVMs are solved together, by L-BFGS."
 fecam:
   evidence: "The tests' own calculation from its authors' formulas"
-  differs: "As for `fetril`."
+  differs: "The first task trains a linear head, not a cosine one, and is scored by the same rule as the later ones. Transformers get that rule too, with a power that keeps the sign; its authors drop the power for them."
 ldc:
   evidence: "The tests' own calculation from its authors' formulas"
   differs: "The map is solved exactly, with a ridge towards the identity, not by Adam."

@@ -30,6 +30,7 @@ class InterferenceFreeOptions(PartOptions):
 
     name = "interference_free"
     implementation = "cil_methods.adapters.interference_free:InterferenceFree"
+    needs_transformer = True
     first_task_loss = False
 
     # All as in its authors' code for CIFAR-100.
@@ -46,6 +47,7 @@ class BottleneckAdaptersOptions(PartOptions):
 
     name = "bottleneck_adapters"
     implementation = "cil_methods.adapters.bottleneck:BottleneckAdapters"
+    needs_transformer = True
     first_task_loss = False
 
     # These three as in AdaptFormer's code.

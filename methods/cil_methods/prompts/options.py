@@ -24,6 +24,7 @@ def _attention_layers(blocks: list[int]) -> list[str]:
 
 class PromptOptions(PartOptions):
     role = "source of prompts"
+    needs_transformer = True
     first_task_loss = False
 
 

@@ -7,5 +7,6 @@ parts:
   no_training: {adapt_pretrained: true}
   joined_means: {}
 train: {optimizer: sgd, lr: 0.01, batch_size: 48, weight_decay: 5e-4, lr_scale: {backbone: 0}}
+paper_schedule: {epochs: 20, schedule: cosine}   # LAMDA-CL/LAMDA-PILOT, exps/aper_aperpter.json
 search:
   train.lr: {loguniform: [1e-3, 0.1]}

@@ -6,5 +6,6 @@ parts:
   bottleneck_adapters: {branches: per_task}
   subspace_means: {}
 train: {optimizer: sgd, lr: 0.025, batch_size: 48, weight_decay: 5e-4, lr_scale: {backbone: 0}}
+paper_schedule: {epochs: 20, schedule: cosine}   # LAMDA-CL/LAMDA-PILOT, exps/ease.json
 search:
   train.lr: {loguniform: [1e-3, 0.1]}

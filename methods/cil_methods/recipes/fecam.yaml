@@ -4,5 +4,8 @@ stores: each class's mean and covariance
 parts:
   no_training: {}
   mahalanobis: {}
+# The first task, from scratch: dipamgoswami/FeCAM, exps/FeCAM_cifar100.json.
+paper_schedule: {epochs: 200, optimizer: sgd, lr: 0.1, batch_size: 128, weight_decay: 5e-4, schedule: cosine}
+pretrained_schedule: {}   # a pretrained backbone is not trained
 search:
   mahalanobis.shrinkage: {loguniform: [0.03, 30]}

@@ -7,5 +7,6 @@ parts:
   no_training: {adapt_pretrained: true}
   random_ridge: {}
 train: {optimizer: sgd, lr: 0.01, batch_size: 48, weight_decay: 5e-4, lr_scale: {backbone: 0}}
+paper_schedule: {epochs: 20, schedule: cosine}   # McDonnell-Research-Lab/RanPAC, args/cifar224_publish.csv
 search:
   train.lr: {loguniform: [1e-3, 0.1]}
