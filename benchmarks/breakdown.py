@@ -9,8 +9,8 @@ from pathlib import Path
 from measuring import SPECS, print_hardware, print_header, print_row
 from rich.console import Console
 
-from cil_bench.plan.planner import make_plan
 from cil_bench.run import RunOptions, run_study
+from cil_bench.store.spec_files import make_plan
 
 # By file and function. None of them calls another, so their times add up.
 STAGES = {

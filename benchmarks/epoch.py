@@ -10,8 +10,8 @@ from torch.nn import functional
 
 from cil_bench.data.stream import task_images
 from cil_bench.files import cache_folder
-from cil_bench.plan.planner import make_plan
 from cil_bench.store.preparation import PreparedPlan
+from cil_bench.store.spec_files import make_plan
 from cil_bench.training.allocator import keep_freed_memory
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
@@ -27,7 +27,7 @@ def measure(folder: Path, device: torch.device) -> None:
     )
     setting, precision = plan.settings[0], inspect_hardware(device.type == "cuda").precision
     trial = PreparedPlan(plan, lambda _: None).trial(
-        setting.methods[0], setting.streams[0], precision, False, refit=True
+        setting.methods[0], setting.streams[0].without_validation, precision, False
     )
     learner = Learner(trial, plan.catalogue, device)
     ctx = learner.open_task(

@@ -23,8 +23,8 @@ from measuring import CORES, SPECS, cil_bench, print_hardware, print_header, pri
 
 from cil_bench.data.stream import task_images
 from cil_bench.files import cache_folder
-from cil_bench.plan.planner import make_plan
 from cil_bench.store.preparation import PreparedPlan
+from cil_bench.store.spec_files import make_plan
 
 PEERS = Path(__file__).parent / "peers"
 METHODS, SEEDS = ["finetune", "lwf", "ewc", "replay"], [0, 1]

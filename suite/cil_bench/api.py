@@ -10,8 +10,6 @@ from cil_bench.training.part import Part
 from cil_bench.training.phase import Phase
 from cil_bench.training.step import TrainingStep
 
-Step = TrainingStep
-
 __all__ = [
     "Adapter",
     "Batch",
@@ -24,6 +22,5 @@ __all__ = [
     "Part",
     "Phase",
     "PrototypeHead",
-    "Step",
     "TrainingStep",
 ]

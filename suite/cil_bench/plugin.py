@@ -6,9 +6,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
-__all__ = ["PROTOTYPES", "DatasetReader", "Group", "HeadOptions", "MemoryBudget", "PartOptions", "Plugin", "added"]
+__all__ = ["PROTOTYPES", "DatasetReader", "Group", "HeadOptions", "MemoryBudget", "PartOptions", "Plugin"]
 
 PROTOTYPES = "prototypes"
 """Provided by a `PrototypeHead`, whose output has similarity maps. Such a head gets an IoU and explanations."""
@@ -25,15 +25,6 @@ StartsOver = Literal["all", "memory"]
 
 class Model(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
-
-
-def added(default: Any) -> Any:
-    """The default of an option that came after the first results: `size: int = added(3)`.
-
-    While the option has this value it stays out of trials' keys, so those results are still found. The default must
-    therefore behave as the code did without the option, and must never change.
-    """
-    return Field(default, exclude_if=lambda value: value == default)
 
 
 class Options(Model):
@@ -61,10 +52,6 @@ class Options(Model):
         """Why this cannot work beside `parts`, and the fix."""
         return None
 
-    def version_on(self, tasks: Sequence[Sequence[int]]) -> int:
-        """For a change that concerns only some streams. `tasks` has each class's number of training images."""
-        return self.version
-
     def caution(self, tasks: Sequence[Sequence[int]], parts: Mapping[str, "PartOptions"]) -> str | None:
         """What a reader must know of its results on such tasks. `validate` and the leaderboard show it."""
         return None
@@ -83,6 +70,8 @@ class HeadOptions(Options):
 
 @dataclass(frozen=True)
 class MemoryBudget:
+    """How many images a method may store: `images` of each class, or that many in all."""
+
     images: int
     per_class: bool
 
@@ -98,7 +87,11 @@ class PartOptions(Options):
     """Hooks run by rising order, then by name, however the spec lists the parts."""
     uses_teacher: ClassVar[bool] = False
     reads_positions: ClassVar[bool] = False
-    """True if it is of no use on a feature map of one position, which `backbone.pool: model` gives."""
+    """True if it is of no use on a feature map of one position. Its method then gets the whole map by default."""
+    needs_transformer: ClassVar[bool] = False
+    """True if it works on a transformer's blocks. `validate` then refuses the convolutional families by name."""
+    validates: ClassVar[bool] = False
+    """True if it reads `ctx.validation`. Images are held out only for a method that has a use for them."""
     fits: ClassVar[tuple[Group, ...]] = ()
     """Groups that it sets by itself, and that may therefore change though no phase trains them."""
     first_task: ClassVar[bool] = True
@@ -122,7 +115,10 @@ class PartOptions(Options):
         return False
 
     def memory_budget(self) -> MemoryBudget | None:
-        """Declaring a budget gives parts a memory of images, and puts the method on the `exemplars` track."""
+        """Declaring a budget gives parts a memory of images, and puts the method on the `exemplars` track.
+
+        The spec's `memory` replaces the budget, so read it from `ctx.memory` during training.
+        """
         return None
 
 
@@ -135,3 +131,5 @@ class Plugin:
     recipes: Path | None = None
     """A folder of YAML files, each a recipe named after its file."""
     datasets: Mapping[str, DatasetReader] = field(default_factory=dict)
+    other_names: Mapping[str, str] = field(default_factory=dict)
+    """What papers call its recipes, such as `der++` for `derpp`. Whoever types such a name is led to the recipe."""

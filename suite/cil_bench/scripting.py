@@ -65,16 +65,19 @@ def run(
     from rich.console import Console
 
     from cil_bench.plan.planner import plan_of
-    from cil_bench.spec.document import load_document, overridden, parse_document
+    from cil_bench.spec.document import overridden, parse_document
+    from cil_bench.store import migrations
     from cil_bench.store.folder import default_folder
+    from cil_bench.store.spec_files import read_spec
 
     if keep not in ("tasks", "last"):
         raise InputError(f"keep must be 'tasks' or 'last', not {keep!r}.")
     sets = [f"{key}={_as_yaml(value)}" for key, value in (overrides or {}).items()]
     if isinstance(spec, Mapping):
-        document, name = overridden(parse_document(_as_yaml(spec), "the spec", Path.cwd()), sets), "study"
+        written = parse_document(_as_yaml(spec), "the spec", Path.cwd())
+        document, name = migrations.spec(overridden(written, sets)), "study"
     else:
-        document, name = load_document(Path(spec), sets), Path(spec).stem
+        document, name = read_spec(Path(spec), sets), Path(spec).stem
     plan = plan_of(document, name)
     folder = None if out is None else os.fspath(out)
     console = Console(stderr=True, markup=False, emoji=False, highlight=False)

@@ -7,7 +7,7 @@ import pytest
 from scipy.io import savemat
 from timm.data import ImageNetInfo
 
-from cil_bench.plan.planner import make_plan
+from cil_bench.store.spec_files import make_plan
 from support.studies import cli, write_images
 
 IDS = ["n03", "n01", "n02"]

@@ -9,7 +9,7 @@ import pytest
 import torch
 import yaml
 
-from cil_bench.plan.planner import make_plan
+from cil_bench.store.spec_files import make_plan
 from support.layouts import shade, write_cars, write_cifar, write_cifar10, write_cub, write_imagenet
 from support.learners import images
 from support.studies import INLINE, ROOT, cli

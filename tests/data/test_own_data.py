@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 
 from cil_bench.data.decoding import squared
-from cil_bench.plan.planner import make_plan
 from cil_bench.spec.trial import Framing
+from cil_bench.store.spec_files import make_plan
 from support.learners import images
 from support.studies import cli, write_images
 

@@ -11,7 +11,7 @@ from PIL import Image
 
 from cil_bench.data.decoding import open_image
 from cil_bench.identity import digest
-from cil_bench.plan.planner import make_plan
+from cil_bench.store.spec_files import make_plan
 from support.studies import cli
 
 

@@ -8,7 +8,7 @@ import torch
 from scipy.optimize import minimize
 from torch.nn import functional
 
-from cil_bench.plan.planner import make_plan
+from cil_bench.store.spec_files import make_plan
 from cil_methods.patches.pursuit import pursue
 from cil_methods.patches.replay import calibrated_weights, fit_mixture
 from support.learners import learn_task, new_learner, open_task, outputs

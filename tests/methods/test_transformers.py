@@ -7,7 +7,7 @@ import torch
 from timm.models import VisionTransformer, register_model
 
 from cil_bench.errors import InputError
-from cil_bench.plan.planner import make_plan
+from cil_bench.store.spec_files import make_plan
 from cil_methods.adapters.interference_free import extended
 from cil_methods.prompts.pool import voted
 from support.learners import images, learn_task, new_learner, open_task

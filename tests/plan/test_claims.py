@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from cil_bench.plan.planner import make_plan
 from cil_bench.spec.shipped import shipped_specs
+from cil_bench.store.spec_files import make_plan
 from support.boards import board
 from support.studies import write_images
 

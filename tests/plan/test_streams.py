@@ -7,8 +7,8 @@ import yaml
 
 from cil_bench.data.orders import LISTED_ORDERS
 from cil_bench.data.scenario import class_order
-from cil_bench.plan.planner import make_plan
 from cil_bench.spec.schema import Scenario
+from cil_bench.store.spec_files import make_plan
 from support.learners import images
 from support.studies import cli, write_images
 

@@ -8,10 +8,10 @@ from unittest.mock import Mock
 
 import pytest
 
-from cil_bench.plan.planner import make_plan
 from cil_bench.schedule.executors.dispatcher import Dispatcher
 from cil_bench.schedule.executors.packing import Packing
 from cil_bench.store.records import Failure
+from cil_bench.store.spec_files import make_plan
 from cil_bench.worker.jobs import Event, Job
 from support.studies import cli, free_port
 

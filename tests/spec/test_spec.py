@@ -7,11 +7,11 @@ import pytest
 import yaml
 
 from cil_bench import InputError
-from cil_bench.plan.planner import make_plan
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.document import load_document
 from cil_bench.spec.shipped import former_specs, shipped_specs
 from cil_bench.spec.yaml_reader import read_yaml
+from cil_bench.store.spec_files import make_plan
 from support.studies import INLINE, ROOT, cli, write_images
 
 BASE = "dataset: digits\nscenario: {tasks: 2}\n"

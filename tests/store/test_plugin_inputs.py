@@ -6,8 +6,8 @@ import zipfile
 
 import pytest
 
-from cil_bench.plan.planner import make_plan
 from cil_bench.store.preparation import PreparedPlan
+from cil_bench.store.spec_files import make_plan
 from cil_bench.store.storage import Storage
 from cil_bench.worker import plugins
 from cil_bench.worker.jobs import Workspace

@@ -11,15 +11,10 @@ import tempfile
 from pathlib import Path
 
 import cil_bench
-from cil_bench.spec.catalogue import Catalogue
-from cil_bench.spec.schema import Backbone, Scenario
-from cil_bench.spec.training import Augment, Train
-from cil_bench.spec.trial import ClassData, Trial
 from support.recipes import RECIPES, entry
 from support.studies import QUICK_OPTIONS, write_images
 
 FILE = Path(__file__).parents[1] / "golden" / "values.json"
-KEYED = FILE.with_name("keyed_options.json")
 TEST_IMAGES = 20
 # CPUs and kernels round differently. That moves a loss a little, and can tip one image over a boundary.
 LOSS_TOLERANCE = {"rel_tol": 5e-3, "abs_tol": 2e-5}
@@ -44,7 +39,7 @@ def measure(folder):
     """For each method: its versions, each step's named losses by task, and its accuracy matrix in images."""
     images = write_images(folder / "images", test=TEST_IMAGES)
     spec = {
-        "dataset": {"name": "folder", "root": images, "image_size": 8, "validation": 0.25},
+        "dataset": {"name": "folder", "root": images, "image_size": 8, "validation": 0.25, "hold_out": True},
         "scenario": {"tasks": 3},
         "backbone": {"name": "resnet8", "frozen": ["conv1", "bn1"]},
         # An epoch is one step. Adam would turn rounding in a gradient near 0 into a whole step.
@@ -105,16 +100,6 @@ def updated(pinned, found):
     return kept, refused
 
 
-def keyed_options():
-    """For all that goes into keys: the fields that are there even at their defaults."""
-    catalogue = Catalogue.installed()
-    kinds = {kind.__name__: kind for kind in (Augment, Backbone, ClassData, Scenario, Train, Trial)}
-    return {
-        name: sorted(key for key, field in kind.model_fields.items() if not field.exclude and not field.exclude_if)
-        for name, kind in (kinds | catalogue.heads | catalogue.parts).items()
-    }
-
-
 def _write(file, values):
     lines = (f" {json.dumps(name)}: {json.dumps(value)}" for name, value in sorted(values.items()))
     file.write_text("{\n" + ",\n".join(lines) + "\n}\n")
@@ -131,4 +116,3 @@ if __name__ == "__main__":
     if refused:
         sys.exit("\n".join(["Raise the `version` of what changed these, or ENGINE_VERSION:", *refused]))
     _write(FILE, kept)
-    _write(KEYED, keyed_options() | (json.loads(KEYED.read_text()) if KEYED.exists() else {}))

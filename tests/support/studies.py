@@ -18,7 +18,6 @@ from rich.console import Console
 from typer.testing import CliRunner
 
 from cil_bench.cli import app
-from cil_bench.plan.planner import make_plan
 from cil_bench.schedule.coordinator import Coordinator
 from cil_bench.schedule.executors.inline import InlineExecutor
 from cil_bench.schedule.method_trials import trials_by_method
@@ -27,6 +26,7 @@ from cil_bench.schedule.training_run import leased_storage, train_remaining
 from cil_bench.spec.document import merge
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.preparation import PreparedPlan
+from cil_bench.store.spec_files import make_plan
 
 ROOT = Path(__file__).parents[2]
 TRIPWIRES = str(Path(__file__).with_name("tripwires.py"))
@@ -74,11 +74,13 @@ class Study:
             "backbone": {"name": "resnet8"},
             "train": {"epochs": 2, "repeats": 1, "batch_size": 8, "precision": "float32"},
             "resources": {"gpus": 0},
-            "options": QUICK_OPTIONS,
+            "extends": str(folder / "quick.yaml"),
             "methods": ["finetune"],
             "figures": False,
         }
         folder.mkdir(exist_ok=True)
+        # In a file of their own, since a spec may inherit options for parts that none of its methods has.
+        (folder / "quick.yaml").write_text(yaml.safe_dump({"options": QUICK_OPTIONS}))
         self.write()
 
     def write(self, **values):
@@ -122,7 +124,10 @@ class Study:
     def trials(self):
         plan = make_plan(self.spec)
         prepared, setting = PreparedPlan(plan, lambda _: None), plan.settings[0]
-        return [prepared.trial(method, setting.streams[0], "float32", is_search=False) for method in setting.methods]
+        return [
+            prepared.trial(method, setting.streams_of(method)[0], "float32", is_search=False)
+            for method in setting.methods
+        ]
 
     def numbers(self):
         """Every count, IoU, drift and epoch's loss: equal only if the trainings were."""

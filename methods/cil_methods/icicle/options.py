@@ -30,6 +30,7 @@ class BiasCompensationOptions(PartOptions):
     role = SCORER
     order = 2
     first_task = False
+    validates = True
 
     changed_share: Share = 0.1  # the paper
     # If false, the method predicts as it would without this part, and the compensated accuracy is only reported.

@@ -16,8 +16,9 @@ REHEARSAL = "stored images beside the task's own"
 class MemoryOptions(PartOptions):
     role = KEEPER
 
-    per_class: PositiveInt | None = None
-    total: PositiveInt | None = None
+    # A trial states its budget once, however the spec gave it, so these two stay out of its description.
+    per_class: PositiveInt | None = Field(None, exclude=True)
+    total: PositiveInt | None = Field(None, exclude=True)
 
     @model_validator(mode="after")
     def _one_budget(self) -> Self:

@@ -42,8 +42,8 @@ def run(
 ) -> None:
     """Run whatever is not finished yet, then print the leaderboard."""
     with exit_codes("Interrupted. The same command continues from the last checkpoints."):
-        from cil_bench.plan.planner import make_plan
         from cil_bench.store.folder import default_folder
+        from cil_bench.store.spec_files import make_plan
 
         plan = make_plan(spec, overrides or [])
         options = RunOptions(out, executor.value, address, tracking_uri, keep.value)
@@ -67,8 +67,8 @@ def _next_command(folder: str, is_complete: bool, has_own_store: bool) -> str:
 def validate(spec: SpecPath, overrides: Overrides = None) -> None:
     """Check a spec and print its plan."""
     with exit_codes():
-        from cil_bench.plan.planner import make_plan
         from cil_bench.plan.view import print_plan
+        from cil_bench.store.spec_files import make_plan
 
         print_plan(make_plan(spec, overrides or []), terminal())
 
@@ -85,7 +85,7 @@ def estimate(
     with exit_codes():
         from cil_bench.estimating.study import estimate_study
         from cil_bench.estimating.view import print_estimate
-        from cil_bench.plan.planner import make_plan
+        from cil_bench.store.spec_files import make_plan
 
         plan = make_plan(spec, overrides or [])
         found = estimate_study(plan, out, executor == "inline", keep == "tasks", terminal(stderr=True))
@@ -116,7 +116,7 @@ def cite(
     """Print BibTeX for the methods, data and weights that a study uses."""
     with exit_codes():
         from cil_bench.citing.study import bibliography
-        from cil_bench.plan.planner import make_plan
+        from cil_bench.store.spec_files import make_plan
 
         resolved = spec / "resolved-spec.yaml"
         terminal().file.write(bibliography(make_plan(resolved if resolved.is_file() else spec, overrides or [])))

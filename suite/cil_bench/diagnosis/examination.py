@@ -81,8 +81,6 @@ class _Examination:
                 yield f"{obstacle}. It has a say in that task, so remove the declaration."
             else:
                 self.notes.append(f"{obstacle}, so that task is not shared with other trials.")
-        for name, error in learner.failed_beginnings.items():
-            self.notes.append(f"{name} does without begin_task in the first task, where it fails ({error}).")
         if added := sum(parameter.numel() for parameter in learner.network._added):
             self.notes.append(f"the {added:,} parameters that were added in attach train in the group `adapter`.")
 

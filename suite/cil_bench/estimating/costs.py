@@ -125,8 +125,9 @@ def _images(trial: Trial) -> list[float]:
 
 
 def _shown_images(trial: Trial) -> list[float]:
-    epochs = [trial.train.of_task(0 if trial.starts_over else task).epochs for task in range(len(trial.tasks))]
-    return [max(count, 1) * images * trial.train.repeats for count, images in zip(epochs, _images(trial), strict=True)]
+    trains = [trial.train.of_task(0 if trial.starts_over else task) for task in range(len(trial.tasks))]
+    by_task = zip(trains, _images(trial), strict=True)
+    return [train.epochs * images * train.passes(int(images)) for train, images in by_task]
 
 
 def _scored_images(trial: Trial) -> list[float]:

@@ -55,11 +55,10 @@ def _rough_bytes(outlook: Outlook) -> tuple[int, int]:
     checkpoints = 0.0
     features: dict[object, int] = {}
     for method, expected in outlook.items():
-        budget = method.method.memory_budget
         for entry in expected:
             trial = entry.trial
             sizes, classes = footprint(trial.backbone, trial.image_size), [c for task in trial.tasks for c in task]
-            stored = budget.images * (len(classes) if budget.per_class else 1) if budget else 0
+            stored = trial.memory.capacity(len(classes)) if trial.memory else 0
             files = sum(entry.chances) if trial.scored_on == "test" else 0
             checkpoints += (files + 1) * (sizes.weight_bytes + stored * 3 * trial.framing.resize**2)
             if not method.trains or trial.backbone.frozen == "all":

@@ -156,7 +156,7 @@ class ShortTraining(TaskTraining):
         self._validation_seconds: dict[int, list[float]] = defaultdict(list)
 
     def _steps(self, phase: Phase, feeder: Feeder) -> Iterator[TrainingStep]:
-        pace, left = self._paces[self._phase], len(phase.data) * self.settings.repeats
+        pace, left = self._paces[self._phase], len(phase.data) * self.settings.passes(len(phase.data))
         if not self._has_pace(pace):
             started = self._clock()
             for step in super()._steps(phase, feeder):

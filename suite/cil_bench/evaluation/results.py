@@ -61,6 +61,8 @@ class ResultAfterTask(Model):
     checkpoint_seconds: float
     parameters: int
     stored_bytes: int
+    stored_images: int | None = None
+    """How many images the method holds for later tasks."""
     flops: int | None = None
     """After the last step: what predicting one image costs. A multiplication and an addition count as two."""
     device: str

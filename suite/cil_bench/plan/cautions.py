@@ -1,6 +1,5 @@
 """What can be said against a setting before any image is opened."""
 
-import math
 from collections.abc import Iterator
 
 from cil_bench.caution import Caution, counted
@@ -20,24 +19,24 @@ def of_data(setting: Setting, stream: Stream) -> Iterator[Caution]:
         return
     if skipped := [path for name in stream.classes for path in source.skipped(name)]:
         yield Caution(f"Left out for their format or name: {counted(len(skipped), 'image file')}.", skipped)
-    if dataset.validation != setting.resolver.spec.dataset.validation:
+    if setting.uses_validation and setting.streams[0].dataset.validation != setting.resolver.spec.dataset.validation:
         yield Caution(f"There are no validation images, as {dataset.shots} shots leave none to spare in some class.")
     if not dataset.shots:
-        yield from _few_images(stream, setting.refits)
+        yield from _few_images(stream)
 
 
-def of_method(setting: Setting, stream: Stream, method: Method) -> Iterator[str]:
+def of_method(stream: Stream, method: Method) -> Iterator[str]:
     if method.trains and len(stream.tasks[0]) == 1:
         yield "The first task has one class, so there is nothing to tell apart in it. Set scenario.first_task."
     if not stream.source.absence:
-        counts = stream.training_counts(setting.refits)
+        counts = stream.training_counts()
         cautions = (options.caution(counts, method.parts) for options in (method.head, *method.parts.values()))
         yield from filter(None, cautions)
         yield from _few_steps(method, counts)
 
 
-def _few_images(stream: Stream, refit: bool) -> Iterator[Caution]:
-    counts = (count for task in stream.training_counts(refit) for count in task)
+def _few_images(stream: Stream) -> Iterator[Caution]:
+    counts = (count for task in stream.training_counts() for count in task)
     few = {name: count for name, count in zip(stream.classes, counts, strict=True) if count < _FEW_IMAGES}
     held = {name: stream.source.count(name, "train") - count for name, count in few.items()}
     if few:
@@ -49,7 +48,7 @@ def _few_images(stream: Stream, refit: bool) -> Iterator[Caution]:
 
 def _few_steps(method: Method, counts: list[list[int]]) -> Iterator[str]:
     due, train = max(recipe.steps or 0 for recipe in method.recipes), method.train.of_task(len(counts) - 1)
-    most = train.epochs * math.ceil(train.repeats * max(map(sum, counts[1:] or counts)) / train.batch_size)
+    most = train.steps(max(map(sum, counts[1:] or counts)))
     if most < _FEW_STEPS * due:
         problem = f"Its settings were made for about {due:,} optimiser steps a task, and get at most {most:,}"
         yield f"{problem}, so this is no measure of the published method. Raise train.repeats or train.epochs."

@@ -82,8 +82,10 @@ def _described(resolver: MethodResolver, index: int) -> dict[str, Any]:
     sections = {"dataset": spec.dataset, "scenario": spec.scenario, "backbone": method.backbone, "train": method.train}
     sections |= {options.name: options for options in (method.head, *method.parts.values())}
     values: dict[str, Any] = {name: section.model_dump() or True for name, section in sections.items()}
+    values["memory"] = method.memory and method.memory.title
     values["search"] = (spec.search and spec.search.model_dump(), spec.methods[index].search)
-    values["dataset"]["image_size"] = spec.dataset.image_size or f"that of {spec.dataset.name}"
+    sized_by = method.backbone.name if method.backbone.pretrained else spec.dataset.name
+    values["dataset"]["image_size"] = spec.dataset.image_size or f"that of {sized_by}"
     values["backbone"]["weights"] = method.backbone.weights
     if spec.dataset.name not in ("folder", "list"):
         values["the data set"] = spec.dataset.name

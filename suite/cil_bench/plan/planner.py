@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, reduce
-from pathlib import Path
 
 from cil_bench.data.scenario import ScenarioError, split_into_tasks, validation_count
 from cil_bench.data.sources import open_source
@@ -14,24 +13,22 @@ from cil_bench.data.sources.joined import Joined
 from cil_bench.data.sources.sampled import sampled, spares_images
 from cil_bench.errors import InputError, listed
 from cil_bench.plan.claims import with_claims
+from cil_bench.plan.image_size import check_backbone_is_named, default_image_size
 from cil_bench.plan.settings import WHOLE_STREAM, Plan, Setting, Stream, Tuning
+from cil_bench.plan.shared_settings import check_shared_rate, drop_unused_options
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.checking import checked, known
-from cil_bench.spec.document import Document, load_document, merge
+from cil_bench.spec.document import Document, merge
 from cil_bench.spec.grid import grid_problem
 from cil_bench.spec.matrix import dataset_labels, matrix_variants
 from cil_bench.spec.method import Method, MethodResolver
 from cil_bench.spec.schema import DATASETS, Dataset, Scenario, Search, Spec
-from cil_bench.spec.space import search_space
+from cil_bench.spec.space import Choice, Space, search_space
 from cil_bench.spec.yaml_reader import Key
 
 MAX_TRIALS = 100_000
 # What says which files a data set is.
 _OF_A_MEMBER = ("name", "root", "crop", "test_share", "split_seed")
-
-
-def make_plan(path: Path, overrides: Sequence[str] = ()) -> Plan:
-    return plan_of(load_document(path, overrides), path.stem)
 
 
 def plan_of(document: Document, default_name: str) -> Plan:
@@ -59,8 +56,20 @@ def plan_of(document: Document, default_name: str) -> Plan:
         _SettingPlanner(spec, variant, catalogue, sources).plan(" ".join([spec.name, *labels]))
         for (labels, variant), spec in zip(variants, specs, strict=True)
     ]
+    drop_unused_options(document, settings)
     settings = with_claims(settings, written)
     return Plan(specs[0], document, catalogue, list(plugins), settings)
+
+
+def _with_searched_backbones(resolver: MethodResolver, spaces: dict[int, Space]) -> list[Method]:
+    """Each searching method, on each of the backbones that its search may choose."""
+    return [
+        resolver.resolve(index, {key: value})
+        for index, space in spaces.items()
+        for key, domain in space.items()
+        if key.startswith("backbone.") and isinstance(domain, Choice)
+        for value in domain.values
+    ]
 
 
 def _check_counts(stream: Stream, splits: Sequence[Split]) -> None:
@@ -85,12 +94,9 @@ class _SettingPlanner:
     def plan(self, name: str) -> Setting:
         spec = self.spec
         streams = [self._stream(spec.dataset, spec.scenario, seed, ("train", "test"), ()) for seed in spec.seeds]
-        if len({stream.dataset.validation for stream in streams}) > 1:
-            uneven = "only some seeds' classes have images to spare for validation. Set this to 0."
-            raise self.document.error(("dataset", "validation"), uneven)
         data_defaults = reduce(merge, (member.train_defaults for member in streams[0].source.members()))
         resolver = MethodResolver(spec, self.document, self.catalogue, data_defaults)
-        resolver.check_shared_options()
+        resolver.check_shared_settings()
         methods = [resolver.resolve(index) for index in range(len(spec.methods))]
         labels = [method.label for method in methods]
         for index, label in enumerate(labels):
@@ -98,17 +104,36 @@ class _SettingPlanner:
                 raise self.document.error(("methods", index), f"'{label}' is listed twice. Give one its own `label`.")
             self._check_memory(index, methods[index], len(streams[0].classes))
 
+        check_shared_rate(resolver, methods)
         search = spec.search or Search()
         spaces = {index: search_space(resolver, index, methods[index]) for index in self._searching()}
         for index, space in spaces.items():
             if search.algorithm == "grid" and (problem := grid_problem(space, search.trials)):
                 raise self.document.error(("methods", index, "search"), problem)
-        return Setting(name, resolver, streams, methods, spaces, self._tuning(search, streams) if spaces else None)
+        candidates = [*methods, *_with_searched_backbones(resolver, spaces)]
+        streams = [self._sized(stream, candidates, ()) for stream in streams]
+        tuning = self._tuning(search, streams, candidates) if spaces else None
+        setting = Setting(name, resolver, streams, methods, spaces, tuning)
+        if setting.uses_validation and len({stream.dataset.validation for stream in streams}) > 1:
+            uneven = "only some seeds' classes have images to spare for validation. Set this to 0."
+            raise self.document.error(("dataset", "validation"), uneven)
+        return setting
+
+    def _sized(self, stream: Stream, methods: Sequence[Method], at: Key) -> Stream:
+        """With the image size that these methods' backbones call for, unless the spec gives one."""
+        if stream.dataset.image_size is None:
+            stream = replace(stream, default_size=default_image_size(methods, stream.default_size, self.document))
+        check_backbone_is_named(methods, stream.image_size, self.document)
+        if stream.framing.resize < stream.image_size:
+            problem = (
+                f"is the shorter side before the crop, so it cannot be below the image_size of {stream.image_size}."
+            )
+            raise self.document.error((*at, "dataset", "resize"), problem)
+        return stream
 
     def _check_memory(self, index: int, method: Method, classes: int) -> None:
-        budget = method.memory_budget
-        if budget and not budget.per_class and budget.images < classes:
-            problem = f"a memory of {budget.images} images cannot cover {classes} classes, and would end up empty."
+        if method.memory and method.memory.capacity(classes) < classes:
+            problem = f"a memory of {method.memory.total} images cannot cover {classes} classes, and would be empty."
             raise self.document.error(("methods", index), f"{problem} Raise the budget.")
 
     def _searching(self) -> list[int]:
@@ -127,18 +152,13 @@ class _SettingPlanner:
             # Listed names are checked once the images are there.
             classes = scenario.order if source.absence and isinstance(scenario.order, list) else source.classes
             tasks = split_into_tasks(classes, scenario, seed, source.in_sorted_order, source.grouped)
-            stream = Stream(source, dataset, tasks, seed)
+            stream = Stream(source, dataset, tasks, seed, source.default_size)
             if not source.absence:
                 _check_counts(stream, splits)
         except ScenarioError as error:
             raise self.document.error((*at, "scenario", error.key), str(error)) from None
         except InputError as error:
             raise self.document.error((*at, "dataset", "of" if dataset.of else "root"), str(error)) from None
-        if stream.framing.resize < stream.image_size:
-            problem = (
-                f"is the shorter side before the crop, so it cannot be below the image_size of {stream.image_size}."
-            )
-            raise self.document.error((*at, "dataset", "resize"), problem)
         if source.absence:
             return stream
         if dataset.shots and "validation" not in dataset.model_fields_set and not spares_images(source, dataset, tasks):
@@ -174,12 +194,13 @@ class _SettingPlanner:
             {label: self._source(Dataset(**values)) for label, values in zip(labels, dataset.of, strict=True)}
         )
 
-    def _tuning(self, search: Search, ranked: list[Stream]) -> Tuning:
+    def _tuning(self, search: Search, ranked: list[Stream], methods: Sequence[Method]) -> Tuning:
         inherited = self.spec.dataset.model_dump(exclude={"root", "of"} if "name" in search.dataset else None)
         dataset = checked(Dataset, [(("dataset",), inherited), (("search", "dataset"), search.dataset)], self.document)
         layers = [(("scenario",), self.spec.scenario.model_dump()), (("search", "scenario"), search.scenario)]
         scenario = checked(Scenario, layers, self.document)
         stream = self._stream(dataset, scenario, search.seed, ("train",), ("search",))
+        stream = self._sized(stream, methods, ("search",))
 
         protocol = WHOLE_STREAM
         if search.first_tasks and search.first_tasks > len(stream.tasks):

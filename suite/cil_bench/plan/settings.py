@@ -1,10 +1,12 @@
 """A plan: the settings that a spec asks for, each with its methods and its streams of tasks."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from cil_bench.data.scenario import validation_count
 from cil_bench.data.sources.base import Source
+from cil_bench.data.sources.sampled import shots_alone
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.claims import Claim
 from cil_bench.spec.document import Document
@@ -24,10 +26,12 @@ class Stream:
     dataset: Dataset
     tasks: list[list[str]]
     seed: int
+    default_size: int
+    """The images' size if the spec gives none."""
 
     @property
     def image_size(self) -> int:
-        return self.dataset.image_size or self.source.default_size
+        return self.dataset.image_size or self.default_size
 
     @property
     def framing(self) -> Framing:
@@ -41,11 +45,21 @@ class Stream:
     def has_other_classes(self) -> bool:
         return any(member.has_other_classes for member in self.source.members())
 
-    def training_counts(self, refit: bool = False) -> list[list[int]]:
+    def training_counts(self) -> list[list[int]]:
         """For each task, the images that each class trains on."""
-        share = 0 if refit else self.dataset.validation
+        share = self.dataset.validation
         counts = ([self.source.count(name, "train") for name in task] for task in self.tasks)
         return [[count - validation_count(count, share) for count in task] for task in counts]
+
+    @cached_property
+    def without_validation(self) -> "Stream":
+        """The stream of a method that holds no images out."""
+        if not self.dataset.validation:
+            return self
+        source = self.source
+        if self.dataset.shots and not source.absence:
+            source = shots_alone(source, self.dataset, self.tasks, self.seed)
+        return replace(self, source=source, dataset=self.dataset.model_copy(update={"validation": 0.0}))
 
 
 @dataclass(frozen=True)
@@ -68,10 +82,20 @@ class Setting:
     tuning: Tuning | None
     claims: list[Claim] = field(default_factory=list)
 
+    def holds_out(self, method: Method) -> bool:
+        """Whether the method's ranked trials leave the validation images out. A search's trials always do."""
+        if self.tuning and self.tuning.settings.refit is not None:
+            return not self.tuning.settings.refit
+        hold_out = self.resolver.spec.dataset.hold_out
+        return method.validates if hold_out == "auto" else hold_out
+
+    def streams_of(self, method: Method) -> list[Stream]:
+        """What the method's ranked trials train on, for each seed."""
+        return self.streams if self.holds_out(method) else [stream.without_validation for stream in self.streams]
+
     @property
-    def refits(self) -> bool:
-        """Untuned methods get the validation images back too, or they would train on less than their rivals."""
-        return bool(self.tuning and self.tuning.settings.refit)
+    def uses_validation(self) -> bool:
+        return self.tuning is not None or any(map(self.holds_out, self.methods))
 
     @property
     def sources(self) -> list[Source]:

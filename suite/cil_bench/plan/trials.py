@@ -17,22 +17,21 @@ def describe_trial(
     classes: Mapping[str, ClassData],
     weights: str | None,
     precision: Precision,
-    refit: bool,
 ) -> Trial:
     """`classes` and `weights` name the cache entries that it reads. Without test images, it is a search's trial."""
 
     def component(options: Options, left_out: Sequence[str] = ()) -> Component:
         values = options.model_dump(exclude=set(left_out))
-        return Component(name=options.name, version=plan.catalogue.version(options, counts), options=values)
+        return Component(name=options.name, version=plan.catalogue.version(options), options=values)
 
-    train, counts = method.train, stream.training_counts(refit)
+    train = method.train
     return Trial(
         tasks=[[classes[name] for name in task] for task in stream.tasks],
         image_size=stream.image_size,
         resize=None if stream.framing.resize == stream.image_size else stream.framing.resize,
         interpolation=stream.dataset.interpolation,
         value_range=stream.dataset.value_range,
-        validation=0.0 if refit else stream.dataset.validation,
+        validation=stream.dataset.validation,
         scored_on="test" if classes[stream.classes[0]].test else "validation",
         backbone=method.backbone,
         weights=weights,
@@ -47,6 +46,7 @@ def describe_trial(
         train=train.model_copy(update={"precision": precision}) if train.precision == "auto" else train,
         seed=stream.seed,
         threads=plan.spec.resources.cpus,
+        memory=method.memory,
     )
 
 

@@ -37,7 +37,7 @@ def stored_learner(chosen: Chosen, catalogue: Catalogue, device: torch.device) -
 
 
 def _pretrained(chosen: Chosen) -> Pretrained | None:
-    """Checkpoints of formats 1 and 2 hold all their weights, and need none."""
+    """`None` if they are nowhere to be found, which is no loss to a checkpoint that holds all its weights."""
     with suppress(FileNotFoundError):
         if chosen.trial.weights:
             return pretrained_for(chosen.trial, chosen.storage.local_copy(chosen.trial.weights))

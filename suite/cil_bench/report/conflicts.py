@@ -14,14 +14,14 @@ from cil_bench.store.folder import OutputFolder
 # Where results must agree, in what, and what it means if they do not.
 _OF_DATA = [
     (["setting"], "protocol", "different data or splits"),
-    (["setting", "seed"], "data_id", "different images or class orders"),
+    (["setting", "seed", "validation"], "data_id", "different images or class orders"),
     (["setting"], "split", "different sizes of tasks"),
-    (["setting"], "validation", "different shares of validation images"),
+    (["setting"], "held_out", "different shares of validation images"),
 ]
 _OF_METHODS = [
     (["setting", "backbone"], "weights", "different pretrained weights"),
     (NAME[:2], "engine", "results of cil-bench releases that train differently"),
-    (NAME, "key", "different settings"),
+    (NAME, "identity", "different settings"),
     (NAME[:2], "method_id", "different settings"),
 ]
 
@@ -31,6 +31,11 @@ _Conflict = tuple[tuple[str, ...], str, Iterable[int]]
 
 def refuse_conflicts(results: pd.DataFrame, folders: Sequence[OutputFolder]) -> None:
     """`results` has each row's `folder` as a number."""
+    results = results.assign(
+        # A method that has no use for validation images holds none out, and can join any other.
+        held_out=results.validation.where(results.validation > 0),
+        identity=[_identity(folders[number], key) for number, key in zip(results.folder, results.key, strict=True)],
+    )
     conflicts: dict[tuple[str, ...], str] = {}
     found = [*_in_columns(results, _OF_DATA), *_in_images(folders), *_in_columns(results, _OF_METHODS)]
     for names, meaning, numbers in found:
@@ -42,11 +47,18 @@ def refuse_conflicts(results: pd.DataFrame, folders: Sequence[OutputFolder]) -> 
         raise InputError(f"these folders conflict. {fix}\n{listed(conflicts.values())}")
 
 
+def _identity(folder: OutputFolder, key: object) -> str | None:
+    """Two folders may keep one trial under different keys."""
+    record = folder.record(key) if isinstance(key, str) else None
+    return record.trial.identity if record else None
+
+
 def _in_columns(results: pd.DataFrame, rules: list[tuple[list[str], str, str]]) -> Iterator[_Conflict]:
     for keys, column, meaning in rules:
         disputed = results[results.groupby(keys)[column].transform("nunique") > 1]
         for values, rows in disputed.groupby(keys, sort=False):
-            names = tuple(f"seed {value}" if key == "seed" else value for key, value in zip(keys, values, strict=True))
+            named = {key: value for key, value in zip(keys, values, strict=True) if key != "validation"}
+            names = tuple(f"seed {value}" if key == "seed" else value for key, value in named.items())
             if rows.folder.nunique() > 1:
                 yield names, meaning, rows.folder.unique()
 
@@ -64,7 +76,7 @@ class _Images:
             return "different images"
         if self.pool and other.pool:
             return "different images or classes" if self.pool != other.pool else None
-        # Formats 1 and 2 do not say whether seeds draw their classes, unless a folder's own seeds show it.
+        # Without a pool, only a folder's own seeds can show that they draw their classes.
         draws = any(len({*images.classes_by_seed.values()}) > 1 for images in (self, other))
         shared = self.of_class.keys() & other.of_class.keys()
         if self.of_class.keys() != other.of_class.keys() and not (draws and shared):

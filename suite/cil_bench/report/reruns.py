@@ -7,11 +7,10 @@ from pathlib import Path
 
 import yaml
 
-from cil_bench.data.scenario import validation_count
 from cil_bench.errors import InputError
 from cil_bench.report import settings
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.spec.checking import checked
+from cil_bench.spec.checking import checked, plain_name
 from cil_bench.spec.document import Document, Origin, merge
 from cil_bench.spec.method import Method, MethodResolver, nested
 from cil_bench.spec.schema import MAX_NAME, Spec
@@ -21,7 +20,7 @@ from cil_bench.store.folder import default_folder
 from cil_bench.store.records import Row
 from cil_leaderboard.details import Rerun
 
-_KEPT = ("dataset", "scenario", "backbone", "train", "options", "plugins")
+_KEPT = ("dataset", "scenario", "backbone", "train", "memory", "plugins")
 _PLUGINS = "It needs the plug-ins as they were, which the output folder keeps in plugins.zip. They were not checked."
 
 
@@ -29,7 +28,7 @@ def entry_of(label: str, spec: Values) -> Values | None:
     """The entry of `methods` that has this label."""
 
     def label_of(entry: Values) -> str:
-        return entry.get("label") or "+".join(name.strip().lower().replace("-", "_") for name in recipe_names(entry))
+        return entry.get("label") or "+".join(plain_name(name) for name in recipe_names(entry))
 
     return next((entry for entry in spec["methods"] if label_of(entry) == label), None)
 
@@ -50,14 +49,20 @@ def resolved(values: Values, catalogue: Catalogue) -> Method | None:
 
 def rerun(rows: Sequence[Row], trial: Trial, spec: Values, chosen: Values, catalogue: Catalogue) -> Rerun:
     """For one method's seeds in one setting, whose spec is `spec`. `chosen` is what its search chose."""
-    row, recorded = rows[0], settings.of_trial(trial, catalogue)
+    row, recorded = rows[0], settings.of_trial(trial)
     entry = {key: value for key, value in (entry_of(row.method, spec) or {}).items() if key != "search"}
     entry |= {} if row.tuning == "not tuned" else {"tuned": row.tuning[:300]}
     name = default_folder(f"{row.setting[: MAX_NAME - 41]}-{row.method[:40]}").name
     values: Values = {"name": name} | {key: spec[key] for key in _KEPT if key in spec}
+    values |= _settings_that_apply(spec, entry, trial)
     values["dataset"] = values["dataset"] | {"image_size": trial.image_size, "validation": trial.validation}
+    if trial.validation:
+        values["dataset"]["hold_out"] = True
     values |= {"methods": [entry], "seeds": [row.seed for row in rows], "resources": {"cpus": trial.threads}}
-    values = _with(values, chosen | {"train.precision": trial.train.precision}, trial)
+    pinned: Values = {"train.precision": trial.train.precision}
+    if "train.lr" in chosen:
+        pinned["train.optimizer"] = trial.train.optimizer
+    values = _with(values, chosen | pinned, trial)
     # Recipes may have changed since, and a shipped spec may have run with --set.
     if method := resolved(values, catalogue):
         values = _with(values, _differences(recorded, method), trial)
@@ -67,13 +72,26 @@ def rerun(rows: Sequence[Row], trial: Trial, spec: Values, chosen: Values, catal
     return Rerun(values["seeds"], f"{name}.yaml", text, f"cil-bench run {shlex.quote(name + '.yaml')}", caution)
 
 
+def _settings_that_apply(spec: Values, entry: Values, trial: Trial) -> Values:
+    """The spec's `options` and `per_recipe`, without what concerns only its other methods."""
+    wanted = {
+        "options": [component.name for component in (trial.head, *trial.parts)],
+        "per_recipe": [plain_name(name) for name in recipe_names(entry)],
+    }
+    kept = {
+        section: {typed: values for typed, values in spec.get(section, {}).items() if plain_name(typed) in names}
+        for section, names in wanted.items()
+    }
+    return {section: values for section, values in kept.items() if values}
+
+
 def _with(values: Values, settings_: Values, trial: Trial) -> Values:
     """With dotted settings written into its one method."""
     additions = []
     for section, options in nested({key: value for key, value in settings_.items() if "." in key}).items():
         if section in (part.name for part in trial.parts):
             additions.append({"parts": {section: options}})
-        elif section in (trial.head.name, "train", "backbone"):
+        elif section in (trial.head.name, "train", "backbone", "memory"):
             additions.append({"head" if section == trial.head.name else section: options})
     return values | {"methods": [reduce(merge, additions, values["methods"][0])]}
 
@@ -86,8 +104,7 @@ def _differences(recorded: Values, method: Method) -> Values:
 def _caution(trial: Trial, recorded: Values, method: Method | None, catalogue: Catalogue) -> str:
     if method is None:
         return "This spec could not be checked here: a recipe, part or weights file that it names is missing."
-    counts = [[c.train_images - validation_count(c.train_images, trial.validation) for c in t] for t in trial.tasks]
-    versions = {options.name: catalogue.version(options, counts) for options in (method.head, *method.parts.values())}
+    versions = {name: catalogue.version(options) for name, options in method.components.items()}
     changed = list(_differences(recorded, method)) + ["the training loop"] * (trial.engine != ENGINE_VERSION)
     changed += [c.name for c in (trial.head, *trial.parts) if versions.get(c.name, c.version) != c.version]
     problem = "With the installed cil-bench, this spec gives other keys and may give other numbers"

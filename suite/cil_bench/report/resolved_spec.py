@@ -9,6 +9,7 @@ from cil_bench.files import cache_folder, write_bytes, write_text
 from cil_bench.spec.document import Document, dotted
 from cil_bench.spec.values import Precision
 from cil_bench.spec.yaml_reader import Key
+from cil_bench.store.migrations import FORMAT
 from cil_bench.store.preparation import PreparedPlan
 from cil_bench.worker.code_version import code_version, library_versions
 
@@ -26,8 +27,9 @@ def write_resolved_spec(prepared: PreparedPlan, precision: Precision, folder: Pa
     if any(claim.departure for setting in plan.settings for claim in setting.claims):
         # This file would be the protocol, and the departure would go unseen.
         del values["published"]
-    versions = f"# Written by cil-bench {code_version()}, with {library_versions()}.\n"
-    write_text(folder / "resolved-spec.yaml", versions + yaml.safe_dump(values, sort_keys=False, allow_unicode=True))
+    # A later release reads the format from this line, and writes out the defaults that have changed since.
+    header = f"# Written by cil-bench {code_version()} in format {FORMAT}, with {library_versions()}.\n"
+    write_text(folder / "resolved-spec.yaml", header + yaml.safe_dump(values, sort_keys=False, allow_unicode=True))
     if prepared.plugin_archive:
         write_bytes(folder / "plugins.zip", (cache_folder() / prepared.plugin_archive).read_bytes())
 

@@ -18,7 +18,7 @@ _NO_SPEC = (
     "Running the study's spec into the folder again writes one, and trains nothing that is finished."
 )
 # No recipe has a say in these.
-_OF_THE_STUDY = ("backbone.", "train.precision")
+_OF_THE_STUDY = ("backbone.", "memory.", "train.precision")
 
 
 def row_details(sources: Sequence[Source]) -> dict[Name, Details]:
@@ -39,7 +39,7 @@ def _details(source: Source, rows: list[Row], candidates: list[Candidate], catal
     row, record = rows[0], next(filter(None, (source.folder.record(row.key) for row in rows)), None)
     if record is None:
         return Details(search=search)
-    trial, recorded = record.trial, settings.of_trial(record.trial, catalogue)
+    trial, recorded = record.trial, settings.of_trial(record.trial)
     details = Details(_shown(recorded | _of_data(row, trial)), search=search)
     specs = (spec for of_file in source.specs if (spec := of_file.get(row.setting)) and entry_of(row.method, spec))
     if (spec := next(specs, None)) is None:

@@ -9,24 +9,19 @@ from pydantic_core import PydanticUndefined
 
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.method import Method
+from cil_bench.spec.schema import Memory
 from cil_bench.spec.trial import Trial
 from cil_bench.spec.values import Values
 
 
-def of_trial(trial: Trial, catalogue: Catalogue) -> Values:
-    """With the options that its record leaves out for having their defaults."""
-    known, components = catalogue.heads | catalogue.parts, {}
-    for component in (trial.head, *trial.parts):
-        fields = known[component.name].model_fields if component.name in known else {}
-        components[component.name] = {
-            name: field.default for name, field in fields.items() if field.exclude_if
-        } | component.options
-    return _settings(components, trial.train, trial.backbone)
+def of_trial(trial: Trial) -> Values:
+    components = {component.name: component.options for component in (trial.head, *trial.parts)}
+    return _settings(components, trial.train, trial.backbone, trial.memory)
 
 
 def of_method(method: Method) -> Values:
-    components = {options.name: options for options in (method.head, *method.parts.values())}
-    return _settings(components, method.train, method.backbone)
+    components = {name: options.model_dump() for name, options in method.components.items()}
+    return _settings(components, method.train, method.backbone, method.memory)
 
 
 def defaults(components: Iterable[str], catalogue: Catalogue) -> Values:
@@ -49,11 +44,13 @@ def shown(value: Any) -> str:
     return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
 
 
-def _settings(components: Mapping[str, Any], train: BaseModel, backbone: BaseModel) -> Values:
+def _settings(components: Mapping[str, Any], train: BaseModel, backbone: BaseModel, memory: Memory | None) -> Values:
     """The head comes first among `components`."""
     head, *parts = components
     # A record knows a weights file by its content, and not by its path.
-    sections = {"train": train, "backbone": {key: value for key, value in backbone if key != "weights"}}
+    sections: Values = {"train": train, "backbone": {key: value for key, value in backbone if key != "weights"}}
+    if memory:
+        sections["memory"] = memory
     return {"head": head, "parts": parts} | dict(_flat({**components, **sections}, ""))
 
 

@@ -5,14 +5,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from cil_bench.errors import InputError
-from cil_bench.spec.document import Document, load_document
+from cil_bench.spec.document import Document
 from cil_bench.spec.matrix import matrix_variants
 from cil_bench.spec.shipped import shipped_specs
 from cil_bench.spec.values import Values
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Manifest
+from cil_bench.store.spec_files import read_spec
 
-_AXIS = re.compile(r" ((?:dataset|scenario|backbone|train|options|methods|search)(?:\.[^\s=]+)?)=")
+_AXIS = re.compile(r" ((?:dataset|scenario|backbone|train|options|memory|per_recipe|methods|search)(?:\.[^\s=]+)?)=")
 
 
 def swept_values(study: str, setting: str) -> dict[str, str]:
@@ -33,7 +34,7 @@ def setting_specs(folder: OutputFolder, manifest: Manifest) -> list[dict[str, Va
 
 def _variants(path: Path) -> dict[str, Values]:
     with suppress(InputError):
-        written: Document = load_document(path)
+        written: Document = read_spec(path)
         written.values.setdefault("name", path.stem)
         # `${CIL_DATA}` is left for the machine that runs the spec.
         root = written.values.get("dataset", {}).pop("root", None)

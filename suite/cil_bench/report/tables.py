@@ -36,7 +36,7 @@ _ORIGIN = [
 ]
 RESULT_COLUMNS = [*NAME, "status", "track", *METRICS, *_COSTS, "iou_chance", *_CONTEXT, *_ORIGIN, *TOP5_METRICS]
 RESULT_COLUMNS += ["validation", "cautions", "code_version", "libraries", "explanation_size", "gpu_arithmetic"]
-RESULT_COLUMNS += ["flops", "swept"]
+RESULT_COLUMNS += ["flops", "swept", "stored_images", "memory"]
 ACCURACY_COLUMNS = [*NAME, "step", "task", "images", "acc", "acc_task_aware", "iou", "iou_chance", "classes"]
 CLASS_COLUMNS = [*NAME, "class", "task", "images"]
 DRIFT_COLUMNS = [*NAME, "step", "acc", *(name for name in MeanDrift.model_fields if name != "paths")]
@@ -99,12 +99,14 @@ def costs(record: Record) -> dict[str, float | None]:
         "train_seconds": round(sum(step.train_seconds for step in record.steps), 2),
         "parameters": record.steps[-1].parameters,
         "stored_bytes": record.steps[-1].stored_bytes,
+        "stored_images": record.steps[-1].stored_images,
         "flops": record.steps[-1].flops,
     }
 
 
 def _results(lines: list[dict[str, Any]]) -> pd.DataFrame:
-    counts = dict.fromkeys(["parameters", "stored_bytes", "flops", "constant_maps", "image_size", "engine"], "Int64")
+    whole_numbers = ["parameters", "stored_bytes", "stored_images", "flops", "constant_maps", "image_size", "engine"]
+    counts = dict.fromkeys(whole_numbers, "Int64")
     variants = list(dict.fromkeys(name for line in lines for name in line if name.startswith("final_acc/")))
     measures = [*METRICS, *TOP5_METRICS, "train_seconds", "iou_chance", "explanation_size", "validation", *variants]
     numbers = dict.fromkeys(measures, float)
@@ -119,6 +121,9 @@ def _results(lines: list[dict[str, Any]]) -> pd.DataFrame:
     of_method = recorded.groupby([table.setting, table.method]).transform("first")
     of_setting = recorded.groupby(table.setting).transform("first")
     table["backbone"] = of_method.fillna(table.backbone.replace("", None)).fillna(of_setting).fillna("")
+    # Likewise for the budget, which a search may have chosen.
+    budgets = table.memory.where(table.split.notna()).groupby([table.setting, table.method]).transform("first")
+    table["memory"] = budgets.fillna(table.memory).fillna("")
     return table
 
 
@@ -128,13 +133,14 @@ def _outcome(row: Row, record: Record | None) -> dict[str, Any]:
     trial = record.trial
     description = {
         "backbone": trial.backbone_title,
+        "memory": trial.memory.title if trial.memory else row.memory,
         "head": trial.head.name,
         "precision": trial.train.precision,
         "split": describe_split([len(task) for task in trial.tasks]),
         "image_size": trial.image_size,
         "engine": trial.engine,
         "data_id": digest([[(entry.train, entry.test) for entry in task] for task in trial.tasks]),
-        "method_id": digest(trial.model_dump(exclude=_MAY_VARY_BY_SEED), *filter(None, [row.plugin_data])),
+        "method_id": digest(trial.description(**_MAY_VARY_BY_SEED), *filter(None, [row.plugin_data])),
         "validation": trial.validation,
         "weights": record.steps[0].weights if record.steps else None,
     }

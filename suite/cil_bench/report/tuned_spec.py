@@ -8,6 +8,7 @@ import yaml
 from cil_bench.caution import counted
 from cil_bench.files import write_text
 from cil_bench.plan.settings import Plan, Setting
+from cil_bench.spec.checking import plain_name
 from cil_bench.spec.document import merge
 from cil_bench.spec.grid import candidate_count
 from cil_bench.spec.matrix import dataset_labels
@@ -52,8 +53,14 @@ def _write(plan: Plan, setting: Setting, winners: dict[int, Values], path: Path)
             else:
                 key = "head" if section == method.head.name else section
                 entry[key] = merge(entry.get(key, {}), options)
-    if setting.tuning and setting.tuning.settings.refit:
-        values["dataset"]["validation"] = 0.0
+        if "train.lr" in winners.get(index, {}):
+            # A rate on its own would not go to the optimiser of the paper's schedule, with which it was found.
+            entry["train"].setdefault("optimizer", method.train.optimizer)
+    if setting.tuning and setting.tuning.settings.refit is not None:
+        values["dataset"]["hold_out"] = not setting.tuning.settings.refit
+    if "options" in values:
+        used = {name for method in setting.methods for name in method.components}
+        values["options"] = {typed: own for typed, own in values["options"].items() if plain_name(typed) in used}
     write_text(path, yaml.safe_dump(values, sort_keys=False, allow_unicode=True))
 
 

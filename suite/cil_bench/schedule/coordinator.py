@@ -15,6 +15,7 @@ from cil_bench.store.folder import OutputFolder
 from cil_bench.store.plugin_inputs import PluginInputs
 from cil_bench.store.records import Candidate, Failure, Record, Row
 from cil_bench.store.storage import Storage
+from cil_bench.store.stored_trials import StoredTrials
 from cil_bench.worker.jobs import Event, Job
 
 _PAUSE_PER_SECOND_PUBLISHING = 50
@@ -43,7 +44,7 @@ class Coordinator:
         self._next_publication = 0.0
         catalogue = methods[0].setting.resolver.catalogue
         self._inputs = PluginInputs(folder, catalogue.user_plugins, progress.say)
-        self._forerunners = Forerunners(folder, storage, catalogue)
+        self._forerunners = Forerunners(StoredTrials(folder, catalogue), storage)
         for method in methods:
             self._advance(method)
         self._publish()

@@ -5,14 +5,16 @@ from functools import cached_property
 from cil_bench.caution import counted
 from cil_bench.identity import digest
 from cil_bench.plan import cautions
-from cil_bench.plan.settings import WHOLE_STREAM, Setting
+from cil_bench.plan.settings import WHOLE_STREAM, Setting, Stream
 from cil_bench.schedule.search.method_search import MethodSearch
 from cil_bench.schedule.search.sampling import proposals_behind
+from cil_bench.spec.method import Method
 from cil_bench.spec.trial import Trial
 from cil_bench.spec.values import Precision, Values
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.preparation import PreparedPlan
 from cil_bench.store.records import Candidate, Manifest, Row
+from cil_bench.store.stored_trials import StoredTrials
 
 # A teacher's forward pass, relative to a training step.
 _TEACHER_COST = 0.35
@@ -35,22 +37,23 @@ class MethodTrials:
         setting: Setting,
         index: int,
         prepared: PreparedPlan,
-        folder: OutputFolder,
+        stored: StoredTrials,
         precision: Precision,
         manifest: Manifest,
     ) -> None:
         self.setting, self.index, self.method = setting, index, setting.methods[index]
         self.label = self.method.label
         self._prepared, self._precision = prepared, precision
+        self._stored = stored
         self.search: MethodSearch | None = None
         self.trials: list[Trial] = []
         """Empty until the settings are known."""
         if setting.tuning and index in setting.spaces:
             space, search = setting.spaces[index], setting.tuning.settings
-            if not manifest.keeps_proposals:
-                recorded = [c for c in manifest.candidates if (c.setting, c.method) == (setting.name, self.label)]
+            recorded = [c for c in manifest.candidates if (c.setting, c.method) == (setting.name, self.label)]
+            if manifest.lacks_proposals:
                 manifest.proposals.update(proposals_behind(recorded, space, search))
-            self.search = MethodSearch(space, search, self._candidate, folder.record, manifest.proposals)
+            self.search = MethodSearch(space, search, self._candidate, stored.record, manifest.proposals)
 
     def settle(self) -> bool:
         """Makes the trials for the seeds if their settings have just become known."""
@@ -68,8 +71,11 @@ class MethodTrials:
             method = self.setting.resolver.resolve(
                 self.index, (self.search.winner or by_cost[len(by_cost) // 2]).params
             )
-        refit = self.setting.refits
-        return [self._prepared.trial(method, s, self._precision, False, refit) for s in self.setting.streams]
+        return [self._trial(method, stream, is_search=False) for stream in self.setting.streams_of(method)]
+
+    def _trial(self, method: Method, stream: Stream, is_search: bool) -> Trial:
+        trial = self._prepared.trial(method, stream, self._precision, is_search)
+        return self._stored.under_stored_key(trial)
 
     def will_adopt(self, trial: Trial) -> bool:
         """Whether this ranked trial need only score what the search's winner has trained."""
@@ -90,10 +96,10 @@ class MethodTrials:
     def searches_a_ranked_stream(self) -> bool:
         """Whether the search's winner will have trained just as one of the seeds must."""
         tuning = self.setting.tuning
-        if not self.search or not tuning or tuning.settings.refit:
+        if not self.search or not tuning or not self.setting.holds_out(self.method):
             return False
         streams = [tuning.stream, *(stream for stream in self.setting.streams if stream.seed == tuning.stream.seed)]
-        searched, *ranked = (self._prepared.trial(self.method, s, self._precision, is_search=True).key for s in streams)
+        searched, *ranked = (self._trial(self.method, stream, is_search=True).key for stream in streams)
         return searched in ranked
 
     def cost(self, trial: Trial, tasks_done: float | None = None) -> float:
@@ -104,7 +110,7 @@ class MethodTrials:
     def rows(self) -> list[Row]:
         spec = self.setting.resolver.spec
         size = self.setting.streams[0].image_size
-        # Left out at its defaults, so that folders written without these keys still merge.
+        # Only what departs from the defaults counts, so a spec may or may not spell those out.
         test_split = spec.dataset.model_dump(include=_IN_PROTOCOL, exclude_defaults=True).items()
         protocol = digest(spec.dataset.name, spec.dataset.crop is False, size, spec.scenario.model_dump(), *test_split)
         dataset = spec.dataset.name + ", uncropped" * (spec.dataset.crop is False)
@@ -116,6 +122,7 @@ class MethodTrials:
                 method=self.label,
                 seed=stream.seed,
                 track=self.method.track,
+                memory=self.method.memory.title if self.method.memory else "",
                 tuning=self.tuning,
                 reconstruction=any(recipe.reconstruction for recipe in self.method.recipes),
                 ours=self.method.ours,
@@ -130,7 +137,7 @@ class MethodTrials:
                 key=self.trials[position].key if self.trials else None,
                 search_failure=self.search.failure if self.search else None,
             )
-            for position, stream in enumerate(self.setting.streams)
+            for position, stream in enumerate(self.setting.streams_of(self.method))
         ]
 
     def candidates(self) -> list[Candidate]:
@@ -153,7 +160,7 @@ class MethodTrials:
     def _candidate(self, params: Values) -> Trial:
         assert self.setting.tuning
         method = self.setting.resolver.resolve(self.index, params)
-        return self._prepared.trial(method, self.setting.tuning.stream, self._precision, is_search=True)
+        return self._trial(method, self.setting.tuning.stream, is_search=True)
 
     @cached_property
     def _cautions(self) -> list[list[str]]:
@@ -161,8 +168,8 @@ class MethodTrials:
         setting, images = self.setting, self._prepared.images
         return [
             [caution.text for caution in (*cautions.of_data(setting, stream), *images.cautions(stream))]
-            + list(cautions.of_method(setting, stream, self.method))
-            for stream in setting.streams
+            + list(cautions.of_method(stream, self.method))
+            for stream in setting.streams_of(self.method)
         ]
 
     @property
@@ -175,8 +182,9 @@ class MethodTrials:
 def trials_by_method(
     prepared: PreparedPlan, folder: OutputFolder, precision: Precision, manifest: Manifest
 ) -> list[MethodTrials]:
+    stored = StoredTrials(folder, prepared.plan.catalogue)
     return [
-        MethodTrials(setting, index, prepared, folder, precision, manifest)
+        MethodTrials(setting, index, prepared, stored, precision, manifest)
         for setting in prepared.plan.settings
         for index in range(len(setting.methods))
     ]

@@ -1,6 +1,6 @@
 """Every head, part and recipe on offer: from installed packages, and from the files that a spec names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import entry_points
@@ -10,9 +10,10 @@ from typing import Any
 from cil_bench.errors import InputError
 from cil_bench.identity import digest
 from cil_bench.plugin import DatasetReader, HeadOptions, Options, PartOptions, Plugin
-from cil_bench.spec.checking import checked
+from cil_bench.spec.checking import checked, plain_name
 from cil_bench.spec.document import load_document
-from cil_bench.spec.schema import DATASETS, Recipe
+from cil_bench.spec.schema import DATASETS, Memory, Recipe
+from cil_bench.spec.trial import Trial
 from cil_bench.spec.user_plugin import UserPlugin, import_plugin
 
 
@@ -22,6 +23,7 @@ class Catalogue:
     parts: dict[str, type[PartOptions]] = field(default_factory=dict)
     recipes: dict[str, Path] = field(default_factory=dict)
     datasets: dict[str, DatasetReader] = field(default_factory=dict)
+    other_names: dict[str, str] = field(default_factory=dict)
     user_plugins: list[UserPlugin] = field(default_factory=list)
     _owners: dict[str, UserPlugin | None] = field(default_factory=dict)
 
@@ -40,6 +42,7 @@ class Catalogue:
         for path in sorted(plugin.recipes.glob("*.yaml")) if plugin.recipes else ():
             if self.recipes.setdefault(path.stem.lower(), path) != path:
                 raise InputError(f"there is already a recipe named '{path.stem}'. Rename {path}.")
+        self.other_names |= {plain_name(name): recipe for name, recipe in plugin.other_names.items()}
         for name, reader in plugin.datasets.items():
             if (plain := name.lower().replace("-", "_")) in DATASETS or plain in self.datasets:
                 raise InputError(f"there is already a data set named '{name}'. Rename it.")
@@ -53,9 +56,22 @@ class Catalogue:
     def recipe(self, name: str) -> Recipe:
         return _read_recipe(self.recipes[name], self.recipes[name].stat().st_mtime_ns)
 
-    def version(self, options: Options, tasks: Sequence[Sequence[int]]) -> str:
+    def validates(self, part: PartOptions) -> bool:
+        """Whether the part reads validation images. One in the user's own files need not declare it."""
+        owner = self._owners[part.name]
+        class_name = part.implementation.rpartition(":")[2]
+        return part.validates or bool(owner and class_name in owner.classes_that_validate)
+
+    def memory_of(self, trial: Trial) -> Memory | None:
+        """The trial's budget of stored images, or else the one that its parts declare."""
+        if trial.memory:
+            return trial.memory
+        declared = (self.parts[part.name](**part.options).memory_budget() for part in trial.parts)
+        return next((Memory.of(budget) for budget in declared if budget), None)
+
+    def version(self, options: Options) -> str:
         owner = self._owners[options.name]
-        return str(options.version_on(tasks)) + (f"+{owner.version}" if owner else "")
+        return str(options.version) + (f"+{owner.version}" if owner else "")
 
     def data_digest(self, names: Iterable[str]) -> str:
         """Of the files that these heads and parts are known to read. Empty if there are none."""

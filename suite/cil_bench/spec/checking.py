@@ -54,9 +54,14 @@ def checked(model: type[M], layers: Sequence[Layer], document: Document) -> M:
     raise InputError("\n".join(lines[:_MAX_PROBLEMS]))
 
 
+def plain_name(name: str) -> str:
+    """A name as it is registered, however its case and hyphens were typed."""
+    return name.strip().lower().replace("-", "_")
+
+
 def known(name: str, names: Mapping[str, Any], kind: str, key: Key, document: Document) -> str:
     """The registered spelling of `name`, which may differ in case and hyphens."""
-    plain = name.strip().lower().replace("-", "_")
+    plain = plain_name(name)
     if plain not in names:
         raise document.error(key, f"unknown {kind} '{name}'. {suggestion(name, names)}")
     return plain

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cil_bench.errors import InputError
+from cil_bench.spec.overriding import superseded
 from cil_bench.spec.shipped import spec_file
 from cil_bench.spec.yaml_reader import MAX_CHARACTERS, Key, read_yaml, scalar
 
@@ -22,6 +23,10 @@ _NAMED_SECTIONS = {"dataset", "backbone", "head"}
 class Origin:
     place: str
     folder: Path
+    depth: int = 0
+    """How many files deep it lies. What a spec extends is deeper than the spec, and `--set` is at 0."""
+    first_line: str = ""
+    """The file's. A resolved spec states its format there."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,21 @@ class Document:
     def path(self, key: Key, text: str) -> Path:
         """A path, relative to the file that states it."""
         return (self.origin(key).folder / os.path.expanduser(text)).resolve()  # noqa: PTH111 (pathlib raises on ~nobody)
+
+    def is_inherited(self, key: Key, before: Key) -> bool:
+        """Whether all under `key` comes from a deeper file than the one that last changed something under `before`."""
+        return self._shallowest(key) > self._shallowest(before)
+
+    def _shallowest(self, key: Key) -> int:
+        below = [origin.depth for at, origin in self.origins.items() if at[: len(key)] == key]
+        return min([self.origin(key).depth, *below])
+
+    def yielding_to(self, assignments: Mapping[Key, Any]) -> "Document":
+        """Without the values that must not outlive these assignments, which are about to be made."""
+        later: dict[str, Any] = {}
+        for key, value in assignments.items():
+            later = merge(later, nest(key, _long_form(value, key)))
+        return replace(self, values=superseded(self.values, later))
 
     def assign(self, key: Key, value: Any, origin: Origin) -> "Document":
         values = copy.deepcopy(self.values)
@@ -82,6 +102,13 @@ class Document:
         return scalar(text, key) if _VARIABLE.fullmatch(value) else text
 
 
+def nest(key: Sequence[str | int], value: Any) -> Any:
+    """`("train", "lr")` and 1 as `{"train": {"lr": 1}}`."""
+    for step in reversed(key):
+        value = {step: value}
+    return value
+
+
 def dotted(key: Key) -> str:
     return ".".join(map(str, key))
 
@@ -105,19 +132,16 @@ def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def load_document(path: Path, overrides: Sequence[str] = ()) -> Document:
-    return overridden(_load_file(spec_file(path.as_posix(), path), ()), overrides)
+    return overridden(_load_file(spec_file(path.as_posix(), path), (), 1), overrides)
 
 
 def overridden(document: Document, overrides: Sequence[str]) -> Document:
-    for override in overrides:
-        name, equals, text = override.partition("=")
-        origin = Origin(f"--set {override}", Path.cwd())
-        key = parse_key(name)
-        if not equals or "" in key:
-            raise InputError(f"{origin.place}: write KEY=VALUE, as in --set train.epochs=2.")
-        value = read_yaml(text, origin.place, key)[0]
+    assignments = [_read_override(override) for override in overrides]
+    # All at once, so that a rate and its optimiser can be set in either order.
+    document = document.yielding_to({key: value for key, value, _ in assignments})
+    for key, value, origin in assignments:
         if key in (("dataset",), ("dataset", "name")):
-            document = replace(document, values=_superseded(document.values, {"dataset": {"name": value}}))
+            document.values.pop("datasets", None)
         key = ("datasets",) if key == ("dataset",) and isinstance(value, list) else key
         document = document.assign(key, value, origin)
         matrix = document.values.get("matrix")
@@ -128,7 +152,16 @@ def overridden(document: Document, overrides: Sequence[str]) -> Document:
     return document
 
 
-def _load_file(path: Path, children: tuple[Path, ...]) -> Document:
+def _read_override(override: str) -> tuple[Key, Any, Origin]:
+    name, equals, text = override.partition("=")
+    origin = Origin(f"--set {override}", Path.cwd())
+    key = parse_key(name)
+    if not equals or "" in key:
+        raise InputError(f"{origin.place}: write KEY=VALUE, as in --set train.epochs=2.")
+    return key, read_yaml(text, origin.place, key)[0], origin
+
+
+def _load_file(path: Path, children: tuple[Path, ...], depth: int) -> Document:
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_CHARACTERS + 1)
@@ -136,15 +169,18 @@ def _load_file(path: Path, children: tuple[Path, ...]) -> Document:
         raise InputError(f"{path}: cannot read this spec: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from None
-    return parse_document(text, str(path), path.absolute().parent, (*children, path.resolve()))
+    return parse_document(text, str(path), path.absolute().parent, (*children, path.resolve()), depth)
 
 
-def parse_document(text: str, source: str, folder: Path, children: tuple[Path, ...] = ()) -> Document:
+def parse_document(text: str, source: str, folder: Path, children: tuple[Path, ...] = (), depth: int = 1) -> Document:
     """`folder` is what its paths are relative to, and `children` are the files on the way here."""
     values, lines = read_yaml(text, source)
     if not isinstance(values, dict):
         raise InputError(f"{source}: a spec is a mapping with the keys dataset, scenario and methods.")
-    origins = {key: Origin(f"{source}:{line}" if key and children else source, folder) for key, line in lines.items()}
+    of_file = Origin(source, folder, depth, first_line=text.partition("\n")[0])
+    origins = {
+        key: replace(of_file, place=f"{source}:{line}") if key and children else of_file for key, line in lines.items()
+    }
     if isinstance(values.get("dataset"), list) and "datasets" not in values:
         # Under a key of its own, so that it does not replace what an extended spec says of all data sets.
         values["datasets"] = values.pop("dataset")
@@ -161,15 +197,9 @@ def parse_document(text: str, source: str, folder: Path, children: tuple[Path, .
         raise document.error(("extends",), f"these specs extend each other, or are over {MAX_EXTENDS} deep.")
     if not base_path.is_file():
         raise document.error(("extends",), f"there is no file {base_path}. The path is relative to this spec.")
-    base = _load_file(base_path, children)
-    merged = Document(merge(_superseded(base.values, document.values), document.values), base.origins | origins)
+    base = _load_file(base_path, children, depth + 1)
+    merged = Document(merge(superseded(base.values, document.values), document.values), base.origins | origins)
     return replace(merged, protocol=merged if states_figures else base.protocol)
-
-
-def _superseded(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    """`base` without its list of data sets, if `over` names one."""
-    names_one = isinstance(over.get("dataset"), dict) and "name" in over["dataset"]
-    return {key: value for key, value in base.items() if not (names_one and key == "datasets")}
 
 
 def _long_form(value: Any, key: Key) -> Any:

@@ -48,6 +48,7 @@ def spec_schema(catalogue: Catalogue) -> str:
         "parts": options_of(catalogue.parts),
         "without": {"type": "array", "items": part},
     }
+    definitions["RecipeSettings"]["properties"] |= {"train": _defined("Train"), "options": options_of(components)}
     top = definitions.pop("Spec")
     top["properties"] |= shared | {
         "extends": _TEXT,

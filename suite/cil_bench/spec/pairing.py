@@ -24,14 +24,9 @@ def pairing_problems(
             yield f"{name} trains a new network at every step, so {pupil} has no teacher. Drop one of them."
         if objection := part.objection(parts):
             yield f"{name} {objection}"
-    # One value of each serves the whole method.
-    declared: dict[str, dict[str, object]] = {
-        "memory budgets": {name: part.memory_budget() for name, part in parts.items()},
-        "ways to start over": {name: part.starts_over for name, part in parts.items()},
-    }
-    for what, values in declared.items():
-        if len(holders := {value: name for name, value in values.items() if value}) > 1:
-            yield f"{' and '.join(holders.values())} have different {what}. Drop one, or make them agree."
+    ways = {part.starts_over: name for name, part in parts.items() if part.starts_over}
+    if len(ways) > 1:
+        yield f"{' and '.join(ways.values())} have different ways to start over. Drop one, or make them agree."
     has_loss = any(part.first_task and part.first_task_loss and not part.starts_over for part in parts.values())
     if not has_loss and not any(part.prevents_training(pretrained) for part in parts.values()):
         yield "has no loss for the first task. Keep cross_entropy, or add a part that trains."

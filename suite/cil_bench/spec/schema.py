@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from cil_bench.plugin import Model, added
+from cil_bench.plugin import MemoryBudget, Model
 from cil_bench.spec.values import Interpolation, NamedOrder, Seed, Share, Side, Values, switched
 
 CIFAR_RESNETS = {
@@ -66,17 +66,19 @@ class Dataset(Model):
     root: str | None = None
     crop: bool | None = None
     image_size: Side | None = None
-    resize: Annotated[int, Field(ge=8, le=2048)] | None = added(None)
-    interpolation: Interpolation = added("bilinear")
-    value_range: Annotated[list[float], AfterValidator(_black_then_white)] | None = added(None)
+    resize: Annotated[int, Field(ge=8, le=2048)] | None = None
+    interpolation: Interpolation = "bilinear"
+    value_range: Annotated[list[float], AfterValidator(_black_then_white)] | None = None
     validation: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    hold_out: Literal["auto"] | bool = "auto"
+    """Whether ranked trials leave the validation images out. By default only the methods that validate do."""
     test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
     split_seed: Seed = 0
-    shots: PositiveInt | None = added(None)
-    full_first_task: bool = added(False)
-    imbalance: Annotated[float, Field(ge=1)] = added(1.0)
-    imbalance_order: Literal["shuffled", "ordered"] = added("shuffled")
-    of: list[Values] = added([])
+    shots: PositiveInt | None = None
+    full_first_task: bool = False
+    imbalance: Annotated[float, Field(ge=1)] = 1.0
+    imbalance_order: Literal["shuffled", "ordered"] = "shuffled"
+    of: list[Values] = []
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -115,14 +117,19 @@ class Backbone(Model):
     pretrained: bool = False
     frozen: list[str] | Literal["all"] = []
     frozen_batch_norm: bool = False
-    pool: Literal["mean", "model"] = added("mean")
-    normalize: bool | Normalization = added(True)
+    pool: Literal["mean", "model"] = "model"
+    normalize: bool | Normalization = True
     # A trial is identified by the file's content, and not by its path.
     weights: str | None = Field(None, exclude=True)
 
     @property
     def title(self) -> str:
-        return self.name + " (pretrained)" * self.pretrained
+        """Its name in tables. A timm name could pass for pretrained, so one with random weights is marked."""
+        if self.pretrained:
+            return f"{self.name} (pretrained)"
+        if self.name not in CIFAR_RESNETS or self.frozen == "all":
+            return f"{self.name} (untrained)"
+        return self.name
 
     @model_validator(mode="before")
     @classmethod
@@ -130,6 +137,34 @@ class Backbone(Model):
         if isinstance(values, dict) and ("." in str(values.get("name")) or values.get("weights")):
             return {"pretrained": True} | values
         return values
+
+
+class Memory(Model):
+    """The budget of stored images: so many in all, or so many of each class."""
+
+    total: PositiveInt | None = None
+    per_class: PositiveInt | None = None
+
+    @model_validator(mode="after")
+    def _one_budget(self) -> Self:
+        if bool(self.total) == bool(self.per_class):
+            raise ValueError("takes one budget, as in {total: 2000} or {per_class: 20}.")
+        return self
+
+    @classmethod
+    def of(cls, budget: MemoryBudget) -> Self:
+        return cls(per_class=budget.images) if budget.per_class else cls(total=budget.images)
+
+    @property
+    def budget(self) -> MemoryBudget:
+        return MemoryBudget(self.total or self.per_class or 0, per_class=not self.total)
+
+    @property
+    def title(self) -> str:
+        return f"{self.total:,} in all" if self.total else f"{self.per_class:,} a class"
+
+    def capacity(self, classes: int) -> int:
+        return self.total or self.budget.images * classes
 
 
 class Adaptation(Model):
@@ -149,6 +184,10 @@ class Recipe(Model):
     head: Values = {}
     parts: dict[str, Values] = {}
     train: Values = {}
+    paper_schedule: Values = {}
+    """The keys of `train` that its authors used. They apply if the spec gives no `epochs`."""
+    pretrained_schedule: Values | None = None
+    """What takes the place of `paper_schedule` on a pretrained backbone, if that is for training from scratch."""
     search: Values = {}
     on_prototypes: Adaptation | None = None
 
@@ -161,9 +200,22 @@ class MethodEntry(Model):
     without: list[str] = []
     train: Values = {}
     backbone: Values = {}
+    memory: Memory | None = None
     search: Values | bool | None = None
     tuned: Annotated[str, Field(min_length=1, max_length=300)] | None = None
     """How its values were chosen, if that was done elsewhere."""
+
+    @property
+    def recipes(self) -> list[str]:
+        """Their names as typed."""
+        return [self.use] if isinstance(self.use, str) else self.use
+
+
+class RecipeSettings(Model):
+    """What a protocol gives every method that uses one recipe."""
+
+    train: Values = {}
+    options: dict[str, Values] = {}
 
 
 class Asha(Model):
@@ -178,7 +230,8 @@ class Search(Model):
     seed: Seed = 0
     parallel: PositiveInt = 2
     asha: Asha | None = None
-    refit: bool = False
+    refit: bool | None = None
+    """Whether ranked trials train on the validation images too. By default that is as it would be without a search."""
     first_tasks: PositiveInt | None = None
     dataset: Values = {}
     scenario: Values = {}
@@ -196,9 +249,14 @@ class Resources(Model):
 
     @field_validator("gpus")
     @classmethod
-    def _whole_above_one(cls, gpus: str | float) -> str | float:
-        if not isinstance(gpus, str) and ((gpus > 1 and gpus != int(gpus)) or 0 < gpus < 0.01):
-            raise ValueError(f"must be a share of one GPU from 0.01, such as 0.5, or a whole number, not {gpus}.")
+    def _at_most_one(cls, gpus: str | float) -> str | float:
+        if isinstance(gpus, str):
+            return gpus
+        if gpus > 1:
+            problem = f"a trial trains on one GPU, so {gpus:g} would leave the others idle."
+            raise ValueError(f"{problem} Set 1, or leave this out: trials are spread over all the GPUs.")
+        if 0 < gpus < 0.01:
+            raise ValueError(f"must be a share of one GPU from 0.01 to 1, such as 0.5, not {gpus}.")
         return gpus
 
 
@@ -236,6 +294,8 @@ class Spec(Model):
     backbone: Values = {}
     train: Values = {}
     options: dict[str, Values] = {}
+    memory: Memory | None = None
+    per_recipe: dict[str, RecipeSettings] = {}
     matrix: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
     seeds: Annotated[list[Seed], Field(min_length=1)] = [0]
     search: Search | None = None

@@ -5,6 +5,8 @@ from typing import Any
 
 from cil_bench.errors import InputError, suggestion
 from cil_bench.spec.method import Method, MethodResolver
+from cil_bench.spec.optimizers import family_of, usual_rate
+from cil_bench.spec.schema import Recipe
 from cil_bench.spec.values import Values
 
 _LISTS = ("choice", "grid")
@@ -55,8 +57,28 @@ def _written_space(resolver: MethodResolver, index: int, method: Method, section
     entry = resolver.spec.methods[index]
     if isinstance(entry.search, dict) and entry.search:
         return entry.search
-    default = {key: domain for recipe in method.recipes for key, domain in recipe.search.items()}
+    default: Values = {}
+    for recipe in method.recipes:
+        default |= recipe.search
+        if "train.lr" in recipe.search:
+            default["train.lr"] = _rates_for(method, recipe)
     return {key: domain for key, domain in default.items() if key.partition(".")[0] in sections}
+
+
+def _rates_for(method: Method, recipe: Recipe) -> Any:
+    """The recipe's rates are for its own optimiser. Under another, they move as the usual rate does."""
+    pretrained = method.backbone.pretrained
+    made_for = usual_rate(family_of(recipe.train.get("optimizer")), pretrained)
+    factor = usual_rate(family_of(method.train.optimizer), pretrained) / made_for
+    return _scaled(recipe.search["train.lr"], factor)
+
+
+def _scaled(domain: Any, factor: float) -> Any:
+    if isinstance(domain, dict):
+        return {kind: _scaled(values, factor) for kind, values in domain.items()}
+    if isinstance(domain, list):
+        return [_scaled(value, factor) for value in domain]
+    return float(f"{domain * factor:.12g}") if isinstance(domain, int | float) else domain
 
 
 def _parse(domain: Any) -> Choice | Range:

@@ -1,5 +1,6 @@
 """The keys under `train`."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -13,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from cil_bench.plugin import Group, Model, added
+from cil_bench.plugin import Group, Model
 from cil_bench.spec.values import Epochs, Interpolation, Optimizer, Precision, Schedule, Share, switched
 
 
@@ -45,12 +46,12 @@ class Augment(Model):
     brightness: Annotated[float, Field(ge=0, le=1)] = 0.0
     rotation: Annotated[float, Field(ge=0, le=180)] = 0.0
     shear: Annotated[float, Field(ge=0, le=45)] = 0.0
-    resized_crop: ResizedCrop | None = added(None)
-    contrast: Share = added(0.0)
-    saturation: Share = added(0.0)
-    hue: Annotated[float, Field(ge=0, le=0.5)] = added(0.0)
-    auto_augment: Literal["cifar10", "imagenet", "svhn"] | None = added(None)
-    cutout: Annotated[int, Field(ge=0, le=1024)] = added(0)
+    resized_crop: ResizedCrop | None = None
+    contrast: Share = 0.0
+    saturation: Share = 0.0
+    hue: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    auto_augment: Literal["cifar10", "imagenet", "svhn"] | None = None
+    cutout: Annotated[int, Field(ge=0, le=1024)] = 0
 
     @field_validator("resized_crop", mode="before")
     @classmethod
@@ -88,6 +89,8 @@ class FirstTask(Model):
 class Train(Model):
     epochs: Epochs = 10
     repeats: Annotated[int, Field(gt=0, le=1000)] = 1
+    repeat_to_steps: Annotated[int, Field(gt=0, le=1_000_000)] | None = None
+    """A small task's images are repeated within each epoch as often as fits in this many optimiser steps."""
     patience: PositiveInt | None = None
     batch_size: Annotated[int, Field(ge=2)] = 64
     optimizer: Optimizer = "adam"
@@ -101,14 +104,14 @@ class Train(Model):
     clip_norm: PositiveFloat | None = None
     augment: Augment = Augment()
     precision: Literal["auto"] | Precision = "auto"
-    milestones: list[PositiveInt] = added([])
-    warmup_epochs: NonNegativeInt = added(0)
-    first_task: FirstTask | None = added(None)
-    decay_scale: dict[Group, NonNegativeFloat] = added({})
-    compile: bool = added(False)
+    milestones: list[PositiveInt] = []
+    warmup_epochs: NonNegativeInt = 0
+    first_task: FirstTask | None = None
+    decay_scale: dict[Group, NonNegativeFloat] = {}
+    compile: bool = False
     # These two concern a GPU alone.
-    deterministic: bool = added(True)
-    tf32: bool = added(False)
+    deterministic: bool = True
+    tf32: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -120,6 +123,22 @@ class Train(Model):
         if any(train.schedule == "milestones" and not train.milestones for train in (self, self.of_task(0))):
             raise ValueError("the schedule `milestones` needs its epochs, as in milestones: [80, 120].")
         return self
+
+    @property
+    def validates(self) -> bool:
+        """Whether some task stops early or waits for a plateau, for which it needs validation images."""
+        return any(train.patience or train.schedule == "plateau" for train in (self.of_task(0), self.of_task(1)))
+
+    def passes(self, images: int) -> int:
+        """How often an epoch goes through a task's images."""
+        if self.repeat_to_steps is None:
+            return self.repeats
+        images_in_an_epoch = self.repeat_to_steps * self.batch_size // self.epochs
+        return max(self.repeats, images_in_an_epoch // max(images, 1))
+
+    def steps(self, images: int) -> int:
+        """The optimiser steps of a task of so many images, if it does not stop early."""
+        return self.epochs * math.ceil(self.passes(images) * images / self.batch_size)
 
     def of_task(self, task: int) -> "Train":
         """Counted from 0."""

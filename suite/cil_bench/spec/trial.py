@@ -2,11 +2,13 @@
 
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+from pydantic import Field
 
 from cil_bench.identity import digest
-from cil_bench.plugin import Model, StartsOver, added
-from cil_bench.spec.schema import Backbone
+from cil_bench.plugin import Model, StartsOver
+from cil_bench.spec.schema import Backbone, Memory
 from cil_bench.spec.training import Train
 from cil_bench.spec.values import Interpolation, Values
 
@@ -29,7 +31,7 @@ class ClassData(Model):
     train: str
     train_images: int
     test: str | None
-    uncropped: str | None = added(None)
+    uncropped: str | None = None
     """The training images before their centre is cut out, if the trial crops them at random."""
 
 
@@ -64,9 +66,9 @@ class Trial(Model):
     engine: int = ENGINE_VERSION
     tasks: list[list[ClassData]]
     image_size: int
-    resize: int | None = added(None)
-    interpolation: Interpolation = added("bilinear")
-    value_range: list[float] | None = added(None)
+    resize: int | None = None
+    interpolation: Interpolation = "bilinear"
+    value_range: list[float] | None = None
     validation: float
     scored_on: Literal["test", "validation"]
     backbone: Backbone
@@ -79,33 +81,49 @@ class Trial(Model):
     train: Train
     seed: int
     threads: int
+    memory: Memory | None = None
+    stored_key: str | None = Field(None, exclude_if=lambda key: key is None)
+    """The name that an output folder already has for this trial, if that is not its identity. See `StoredTrials`."""
 
     @cached_property
+    def identity(self) -> str:
+        """Equal for trials that give the same numbers."""
+        return digest(self.description())
+
+    @property
     def key(self) -> str:
-        return digest(self.model_dump())
+        """The name of its record, its checkpoints and its MLflow run."""
+        return self.stored_key or self.identity
+
+    def description(self, **left_out: Any) -> Values:
+        """The trial as plain data. `left_out` names fields as pydantic's `exclude` does."""
+        return self.model_dump(exclude={"stored_key": True, **left_out})
+
+    def changed(self, **values: Any) -> "Trial":
+        """A copy with other values. Unlike `model_copy`, it does not carry over the cached keys."""
+        same = {name: getattr(self, name) for name in Trial.model_fields}
+        return Trial.model_validate(same | values)
 
     @cached_property
     def first_task_key(self) -> str:
         """Equal for trials whose first task trains alike, whatever they do afterwards."""
-        shared = self.model_dump(exclude={"tasks", "scored_on", "parts"}) | {
-            "train": self.train.of_task(0).model_dump()
-        }
+        shared = self.description(tasks=True, scored_on=True, parts=True, memory=True)
+        shared["train"] = self.train.of_task(0).model_dump()
+        # A part that reads the memory in the first task keeps that task from being shared, unless it starts over.
+        if self.starts_over and self.memory:
+            shared["memory"] = self.memory.model_dump()
         return digest(shared, [(entry.name, entry.train) for entry in self.tasks[0]])
 
     @cached_property
     def lineage(self) -> str:
-        """Equal for trials that differ only in the tasks after the first, and in their components' versions."""
-        each = {"__all__": {"version"}}
-        settings = self.model_dump(
-            exclude={"tasks": True, "head": {"version"}, "parts": each, "first_task_parts": each}
-        )
+        """Equal for trials that differ only in the tasks after the first."""
+        settings = self.description(tasks=True)
         return digest(settings, [entry.model_dump() for entry in self.tasks[0]])
 
     def as_candidate(self) -> "Trial":
         """The search trial that trains exactly as this one does."""
         tasks = [[entry.model_copy(update={"test": None}) for entry in task] for task in self.tasks]
-        same = {name: getattr(self, name) for name in Trial.model_fields}
-        return Trial.model_validate(same | {"tasks": tasks, "scored_on": "validation"})
+        return self.changed(tasks=tasks, scored_on="validation", stored_key=None)
 
     @property
     def framing(self) -> Framing:
@@ -129,6 +147,9 @@ class Trial(Model):
         """Images shown to the network in the first `tasks_done` tasks, a rough measure of time."""
         images = [sum(entry.train_images for entry in task) for task in self.tasks]
         images = list(accumulate(images)) if self.starts_over else images
-        epochs = [self.train.of_task(0 if self.starts_over else task).epochs for task in range(len(images))]
-        shown = (epochs[task] * count * min(1, max(0, tasks_done - task)) for task, count in enumerate(images))
-        return self.train.repeats * sum(shown)
+        shown = 0.0
+        for task, count in enumerate(images):
+            train = self.train.of_task(0 if self.starts_over else task)
+            share_done = min(1, max(0, tasks_done - task))
+            shown += train.epochs * train.passes(count) * count * share_done
+        return shown

@@ -35,13 +35,26 @@ def code_files(plugin: Path, modules: Iterable[str] = ()) -> dict[str, Path]:
     return own | dict(sorted(found.items()))
 
 
+def classes_reading(attribute: str, file: Path) -> Iterator[str]:
+    """The names of the file's classes whose code reads an attribute of this name."""
+    for node in _syntax_nodes(file):
+        if isinstance(node, ast.ClassDef):
+            attributes = {inner.attr for inner in ast.walk(node) if isinstance(inner, ast.Attribute)}
+            if attribute in attributes:
+                yield node.name
+
+
+def _syntax_nodes(file: Path) -> Iterable[ast.AST]:
+    try:
+        return ast.walk(ast.parse(file.read_bytes()))
+    except (SyntaxError, ValueError):
+        # Importing the file will name the fault.
+        return ()
+
+
 def _imports(name: str, file: Path) -> Iterator[str]:
     package = name.rpartition("/")[0].replace("/", ".")
-    try:
-        nodes = ast.walk(ast.parse(file.read_bytes()))
-    except (SyntaxError, ValueError):
-        return
-    for node in nodes:
+    for node in _syntax_nodes(file):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.level <= (package.count(".") + 1) * bool(package):

@@ -3,6 +3,7 @@
 import os
 import sys
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib import import_module, invalidate_caches
 from importlib.util import cache_from_source
 from pathlib import Path
@@ -11,7 +12,7 @@ from cil_bench.errors import InputError
 from cil_bench.identity import digest
 from cil_bench.plugin import Plugin
 from cil_bench.spec.opened_files import Reads, forget, forget_compiled, hash_now, opened_by, watching
-from cil_bench.spec.user_code import code_files
+from cil_bench.spec.user_code import classes_reading, code_files
 
 
 @dataclass
@@ -34,6 +35,10 @@ class UserPlugin:
     @property
     def version(self) -> str:
         return "+".join(filter(None, [self.code_digest, self.edits]))
+
+    @cached_property
+    def classes_that_validate(self) -> set[str]:
+        return {name for file in self.code.values() for name in classes_reading("validation", file)}
 
     def opened(self) -> dict[str, str | None]:
         """What this process has seen it open, apart from its unchanged code; by the paths from its folder."""

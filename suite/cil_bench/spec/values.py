@@ -14,6 +14,8 @@ Schedule = Literal["cosine", "step", "plateau", "constant", "milestones", "quart
 Epochs = Annotated[int, Field(gt=0, le=100_000)]
 NamedOrder = Literal["sorted", "random", "labels", "seed", "icarl", "podnet_1", "podnet_2", "podnet_3"]
 Precision = Literal["float32", "bfloat16"]
+BUDGET_KEYS = ("per_class", "total")
+"""The two ways to state a budget of stored images, under `memory` and among a part's options."""
 
 
 def switched(value: Any) -> Any:

@@ -17,6 +17,7 @@ import torch
 from torch import Tensor
 
 from cil_bench.spec.trial import Trial
+from cil_bench.store import migrations
 from cil_bench.store.checkpoint_names import FIRST_TASKS, task_checkpoint, trial_folder
 from cil_bench.store.storage import Storage
 
@@ -123,7 +124,7 @@ class Checkpoints:
     def _save(self, name: str, state: State) -> None:
         started = time.monotonic()
         # Through memory, because torch turns a full disk into an error that does not name it.
-        data = serialise(state)
+        data = serialise(state | {"format": migrations.FORMAT})
         self._last_cost = time.monotonic() - started + self._storage.write(name, data)
         self._last_saved = time.monotonic()
         self._seconds += self._last_cost
@@ -143,7 +144,7 @@ def load_checkpoint(storage: Storage, name: str) -> State | None:
         if not held.keys() >= set(wanted):
             return None
         state["learner"]["network"].update({key: held[key] for key in wanted})
-    return state
+    return migrations.checkpoint(state)
 
 
 def is_same(first: object, second: object) -> bool:

@@ -10,12 +10,12 @@ from itertools import count
 from pathlib import Path
 
 from filelock import Timeout
-from pydantic import ValidationError
 
 from cil_bench.errors import InputError
 from cil_bench.files import write_text
 from cil_bench.locks import exclusive_lock, has_flock
-from cil_bench.store.records import FORMAT, Manifest, Record
+from cil_bench.store import migrations
+from cil_bench.store.records import Manifest, Record
 
 _MANIFEST = "study.json"
 DERIVED = (
@@ -63,9 +63,9 @@ class OutputFolder:
             raise InputError(f"{self} {self._what_it_is_instead()}")
         try:
             values = json.loads(file.read_bytes())
-            if values["format"] > FORMAT:
+            if values["format"] > migrations.FORMAT:
                 raise InputError(f"{self} has format {values['format']}, from a newer cil-bench. Upgrade it.")
-            return Manifest.model_validate(values)
+            return Manifest.model_validate(migrations.manifest(values))
         except (ValueError, KeyError, TypeError):
             raise InputError(
                 f"{file} is half-written or damaged. Delete it and run the spec again: results are kept."
@@ -86,14 +86,20 @@ class OutputFolder:
         return manifest
 
     def save_manifest(self, manifest: Manifest) -> None:
-        write_text(self.path / _MANIFEST, manifest.model_copy(update={"format": FORMAT}).model_dump_json(indent=1))
+        write_text(self.path / _MANIFEST, manifest.model_dump_json(indent=1))
 
     def record(self, key: str | None) -> Record | None:
         """A damaged record counts as missing; the trial's checkpoint then restores it."""
-        try:
-            return Record.model_validate_json(self._record_file(key).read_bytes()) if key else None
-        except (FileNotFoundError, ValidationError):
+        if key is None:
             return None
+        try:
+            values = json.loads(self._record_file(key).read_bytes())
+            return Record.model_validate(migrations.record(values, key))
+        except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
+            return None
+
+    def record_keys(self) -> list[str]:
+        return sorted(file.stem for file in (self.path / "trials").glob("*.json"))
 
     def has_record_file(self, key: str) -> bool:
         return self._record_file(key).exists()

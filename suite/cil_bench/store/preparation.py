@@ -12,7 +12,7 @@ from cil_bench.identity import digest
 from cil_bench.plan.data_identity import pool_of
 from cil_bench.plan.settings import Plan, Setting, Stream
 from cil_bench.plan.trials import describe_trial
-from cil_bench.plan.view import pool_advice, warnings_of
+from cil_bench.plan.view import warnings_of
 from cil_bench.plugin import PROTOTYPES
 from cil_bench.seals import seal
 from cil_bench.spec.method import Method
@@ -37,9 +37,7 @@ class PreparedPlan:
         self.pools = {setting.name: pool_of(setting) for setting in plan.settings}
         self.plugin_archive = self._archive_plugins() if plan.plugins else None
 
-    def trial(
-        self, method: Method, stream: Stream, precision: Precision, is_search: bool, refit: bool = False
-    ) -> Trial:
+    def trial(self, method: Method, stream: Stream, precision: Precision, is_search: bool) -> Trial:
         classes = {
             name: self.images.class_data(stream, name, is_search, method.crops_at_random) for name in stream.classes
         }
@@ -47,19 +45,21 @@ class PreparedPlan:
         if probe.pools_by_mean:
             # The two are then one trial, and parts can read the feature map.
             method = replace(method, backbone=method.backbone.model_copy(update={"pool": "mean"}))
-        return describe_trial(self.plan, method, stream, classes, probe.weights, precision, refit)
+        return describe_trial(self.plan, method, stream, classes, probe.weights, precision)
 
     def _probed(self, method: Method, size: int) -> Probe:
         return self._probe(method.backbone.model_dump_json(), size, method.backbone.weights)
 
     def _prepare(self, setting: Setting) -> None:
-        streams = [(stream, False) for stream in setting.streams]
-        streams += [(setting.tuning.stream, True)] if setting.tuning else []
+        searched = [(setting.tuning.stream, True)] if setting.tuning else []
+        streams = [(stream, False) for stream in setting.streams] + searched
         if absence := next(filter(None, (stream.source.absence for stream, _ in streams)), None):
             raise setting.resolver.document.error(("dataset",), f"the images are needed to train. {absence}")
         for warning in warnings_of(setting):
             self._announce(f"Warning: {warning}")
         crops_at_random = False
+        # By their identities, since the methods that hold images out, and those that do not, each share theirs.
+        ranked: dict[int, Stream] = {}
         for index, method in enumerate(setting.methods):
             variants = [
                 setting.resolver.resolve(index, {key: value})
@@ -67,12 +67,14 @@ class PreparedPlan:
                 if isinstance(domain, Choice)
                 for value in domain.values
             ]
+            for variant in [method, *variants]:
+                ranked |= {id(stream): stream for stream in setting.streams_of(variant)}
             crops_at_random |= any(variant.crops_at_random for variant in [method, *variants])
             for size in {stream.image_size for stream, _ in streams}:
                 for variant in [method, *variants]:
                     self._check_backbone(setting, index, variant, size)
         try:
-            self.images.prepare(streams, crops_at_random)
+            self.images.prepare([(stream, False) for stream in ranked.values()] + searched, crops_at_random)
         except InputError as error:
             raise setting.resolver.document.error(("dataset", "root"), str(error)) from None
 
@@ -93,8 +95,6 @@ class PreparedPlan:
         if PROTOTYPES in method.head.provides and probe.positions == 1:
             problem = f"prototypes need a feature map, and {method.backbone.name} leaves one position at {size} pixels."
             raise document.error(("methods", index), f"{problem} Raise dataset.image_size, or use resnet32.")
-        if not probe.pools_by_mean and method.leaves_pool_unstated:
-            self._announce(f"Warning: {pool_advice(method.backbone.name)}")
         if readers and method.backbone.pool == "model" and not probe.pools_by_mean:
             problem = f"{readers[0]} reads the feature map's positions, which `pool: model` leaves out."
             raise document.error(("methods", index), f"{problem} Give this method `backbone: {{pool: mean}}`.")

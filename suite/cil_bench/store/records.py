@@ -2,17 +2,14 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from cil_bench.evaluation.results import ResultAfterTask
 from cil_bench.plugin import Model
 from cil_bench.spec.claims import Claim
 from cil_bench.spec.trial import Trial
 from cil_bench.spec.values import Precision, Values
-
-# Each format only adds fields, whose defaults open the older ones. Format 2 adds `ours`, `dataset`, `backbone` and
-# `leaked_images` to rows. Format 3 adds `claims`, `cautions`, what tells data apart, top-5 counts, explanation
-# sizes, the libraries' versions, a GPU's arithmetic, proposals and earlier searches; its checkpoints leave out weights
-# that are pretrained or stored before.
-FORMAT = 3
+from cil_bench.store.migrations import FORMAT
 
 
 class Failure(Model):
@@ -24,6 +21,7 @@ class Failure(Model):
 class Record(Model):
     """What is known of one trial."""
 
+    format: int = FORMAT
     trial: Trial
     steps: list[ResultAfterTask] = []
     failure: Failure | None = None
@@ -42,6 +40,8 @@ class Row(Model):
     method: str
     seed: int
     track: str
+    memory: str = ""
+    """Its budget of stored images in words. Methods are ranked together only at equal budgets."""
     tuning: str
     reconstruction: bool
     ours: bool = False
@@ -98,7 +98,5 @@ class Manifest(Model):
     """What Optuna answered, by a digest of the question. Searches add to it."""
     places: list[str] = []
     """Digests of where the data sets were."""
-
-    @property
-    def keeps_proposals(self) -> bool:
-        return self.format >= 3
+    lacks_proposals: bool = Field(False, exclude=True)
+    """True if Optuna's answers were not kept, and must be read from the candidates that it proposed."""

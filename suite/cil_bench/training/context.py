@@ -26,7 +26,8 @@ class Context:
 
     network: Network
     train: Images
-    validation: Images
+    _validation: Images
+    _may_validate: bool
     _parts: Sequence[Part]
     _feeder: Feeder
     _sharing: SharingWatch
@@ -56,6 +57,13 @@ class Context:
     def batch_size(self) -> int:
         """The spec's, for this task. An epoch's last batch may differ."""
         return self._feeder.batch_size
+
+    @property
+    def validation(self) -> Images:
+        """This task's validation images. There are none if the spec holds none out."""
+        if not self._may_validate:
+            raise RuntimeError("There are validation images only if a part declares `validates = True`.")
+        return self._validation
 
     @property
     def teacher(self) -> Network:

@@ -59,7 +59,7 @@ class Feeder:
         """One augmented epoch. Features are cached only if an image has no views but itself and its mirror image."""
         augment = self._train.augment
         has_few_views = may_cache and augment.only_flips
-        passes = [torch.randperm(len(images), generator=generator) for _ in range(self._train.repeats)]
+        passes = [torch.randperm(len(images), generator=generator) for _ in range(self._train.passes(len(images)))]
         batches = list(torch.cat(passes).split(self._train.batch_size))
         if len(batches) > 1 and len(batches[-1]) == 1:
             # One image would give batch norm poor statistics.

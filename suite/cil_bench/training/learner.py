@@ -43,8 +43,6 @@ class Learner:
         self.extractor: Extractor | None = None
         """Whoever runs the trial may set it, if `keeps_backbone`."""
         self.sharing = SharingWatch(is_on=not tasks_learned)
-        self.failed_beginnings: dict[str, Exception] = {}
-        """Of parts that were written for later tasks alone."""
         self.seed("encoder")
         encoder = pretrained.encoder() if pretrained else Encoder(trial.backbone, trial.image_size)
         self.seed("head")
@@ -53,9 +51,11 @@ class Learner:
         self.network = Network(encoder, head, bfloat16=trial.train.precision == "bfloat16").to(device).eval()
         encoder.to(memory_format=torch.channels_last)
         options = {part.name: catalogue.parts[part.name](**part.options) for part in trial.parts}
-        budgets = {name: budget for name, part in options.items() if (budget := part.memory_budget())}
-        budget, self._keepers = next(iter(budgets.values()), None), budgets.keys()
-        self.memory = Memory(budget, trial.framing, trial.tasks[0][0].uncropped is not None) if budget else None
+        self._keepers = {name for name, part in options.items() if part.memory_budget()}
+        self.memory = None
+        if budget := catalogue.memory_of(trial):
+            self.memory = Memory(budget.budget, trial.framing, trial.tasks[0][0].uncropped is not None)
+        self._may_validate = trial.validation > 0 or any(map(catalogue.validates, options.values()))
         self._first_task_parts = {part.name for part in trial.first_task_parts}
         self.never_trains = any(part.prevents_training(trial.backbone.pretrained) for part in options.values())
         self.parts = {name: self._attached(name, of_part) for name, of_part in options.items()}
@@ -96,7 +96,9 @@ class Learner:
         self.network.grow(len(train.labels.unique()))
         self.network.eval()
         parts, feeder = list(self.parts.values()), Feeder(self.trial.train.of_task(task), self.extractor)
-        return Context(self.network, train, validation, parts, feeder, self.sharing, teacher, self.memory)
+        return Context(
+            self.network, train, validation, self._may_validate, parts, feeder, self.sharing, teacher, self.memory
+        )
 
     def training_parts(self) -> dict[str, Part]:
         """The parts that take part in training the open task."""
@@ -123,40 +125,17 @@ class Learner:
             yield part
 
     def begin_task(self, ctx: Context) -> None:
-        training = self.training_parts()
-        for name, part in zip(self.parts, self.seeded(self.parts, "begin_task"), strict=True):
-            if name in training:
-                part.begin_task(ctx)
-            elif overrides(part, "begin_task") and overrides(part, "end_task", "scores", "variants", "estimated_means"):
-                self._begin_without_a_say(name, part, ctx)
+        for part in self.seeded(self.training_parts(), "begin_task"):
+            part.begin_task(ctx)
         if late := self.network._late_parameters():
             raise RuntimeError(f"A part added {late[0]} too late to be trained and restored. Add it in attach.")
-
-    def _begin_without_a_say(self, name: str, part: Part, ctx: Context) -> None:
-        """The part's other hooks run after the first task, and may need what this one sets."""
-        weights, own = copy.deepcopy((self.network.state_dict(), part.state_dict()))
-        fault = f"{name} declares `first_task = False`, but its begin_task changes more than weights in that task"
-        with self.sharing.expecting_no_change(fault, self.network, ctx.notes):
-            try:
-                part.begin_task(ctx)
-            except Exception as error:
-                # It may count on a teacher or on old classes. Such a part does without this call.
-                self.failed_beginnings[name] = error
-                _restore(part, own, self._device)
-            _restore(self.network, weights, self._device, strict=False)
 
     def end_task(self, ctx: Context) -> None:
         self.sharing.is_on = False
         self.unfreeze_only(self.groups())
         self.network.eval()
-        for name, part in zip(self.parts, self.seeded(self.parts, "end_task"), strict=True):
-            try:
-                part.end_task(ctx)
-            except AttributeError as error:
-                if not (cause := self.failed_beginnings.get(name)):
-                    raise
-                problem = f"{name}'s begin_task failed in the first task ({cause}), so its end_task fails too: {error}"
-                raise RuntimeError(problem) from cause
+        for part in self.seeded(self.parts, "end_task"):
+            part.end_task(ctx)
 
     def scores(self, output: Output) -> Tensor:
         scores = output.logits
@@ -202,6 +181,9 @@ class Learner:
             return self._pretrained.hash
         return weights_hash(weights)
 
+    def stored_images(self) -> int:
+        return 0 if self.memory is None else len(self.memory.images)
+
     def stored_bytes(self) -> int:
         """What the method needs for the next task besides one backbone and the head."""
         kept = [*self.parts.values(), *filter(None, [self.memory]), *[self.network] * self._uses_teacher]
@@ -213,7 +195,7 @@ class Learner:
         return any(part.options.uses_teacher for part in self.parts.values())
 
 
-def _restore(module: nn.Module, state: State, device: torch.device, strict: bool = True) -> None:
+def _restore(module: nn.Module, state: State, device: torch.device) -> None:
     """Loads a state dict, whose tensors may have grown since the module was built."""
     for name, buffer in module.named_buffers():
         if name in state and state[name].shape != buffer.shape:
@@ -222,7 +204,7 @@ def _restore(module: nn.Module, state: State, device: torch.device, strict: bool
     for name, parameter in module.named_parameters() if isinstance(module, Part) else ():
         if name in state and state[name].shape != parameter.shape:
             parameter.data = torch.empty_like(state[name], device=device)
-    module.load_state_dict(state, strict)
+    module.load_state_dict(state)
 
 
 def _bytes_in(value: Any) -> int:

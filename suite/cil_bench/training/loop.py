@@ -49,7 +49,7 @@ class TaskTraining:
         for part in self.learner.seeded(self.parts, "phases"):
             phases = part.phases(self.ctx, phases)
         self.ctx.epochs = sum(phase.epochs for phase in phases)
-        if not len(self.ctx.validation) and any(phase.needs_validation for phase in phases):
+        if not len(self.ctx._validation) and any(phase.needs_validation for phase in phases):
             self.ctx.notes.append("Early stopping and plateaus were off, as there are no validation images.")
         return [phase for phase in phases if phase.epochs]
 
@@ -97,8 +97,8 @@ class TaskTraining:
         self._best, (self._phase, self._phase_start) = state["best"], state["phase"]
         self.losses, self.ctx.notes = state["losses"], state["notes"]
         self.ctx.epoch, self.ctx.epochs = len(self.losses), state["epochs"]
-        self.ctx._restarts = state.get("restarts", [])
-        self.learner.sharing.obstacles |= state.get("obstacles", {})
+        self.ctx._restarts = state["restarts"]
+        self.learner.sharing.obstacles |= state["obstacles"]
 
     def _epoch_leaves_more(self, phase: Phase) -> bool:
         """Runs an epoch, and says whether the phase goes on."""
@@ -107,7 +107,7 @@ class TaskTraining:
         ctx.epoch += 1
         for part in self.learner.seeded(self.parts, "end_epoch", ctx.epoch):
             part.end_epoch(ctx)
-        if phase.needs_validation and len(ctx.validation):
+        if phase.needs_validation and len(ctx._validation):
             self.losses[-1][VALIDATION] = self._validation_loss()
             stalled = epochs_since_best(self._validation_losses())
             if phase.patience and not stalled:
@@ -136,8 +136,8 @@ class TaskTraining:
         """The whole training loss, with the same random draws after every epoch."""
         ctx = self.ctx
         self.learner.seed(VALIDATION, ctx.task)
-        sums = [len(step.batch.labels) * sum(self._losses(step).values()) for step in ctx.steps(ctx.validation)]
-        return self._finite(VALIDATION, float(sum(sums)) / len(ctx.validation), ctx.epoch)
+        sums = [len(step.batch.labels) * sum(self._losses(step).values()) for step in ctx.steps(ctx._validation)]
+        return self._finite(VALIDATION, float(sum(sums)) / len(ctx._validation), ctx.epoch)
 
     def _train_epoch(self, phase: Phase) -> dict[str, float]:
         ctx, optimizer = self.ctx, self._optimizer

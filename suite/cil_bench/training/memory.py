@@ -14,10 +14,9 @@ from cil_bench.spec.trial import Framing
 class Memory(nn.Module):
     """Holds copies, so nothing leads from a stored image back to the rest of its class."""
 
-    def __init__(self, budget: MemoryBudget, image_size: int | Framing, crops_at_random: bool = False) -> None:
+    def __init__(self, budget: MemoryBudget, framing: Framing, crops_at_random: bool) -> None:
         super().__init__()
         self.budget = budget
-        framing = Framing(image_size, image_size) if isinstance(image_size, int) else image_size
         self._framing, self._uncropped = framing, crops_at_random
         self._hold(torch.empty(0, framing.size, framing.size, 3, dtype=torch.uint8), None, torch.empty(0).long(), {})
 
@@ -69,7 +68,7 @@ class Memory(nn.Module):
         return {"pixels": self._pixels, "shapes": self._shapes, "labels": labels, "remembered": remembered}
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
-        self._hold(state["pixels"], state.get("shapes"), state["labels"], state.get("remembered", {}))
+        self._hold(state["pixels"], state["shapes"], state["labels"], state["remembered"])
 
     def _hold(self, pixels: Tensor, shapes: Tensor | None, labels: Tensor, remembered: Mapping[str, Tensor]) -> None:
         stored = Stored.of(pixels.numpy()) if shapes is None else Stored(pixels.numpy(), shapes.numpy())

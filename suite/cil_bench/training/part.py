@@ -38,8 +38,7 @@ class Part(nn.Module):
     def begin_task(self, ctx: "Context") -> None:
         """Runs after the head has grown, and again if the task is resumed.
 
-        With `first_task = False` it runs in the first task only if the part also ends tasks or scores. There is no
-        teacher then, and what it does to the network's weights is undone.
+        With `first_task = False` it does not run in the first task, though `end_task` does.
         """
 
     def phases(self, ctx: "Context", plan: list[Phase]) -> list[Phase]:

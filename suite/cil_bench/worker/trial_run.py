@@ -199,6 +199,7 @@ class _TrialRun:
                 "train_seconds": seconds,
                 "parameters": learner.network.size(),
                 "stored_bytes": learner.stored_bytes(),
+                "stored_images": len(ctx.train) if self.trial.starts_over == "all" else learner.stored_images(),
                 "device": device_name(self.device),
                 "gpu_arithmetic": gpu_arithmetic() if self.device.type == "cuda" else "",
                 "code_version": self.workspace.code_version,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cil_bench.data.scenario import validation_count
+from cil_bench.data.scenario import hold_out, validation_count
 from cil_bench.data.sources.base import Source, Split, ValueRange
 from cil_bench.errors import InputError
 from cil_bench.identity import derive_seed, digest
@@ -51,6 +51,12 @@ class Sampled(Source):
         images, rows = self._source.load(name, split, value_range), set(self._kept(name, split))
         return (image for row, image in enumerate(images) if not rows or row in rows)
 
+    def narrow(self, name: str, rows: Sequence[int]) -> None:
+        """Keeps only these of the training images that the class has now."""
+        kept = self._kept(name, "train") or range(self._source.count(name, "train"))
+        if len(rows) < len(kept):
+            self._rows[name] = [kept[row] for row in rows]
+
     def _kept(self, name: str, split: Split) -> list[int]:
         """Empty if all are."""
         return self._rows.get(name, []) if split == "train" else []
@@ -71,6 +77,16 @@ def sampled(source: Source, dataset: Dataset, tasks: Sequence[Sequence[str]], se
     # The exponential profile of Cui et al. (2019). The margin keeps a whole number from being rounded down.
     counts = [int(most * dataset.imbalance ** (-rank / max(len(names) - 1, 1)) + 1e-9) for rank in range(len(names))]
     return Sampled(source, {name: max(count, 1) for name, count in zip(names, counts, strict=True)}, seed)
+
+
+def shots_alone(source: Source, dataset: Dataset, tasks: Sequence[Sequence[str]], seed: int) -> Source:
+    """A few-shot sample without the images that were drawn for validation, so all methods train on the same shots."""
+    alone = sampled(source.whole(), dataset, tasks, seed)
+    assert isinstance(alone, Sampled)
+    for name in itertools.chain(*tasks[dataset.full_first_task :]):
+        shots, _ = hold_out(alone.count(name, "train"), dataset.validation, seed, name)
+        alone.narrow(name, shots.tolist())
+    return alone
 
 
 def spares_images(source: Source, dataset: Dataset, tasks: Sequence[Sequence[str]]) -> bool:

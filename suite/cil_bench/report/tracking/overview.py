@@ -102,7 +102,7 @@ def _means(records: list[Record], line: dict[str, Any]) -> list[Point]:
             if not name.startswith("loss/"):
                 values[name, step].append(value)
     ended, last = int(1000 * max(record.steps[-1].finished_at for record in records)), len(records[0].steps)
-    # Older records lack some measures, and a mean of the other seeds would pass for that of all.
+    # A seed may lack a measure, and a mean of the other seeds would pass for that of all.
     shared = {at: of_seeds for at, of_seeds in values.items() if at[0] not in line or not pd.isna(line[at[0]])}
     means = [(name, fmean(of_seeds), ended, step) for (name, step), of_seeds in shared.items()]
     intervals = [f"{name}_ci95" for name in RANKABLE if not pd.isna(line[name] + line[f"{name}_ci95"])]

@@ -80,7 +80,7 @@ def candidate_run(candidate: Candidate, record: Record, parent: Run) -> Run:
 
 
 def parameters(trial: Trial) -> dict[str, str]:
-    params = trial.model_dump(exclude={"first_task_parts", "tasks", "head", "parts"})
+    params = trial.description(first_task_parts=True, tasks=True, head=True, parts=True)
     params |= {"head": trial.head.name, "parts": [part.name for part in trial.parts]}
     params |= {"task_sizes": [len(task) for task in trial.tasks]}
     options = {component.name: component.options for component in [trial.head, *trial.parts]}
@@ -93,7 +93,7 @@ def _searched(candidate: Candidate) -> str:
 
 def _run(identity: str, name: str, tags: dict[str, str], record: Record, prefix: str) -> Run:
     trial, steps = record.trial, record.steps
-    description = trial.model_dump(exclude={"first_task_parts"})
+    description = trial.description(first_task_parts=True)
     files = {"resolved-spec.yaml": yaml.safe_dump(description, sort_keys=False, allow_unicode=True)}
     tags = tags | {"key": trial.key, "error": record.failure.cause[:5000] if record.failure else ""}
     if steps:

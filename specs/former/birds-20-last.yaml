@@ -1,2 +1,0 @@
-extends: ../birds-41-60-our-learners.yaml
-name: birds-20-last

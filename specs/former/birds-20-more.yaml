@@ -1,1 +1,0 @@
-extends: ../birds-20-untuned-baselines.yaml

@@ -1,1 +1,0 @@
-extends: ../cifar-20-untuned-baselines.yaml

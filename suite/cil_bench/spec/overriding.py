@@ -1,0 +1,52 @@
+"""What a spec takes back from the one that it extends, beyond the keys that it states itself.
+
+Mappings merge key by key. But some keys only make sense together, such as an optimiser and its rate, and a value that
+is stated later must not lose to a more specific, earlier one. `--set` and a matrix follow the same rules.
+"""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+from cil_bench.spec.optimizers import without_outdated_keys
+from cil_bench.spec.values import BUDGET_KEYS, Values
+
+
+def superseded(base: Values, later: Mapping[str, Any]) -> Values:
+    """`base` without the values that must not outlive those in `later`. Neither has been checked yet."""
+    base = copy.deepcopy(base)
+    if "name" in _section(later, "dataset"):
+        base.pop("datasets", None)
+    if "memory" in later:
+        _drop_budgets(base)
+    later_train = _section(later, "train")
+    if _section(base, "train"):
+        base["train"] = without_outdated_keys(base["train"], later_train)
+    for of_recipe in _section(base, "per_recipe").values():
+        if train := _section(of_recipe, "train"):
+            of_recipe["train"] = without_outdated_keys(train, later_train)
+        for name in ("train", "options"):
+            _drop_stated(_section(of_recipe, name), _section(later, name))
+    return base
+
+
+def _section(values: Any, name: str) -> Values:
+    """The mapping under `name`. Anything else counts as empty here, and is refused when the spec is checked."""
+    section = values.get(name) if isinstance(values, Mapping) else None
+    return section if isinstance(section, dict) else {}
+
+
+def _drop_budgets(base: Values) -> None:
+    base.pop("memory", None)
+    options = _section(base, "options")
+    for part in options:
+        for key in BUDGET_KEYS:
+            _section(options, part).pop(key, None)
+
+
+def _drop_stated(values: Values, later: Values) -> None:
+    for key, value in later.items():
+        if isinstance(value, dict):
+            _drop_stated(_section(values, key), value)
+        else:
+            values.pop(key, None)

@@ -1,0 +1,203 @@
+"""A `resolved-spec.yaml` of format 3, with the defaults that it relied on written out."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from cil_bench.errors import InputError
+from cil_bench.spec.checking import plain_name
+from cil_bench.spec.document import Document, merge
+from cil_bench.spec.matrix import matrix_variants
+from cil_bench.spec.optimizers import family_of
+from cil_bench.spec.values import Values
+from cil_bench.store.migrations.format_3 import FORMER_DEFAULTS, shipped
+
+_IMAGE_SIZES = {"cifar10": 32, "cifar100": 32, "digits": 16, "scattered_digits": 16, "tiny_imagenet": 64}
+_OTHER_IMAGE_SIZE = 224
+_VARIES = object()
+
+
+def migrated(document: Document, first_line: str) -> Document:
+    """`first_line` tells the values of the old file from those that were laid over it."""
+    written_out = replace(document, values=copy.deepcopy(document.values))
+    try:
+        _write_out_defaults(written_out)
+    except (AttributeError, KeyError, TypeError, IndexError, InputError):
+        # The file has been edited, or cannot be read here. Checking it will name the fault.
+        return document
+    # Options for a part that no method had were ignored. As inherited ones they still are.
+    origins = dict(document.origins)
+    for key, origin in document.origins.items():
+        if key[:1] == ("options",) and origin.first_line == first_line:
+            origins[key] = replace(origin, depth=origin.depth + 1)
+    protocol = document.protocol and migrated(document.protocol, first_line)
+    return Document(written_out.values, origins, protocol)
+
+
+def _write_out_defaults(document: Document) -> None:
+    values = document.values
+    _drop_solver(values)
+    settings = [variant.values for _, variant in matrix_variants(document.expanded())]
+    for dataset in _datasets(values):
+        dataset.setdefault("hold_out", True)
+    _write_out_image_sizes(values)
+    resources = values.get("resources", {})
+    if isinstance(resources.get("gpus"), int | float):
+        # A trial never used more than one.
+        resources["gpus"] = min(resources["gpus"], 1)
+    for entries, in_settings in _lists_of_methods(values, settings):
+        searching = _searching(entries, in_settings)
+        for index, entry in enumerate(entries):
+            implied = [_implied(setting["methods"][index], setting) for setting in in_settings]
+            # What the entry states itself wins, and a value that differs between the settings cannot go into it.
+            entry.update(merge(_common(implied), entry))
+            if index in searching and not isinstance(entry.get("search"), dict):
+                entry["search"] = _default_space(entry) or True
+
+
+def _drop_solver(values: Values) -> None:
+    """`feature_translation` had two solvers, and now has the better one alone."""
+    for by_part in [values.get("options", {}), *(entry.get("parts", {}) for entry in values["methods"])]:
+        by_part.get("feature_translation", {}).pop("solver", None)
+
+
+def _datasets(values: Values) -> list[Values]:
+    """The mappings that say which data set a setting has: the spec's, and any that its matrix puts in its place."""
+    of_matrix = values.get("matrix", {}).get("dataset", [])
+    of_matrix[:] = [{"name": value} if isinstance(value, str) else value for value in of_matrix]
+    return [values.setdefault("dataset", {}), *of_matrix]
+
+
+def _write_out_image_sizes(values: Values) -> None:
+    shared = values["dataset"]
+    names_in_matrix = values.get("matrix", {}).get("dataset.name")
+    listed = [] if "image_size" in shared else values.get("datasets", [])
+    for dataset in [*listed, *_datasets(values)]:
+        named = [{"name": name} for name in names_in_matrix] if names_in_matrix else [dataset]
+        sizes = {_image_size(one) for one in named if "name" in one}
+        if len(sizes) == 1 and not (listed and dataset is shared):
+            dataset.setdefault("image_size", sizes.pop())
+    searched = (values.get("search") or {}).get("dataset", {})
+    if "name" in searched and "image_size" not in searched and shared.get("image_size") == _image_size(shared):
+        searched["image_size"] = _image_size(searched)
+
+
+def _image_size(dataset: Values) -> int:
+    if dataset.get("of"):
+        return max(map(_image_size, dataset["of"]))
+    return _IMAGE_SIZES.get(plain_name(dataset.get("name", "")), _OTHER_IMAGE_SIZE)
+
+
+def _lists_of_methods(values: Values, settings: list[Values]) -> Iterator[tuple[list[Values], list[Values]]]:
+    """Each list of methods as it is written, with the settings that use it."""
+    if "methods" not in values.get("matrix", {}):
+        yield values["methods"], settings
+        return
+    for entries in values["matrix"]["methods"]:
+        entries[:] = [{"use": entry} if isinstance(entry, str) else entry for entry in entries]
+        yield entries, [setting for setting in settings if setting["methods"] == entries]
+
+
+def _searching(entries: list[Values], settings: list[Values]) -> list[int]:
+    """The entries that search: those that ask to, or else all that do not refuse, if every setting has a search."""
+    asking = [index for index, entry in enumerate(entries) if entry.get("search") not in (None, False)]
+    if asking or not all("search" in setting for setting in settings):
+        return asking
+    return [index for index, entry in enumerate(entries) if entry.get("search") is None]
+
+
+def _implied(entry: Values, setting: Values) -> Values:
+    """What the entry had in this setting without anyone stating it, where it would get something else today."""
+    recipes = _recipes(entry)
+    implied = {
+        "backbone": _implied_backbone(setting.get("backbone", {}) | entry.get("backbone", {}), entry),
+        # A plug-in's recipe may have settings of its own, which only its file knows.
+        "train": _implied_training(entry, setting, recipes) if recipes else {},
+    }
+    head, parts = _components(entry, recipes)
+    for name in [head, *parts]:
+        options = _implied_options(name, setting, recipes)
+        implied = merge(implied, {"head": options} if name == head else {"parts": {name: options} if options else {}})
+    return {section: values for section, values in implied.items() if values}
+
+
+def _implied_backbone(stated: Values, entry: Values) -> Values:
+    implied: Values = {"name": "resnet32", "pool": "mean"}
+    search = entry.get("search")
+    searches_weights = isinstance(search, dict) and search.keys() & {"backbone.name", "backbone.weights"}
+    if "." not in stated.get("name", "") and "weights" not in stated and not searches_weights:
+        implied["pretrained"] = False
+    return {key: value for key, value in implied.items() if key not in stated}
+
+
+def _implied_training(entry: Values, setting: Values, recipes: list[Values]) -> Values:
+    stated = merge(setting.get("train", {}), entry.get("train", {}))
+    had: Values = {"epochs": 10, "optimizer": "adam", "lr": 1e-3}
+    for layer in [*(recipe.get("train", {}) for recipe in recipes), stated]:
+        had |= {key: layer[key] for key in had if key in layer}
+    implied = {key: value for key, value in had.items() if key not in stated}
+    if len(recipes) < len(_recipe_names(entry)):
+        return {key: value for key, value in implied.items() if key == "epochs"}
+    if "optimizer" in stated:
+        # The rate stayed when the optimiser changed, whichever of them was stated later.
+        implied["lr"] = had["lr"]
+    first_task = stated.get("first_task", {})
+    if family_of(first_task.get("optimizer", had["optimizer"])) != family_of(had["optimizer"]):
+        implied["first_task"] = {"lr": first_task.get("lr", had["lr"])}
+    return implied
+
+
+def _implied_options(name: str, setting: Values, recipes: list[Values]) -> Values:
+    had = dict(FORMER_DEFAULTS.get(name, {}))
+    for recipe in recipes:
+        is_its_head = recipe.get("head", {}).get("name") == name
+        own = recipe["head"] if is_its_head else recipe.get("parts", {}).get(name, {})
+        had |= {key: own[key] for key in had if key in own}
+    stated = {plain_name(typed): options for typed, options in setting.get("options", {}).items()}
+    return {key: value for key, value in had.items() if key not in stated.get(name, {})}
+
+
+def _default_space(entry: Values) -> Values:
+    """The recipes' own ranges, whose rates did not depend on the optimiser. Empty if a recipe is a plug-in's."""
+    recipes = _recipes(entry)
+    if len(recipes) < len(_recipe_names(entry)):
+        return {}
+    head, parts = _components(entry, recipes)
+    sections = {"train", "backbone", head, *parts}
+    ranges = {key: domain for recipe in recipes for key, domain in recipe.get("search", {}).items()}
+    return {key: domain for key, domain in ranges.items() if key.partition(".")[0] in sections}
+
+
+def _components(entry: Values, recipes: list[Values]) -> tuple[str, list[str]]:
+    """The names of the entry's head and parts."""
+    of_recipes = [recipe["head"]["name"] for recipe in recipes if recipe.get("head")]
+    head = plain_name(entry.get("head", {}).get("name") or [*of_recipes, "linear"][0])
+    of_head = shipped()["heads"].get(head, {"parts": [], "has_prototypes": False})
+    parts = [*of_head["parts"], *(name for recipe in recipes for name in recipe.get("parts", {}))]
+    if of_head["has_prototypes"]:
+        for change in filter(None, (recipe.get("on_prototypes") for recipe in recipes)):
+            parts = [name for name in [*parts, *change["parts"]] if name not in change["without"]]
+    parts += map(plain_name, entry.get("parts", {}))
+    dropped = {plain_name(name) for name in entry.get("without", [])}
+    return head, [name for name in dict.fromkeys(parts) if name not in dropped]
+
+
+def _recipe_names(entry: Values) -> list[str]:
+    return [plain_name(name) for name in ([entry["use"]] if isinstance(entry["use"], str) else entry["use"])]
+
+
+def _recipes(entry: Values) -> list[Values]:
+    return [shipped()["recipes"][name] for name in _recipe_names(entry) if name in shipped()["recipes"]]
+
+
+def _common(mappings: list[Any]) -> Values:
+    """The values on which all these nested mappings agree."""
+    common = {}
+    for key, first in mappings[0].items():
+        others = [mapping.get(key, _VARIES) for mapping in mappings]
+        if all(isinstance(other, dict) for other in others):
+            common[key] = _common(others)
+        elif all(other == first for other in others):
+            common[key] = first
+    return {key: value for key, value in common.items() if value != {}}
