@@ -1,21 +1,93 @@
+import math
+from types import SimpleNamespace
+
 import pytest
 import torch
 
+from cil_bench.plugin import MemoryBudget
 from cil_methods.rebalancing.bic import held_out
+from cil_methods.reservoir.options import AsymmetricReplayOptions
 from cil_methods.reservoir.replay import logit_error
-from cil_methods.reservoir.sampling import admitted
+from cil_methods.reservoir.reservoir import Reservoir
+from support import recipes  # noqa: F401 (it registers vit_micro)
 from support.learners import learn_task, new_learner, outputs
 
 
-def test_every_image_shown_is_equally_likely_to_be_kept():
-    kept, repeats = torch.zeros(20), 1500
-    for _ in range(repeats):
-        places = {}
-        for shown in range(0, 20, 4):
-            places |= {place: shown + image for place, image in admitted(4, shown, len(places), 5).items()}
-        kept[list(places.values())] += 1
-    # Four standard errors.
-    assert (kept / repeats).tolist() == pytest.approx([5 / 20] * 20, abs=0.045)
+class Rows(list):
+    """Stands in for `Images`. Each image is its number in the stream."""
+
+    def __add__(self, other):
+        return Rows([*self, *other])
+
+    def subset(self, rows):
+        return Rows(self[row] for row in rows.tolist())
+
+
+class Sampled(Reservoir):
+    """Keeps with each place the pass over the task in which it was last taken."""
+
+    def __init__(self):
+        super().__init__(AsymmetricReplayOptions())
+        self.passes = {}
+
+    def stored(self, step, places, images):
+        self.passes |= dict(zip(places.tolist(), step.passes[images].tolist(), strict=True))
+
+
+def simulate(budget, tasks):
+    """The part, and its memory after each task. A task is (classes, images, passes), in batches of 5."""
+    memory = SimpleNamespace(budget=budget, images=Rows())
+    memory.capacity = lambda classes: budget.images * (classes if budget.per_class else 1)
+    memory.replace = lambda images, _: setattr(memory, "images", images)
+    part, kept = Sampled(), []
+    classes = first = 0
+    for new_classes, images, passes in tasks:
+        classes += new_classes
+        train = Rows(range(first, first + images))
+        first += images
+        ctx = SimpleNamespace(memory=memory, train=train, classes=range(classes), phase=SimpleNamespace(data=train))
+        part.begin_task(ctx)
+        # In order, which is the worst case for a sampler that prefers early or late images.
+        for showings in torch.arange(images * passes).split(5):
+            batch = SimpleNamespace(rows=showings % images)
+            part.after_step(SimpleNamespace(ctx=ctx, batch=batch, passes=showings // images))
+        part.end_task(ctx)
+        assert len(memory.images) <= memory.capacity(classes)
+        kept.append(memory.images)
+    return part, kept
+
+
+@pytest.mark.parametrize(
+    ("budget", "tasks", "probabilities"),
+    [
+        (MemoryBudget(5, per_class=False), [(2, 12, 1), (1, 3, 1), (1, 5, 1)], [5 / 12, 5 / 15, 5 / 20]),
+        # Equal classes in unequal tasks, of which the first is the longest.
+        (MemoryBudget(2, per_class=True), [(3, 15, 3), (1, 5, 1), (2, 10, 2)], [2 / 5] * 3),
+        # Larger classes push old images out, and smaller ones cannot bring them back.
+        (MemoryBudget(2, per_class=True), [(2, 3, 2), (1, 11, 1), (2, 4, 1), (1, 13, 1)], [1, 6 / 14, 6 / 14, 12 / 31]),
+    ],
+)
+def test_every_image_shown_is_equally_likely_to_be_kept(budget, tasks, probabilities):
+    torch.manual_seed(0)
+    repeats = 1000
+    runs = [simulate(budget, tasks)[1] for _ in range(repeats)]
+    task_of = torch.repeat_interleave(torch.tensor([images for _, images, _ in tasks]))
+    for step, probability in enumerate(probabilities):
+        images = int((task_of <= step).sum())
+        assert all(abs(len(set(run[step])) - probability * images) < 1 for run in runs)
+        shares = torch.tensor([image for run in runs for image in run[step]]).bincount(minlength=images) / repeats
+        error = math.sqrt(probability * (1 - probability) / repeats)
+        assert shares.tolist() == pytest.approx([probability] * images, abs=4 * error)
+        for task in range(step + 1):
+            of_task = shares[task_of[:images] == task]
+            assert of_task.mean().item() == pytest.approx(probability, abs=4 * error / math.sqrt(len(of_task)))
+
+
+def test_a_growing_memory_keeps_what_any_showing_of_an_image_gave_alike():
+    torch.manual_seed(0)
+    part, _ = simulate(MemoryBudget(1200, per_class=True), [(1, 1202, 4)])
+    shares = torch.tensor(list(part.passes.values())).bincount() / 1200
+    assert shares.tolist() == pytest.approx([1 / 4] * 4, abs=4 * math.sqrt(3 / 16 / 1200))
 
 
 def test_logits_of_classes_that_came_later_do_not_count():

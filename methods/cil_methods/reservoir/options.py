@@ -7,6 +7,7 @@ from cil_methods.rehearsal.options import MemoryOptions
 
 
 class ReservoirOptions(MemoryOptions, UprightOptions):
+    version = 2
     first_task_loss = False
 
     batch_size: Annotated[int, Field(ge=2)] | None = None  # by default the training batch's, as in Mammoth

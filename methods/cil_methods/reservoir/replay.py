@@ -7,7 +7,7 @@ from torch.nn import functional
 from cil_bench.api import Context, Phase, TrainingStep
 from cil_methods.heads.reserved import all_logits
 from cil_methods.reservoir.options import DarkReplayOptions
-from cil_methods.reservoir.sampling import Reservoir
+from cil_methods.reservoir.reservoir import Reservoir
 
 
 def logit_error(logits: Tensor, stored: Tensor) -> Tensor:
@@ -40,6 +40,10 @@ class DarkReplay(Reservoir):
             "dark_logits": self.options.logit_weight * error,
             "replay": self.options.label_weight * _cross_entropy(labelled),
         }
+
+    def keep_only(self, places: Tensor) -> None:
+        super().keep_only(places)
+        self.logits = self.logits[places.to(self.logits.device)]
 
     def stored(self, step: TrainingStep, places: Tensor, images: Tensor) -> None:
         self._widen(step)

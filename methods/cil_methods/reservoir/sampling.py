@@ -1,61 +1,65 @@
-"""Reservoir sampling (Vitter, 1985): every image that training has shown is equally likely to be kept."""
+"""Chooses which images a reservoir keeps, so that every image shown is equally likely to be among them."""
 
-from typing import Any
+import math
+from dataclasses import dataclass
 
 import torch
-from torch import Tensor
-
-from cil_bench.api import Context, Part, TrainingStep
-from cil_methods.reservoir.options import ReservoirOptions
 
 
 def admitted(count: int, shown: int, filled: int, capacity: int) -> dict[int, int]:
-    """For each place that changes, which of the next `count` images takes it."""
+    """For each place that changes, which of the next `count` images takes it (Vitter, 1985)."""
     drawn = (torch.rand(count, dtype=torch.float64) * torch.arange(shown + 1, shown + count + 1)).long().tolist()
     places = [filled + image if filled + image < capacity else drawn[image] for image in range(count)]
     return {place: image for image, place in enumerate(places) if place < capacity}
 
 
-class Reservoir(Part):
-    """During a task it holds rows of the stored and the task's images. Those are copied once, when the task ends."""
+@dataclass(frozen=True)
+class Allotment:
+    """How a memory that grows with the classes is divided between the earlier tasks and the present one.
 
-    options: ReservoirOptions
+    An ordinary reservoir would give all new room to the newest task, because what it has dropped cannot come back. Here
+    each task gets the places that keep its images as likely to be stored as all earlier ones. Images count once,
+    however many epochs show them, so a long first task does not leave the later ones without places.
+    """
 
-    def __init__(self, options: ReservoirOptions) -> None:
-        super().__init__(options)
-        self._rows: list[int] = []
-        self._shown = 0
+    phase: float
+    """Where counts are rounded. It is drawn once, so that their rounding errors do not add up over the tasks."""
+    probability: float = 1.0
+    """Of being stored, for any image so far. It can only fall."""
+    all_images: int = 0
+    task_images: int = 0
+    old_places: int = 0
+    new_places: int = 0
 
-    def begin_task(self, ctx: Context) -> None:
-        self._images = ctx.memory.images + ctx.train
+    @classmethod
+    def empty(cls) -> "Allotment":
+        return cls(phase=_uniform())
 
-    def replayed(self, step: TrainingStep) -> tuple[Tensor, TrainingStep]:
-        """Random places, and an augmented batch of their images."""
-        places = torch.randperm(len(self._rows))[: self.options.batch_size or step.ctx.batch_size]
-        return places, step.ctx.augmented(self._images, torch.tensor([self._rows[place] for place in places.tolist()]))
+    def following(self, stored: int, task_images: int, capacity: int) -> "Allotment":
+        """The next task's allotment, where the memory holds `stored` images and may now hold `capacity`."""
+        all_images = self.all_images + task_images
+        probability = min(self.probability, capacity / all_images)
+        places = min(capacity, math.floor(probability * all_images + self.phase))
+        old_places = min(stored, math.floor(stored * probability / self.probability + _uniform()))
+        return Allotment(self.phase, probability, all_images, task_images, old_places, max(0, places - old_places))
 
-    def after_step(self, step: TrainingStep) -> None:
-        ctx, rows = step.ctx, step.batch.rows
-        if rows is None or ctx.phase is None or ctx.phase.data is not ctx.train:
-            raise RuntimeError(f"{self.options.name} stores the task's own images, and another part has changed them.")
-        taken = admitted(len(rows), self._shown, len(self._rows), ctx.memory.capacity(ctx.classes.stop))
-        self._shown += len(rows)
-        in_images = (rows + len(ctx.memory.images)).tolist()
-        for place, image in taken.items():
-            self._rows[place : place + 1] = [in_images[image]]
-        if taken:
-            self.stored(step, torch.tensor(list(taken)), torch.tensor(list(taken.values())))
+    def admitted(self, batch: list[int], shown: int, stored: list[int]) -> dict[int, int]:
+        """For each place that changes, which of the `batch`'s rows takes it, after `shown` showings in this task.
 
-    def stored(self, step: TrainingStep, places: Tensor, images: Tensor) -> None:
-        """These of the batch's images have taken these places."""
+        The task's first pass is an ordinary reservoir on its own places. In pass k, a stored image takes its own place
+        again with probability 1/k, so what is kept with it comes from any of its showings alike.
+        """
+        own = stored[self.old_places :]
+        unseen = min(len(batch), max(0, self.task_images - shown))
+        taken = admitted(unseen, shown, len(own), self.new_places)
+        holders = dict(enumerate(own)) | {place: batch[image] for place, image in taken.items()}
+        place_of = {row: place for place, row in holders.items()}
+        for image in range(unseen, len(batch)):
+            passes = (shown + image) // self.task_images + 1
+            if batch[image] in place_of and _uniform() < 1 / passes:
+                taken[place_of[batch[image]]] = image
+        return {self.old_places + place: image for place, image in taken.items()}
 
-    def end_task(self, ctx: Context) -> None:
-        ctx.memory.replace(self._images.subset(torch.tensor(self._rows, dtype=torch.long)), ctx.classes.stop)
-        self._rows = list(range(len(self._rows)))
-        del self._images
 
-    def get_extra_state(self) -> dict[str, Any]:
-        return {"rows": list(self._rows), "shown": self._shown}
-
-    def set_extra_state(self, state: dict[str, Any]) -> None:
-        self._rows, self._shown = list(state["rows"]), state["shown"]
+def _uniform() -> float:
+    return float(torch.rand((), dtype=torch.float64))
