@@ -16,10 +16,9 @@ train:
   weight_decay: 2e-4
   schedule: step
   augment: {crop_padding: 4, brightness: 0.247}
-options:
-  random_ridge: {width: 10000}
+memory: {per_class: 20}
 methods:
-  - {use: pass, parts: {gaussian_replay: {spread: first_task}}}  # its authors' one radius
+  - pass
   - sdc
   - feature_drift
   - semantic_drift

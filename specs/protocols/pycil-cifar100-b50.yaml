@@ -2,5 +2,4 @@
 extends: pycil-cifar100.yaml
 name: pycil-cifar100-b50
 scenario: {first_task: 50, tasks: 6}
-options:
-  rehearsal: {total: null, per_class: 20}
+memory: {per_class: 20}

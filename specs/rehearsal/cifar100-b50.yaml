@@ -2,8 +2,7 @@
 extends: cifar100.yaml
 name: rehearsal-cifar100-b50
 scenario: {first_task: 50, tasks: 6}
-options:
-  rehearsal: {total: null, per_class: 20}
+memory: {per_class: 20}
 published:
   figures:
     - {method: podnet, metric: avg_inc_acc, value: 0.6448, tolerance: 0.02, source: "Douillard et al., ECCV 2020", note: "The paper predicts by the stored images' means"}

@@ -2,9 +2,6 @@
 extends: ../protocols/mammoth-cifar100.yaml
 name: reservoir-cifar100
 train: {lr: 0.03, step_factor: 0.2}
-options:
-  dark_replay: {total: 500}
-  asymmetric_replay: {total: 500}
 methods:
   - {use: derpp, head: {name: reserved, outputs: 100}}
   - er_ace

@@ -32,7 +32,7 @@ CASES = {
     "der": on_convolutions(parts=MEMORY),
     "wa": on_convolutions(parts=MEMORY),
     "bic": on_convolutions(parts=MEMORY | {"bias_correction": {"epochs": 2, "lr": 0.05, "double_softmax": True}}),
-    "podnet": on_convolutions(parts=MEMORY | {"balanced_phase": {"share": 1}}),
+    "podnet": on_convolutions(parts=MEMORY | {"balanced_phase": {"share": 1}, "pooled_distillation": {"weight": 5}}),
     "foster": on_convolutions(parts=MEMORY),
     "derpp": on_convolutions(STREAM, head={"name": "reserved", "outputs": 9}, parts={"dark_replay": {"total": 14}}),
     "er_ace": on_convolutions(STREAM, parts={"asymmetric_replay": {"total": 14}}),

@@ -3,7 +3,7 @@ from typing import Literal
 
 from pydantic import PositiveFloat
 
-from cil_bench.plugin import PartOptions, added
+from cil_bench.plugin import PartOptions
 from cil_methods.frozen.options import NoTrainingOptions
 from cil_methods.heads.options import CLASS_WEIGHTS
 
@@ -13,14 +13,12 @@ class CrossEntropyOptions(PartOptions):
 
     name = "cross_entropy"
     implementation = "cil_methods.classification.cross_entropy:CrossEntropy"
+    version = 2
     later_options = frozenset({"classes"})
 
     # FACIL's choice without stored images: old classes are then not pushed down by every batch.
     classes: Literal["task", "seen"] = "task"
     temperature: PositiveFloat = 1.0
-
-    def version_on(self, tasks: Sequence[Sequence[int]]) -> int:
-        return self.version + self._widens(tasks)
 
     def caution(self, tasks: Sequence[Sequence[int]], parts: Mapping[str, PartOptions]) -> str | None:
         if not self._widens(tasks) or NoTrainingOptions.name in parts or any(p.starts_over for p in parts.values()):
@@ -40,7 +38,7 @@ class RotationsOptions(PartOptions):
     needs = (CLASS_WEIGHTS,)
 
     per_image: Literal[1, 4] = 4
-    later_tasks: bool = added(True)
+    later_tasks: bool = True
 
 
 class UprightOptions(PartOptions):

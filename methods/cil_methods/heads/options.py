@@ -3,7 +3,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from cil_bench.plugin import PROTOTYPES, HeadOptions, PartOptions, added
+from cil_bench.plugin import PROTOTYPES, HeadOptions, PartOptions
 from cil_methods.frozen.options import SCORER
 
 CLASS_WEIGHTS = "a classifier of embeddings"
@@ -27,7 +27,7 @@ class LinearOptions(HeadOptions):
     provides = (CLASS_WEIGHTS, LINEAR_LOGITS)
     parts = ("cross_entropy",)
 
-    bias: bool = added(True)
+    bias: bool = True
 
 
 class BottleneckOptions(LinearOptions):
@@ -68,7 +68,7 @@ class CosineOptions(HeadOptions):
     parts: ClassVar[tuple[str, ...]] = ("cross_entropy",)
 
     initial_scale: PositiveFloat = 10.0
-    scale: Literal["learned", "per_task", "fixed"] = added("learned")
+    scale: Literal["learned", "per_task", "fixed"] = "learned"
 
 
 class ProxiesOptions(CosineOptions):

@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from cil_bench.plugin import PROTOTYPES, PartOptions, added
+from cil_bench.plugin import PROTOTYPES, PartOptions
 from cil_methods.heads.options import MATCHED_PATCHES, Share
 
 
@@ -40,7 +40,7 @@ class WarmUpOptions(PartOptions):
     share: Annotated[float, Field(ge=0, lt=1)] = 0.25
     epochs: NonNegativeInt | None = None  # instead of the share
     # As in ICICLE's code: weight decay applies, and the backbone's batch norm goes on adapting.
-    holds_only_weights: bool = added(False)
+    holds_only_weights: bool = False
 
 
 class PrototypeInitialisationOptions(PartOptions):
@@ -73,7 +73,7 @@ class ProjectionOptions(PartOptions):
     every: PositiveInt = 10  # ICICLE's paper, for four tasks
     at_end: bool = True
     # As in ICICLE's code: a task cannot end on weights from before its last projection.
-    restarts_validation: bool = added(False)
+    restarts_validation: bool = False
 
 
 class LastLayerOptions(PartOptions):

@@ -1,3 +1,4 @@
+extends: schedules/adagauss.yaml
 summary: Predicts by the classes' Gaussians, whose means and covariances it carries along as the backbone changes.
 citation: Rypeść et al., Task-recency bias strikes back - Adapting covariances in Exemplar-Free Class Incremental Learning, NeurIPS 2024
 stores: each class's mean and covariance, and a teacher

@@ -4,4 +4,5 @@ citation: Toldo and Ozay, Bring Evanescent Representations to Life in Lifelong C
 stores: class means and radii, drift models and a teacher
 reconstruction: true
 parts:
+  gaussian_replay: {spread: per_class}
   learned_drift: {}

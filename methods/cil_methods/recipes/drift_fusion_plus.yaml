@@ -1,3 +1,4 @@
+extends: schedules/adagauss.yaml
 summary: AdaGauss's training, with the Gaussians carried by drift fusion's models in closed form and scaled to one volume.
 stores: each class's mean and covariance, and a teacher
 ours: true

@@ -12,5 +12,16 @@ parts:
   matrix_drift: {stage_epochs: 1000000}  # once, after the task
   head_rebalancing: {}
 train: {weight_decay: 2e-4, lr_scale: {old_classes: 0}}
+# From simomagi/elastic_feature_consolidation, for CIFAR-100.
+paper_schedule: &from_scratch
+  epochs: 100
+  optimizer: adam
+  lr: 1e-3
+  batch_size: 64
+  schedule: constant
+  first_task: {milestones: [45, 90]}
+  repeat_to_steps: 7900
+# The authors have none. They slow the backbone as much in their later tasks on ImageNet.
+pretrained_schedule: {<<: *from_scratch, lr_scale: {backbone: 0.1}}
 search:
   feature_matrix_penalty.weight: {loguniform: [1, 100]}

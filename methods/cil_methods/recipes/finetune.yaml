@@ -1,4 +1,6 @@
+extends: schedules/pycil.yaml
 summary: Trains on each task in turn, with nothing against forgetting.
 stores: nothing
+paper_schedule: {epochs: 80, milestones: [40, 70]}  # PyCIL's
 search:
   train.lr: {loguniform: [1e-4, 1e-2]}

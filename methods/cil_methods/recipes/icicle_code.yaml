@@ -16,3 +16,4 @@ train:
   decay_scale: {new_classes: 0, old_classes: 0}
   schedule: plateau
   step_factor: 0.33333333
+paper_schedule: {epochs: 21, batch_size: 80, repeat_to_steps: 10650}  # from the README of gmum/ICICLE

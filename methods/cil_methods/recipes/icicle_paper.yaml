@@ -14,3 +14,5 @@ train:
   step_epochs: 5
   step_factor: 0.5
   patience: 12
+# The paper's, for CUB-200 in 4 tasks. The repeats and the angles stand for its 30 augmented copies of each image.
+paper_schedule: {epochs: 26, batch_size: 75, repeat_to_steps: 14040, augment: {rotation: 15, shear: 10}}

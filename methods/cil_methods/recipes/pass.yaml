@@ -6,8 +6,19 @@ parts:
   cross_entropy: {classes: seen, temperature: 0.1}
   rotations: {}
   feature_distillation: {}
-  gaussian_replay: {}
+  gaussian_replay: {spread: first_task}
 train: {weight_decay: 2e-4}
+# From Impression2805/CVPR21_PASS, for CIFAR-100.
+paper_schedule: &from_scratch
+  epochs: 101
+  optimizer: adam
+  lr: 1e-3
+  batch_size: 64
+  schedule: step
+  step_epochs: 45
+  repeat_to_steps: 4040
+# The authors have none. Their losses are scaled for Adam, so we keep it and slow the backbone.
+pretrained_schedule: {<<: *from_scratch, lr_scale: {backbone: 0.1}}
 search:
   feature_distillation.weight: {loguniform: [0.1, 30]}
 # A prototype head reads patches, so it cannot be shown an embedding. This form is ours, and not the paper's.

@@ -1,7 +1,9 @@
+extends: schedules/pycil.yaml
 summary: Fine-tunes on each task together with stored images of the old classes.
 stores: images
 parts:
   cross_entropy: {classes: seen}
   rehearsal: {}
+paper_schedule: {epochs: 70, milestones: [30, 50]}  # PyCIL's
 search:
   train.lr: {loguniform: [1e-4, 1e-2]}

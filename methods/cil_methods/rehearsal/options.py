@@ -89,8 +89,8 @@ class BalancedPhaseOptions(PartOptions):
     order = -1
     first_task = False
 
-    share: PositiveFloat = 0.44  # FACIL adds 40 epochs to 90
-    lr_factor: PositiveFloat = 0.1  # FACIL
+    share: PositiveFloat = 0.75  # EEIL's code adds 30 epochs to 40
+    lr_factor: PositiveFloat = 0.1  # EEIL's code
 
 
 class CosineDistillationOptions(PartOptions):
@@ -145,8 +145,8 @@ class PooledDistillationOptions(PartOptions):
     first_task_loss = False
     later_options = frozenset({"weight", "flat_weight"})
 
-    weight: NonNegativeFloat = 5.0  # PyCIL
-    flat_weight: NonNegativeFloat = 1.0  # PyCIL
+    weight: NonNegativeFloat = 3.0  # PODNet's code, for CIFAR-100
+    flat_weight: NonNegativeFloat = 1.0  # PODNet's code
     stages: list[str] = Field(["layer?"], min_length=1)
 
     def layers(self) -> list[str]:
