@@ -1,5 +1,11 @@
 # PILOT's CIFAR-100 in 10 tasks. Each method gets the values of its file in PILOT's exps/.
 # A method that is not under `per_recipe` gets `train`, which is the schedule of PILOT's fine-tuning and iCaRL.
+# These keep their own computation, where PILOT's differs:
+#   icarl         PILOT distils a softmax: {use: icarl, without: [sigmoid_distillation], parts: {logit_distillation: {}}}
+#   der           PILOT leaves the weights unaligned: {use: der, without: [weight_alignment]}
+#   foster        PILOT always stores 20 images a class: {use: foster, memory: {per_class: 20}}
+#   coda_prompt   PILOT leaves its classes unshuffled, and on CIFAR-100 its test images uncropped.
+#   fecam         PILOT first trains adapters, and shrinks by another rule.
 name: pilot-cifar100
 dataset: {name: cifar100, image_size: 224, resize: 256, interpolation: bicubic, validation: 0}
 scenario: {tasks: 10, order: seed}
@@ -26,7 +32,7 @@ per_recipe:
     options: {boosting: {compression_share: 1}}
   l2p:
     train:
-      <<: &adam {optimizer: adam, weight_decay: 0, first_task: null}
+      <<: &adam {optimizer: adam, weight_decay: 0, first_task: {weight_decay: 0}}
       epochs: 5
       lr: 1.875e-3
       batch_size: 16
@@ -37,7 +43,7 @@ per_recipe:
   coda_prompt:
     train: {<<: *adam, lr: 1e-3, schedule: quarter_cosine, augment: {resized_crop: {scale: [0.08, 1]}}}
   aper:
-    train: &adapting {optimizer: sgd, lr: 0.01, batch_size: 48, schedule: cosine, weight_decay: 5e-4, first_task: null}
+    train: &adapting {optimizer: sgd, lr: 0.01, batch_size: 48, schedule: cosine, weight_decay: 5e-4}
   ranpac_adapter:
     train: *adapting
   ease:

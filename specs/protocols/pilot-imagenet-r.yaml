@@ -15,7 +15,7 @@ per_recipe:
   coda_prompt:
     train: {epochs: 50}
   aper:
-    train: &adapting {epochs: 10, lr: 0.05, batch_size: 16, weight_decay: 5e-3}
+    train: &adapting {epochs: 10, lr: 0.05, batch_size: 16, weight_decay: 5e-3, first_task: {weight_decay: 5e-3}}
   ranpac_adapter:
     train: *adapting
   ease:

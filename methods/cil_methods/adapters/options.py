@@ -21,6 +21,11 @@ class LowRankOptions(PartOptions):
     alpha: PositiveFloat = 8.0  # PEFT
     targets: list[str] = Field(["*.attn.qkv"], min_length=1)
 
+    @property
+    def needs_transformer(self) -> bool:  # type: ignore[override]
+        """Other targets, such as ConvNeXt's `*.mlp.fc1`, may be in a convolutional network."""
+        return any("attn.qkv" in pattern for pattern in self.targets)
+
     def layers(self) -> list[str]:
         return self.targets
 
