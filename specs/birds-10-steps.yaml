@@ -1,6 +1,6 @@
 # ICICLE's two presets with as many optimiser steps as in the paper, and with one pass an epoch, on what two cores allow.
 name: birds-10-steps
-dataset: {name: folder, root: "${CIL_DATA}/birds60", image_size: 128, validation: 0.2}
+dataset: {name: folder, root: "${CIL_DATA}/birds60", image_size: 128, validation: 0.2, hold_out: true}
 scenario:
   tasks: 2
   order: [

@@ -2,8 +2,7 @@
 extends: birds-20.yaml
 name: birds-20-wa
 dataset: {image_size: 128}
-options:
-  rehearsal: {per_class: 5}
+memory: {per_class: 5}
 methods:
   - {use: replay, head: protopnet}
   - {use: wa, head: protopnet}

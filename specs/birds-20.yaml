@@ -5,6 +5,7 @@ dataset:
   root: ${CIL_DATA}/birds60
   image_size: 224
   validation: 0.2
+  hold_out: true   # every method trains on the same images, whether or not it validates
 scenario:
   tasks: 4
   order: [

@@ -1,6 +1,6 @@
 # 60 bird species of CUB-200-2011 in 4 and 10 tasks, on the last block of a pretrained ResNet-18. See docs/icicle.md.
 name: birds-60
-dataset: {name: folder, root: "${CIL_DATA}/birds60", image_size: 128, validation: 0.2}
+dataset: {name: folder, root: "${CIL_DATA}/birds60", image_size: 128, validation: 0.2, hold_out: true}
 scenario: {tasks: 4, order: sorted}
 matrix: {scenario.tasks: [4, 10]}
 backbone: {name: resnet18.a1_in1k, frozen: [conv1, bn1, layer1, layer2, layer3, layer4.0], frozen_batch_norm: true}
@@ -25,7 +25,7 @@ methods:
   - {use: patch_mean, head: {prototypes_per_class: 40}, search: {patch_bank.region_share: [0.25, 0.5]}}
   - {use: patch_tune, train: {lr: 3e-4}, search: {interpretability_regulariser.weight: [0.01, 0.1]}}
   # Without explanations. Null is RanPAC's own choice of the ridge.
-  - {use: ranpac, search: {random_ridge.ridge: [null, 3e4]}}
+  - {use: ranpac, parts: {random_ridge: {width: 4096, precision: float64}}, search: {random_ridge.ridge: [null, 3e4]}}
   - ncm
 seeds: [0, 1, 2]
 search: {trials: 2}

@@ -1,6 +1,6 @@
 # All of CIFAR-100 in 10 tasks of 10, on a small network from scratch. See docs/cold-start.md.
 name: cifar-100-cold
-dataset: {name: folder, root: "${CIL_DATA}/cifar100", image_size: 32}
+dataset: {name: folder, root: "${CIL_DATA}/cifar100", image_size: 32, hold_out: true}
 scenario: {tasks: 10, order: 1993}
 backbone: resnet10_quick
 train:
@@ -13,7 +13,7 @@ train:
   augment: {crop_padding: 2}
 options:
   rotations: {per_image: 1}
-  gaussian_replay: {weight: 2}
+  gaussian_replay: {weight: 2, spread: per_class}
   # The fits beside the training are shortened as it is, and take larger steps.
   neighbour_drift: {stage_epochs: 2}
   learned_drift: {stage_epochs: 2, first_iterations: 200, feature_images: 1024, semantic_images: 256}

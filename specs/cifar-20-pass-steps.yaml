@@ -17,7 +17,7 @@ train:
 options:
   rotations: {per_image: 1}
 methods:
-  - {use: pass, parts: {gaussian_replay: {spread: first_task}}}
+  - pass
   # PASS without its replay and its distillation, and with nothing retuned: fine-tuning as papers print it.
   - {use: finetune, parts: {rotations: {}, cross_entropy: {classes: seen, temperature: 0.1}}}
   - {use: ncm, parts: {rotations: {}, cross_entropy: {temperature: 0.1}}}

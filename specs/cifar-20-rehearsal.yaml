@@ -4,16 +4,13 @@ name: cifar-20-rehearsal
 dataset: {validation: 0}
 backbone: resnet8
 train: {schedule: cosine, patience: null, precision: float32}
-options:
-  rehearsal: {total: 400}
-  dark_replay: {total: 400}
-  asymmetric_replay: {total: 400}
+memory: {total: 400}
 methods:
   - replay
   - wa
   - bic
   - {use: bic, label: bic_pycil, parts: {bias_correction: {epochs: 15, lr: 0.05, double_softmax: true}}}
-  - podnet
+  - {use: podnet, parts: {pooled_distillation: {weight: 5}}}   # PyCIL's weight
   - foster
   - derpp
   - {use: derpp, label: derpp_mammoth, head: {name: reserved, outputs: 20}}

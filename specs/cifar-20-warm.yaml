@@ -8,7 +8,7 @@ options:
   rotations: {per_image: 1}
   later_tasks: {epochs: 6}
   # Under PASS's weight of 10, tasks this short learn nothing of their own classes.
-  gaussian_replay: {weight: 2}
+  gaussian_replay: {weight: 2, spread: per_class}
   neighbour_drift: {stage_epochs: 2}
   learned_drift: {stage_epochs: 2, semantic_images: 256}
 methods:

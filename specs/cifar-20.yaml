@@ -4,6 +4,7 @@ dataset:
   name: folder
   root: ${CIL_DATA}/cifar100
   image_size: 32
+  hold_out: true   # every method trains on the same images, whether or not it validates
 scenario:
   tasks: 4
   order: [

@@ -1,6 +1,6 @@
 # A first run that needs no download: four handwritten digits, then three more, then the last three. See docs/quickstart.md.
 name: quickstart
-dataset: {name: scattered_digits, validation: 0.2}
+dataset: {name: scattered_digits, validation: 0.2, hold_out: true}
 scenario: {order: sorted, first_task: 4, tasks: 3}
 backbone: resnet8
 train: {epochs: 8, batch_size: 32, lr: 3e-3, first_task: {epochs: 12}}

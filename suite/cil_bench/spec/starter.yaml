@@ -3,18 +3,17 @@
 name: starter
 
 # Handwritten digits, which need no download. For your own images in a folder for each class:
-#   dataset: {name: folder, root: ~/data/mine, image_size: 224}
+#   dataset: {name: folder, root: ~/data/mine}
 dataset: digits
 
 scenario:
   tasks: 5        # the classes are shared among this many tasks
   order: random   # each seed has an order of its own, the same for all methods
 
-# Or any timm name. With a tag, as in resnet18.a1_in1k, it is pretrained.
-backbone:
-  name: resnet8
-  pool: model     # the embedding as the backbone's authors take it, such as a transformer's class token
+# Or any timm name. With a tag, as in resnet18.a1_in1k, it is pretrained, which photographs need.
+backbone: resnet8
 
+# Without `epochs`, each method gets its paper's schedule, which is far longer.
 train:
   epochs: 5
   batch_size: 32
