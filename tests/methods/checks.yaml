@@ -1,12 +1,12 @@
 # For docs/checked.md: where each recipe differs from its source on purpose, and any evidence besides a step-for-step run.
 finetune: {}
 replay: {differs: "A `total` budget is rounded down for each class."}
-lwf: {differs: "Its weight is FACIL's 1, where PyCIL has 3."}
+lwf: {differs: "Its weight is the paper's 1, where PyCIL has 3."}
 lwm:
   evidence: "The tests' own calculation from the paper"
   differs: "The student's attention map stays in the graph. In FACIL it does not, so there that loss trains nothing."
 ewc: {differs: "Weight decay also reaches old classes' weights, as in PyCIL. The Fisher estimate leaves batch norm's statistics alone."}
-si: {differs: "Gradients are not clipped to 1, and the classes' own weights are not held."}
+si: {differs: "Its weight and damping suit Mammoth's class-incremental runs; the paper's were for tasks that are known. Gradients are not clipped to 1, and the classes' own weights are not held."}
 freeze: {evidence: "Nothing outside the project"}
 joint: {evidence: "RanPAC's [published probe](reproduction.md), within 0.01"}
 gdumb:
@@ -18,7 +18,7 @@ lucir: {differs: "As for `icarl`. It also validates on its whole loss."}
 eeil:
   evidence: "The tests' own calculation from the paper"
   differs: "Unlike FACIL's it distils every old task in both phases, balances class by class, and adds no gradient noise."
-der: {differs: "Like PyCIL's it has no masks and no pruning."}
+der: {differs: "Like PyCIL's it has no masks and no pruning, and aligns the class weights where the authors retrain them."}
 wa: {differs: "Like PyCIL's it does not clip the class weights at 0. The form for prototype heads is ours."}
 bic:
   differs: >-
@@ -26,8 +26,8 @@ bic:
     Batch norm is held during that fit, which has a cosine schedule.
 podnet:
   differs: >-
-    The last phase takes random images of the new classes, not herded ones. Like PyCIL's, its loss has no margin, and its
-    proxies start at random.
+    The last phase takes random images of the new classes, not herded ones. Like PyCIL's, that phase also trains the backbone,
+    the loss has no margin, and the proxies start at random. The distillation's weight is the authors' 3; PyCIL's 5 was checked.
 foster: {differs: "It predicts and herds by the compressed network, as the paper predicts. PyCIL does both by the two backbones."}
 derpp:
   differs: >-
@@ -63,8 +63,7 @@ ldc:
   differs: "The map is solved exactly, with a ridge towards the identity, not by Adam."
 pass:
   differs: >-
-    Each class has its own radius, as in drift fusion; `spread: first_task` is the authors', and was the one checked. Means
-    come from unaugmented images. Their second forward pass, which moves batch norm twice a step, is left out.
+    Means come from unaugmented images. Their second forward pass, which moves batch norm twice a step, is left out.
 sdc:
   evidence: "The tests' own calculation from drift fusion's supplement"
   differs: "As in that supplement it moves PASS's Gaussians. The original, with a triplet loss, is not implemented."
@@ -74,10 +73,10 @@ semantic_drift: *reconstruction
 efc: {differs: "It is EFC++. The rotations' outputs have no bias, and drift is measured on unaugmented images."}
 adagauss:
   differs: >-
-    A last, small batch is kept, and the backbone also trains in the first 1% of the epochs. Set
-    `train.first_task.batch_size: 64` for their batches of rotations.
+    A last, small batch is kept, and the backbone also trains in the first 1% of the epochs. On pretrained weights it
+    keeps the options of their CIFAR-100 runs.
 icicle_code: {differs: "See its [presets](icicle.md#three-presets)."}
-icicle_paper: {evidence: "Its parts, through `icicle_code`", differs: "It follows the paper where that and the code differ."}
+icicle_paper: {evidence: "Its parts, through `icicle_code`", differs: "It follows the paper where that and the code differ. Its warm-up is a quarter of the epochs, which is 6 where the paper has 5."}
 icicle: {evidence: "Its parts, through `icicle_code`", differs: "It is our variation, for few images."}
 drift_fusion_plus: &ours {evidence: "Nothing outside the project. It is our own"}
 patch_mean: *ours

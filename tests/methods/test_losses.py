@@ -241,7 +241,7 @@ def test_penalties_are_zero_until_the_network_moves(study, method, part, options
 
 
 def test_gaussian_replay_samples_the_stored_classes_and_trains_the_head(study):
-    learner = new_learner(study, "pass")
+    learner = new_learner(study, "sdc")
     first = learn_task(learner)
     replay, embeddings = learner.parts["gaussian_replay"], first.embeddings(first.train).numpy()
     samples, labels = replay.sample(20_000)

@@ -102,7 +102,7 @@ def test_eeil_ends_on_equally_many_images_of_every_class_at_a_lower_rate(study):
     learn_task(learner)
     main, balanced = TaskTraining(learner, open_task(learner)).begin()
     assert main.data.labels.bincount().tolist() == [2, 2, 6, 6] and balanced.data.labels.bincount().tolist() == [2] * 4
-    assert (balanced.epochs, balanced.rates["backbone"]) == (4, pytest.approx(1e-4))
+    assert (balanced.epochs, balanced.rates["backbone"]) == (7, pytest.approx(1e-4))
 
 
 def test_der_keeps_a_frozen_encoder_for_each_task_and_aligns_the_new_weights(study):

@@ -7,7 +7,7 @@ parts:
   rehearsal: {}
   sigmoid_distillation: {}
   exemplar_means: {}
-# PyCIL's. The authors' rate of 2 suits only their loss, which is a mean over the classes.
+# PyCIL's. The authors' rate of 2 suits only their loss, which is scaled otherwise.
 paper_schedule: {epochs: 170, milestones: [80, 120]}
 search:
   sigmoid_distillation.weight: {loguniform: [0.03, 10]}

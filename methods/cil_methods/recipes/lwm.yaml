@@ -5,7 +5,7 @@ stores: a teacher
 parts:
   logit_distillation: {}
   attention_distillation: {}
-# PyCIL's for LwF, to which this method adds one loss. Its authors published no code.
+# PyCIL's for LwF, to which this method adds one loss.
 paper_schedule: {epochs: 250, milestones: [60, 120, 180, 220], first_task: {milestones: [60, 120, 160]}}
 search:
   attention_distillation.weight: {loguniform: [0.01, 10]}

@@ -42,6 +42,10 @@ class TrainingResolver:
         displaces_sgd = has_own_rate and paper.get("optimizer") == "sgd" and not _states(stated, "optimizer")
         if has_own_rate:
             paper = without_keys(paper, {"optimizer", "lr"})
+        if "first_task" in paper:
+            # What the spec says of all tasks holds in the first too.
+            unstated = {key: value for key, value in paper["first_task"].items() if not _states(self.stated, key)}
+            paper = paper | {"first_task": unstated}
         layers = [(self.at, self.data_defaults), (self.at, paper), *stated]
         train = checked(Train, self._with_paired_rates(layers), self.document)
         if displaces_sgd and train.lr > _HIGHEST_RATE_OF_ADAM:
