@@ -98,7 +98,9 @@ class Evaluator:
                 maps.append(bounded(output.similarities[torch.arange(len(batch.labels)), batch.labels]))
         scores = torch.cat(batch_scores).cpu()
         if not scores.isfinite().all():
-            raise DivergedError(f"the class scores are not finite after task {step}. Lower train.lr.")
+            untrained = "This method trains nothing, so check its options and the backbone's weights."
+            advice = untrained if learner.never_trains else "Lower train.lr."
+            raise DivergedError(f"the class scores are not finite after task {step}. {advice}")
 
         def per_class(predicted: Tensor) -> list[int]:
             return (images.labels[predicted == images.labels] - classes.start).bincount(minlength=len(classes)).tolist()

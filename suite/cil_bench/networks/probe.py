@@ -19,6 +19,13 @@ from cil_bench.spec.trial import FROM_FILE, Probe
 
 
 def probe_backbone(backbone: Backbone, image_size: int, weights_file: str | None) -> Probe:
+    doubt = None
+    if backbone.pretrained and backbone.name not in CIFAR_RESNETS:
+        from cil_bench.networks.weight_tags import name_with_native_activation, normalisation_doubt
+
+        name = name_with_native_activation(backbone.name, is_from_file=bool(weights_file))
+        backbone = backbone.model_copy(update={"name": name})
+        doubt = normalisation_doubt(name) if weights_file else None
     try:
         encoder, pools_by_mean, lack_of_map = _tried(backbone, image_size)
     except (InputError, MemoryError):
@@ -32,11 +39,13 @@ def probe_backbone(backbone: Backbone, image_size: int, weights_file: str | None
     elif backbone.pretrained:
         weights = _cached_weights(backbone.name, image_size)
     return Probe(
+        name=backbone.name,
         weights=weights,
         positions=math.prod(encoder.map_size),
         layers=encoder.called_layers,
         pools_by_mean=pools_by_mean,
         lack_of_map=lack_of_map,
+        normalisation_doubt=doubt,
     )
 
 
@@ -64,7 +73,7 @@ def _why_not(backbone: Backbone, image_size: int, error: Exception) -> str:
 def _cached_file(encoder: Encoder, name: str, file: Path, image_size: int) -> str:
     from cil_bench.networks.weights_file import load_weights_file
 
-    load_weights_file(encoder.model, file, name)
+    load_weights_file(encoder, file, name)
     weights = encoder.model.state_dict()
     entry = f"{FROM_FILE}{weights_hash(weights)[:16]}-{digest(name, image_size)[:8]}.pt"
     with replacing(cache_folder() / entry) as scratch:

@@ -16,17 +16,24 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 import timm
 
+# open_clip lists these weights as QuickGELU's. timm has no note on them, and no such tag for that architecture.
+_UNLISTED_QUICK_GELU = {"vit_base_patch16_clip_quickgelu_224.dfn2b": "vit_base_patch16_clip_224.dfn2b"}
+
 
 class TimmBackbone(nn.Module):
     def __init__(self, name: str, image_size: int, download: bool = False, pool: str = "mean") -> None:
         super().__init__()
         self._pool = pool
         config = _config(name)
-        size = {"img_size": image_size} if config.fixed_input_size else {}
+        options: dict[str, Any] = {"img_size": image_size} if config.fixed_input_size else {}
+        if name in _UNLISTED_QUICK_GELU:
+            options["pretrained_cfg"] = config
+        if download and (current := current_name(name)):
+            raise InputError(f"{name} is a former name in timm. Write {current}.")
         if download and not config.has_weights:
             raise InputError(f"timm has no pretrained weights for {name}. Set pretrained: false.")
         try:
-            self.model = timm.create_model(name, pretrained=download, num_classes=0, **size)
+            self.model = timm.create_model(name, pretrained=download, num_classes=0, **options)
         except Exception as error:
             if not download:
                 raise
@@ -106,6 +113,30 @@ def full_name(name: str) -> str:
     return ".".join(filter(None, [config.architecture, config.tag]))
 
 
+def tagged_names(name: str) -> list[str]:
+    """The weights that a name may stand for: itself if it has a tag, and otherwise all of its architecture."""
+    return [name] if "." in name else timm.list_pretrained(f"{name}.*")
+
+
+def current_name(name: str) -> str | None:
+    """What timm calls a model now, if `name` is a former name."""
+    return timm.models.get_deprecated_models().get(name)
+
+
+def has_quick_gelu_weights(name: str) -> bool:
+    """Whether its tag's weights were trained with QuickGELU. Those fine-tuned from them in timm were not."""
+    is_noted = any("natively QuickGELU" in note for note in _config(name).notes or ())
+    return is_noted or full_name(name) in _UNLISTED_QUICK_GELU.values()
+
+
+def normalisation(name: str) -> str:
+    """As a spec would write it."""
+    config = _config(name)
+    mean = ", ".join(f"{value:.4g}" for value in config.mean)
+    std = ", ".join(f"{value:.4g}" for value in config.std)
+    return f"{{mean: [{mean}], std: [{std}]}}"
+
+
 def _config(name: str) -> "timm.models.PretrainedCfg":
     architecture = name.partition(".")[0]
     if "/" in name or ":" in name:
@@ -115,7 +146,7 @@ def _config(name: str) -> "timm.models.PretrainedCfg":
         models = [*CIFAR_RESNETS, *timm.list_models()]
         raise InputError(f"timm has no model '{architecture}'. {suggestion(name, models)}")
     try:
-        config = timm.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
+        config = timm.get_pretrained_cfg(_UNLISTED_QUICK_GELU.get(name, name)) or timm.models.PretrainedCfg()
     except RuntimeError:
         tagged = timm.list_pretrained(f"{architecture}.*")
         raise InputError(f"timm has no weights '{name}'. {suggestion(name, tagged)}") from None

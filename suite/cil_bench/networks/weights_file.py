@@ -1,4 +1,4 @@
-"""Loads a backbone's weights from the user's file, and refuses one that does not cover it exactly."""
+"""Loads a backbone's weights from the user's file, and refuses one that does not fit exactly or is unusable."""
 
 import re
 from collections import Counter
@@ -10,17 +10,20 @@ import torch
 from torch import Tensor, nn
 
 from cil_bench.errors import InputError
+from cil_bench.networks.encoder import Encoder
 from cil_bench.networks.timm_backbone import TimmBackbone, converted, read_weights
 
 _CLASSIFIERS = ("fc.", "head.", "heads.", "classifier.", "linear.", "head_dist.")
 _SAVE_ONE = "Save that network's state dict alone, with safetensors or torch.save."
+_USE_ANOTHER = "The run that wrote it may have diverged. Use an earlier checkpoint, or another file."
 
 
-def load_weights_file(backbone: nn.Module, file: Path, name: str) -> None:
-    model = backbone.model if isinstance(backbone, TimmBackbone) else backbone
+def load_weights_file(encoder: Encoder, file: Path, name: str) -> None:
+    model = encoder.model.model if isinstance(encoder.model, TimmBackbone) else encoder.model
     try:
         content = read_weights(file)
         weights = converted(_unwrapped(dict(_tensors(content)), model.state_dict().keys(), file), model)
+        _refuse_other_number_types(weights, model, file)
         missing, unexpected = model.load_state_dict(weights, strict=False)
     except InputError:
         raise
@@ -34,6 +37,36 @@ def load_weights_file(backbone: nn.Module, file: Path, name: str) -> None:
         raise InputError(f"{problem} Check that it holds the network of backbone.name.")
     if spare := [key for key in unexpected if not key.startswith(_CLASSIFIERS)]:
         raise InputError(f"{file} has {len(spare)} tensors that {name} lacks, such as {spare[0]}. Check backbone.name.")
+    _refuse_impossible_values(weights, model, file)
+    _refuse_overflowing_features(encoder, file)
+
+
+def _refuse_other_number_types(weights: Mapping[str, Tensor], model: nn.Module, file: Path) -> None:
+    """torch would cast quantised weights without their scales, and complex ones without their imaginary parts."""
+    for key, own in model.state_dict().items():
+        if key in weights and own.is_floating_point() and not weights[key].is_floating_point():
+            raise InputError(f"{file} holds {key} as {weights[key].dtype}. Save the weights as floating-point numbers.")
+
+
+def _refuse_impossible_values(weights: Mapping[str, Tensor], model: nn.Module, file: Path) -> None:
+    """Looks at what the model now holds, so a classifier or an optimiser's state in the file may hold anything."""
+    for key, loaded in model.state_dict().items():
+        if not loaded.isfinite().all():
+            is_too_large = key in weights and weights[key].double().isfinite().all()
+            what = f"too large to be finite in {loaded.dtype}" if is_too_large else "not finite (NaN or infinite)"
+            raise InputError(f"{file} has values in {key} that are {what}. {_USE_ANOTHER}")
+        if key.endswith("running_var") and (loaded < 0).any():
+            raise InputError(f"{file} has a negative variance in {key}, which would give NaN. {_USE_ANOTHER}")
+
+
+@torch.no_grad()
+def _refuse_overflowing_features(encoder: Encoder, file: Path) -> None:
+    size = encoder.image_size
+    image = torch.rand(1, 3, size, size, generator=torch.Generator().manual_seed(0))
+    features = encoder.body(encoder.trunk(image))
+    # Distances and cosines square the features.
+    if not features.square().sum().isfinite():
+        raise InputError(f"{file} has weights so large that an image's features are not finite. {_USE_ANOTHER}")
 
 
 def _tensors(content: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Tensor]]:

@@ -48,6 +48,8 @@ class Framing(NamedTuple):
 class Probe(Model):
     """What trying a backbone showed."""
 
+    name: str
+    """The model that trials build. It is not the spec's if the weights were trained with another activation."""
     weights: str | None
     """The cache entry that holds the pretrained weights."""
     positions: int
@@ -58,6 +60,8 @@ class Probe(Model):
     """Whether the model's own embedding is just the mean of its feature map."""
     lack_of_map: str | None
     """Why the model has no feature map, if so. Its map is then its embedding."""
+    normalisation_doubt: str | None
+    """Why the name does not tell the normalisation of a file's weights, if so."""
 
 
 class Trial(Model):

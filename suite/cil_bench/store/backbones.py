@@ -17,7 +17,7 @@ from cil_bench.spec.schema import Backbone
 from cil_bench.spec.trial import Probe
 
 # Raise this when a probe finds more or other things, so that remembered ones are not used.
-_PROBE_VERSION = 4
+_PROBE_VERSION = 5
 
 
 def probed(backbone_json: str, image_size: int, weights_file: str | None) -> Probe:

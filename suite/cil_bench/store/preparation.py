@@ -44,6 +44,7 @@ class PreparedPlan:
             name: self.images.class_data(stream, name, is_search, method.crops_at_random) for name in stream.classes
         }
         probe = self._probed(method, stream.image_size)
+        method = replace(method, backbone=method.backbone.model_copy(update={"name": probe.name}))
         if probe.pools_by_mean:
             # The two are then one trial, and parts can read the feature map.
             method = replace(method, backbone=method.backbone.model_copy(update={"pool": "mean"}))
@@ -83,6 +84,8 @@ class PreparedPlan:
             probe = self._probed(method, size)
         except InputError as error:
             raise document.error(key, str(error)) from None
+        if probe.normalisation_doubt and "normalize" not in method.backbone.model_fields_set:
+            raise document.error(key, probe.normalisation_doubt)
         readers = [name for name, part in method.parts.items() if part.reads_positions]
         needs = [method.head.name] * (PROTOTYPES in method.head.provides) + readers
         if probe.lack_of_map and needs:
