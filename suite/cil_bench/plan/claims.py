@@ -74,7 +74,7 @@ def _labels(resolver: MethodResolver) -> list[str]:
 
 def _applies(figure: Figure, resolver: MethodResolver) -> bool:
     values = dict(_flat(resolver.document.values, ""))
-    return all(values.get(".".join(map(str, parse_key(key)))) == value for key, value in figure.where.items())
+    return all(values.get(".".join(map(str, parse_key(key)))) == value for key, value in _flat(figure.where, ""))
 
 
 def _described(resolver: MethodResolver, index: int) -> dict[str, Any]:

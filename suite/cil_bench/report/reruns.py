@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from functools import reduce
 from pathlib import Path
 
-import yaml
-
 from cil_bench.data.scenario import validation_count
 from cil_bench.errors import InputError
 from cil_bench.report import settings
@@ -17,6 +15,7 @@ from cil_bench.spec.method import Method, MethodResolver, nested
 from cil_bench.spec.schema import MAX_NAME, Spec
 from cil_bench.spec.trial import ENGINE_VERSION, Trial
 from cil_bench.spec.values import Values
+from cil_bench.spec.yaml_reader import yaml_text
 from cil_bench.store.folder import default_folder
 from cil_bench.store.records import Row
 from cil_leaderboard.details import Rerun
@@ -62,7 +61,7 @@ def rerun(rows: Sequence[Row], trial: Trial, spec: Values, chosen: Values, catal
     if method := resolved(values, catalogue):
         values = _with(values, _differences(recorded, method), trial)
         method = resolved(values, catalogue)
-    text = yaml.safe_dump(values, sort_keys=False, allow_unicode=True, default_flow_style=None, width=88)
+    text = yaml_text(values, default_flow_style=None, width=88)
     caution = _caution(trial, recorded, method, catalogue) if method or not spec.get("plugins") else _PLUGINS
     return Rerun(values["seeds"], f"{name}.yaml", text, f"cil-bench run {shlex.quote(name + '.yaml')}", caution)
 

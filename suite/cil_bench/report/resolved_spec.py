@@ -3,12 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from cil_bench.files import cache_folder, write_bytes, write_text
 from cil_bench.spec.document import Document, dotted
 from cil_bench.spec.values import Precision
-from cil_bench.spec.yaml_reader import Key
+from cil_bench.spec.yaml_reader import Key, yaml_text
 from cil_bench.store.preparation import PreparedPlan
 from cil_bench.worker.code_version import code_version, library_versions
 
@@ -27,7 +25,7 @@ def write_resolved_spec(prepared: PreparedPlan, precision: Precision, folder: Pa
         # This file would be the protocol, and the departure would go unseen.
         del values["published"]
     versions = f"# Written by cil-bench {code_version()}, with {library_versions()}.\n"
-    write_text(folder / "resolved-spec.yaml", versions + yaml.safe_dump(values, sort_keys=False, allow_unicode=True))
+    write_text(folder / "resolved-spec.yaml", versions + yaml_text(values))
     if prepared.plugin_archive:
         write_bytes(folder / "plugins.zip", (cache_folder() / prepared.plugin_archive).read_bytes())
 

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import yaml
-
 from cil_bench.caution import counted
 from cil_bench.files import write_text
 from cil_bench.plan.settings import Plan, Setting
@@ -14,6 +12,7 @@ from cil_bench.spec.matrix import dataset_labels
 from cil_bench.spec.method import nested
 from cil_bench.spec.schema import MAX_NAME
 from cil_bench.spec.values import Values
+from cil_bench.spec.yaml_reader import yaml_text
 from cil_bench.store.records import Candidate
 
 
@@ -54,7 +53,7 @@ def _write(plan: Plan, setting: Setting, winners: dict[int, Values], path: Path)
                 entry[key] = merge(entry.get(key, {}), options)
     if setting.tuning and setting.tuning.settings.refit:
         values["dataset"]["validation"] = 0.0
-    write_text(path, yaml.safe_dump(values, sort_keys=False, allow_unicode=True))
+    write_text(path, yaml_text(values))
 
 
 def _how_tuned(setting: Setting, index: int) -> str:

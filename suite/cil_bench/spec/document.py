@@ -10,7 +10,7 @@ from typing import Any
 
 from cil_bench.errors import InputError
 from cil_bench.spec.shipped import spec_file
-from cil_bench.spec.yaml_reader import MAX_CHARACTERS, Key, read_yaml, scalar
+from cil_bench.spec.yaml_reader import MAX_CHARACTERS, Key, read_yaml, scalar, takes_text
 
 MAX_EXTENDS = 16
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -79,7 +79,7 @@ class Document:
                     key, f"the environment variable {name} is not set. Set it, or use --set {dotted(key)}=…"
                 )
         text = _VARIABLE.sub(lambda match: os.environ[match[1]], value)
-        return scalar(text, key) if _VARIABLE.fullmatch(value) else text
+        return scalar(text, key) if _VARIABLE.fullmatch(value) and not takes_text(key) else text
 
 
 def dotted(key: Key) -> str:

@@ -1,4 +1,4 @@
-"""YAML as people type it, read into plain data with the line of every key."""
+"""YAML as people type it, read into plain data with the line of every key, and written so that it reads back."""
 
 import re
 from typing import Any
@@ -14,7 +14,8 @@ MAX_VALUES = 100_000
 MAX_DEPTH = 30
 
 # Names such as `no`, `001` and `1.10` must not turn into booleans and numbers.
-_TEXT_KEYS = {"label", "name", "root", "extends", "weights", "method", "source", "note"}
+_TEXT_KEYS = {"label", "name", "root", "extends", "weights", "method", "source", "note", "tuned", "use", "storage"}
+_LISTS_OF_TEXT = {"order", "frozen", "plugins", "use", "without"}
 _CORE = "tag:yaml.org,2002:"
 _INTEGER = re.compile(r"[-+]?\d[\d_]*")
 _FLOAT = re.compile(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d+)?")
@@ -24,16 +25,66 @@ _NULLS = {"", "~", "null"}
 
 def scalar(text: str, key: Key) -> Any:
     """The value of unquoted text. Unlike in YAML 1.1, `1e-3` is a number and `010` is ten."""
-    if text.lower() in _NULLS:
+    # Null restores a key's default. An entry of a list has none, so a class may be called `null`.
+    if text.lower() in _NULLS and not (text and _is_listed_text(_destination(key))):
         return None
-    is_class_name = len(key) > 1 and key[-2] == "order"
-    if is_class_name or (key and key[-1] in _TEXT_KEYS):
+    if takes_text(key):
         return text
     if _INTEGER.fullmatch(text) and len(text) < 100:
         return int(text.replace("_", ""))
     if _FLOAT.fullmatch(text):
         return float(text.replace("_", ""))
     return _BOOLEANS.get(text.lower(), text)
+
+
+def takes_text(key: Key) -> bool:
+    """Whether the value written at `key` is text, whatever it looks like."""
+    destination = _destination(key)
+    return _is_listed_text(destination) or (bool(destination) and destination[-1] in _TEXT_KEYS)
+
+
+def _is_listed_text(key: Key) -> bool:
+    return len(key) > 1 and key[-2] in _LISTS_OF_TEXT and isinstance(key[-1], int)
+
+
+def _destination(key: Key) -> Key:
+    """The key that a value is meant for, if it stands in a matrix, a search space or a published figure's `where`."""
+    match key:
+        case ("matrix", str(axis), int(), *inside) | ("published", "figures", int(), "where", str(axis), *inside):
+            return _destination((*_steps(axis), *inside))
+        case ("methods", int(), "search", *in_space):
+            return _searched_option(in_space)
+        case ("search", str(option), *inside) if "." in option:
+            # A recipe's space. The keys of a spec's `search` have no dots.
+            return _searched_option([option, *inside])
+    return key
+
+
+def _searched_option(in_space: list[str | int]) -> Key:
+    """Takes out the place among the option's choices: (backbone.frozen, choice, 2, 0) is (backbone, frozen, 0)."""
+    for depth, step in enumerate(in_space):
+        if isinstance(step, int):
+            names = [name for name in in_space[:depth] if name not in ("choice", "grid")]
+            return (*_steps(".".join(map(str, names))), *in_space[depth + 1 :])
+    return ()
+
+
+def _steps(dotted: str) -> Key:
+    return tuple(int(step) if step.isdecimal() else step for step in dotted.strip().split("."))
+
+
+def yaml_text(values: Any, **layout: Any) -> str:
+    """YAML that `read_yaml` reads as `values`. `layout` goes to PyYAML."""
+    return yaml.dump(values, Dumper=_Dumper, sort_keys=False, allow_unicode=True, **layout)
+
+
+class _Dumper(yaml.SafeDumper):
+    def quote_lookalikes(self, text: str) -> yaml.ScalarNode:
+        """PyYAML leaves text such as `1e3` and `08` bare, because it is no number in YAML 1.1."""
+        return self.represent_scalar(f"{_CORE}str", text, style=None if scalar(text, ()) == text else "'")
+
+
+_Dumper.add_representer(str, _Dumper.quote_lookalikes)
 
 
 def read_yaml(text: str, source: str, at: Key = ()) -> tuple[Any, dict[Key, int]]:
