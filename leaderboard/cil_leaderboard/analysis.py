@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from cil_leaderboard.fonts import save_figure
 from cil_leaderboard.gallery import MAX_METHODS
 from cil_leaderboard.maps import style
 from cil_leaderboard.palette import COLOURS, Looks
@@ -42,7 +43,7 @@ def draw_drift(title: str, table: pd.DataFrame, looks: Looks, target: IO[bytes])
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         grid[-1].set(title="Accuracy against distance, step by step", xlabel="distance")
         figure.legend(loc="outside lower center", ncols=7, frameon=False)
-        figure.savefig(target, format="png")
+        save_figure(figure, target, "png")
 
 
 def draw_paths(
@@ -63,7 +64,7 @@ def draw_paths(
         keys.append(Line2D([], [], color="grey", marker="D", markerfacecolor="white", linestyle="dashed"))
         labels = [*(f" {name}" for name in names[: len(classes)]), "true, at the end", "estimated, at the end"]
         figure.legend(keys, labels, loc="outside lower center", ncols=3, frameon=False)
-        figure.savefig(target, format="png")
+        save_figure(figure, target, "png")
 
 
 def _figure(title: str, panels: int, size: tuple[float, float], narrowest: float = 0) -> tuple[Figure, list]:

@@ -21,11 +21,12 @@ from cil_leaderboard.palette import looks
 from cil_leaderboard.paper import PaperStyle, paper_table
 from cil_leaderboard.ranking import rank
 from cil_leaderboard.sections import sections
+from cil_leaderboard.tracks import budget_of_each_row
 
 _FEW_TABLES = 3
 _PAGES = ("index.html", "leaderboard.md", "leaderboard.tex", "table.tex", "table.md", "table.html")
 FILES = (*_PAGES, "leaderboard.csv", "pairs.csv")
-_OPTIONAL = ("claims", "cautions", "engine", "libraries", "swept", "key")
+_OPTIONAL = ("claims", "cautions", "engine", "libraries", "swept", "key", "memory")
 _TEXTS = ("backbone", "head", "tuning", "device", "precision", "notes", "error", "dataset", "split")
 
 
@@ -34,6 +35,7 @@ class Leaderboard:
         """`results` has the columns of results.csv, and a row with the status `pending` for each trial not yet run."""
         results = results.assign(**{name: None for name in (*METRICS, *_OPTIONAL) if name not in results})
         results = results.fillna(dict.fromkeys(_TEXTS, ""))
+        results = results.assign(memory=budget_of_each_row(results))
         self.title, self.metric, self.looks = title, METRICS[rank_by], looks(results.method)
         self.ranking, self.pairs = rank(results, self.metric)
         self.contests = contests(self.ranking, results)

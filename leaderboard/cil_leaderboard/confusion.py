@@ -6,8 +6,10 @@ from typing import IO
 
 import numpy as np
 from matplotlib.figure import Figure
+from rich.cells import cell_len
 
 from cil_leaderboard.details import Confusion
+from cil_leaderboard.fonts import save_figure
 from cil_leaderboard.gallery import MAX_METHODS
 from cil_leaderboard.maps import style
 
@@ -26,7 +28,7 @@ def draw_confusions(title: str, confusions: Mapping[str, Confusion], target: IO[
     names = [name if len(name := classes[n]) <= _NAME_LENGTH else f"…{name[1 - _NAME_LENGTH :]}" for n in named]
     rows = math.ceil(len(shown) / 4)
     columns, side = math.ceil(len(shown) / rows), max(2.6, _PER_NAME * len(names))
-    margin = 0.45 + 0.052 * max(map(len, names))
+    margin = 0.45 + 0.052 * max(map(cell_len, names))
     width, height = max(margin + columns * (side + _GAP) + 0.6, 6), margin + rows * (side + _GAP) + 0.4
     with style():
         figure = Figure((width, height), dpi=110)
@@ -48,7 +50,7 @@ def draw_confusions(title: str, confusions: Mapping[str, Confusion], target: IO[
                 axes.set_xlabel("predicted class")
         bar = figure.add_axes(((width - 0.85) / width, (height - 3.2) / height, 0.12 / width, 2.4 / height))
         figure.colorbar(image, bar, label="share of the class's images")
-        figure.savefig(target, format="png")
+        save_figure(figure, target, "png")
 
 
 def _shares(confusion: Confusion) -> np.ndarray:

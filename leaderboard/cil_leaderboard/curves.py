@@ -3,6 +3,7 @@
 import pandas as pd
 
 from cil_leaderboard.statistics import half_width
+from cil_leaderboard.tracks import budgets
 
 NAME = ["setting", "method"]
 
@@ -22,8 +23,14 @@ def accuracy_matrices(accuracy: pd.DataFrame) -> pd.Series:
 
 
 def titles(lines: pd.DataFrame) -> list[str]:
-    """A plot has no column that says that a method lacks seeds, so its name does."""
-    return [
-        line.method + " (ours)" * line.ours + f" ({line.seeds} of {line.planned_seeds} seeds)" * is_partial
-        for line, is_partial in zip(lines.itertuples(), lines.status != "finished", strict=True)
-    ]
+    """A plot has no headings or columns, so a name says if its method lacks seeds, and which budget it has."""
+    has_several_budgets = len(budgets(lines)) > 1
+    found = []
+    for line in lines.itertuples():
+        title = f"{line.method} (ours)" if line.ours else line.method
+        if has_several_budgets and line.memory:
+            title += f" ({line.memory})"
+        if line.status != "finished":
+            title += f" ({line.seeds} of {line.planned_seeds} seeds)"
+        found.append(title)
+    return found

@@ -1,12 +1,12 @@
 """The drift gallery: one prototype on one image after every task, with a row for each method."""
 
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
 
+from cil_leaderboard.fonts import save_figure, wrapped
 from cil_leaderboard.maps import caption, outline, panels, show_image, show_map, style
 
 MAX_STEPS, MAX_METHODS = 20, 24
@@ -38,7 +38,7 @@ def draw_gallery(title: str, pixels: np.ndarray, drifts: Sequence[Drift], target
         figure.text(0.02, top - 0.24 / figure.get_figheight(), legend, va="top", color="#555")
         for row, drift in zip(grid, drifts, strict=True):
             show_image(row[0], pixels)
-            row[0].text(-0.06, 0.5, textwrap.fill(drift.method, 18), ha="right", va="center")
+            row[0].text(-0.06, 0.5, "\n".join(wrapped(drift.method, 18)), ha="right", va="center")
             for axes, step in zip(row[1:], shown, strict=True):
                 show_map(axes, pixels, drift.maps[step])
                 if step:
@@ -46,7 +46,7 @@ def draw_gallery(title: str, pixels: np.ndarray, drifts: Sequence[Drift], target
                     caption(axes, _score(drift.ious[step], drift.chances[step]))
         for axes, heading in zip(grid[0], ["test image", *(f"after task {step + 1}" for step in shown)], strict=True):
             axes.set_title(heading, fontsize=9)
-        figure.savefig(target, format="png")
+        save_figure(figure, target, "png")
 
 
 def _score(iou: float | None, chance: float | None) -> str:

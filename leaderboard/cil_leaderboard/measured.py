@@ -5,10 +5,11 @@ from typing import Any
 import pandas as pd
 
 from cil_leaderboard.contests import Contest
-from cil_leaderboard.metrics import BOUND, TRACKS, Metric, metric_of, with_chance
+from cil_leaderboard.metrics import BOUND, Metric, metric_of, with_chance
 from cil_leaderboard.ranking import variant_columns
 from cil_leaderboard.sweeps import number_in
 from cil_leaderboard.tables import MISSING, Cell, Column, Table, Track
+from cil_leaderboard.tracks import by_track
 
 _ALWAYS = ("final_acc", "avg_inc_acc", "final_acc_task_aware", "forgetting")
 _COSTS = ("train_seconds", "parameters", "stored_bytes")
@@ -31,7 +32,9 @@ def measured(contests: list[Contest], ranked_by: Metric) -> Table:
         cells |= _swept(contests)
     main, details = _shown_columns(lines, variant_columns(contests[0].rows), ranked_by)
     for metric in map(metric_of, [*main, *details]):
-        is_detail, is_cost = metric.column in details, metric.is_cost and metric is not ranked_by
+        is_detail = metric.column in details
+        # A narrow terminal leaves out the costs, but for these two.
+        is_cost = metric.is_cost and metric.column not in (ranked_by.column, "stored_images")
         column = Column(metric.title, metric.definition, True, metric.lower_is_better, is_detail, is_cost)
         has_interval = not (is_detail or metric.is_cost or metric.column == "iou_chance")
         cells[column] = [_score(line, metric, metric is ranked_by, has_interval) for line in records]
@@ -41,11 +44,10 @@ def measured(contests: list[Contest], ranked_by: Metric) -> Table:
         if lines[name][lines[name] != ""].nunique() > 1:
             column = Column(name.capitalize(), definition, is_number=False, is_detail=name != "tuning")
             cells[column] = [Cell(line[name]) for line in records]
-    rows = [list(row) for row in zip(*cells.values(), strict=True)]
+    rows = dict(zip(lines.index, map(list, zip(*cells.values(), strict=True)), strict=True))
     tracks = [
-        Track(title, [rows[n] for n in positions], lines.index[positions].tolist())
-        for track, title in TRACKS.items()
-        if len(positions := (lines.track == track).to_numpy().nonzero()[0])
+        Track(title, [rows[place] for place in of_track.index], of_track.index.tolist())
+        for title, of_track in by_track(lines)
     ]
     return Table(list(cells), tracks)
 
@@ -60,7 +62,8 @@ def _shown_columns(lines: pd.DataFrame, variants: list[str], ranked_by: Metric) 
     def known(*columns: str) -> list[str]:
         return [column for column in columns if lines[column].notna().any()]
 
-    usual = [*_ALWAYS, *known("iou", "explanation_size"), *_COSTS, *known("flops")]
+    images = ["stored_images"] if (lines.stored_images > 0).any() else []
+    usual = [*_ALWAYS, *known("iou", "explanation_size"), *images, *_COSTS, *known("flops")]
     main = with_chance([ranked_by.column] * (ranked_by.column not in usual) + usual)
     return main, [column for column in known("final_acc_top5", *variants) if column not in main]
 

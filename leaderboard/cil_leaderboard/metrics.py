@@ -77,6 +77,14 @@ METRICS = {
             is_cost=True,
         ),
         Metric(
+            "stored_images",
+            "Images",
+            "The training images that it holds after the last task.",
+            True,
+            "{:,.0f}".format,
+            is_cost=True,
+        ),
+        Metric(
             "flops",
             "FLOPs",
             "Operations to predict one image after the last task. A multiplication and an addition count as two.",

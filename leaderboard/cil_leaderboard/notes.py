@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from cil_leaderboard.metrics import BOUND, RANKABLE, TRACKS, Metric
+from cil_leaderboard.metrics import BOUND, RANKABLE, Metric
 from cil_leaderboard.ranking import MAX_COMPARED
 from cil_leaderboard.statistics import LEVEL
+from cil_leaderboard.tracks import track_title
 
 _MAX_NAMED = 12
 
@@ -27,7 +28,7 @@ def legend(lines: pd.DataFrame, metric: Metric) -> str:
 
 
 def ranked_by(markdown: str) -> str | None:
-    """The metric that a leaderboard.md of any release is ranked by."""
+    """The metric that a leaderboard.md is ranked by."""
     found = re.search(r"^Measured on test images, and ranked by (\w+)\.", markdown, re.MULTILINE)
     return found[1] if found and found[1] in RANKABLE else None
 
@@ -42,11 +43,13 @@ def verdict(lines: pd.DataFrame, metric: Metric, others: pd.DataFrame) -> str:
         f"{listed(methods)} ({reason})"
         for reason, methods in {
             "no rank": lines.method[lines["rank"].isna()],
-            "another track": others.method[others.track != BOUND],
+            "another budget": others.method[others.track == track],
+            "another track": others.method[~others.track.isin([track, BOUND])],
         }.items()
         if len(methods) and ranked.is_tested.any()
     ]
-    return f"{TRACKS[track]}: {found}" + f" Not tested against {' or '.join(untested)}." * bool(untested)
+    title = track_title(track, lines.memory.iloc[0])
+    return f"{title}: {found}" + f" Not tested against {' or '.join(untested)}." * bool(untested)
 
 
 def _comparison(ranked: pd.DataFrame, metric: Metric) -> str:

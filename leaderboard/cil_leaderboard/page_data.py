@@ -10,9 +10,10 @@ import pandas as pd
 from cil_leaderboard.contests import Contest
 from cil_leaderboard.curves import NAME, accuracy_curves, accuracy_matrices, titles
 from cil_leaderboard.details import Details, Pictures
-from cil_leaderboard.metrics import METRICS, TRACKS, Metric, with_chance
+from cil_leaderboard.metrics import METRICS, TABLE, Metric, with_chance
 from cil_leaderboard.palette import SYMBOLS
 from cil_leaderboard.tables import MISSING
+from cil_leaderboard.tracks import track_title
 
 if TYPE_CHECKING:
     from cil_leaderboard.board import Leaderboard
@@ -44,6 +45,8 @@ def page_data(board: "Leaderboard", details: Mapping[Name, Details], pictures: P
                 "title": title,
                 "contest": contest.number,
                 "track": line["track"],
+                "memory": line["memory"],
+                "trackTitle": track_title(line["track"], line["memory"]),
                 "rank": None if pd.isna(line["rank"]) else line["rank"],
                 "finished": line["seeds"],
                 "tuning": line["tuning"],
@@ -61,7 +64,6 @@ def page_data(board: "Leaderboard", details: Mapping[Name, Details], pictures: P
         "metrics": {metric.column: metric.title for metric in metrics},
         "bySeed": by_seed,
         "costs": _COSTS,
-        "tracks": TRACKS,
         "contests": {contest.number: contest.title for contest in board.contests},
         "sweeps": [[asdict(sweep) for sweep in section.sweeps] for section in board.sections],
         "lines": [lines[place] for place in board.ranking.index],
@@ -98,11 +100,11 @@ def _plotted(pictures: Pictures) -> dict[Name, Plain]:
 
 def _pairs(ranking: pd.DataFrame, pairs: pd.DataFrame) -> dict[str, list[float | None]]:
     """Under "3 5", the test of line 3 minus line 5."""
-    keys = ["setting", "backbone", "track"]
-    places = {tuple(name): place for place, *name in ranking[[*keys, "method"]].itertuples()}
+    places = {tuple(name): place for place, *name in ranking[[*TABLE, "method"]].itertuples()}
+    tests = pairs[[*TABLE, "method", "rival", *_OF_A_PAIR]].itertuples(index=False, name=None)
     return {
-        f"{places[*pair[:4]]} {places[*pair[:3], pair[4]]}": [_number(value) for value in pair[5:]]
-        for pair in pairs[[*keys, "method", "rival", *_OF_A_PAIR]].itertuples(index=False, name=None)
+        f"{places[setting, backbone, method]} {places[setting, backbone, rival]}": list(map(_number, test))
+        for setting, backbone, method, rival, *test in tests
     }
 
 

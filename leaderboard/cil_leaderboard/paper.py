@@ -8,8 +8,10 @@ from typing import Any, Literal
 import pandas as pd
 
 from cil_leaderboard.contests import Contest
-from cil_leaderboard.metrics import BOUND, TRACKS, Metric, metric_of, with_chance
+from cil_leaderboard.metrics import BOUND, Metric, metric_of, with_chance
+from cil_leaderboard.notes import listed
 from cil_leaderboard.tables import MISSING, Cell, Track
+from cil_leaderboard.tracks import EXEMPLARS, budgets, by_track
 
 Spread = Literal["std", "ci95", "none"]
 
@@ -51,11 +53,11 @@ def paper_table(contests: list[Contest], style: PaperStyle, ranked_by: Metric) -
     has_tuned_rival = (~is_untuned).groupby(lines.contest).transform("any")
     lines = lines.assign(is_marked=is_untuned & is_whole & has_tuned_rival)
     tracks, has_ranks = [], False
-    for track, title in TRACKS.items():
-        if len(of_track := lines[lines.track == track]):
-            ranks = _mean_ranks(of_track, metrics[0]) if track != BOUND else pd.Series(dtype=float)
-            has_ranks |= len(ranks) > 0
-            tracks.append(Track(title, _rows(of_track, contests, metrics, style, ranks)))
+    for title, of_track in _groups(lines, contests):
+        is_bound = of_track.track.iloc[0] == BOUND
+        ranks = pd.Series(dtype=float) if is_bound else _mean_ranks(of_track, metrics[0])
+        has_ranks |= len(ranks) > 0
+        tracks.append(Track(title, _rows(of_track, contests, metrics, style, ranks)))
     if not has_ranks:
         tracks = [Track(track.title, [row[:-1] for row in track.rows]) for track in tracks]
     is_one_sweep = len(contests) > 1 and len({contest.study for contest in contests}) == 1
@@ -66,6 +68,27 @@ def paper_table(contests: list[Contest], style: PaperStyle, ranked_by: Metric) -
         has_ranks,
         tracks,
     )
+
+
+def _groups(lines: pd.DataFrame, contests: list[Contest]) -> list[tuple[str, pd.DataFrame]]:
+    """The tracks. Bold and ranks go by column, so settings that have one budget each can share a group."""
+    stores_images = lines.track == EXEMPLARS
+    of_settings = lines[stores_images].groupby("contest").memory
+    if len(budgets(lines)) < 2 or of_settings.nunique().max() > 1:
+        return by_track(lines)
+    in_order = "; ".join(of_settings.first().get(contest.number, MISSING) for contest in contests)
+    return by_track(lines.assign(memory=lines.memory.mask(stores_images, f"by setting: {in_order}")))
+
+
+def _about_backbones(contests: list[Contest]) -> list[str]:
+    """A sentence on the backbones that the settings' headings do not name."""
+    settings: dict[str, list[str]] = {}
+    for contest in contests:
+        if (backbone := contest.lines.backbone.iloc[0]) and not contest.backbone:
+            settings.setdefault(backbone, []).append(contest.label)
+    if [len(labels) for labels in settings.values()] == [len(contests)]:
+        return [f"Backbone: {backbone}." for backbone in settings]
+    return [f"Backbone of {listed(labels, len(labels))}: {backbone}." for backbone, labels in settings.items()]
 
 
 def _mean_ranks(lines: pd.DataFrame, metric: Metric) -> pd.Series:
@@ -124,7 +147,8 @@ def _caption(
 ) -> str:
     seeds = lines.seeds[lines.status == "finished"]
     unit = ", in percent" * (style.percent and any(metric.is_fraction for metric in metrics))
-    sentences = [f"Results on test images{unit}.", *(f"{metric.title}: {metric.definition}" for metric in metrics)]
+    sentences = [f"Results on test images{unit}.", *_about_backbones(contests)]
+    sentences += [f"{metric.title}: {metric.definition}" for metric in metrics]
     if len(seeds) and seeds.max() > 1:
         count = seeds.max() if seeds.nunique() == 1 else f"{seeds.min()} to {seeds.max()}"
         spread = _SPREADS[style.spread] * any(not metric.is_cost for metric in metrics)

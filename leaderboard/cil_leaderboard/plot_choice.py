@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cil_leaderboard.notes import listed
+from cil_leaderboard.tracks import TRACK
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ def choose(lines: pd.DataFrame, most: int, measure: str, lacks: pd.Series | None
     """
     finished = lines.seeds > 0
     able = lines[finished if lacks is None else finished & ~lacks]
-    places = able.groupby("track")[measure]
+    places = able.groupby(TRACK)[measure]
     from_an_end = np.minimum(*(places.rank(method="first", ascending=up, na_option="bottom") for up in (True, False)))
     shown = able.loc[from_an_end.nsmallest(most).index.sort_values()]
     left_out = {

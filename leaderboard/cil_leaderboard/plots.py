@@ -1,7 +1,6 @@
 """The printed plots of one contest."""
 
 import math
-import textwrap
 from collections.abc import Callable
 from functools import partial
 
@@ -14,6 +13,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 from cil_leaderboard.contests import Contest
 from cil_leaderboard.curves import accuracy_curves, accuracy_matrices, titles
 from cil_leaderboard.details import Pictures
+from cil_leaderboard.fonts import wrapped
 from cil_leaderboard.metrics import BOUND, METRICS
 from cil_leaderboard.palette import Looks
 from cil_leaderboard.plot_choice import Choice, choose
@@ -22,6 +22,7 @@ from cil_leaderboard.printing import (
     MOST_LABELLED,
     Curve,
     Drawing,
+    about_backbones,
     about_dashes,
     about_seeds,
     draw_curves,
@@ -59,9 +60,8 @@ class Plotter:
         for name, choice in self._choices().items():
             draw, explain = ways[name]
             if len(choice.lines):
-                found[name] = Drawing(
-                    partial(draw, choice.lines), f"{explain(choice.lines)} {choice.omissions}".strip()
-                )
+                notes = [about_backbones(choice.lines), explain(choice.lines), choice.omissions]
+                found[name] = Drawing(partial(draw, choice.lines), " ".join(filter(None, notes)))
         return found
 
     def _choices(self) -> dict[str, Choice]:
@@ -97,7 +97,7 @@ class Plotter:
     def _matrices(self, lines: pd.DataFrame) -> Figure:
         # All are tiles of one image, which draws many times faster than a panel for each.
         means, steps = accuracy_matrices(self._accuracy).loc[self._setting], self._accuracy.step.max()
-        headings = [textwrap.wrap(title, _TITLE_WIDTH) for title in lines.title]
+        headings = [wrapped(title, _TITLE_WIDTH) for title in lines.title]
         across, heading = math.ceil(len(lines) / math.ceil(len(lines) / 4)), 0.12 + 0.13 * max(map(len, headings))
         down, wide, tall = math.ceil(len(lines) / across), math.ceil(steps * 1.2), math.ceil(steps * (1 + heading))
         tiles = np.full((down * tall, across * wide), np.nan)

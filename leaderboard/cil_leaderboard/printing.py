@@ -1,8 +1,6 @@
 """What the printed plots share: their size and style, their labels, and how they are saved."""
 
 import io
-import textwrap
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,12 +11,15 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cil_leaderboard.fonts import save_figure, wrapped
 from cil_leaderboard.maps import style
 from cil_leaderboard.metrics import BOUND
+from cil_leaderboard.notes import listed
+from cil_leaderboard.tracks import EXEMPLARS, budgets
 
 WIDTH, HEIGHT = 5.6, 3.3
 MOST_LABELLED = 16
-_DASHES = {"exemplars": "dashed", BOUND: "dotted"}
+_DASHES = {EXEMPLARS: "dashed", BOUND: "dotted"}
 _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -51,10 +52,9 @@ class Curve:
 
 
 def printed(drawing: Drawing, formats: Sequence[str]) -> dict[str, bytes]:
-    with style(), matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    with style(), matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         figure = drawing.draw()
-        if lines := textwrap.wrap(drawing.note, 108, break_on_hyphens=False):
+        if lines := wrapped(drawing.note, 108, break_on_hyphens=False):
             figure.set_figheight(figure.get_figheight() + 0.13 * len(lines))
             figure.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize=6.5, color="#555")
         return {kind: _saved(figure, kind) for kind in formats}
@@ -71,8 +71,14 @@ def about_seeds(lines: pd.DataFrame, marks: str) -> str:
     return f"Means over seeds. {marks} are 95% intervals" + "; one seed has none" * bool(lines.seeds.min() < 2) + "."
 
 
+def about_backbones(lines: pd.DataFrame) -> str:
+    backbones = list(filter(None, lines.backbone.unique()))
+    return f"On {listed(backbones)}." if backbones else ""
+
+
 def about_dashes(lines: pd.DataFrame) -> str:
-    meanings = {"exemplars": "Dashed: with stored images.", BOUND: "Dotted: all images kept."}
+    stated = f" ({'; '.join(budgets(lines))})" if budgets(lines) else ""
+    meanings = {EXEMPLARS: f"Dashed: with stored images{stated}.", BOUND: "Dotted: all images kept."}
     return " ".join(meaning for track, meaning in meanings.items() if (lines.track == track).any())
 
 
@@ -116,5 +122,5 @@ def _apart(heights: list[float], gap: float, limits: tuple[float, float]) -> np.
 
 def _saved(figure: Figure, kind: str) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format=kind, metadata={"Creator": None, "Date" if kind == "svg" else "CreationDate": None})
+    save_figure(figure, buffer, kind, metadata={"Creator": None, "Date" if kind == "svg" else "CreationDate": None})
     return buffer.getvalue()

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from cil_leaderboard.metrics import BOUND, METRICS, TABLE, TRACKS, VARIANT, Metric
+from cil_leaderboard.metrics import BOUND, METRICS, TABLE, VARIANT, Metric
 from cil_leaderboard.statistics import LEVEL, against_leader, compare, half_width
+from cil_leaderboard.tracks import TRACK, by_track
 
 MAX_COMPARED = 200
-_TRACK = [*TABLE, "track"]
+_TRACK = [*TABLE, *TRACK]
 _LINE = [*_TRACK, "method"]
 _PAIR_COLUMNS = [*_TRACK, "metric", "method", "rival", "seeds", "difference", "difference_ci95", "p", "p_holm"]
 _PAIR_COLUMNS += ["is_tested"]
@@ -22,7 +23,8 @@ def rank(results: pd.DataFrame, metric: Metric) -> tuple[pd.DataFrame, pd.DataFr
     scores = lines[metric.column].round(12).where((lines.status == "finished") & (lines.track != BOUND))
     ranks = scores.groupby([lines[key] for key in _TRACK]).rank(ascending=metric.lower_is_better, method="min")
     lines["rank"], lines["ranked_by"] = ranks.astype("Int64"), metric.column
-    places = {"table": lines.groupby(TABLE, sort=False).ngroup(), "track": lines.track.map(list(TRACKS).index)}
+    track_numbers = {line: number for number, (_, of_track) in enumerate(by_track(lines)) for line in of_track.index}
+    places = {"table": lines.groupby(TABLE, sort=False).ngroup(), "track": lines.index.map(track_numbers)}
     lines = lines.loc[pd.DataFrame(places | {"rank": ranks}).sort_values([*places, "rank"]).index]
     return _with_comparisons(lines.reset_index(drop=True), results, metric)
 
@@ -37,8 +39,8 @@ def _averages(results: pd.DataFrame) -> pd.DataFrame:
     keys = [results[key] for key in _LINE]
     groups, states, values = (table.groupby(keys, sort=False) for table in (results, is_in, measures))
     seeds, means, spreads = states.sum(), values.mean(), values.std()
-    # Older results lack these, and a mean of the other seeds would pass for that of all.
-    for column in ("final_acc_top5", "avg_inc_acc_top5", "explanation_size", "flops"):
+    # Some seeds' records may lack these, and a mean of the other seeds would pass for that of all.
+    for column in ("final_acc_top5", "avg_inc_acc_top5", "explanation_size", "flops", "stored_images"):
         means[column] = means[column].where(values[column].count() == seeds.finished)
     intervals = half_width(spreads, values.count())
     columns = {

@@ -8,12 +8,13 @@ import pandas as pd
 
 from cil_leaderboard.contests import Contest, by_sweep
 from cil_leaderboard.measured import has_equal_seeds, measured
-from cil_leaderboard.metrics import TRACKS, Metric
+from cil_leaderboard.metrics import Metric
 from cil_leaderboard.notes import listed, notes, verdict
 from cil_leaderboard.published import published_table
 from cil_leaderboard.reproduction import reproduction
 from cil_leaderboard.sweeps import Sweep, sweeps
 from cil_leaderboard.tables import Table
+from cil_leaderboard.tracks import by_track
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,9 @@ def _section(contests: list[Contest], ranked_by: Metric) -> Section:
 def _facts(contest: Contest, says_seeds: bool) -> list[str]:
     facts, lines, rows = [], contest.lines, contest.rows
     if len(known := rows[rows.split != ""]):
-        facts = [f"Tasks × classes: {known.split.iloc[0]}", f"{known.image_size.iloc[0]} px", rows.backbone.iloc[0]]
+        facts = [f"Tasks × classes: {known.split.iloc[0]}", f"{known.image_size.iloc[0]} px"]
+    if backbone := rows.backbone.iloc[0]:
+        facts.append(backbone)
     if says_seeds:
         facts.append(f"{lines.seeds.iloc[0]} seed{'s' * int(lines.seeds.iloc[0] > 1)}")
     if lines.tuning.nunique() == 1:
@@ -71,10 +74,8 @@ def _sentence(facts: Iterable[str]) -> str:
 
 
 def _verdicts(contest: Contest, ranked_by: Metric) -> Iterator[str]:
-    lines: pd.DataFrame = contest.lines
-    for track in TRACKS:
-        if (is_in := lines.track == track).any():
-            yield verdict(lines[is_in], ranked_by, lines[~is_in])
+    for _, of_track in by_track(contest.lines):
+        yield verdict(of_track, ranked_by, contest.lines.drop(of_track.index))
 
 
 def _merged(said: dict[Contest, Iterable[str]]) -> list[str]:

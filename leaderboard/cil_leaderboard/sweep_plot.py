@@ -11,6 +11,7 @@ from cil_leaderboard.printing import (
     MOST_LABELLED,
     Curve,
     Drawing,
+    about_backbones,
     about_dashes,
     about_seeds,
     draw_curves,
@@ -53,6 +54,8 @@ def sweep_drawing(sweep: Sweep, ranking: pd.DataFrame, metric: Metric, looks: Lo
         axes.grid(axis="y")
         return figure
 
-    notes = [about_seeds(lines, "Bands"), about_dashes(lines), "Crosses: chance." * (metric.column == "iou")]
+    notes = [about_backbones(lines), about_seeds(lines, "Bands"), about_dashes(lines)]
+    if metric.column == "iou":
+        notes.append("Crosses: chance.")
     notes.append(f"The worst are left out for space: {listed(left_out, 30)}." * bool(left_out))
     return Drawing(draw, " ".join(filter(None, notes)))

@@ -3,7 +3,10 @@
 import math
 from dataclasses import dataclass
 
+import pandas as pd
+
 from cil_leaderboard.contests import Contest
+from cil_leaderboard.tracks import budgets
 
 # Values that span more than this factor are spaced by their logarithm.
 _WIDE_RANGE = 20
@@ -41,14 +44,27 @@ def number_in(text: str) -> float | None:
 def _along(axis: str, others: list[str], contests: list[Contest]) -> Sweep:
     places = _positions(list(dict.fromkeys(contest.swept[axis] for contest in contests)))
     found: dict[str, Series] = {}
+    budget_notes = _budget_notes(contests)
     for contest in sorted(contests, key=lambda contest: places[contest.swept[axis]]):
         for line in contest.lines[contest.lines.status == "finished"].itertuples():
-            name = line.method + " (ours)" * line.ours
+            name = line.method + " (ours)" * line.ours + budget_notes.get(line.method, "")
             label = ", ".join([name, *(f"{other}={contest.swept[other]}" for other in others)])
             series = found.setdefault(label, Series(label, [], []))
             series.lines.append(line.Index)
             series.positions.append(places[contest.swept[axis]])
     return Sweep(axis, list(places), list(places.values()), list(found.values()))
+
+
+def _budget_notes(contests: list[Contest]) -> dict[str, str]:
+    """What to add to each method's name, if methods in one setting have different budgets."""
+    if all(len(budgets(contest.lines)) < 2 for contest in contests):
+        return {}
+    lines = pd.concat([contest.lines for contest in contests])
+    return {
+        method: f" ({own[0]})" if len(own) == 1 else " (the setting's budget)"
+        for method, of_method in lines.groupby("method")
+        if (own := budgets(of_method))
+    }
 
 
 def _positions(values: list[str]) -> dict[str, float]:

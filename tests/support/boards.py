@@ -15,7 +15,7 @@ DEFAULTS |= {"stored_bytes": 100, "parameters": 100, "train_seconds": 1}
 def board(*rows, **options):
     """Each row is a method, a seed, its final accuracy, and other columns."""
     named = [DEFAULTS | {"method": method, "seed": seed, "final_acc": acc} | extra for method, seed, acc, extra in rows]
-    table = pd.DataFrame(named, columns=RESULT_COLUMNS)
+    table = pd.DataFrame(named, columns=list(dict.fromkeys([*RESULT_COLUMNS, "memory", "stored_images"])))
     texts = ["precision", "device", "notes", "error", "dataset", "split"]
     return Leaderboard("title", table.astype(dict.fromkeys(texts, object)), **options)
 

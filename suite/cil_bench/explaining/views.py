@@ -1,6 +1,5 @@
 """An explanation in the terminal, and as a picture."""
 
-import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ from rich.table import Table
 
 from cil_bench.explaining.reasons import Cell, Explanation, Reason
 from cil_bench.files import replacing
+from cil_leaderboard.fonts import save_figure, wrapped
 from cil_leaderboard.maps import panels, show_image, show_map, style
 
 _HEADINGS = ("where it fires", "this part…", "…looks like that", "its training image", "share of the score")
@@ -44,7 +44,7 @@ def draw_explanation(explanation: Explanation, path: Path) -> None:
             _draw_match(row, explanation.pixels, reason)
             _draw_share(row[4], reason, widest=abs(reasons[0].share))
         with replacing(path) as scratch:
-            figure.savefig(scratch, format=path.suffix[1:].lower())
+            save_figure(figure, scratch, path.suffix[1:].lower())
 
 
 def _leaders(explanation: Explanation) -> str:
@@ -77,6 +77,6 @@ def _show_cell(axes: Axes, pixels: np.ndarray, cell: Cell, shape: tuple[int, ...
 
 def _draw_share(axes: Axes, reason: Reason, widest: float) -> None:
     axes.set(xlim=(-0.05, 1), ylim=(0, 1))
-    axes.text(0, 0.6, textwrap.fill(reason.name, 28), va="bottom", fontsize=8)
+    axes.text(0, 0.6, "\n".join(wrapped(reason.name, 28)), va="bottom", fontsize=8)
     axes.add_patch(Rectangle((0, 0.42), abs(reason.share) / widest, 0.13, color=_FOR if reason.share > 0 else _AGAINST))
     axes.text(0, 0.37, f"{reason.share:.1%}, {reason.points:.2f} points", va="top")

@@ -24,7 +24,9 @@ function aboutSeeds(lines, marks) {
 
 function aboutDashes(lines) {
   const has = (track) => lines.some((line) => line.track === track);
-  return (has("exemplars") ? " Dashed: with stored images." : "") + (has("bound") ? " Dotted: all images kept." : "");
+  const budgets = [...new Set(lines.map((line) => line.memory).filter(Boolean))];
+  const stated = budgets.length ? ` (${budgets.join("; ")})` : "";
+  return (has("exemplars") ? ` Dashed: with stored images${stated}.` : "") + (has("bound") ? " Dotted: all images kept." : "");
 }
 
 // Each curve has a `label`, a `line` for its look, and `points` with x, y, interval, `where` and `text`.

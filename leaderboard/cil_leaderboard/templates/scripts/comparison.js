@@ -15,6 +15,7 @@ function comparisonOf(first, second) {
 function pairedTest(a, b, pair) {
   if (a.contest !== b.contest) return "No paired test: the rows are of different settings or backbones.";
   if (a.track !== b.track) return "No paired test: tracks are not tested against each other.";
+  if (a.memory !== b.memory) return `No paired test: their budgets differ, ${a.memory} against ${b.memory}.`;
   if (!a.rank || !b.rank) return `No paired test: ${(a.rank ? b : a).title} has no rank.`;
   if (!pair) return "No paired test: the track has too many methods.";
   const [seeds, difference, interval, p, corrected, isTested] = pair;

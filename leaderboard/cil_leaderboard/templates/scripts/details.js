@@ -6,7 +6,7 @@ function openDetails(line) {
   const rank = line.rank ? `rank ${line.rank} by ${board.metric}` : "no rank";
   const parts = [
     element("header", {}, element("h2", { id: "opened" }, line.title), close),
-    paragraph(`${board.contests[line.contest]}; ${board.tracks[line.track].toLowerCase()}; ${rank}.`),
+    paragraph(`${board.contests[line.contest]}; ${line.trackTitle.toLowerCase()}; ${rank}.`),
     ...[aboutRecipes, aboutEachSeed, aboutSearch, aboutReruns, aboutSettings, aboutConfusion].map((about) => about(line)),
   ];
   replacePlots(dialog, [element("div", {}, parts)]);

@@ -1,4 +1,4 @@
-// Sorts within each track, so that methods with stored images never mix with the others.
+// Sorts within each track, so that methods with different budgets of stored images never mix.
 function sortBy(header) {
   const table = header.closest("table");
   const current = header.getAttribute("aria-sort");
