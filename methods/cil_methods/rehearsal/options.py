@@ -16,8 +16,9 @@ REHEARSAL = "stored images beside the task's own"
 class MemoryOptions(PartOptions):
     role = KEEPER
 
-    per_class: PositiveInt | None = None
-    total: PositiveInt | None = None
+    # A trial states its budget once, however the spec gave it, so these two stay out of its description.
+    per_class: PositiveInt | None = Field(None, exclude=True)
+    total: PositiveInt | None = Field(None, exclude=True)
 
     @model_validator(mode="after")
     def _one_budget(self) -> Self:
@@ -89,8 +90,8 @@ class BalancedPhaseOptions(PartOptions):
     order = -1
     first_task = False
 
-    share: PositiveFloat = 0.44  # FACIL adds 40 epochs to 90
-    lr_factor: PositiveFloat = 0.1  # FACIL
+    share: PositiveFloat = 0.75  # EEIL's code adds 30 epochs to 40
+    lr_factor: PositiveFloat = 0.1  # EEIL's code
 
 
 class CosineDistillationOptions(PartOptions):
@@ -145,8 +146,8 @@ class PooledDistillationOptions(PartOptions):
     first_task_loss = False
     later_options = frozenset({"weight", "flat_weight"})
 
-    weight: NonNegativeFloat = 5.0  # PyCIL
-    flat_weight: NonNegativeFloat = 1.0  # PyCIL
+    weight: NonNegativeFloat = 3.0  # PODNet's code, for CIFAR-100
+    flat_weight: NonNegativeFloat = 1.0  # PODNet's code
     stages: list[str] = Field(["layer?"], min_length=1)
 
     def layers(self) -> list[str]:
