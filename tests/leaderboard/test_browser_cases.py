@@ -96,3 +96,11 @@ def test_the_gallery_names_each_class_and_its_methods(offline, study, tmp_path, 
     what = "one prototype on its first test image, after every task, for icicle (ours), freeze"
     expect(offline.locator(".gallery")).to_have_text([f"Class “{name}” in tiny, seed 0: {what}." for name in "01"])
     assert offline.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 2
+
+
+def test_rows_of_different_budgets_get_no_paired_test(show):
+    small, large = ({"track": "exemplars", "memory": memory} for memory in ("2 a class", "20 a class"))
+    page = show(*seeds_of("replay", [0.4, 0.5], small), *seeds_of("derpp", [0.8, 0.7], large))
+    for method in ("replay", "derpp"):
+        page.get_by_label(f"Choose {method}").check()
+    expect(page.locator("#comparison .verdict")).to_contain_text("budgets differ, 2 a class against 20 a class")

@@ -10,6 +10,7 @@ OUR_COLOUR = "cil_bench.colour"
 """The colour that we gave. A run that has another was recoloured by the user."""
 _OF_A_SUMMARY = {"kind", "setting", "backbone", "method", "track", "tuning", "status", "seeds", "rank", "origin"}
 _OF_A_SUMMARY |= {"ranked_by", "current", "key", "mlflow.runName", "mlflow.user", STUDY, IDENTITY, CONTENT, OUR_COLOUR}
+_OF_A_SUMMARY |= {"memory"}
 
 Role = tuple[str | None, ...]
 

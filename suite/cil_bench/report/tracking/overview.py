@@ -67,6 +67,8 @@ def summaries(folder: OutputFolder, manifest: Manifest, leaderboard: Leaderboard
             "rank": "" if pd.isna(line["rank"]) else str(line["rank"]),
             "ranked_by": leaderboard.metric.column,
         }
+        if line["memory"]:
+            tags["memory"] = line["memory"]
         tags |= origin_tags(line["ours"], line["reconstruction"])
         status = "FINISHED" if is_whole else "FAILED" if line["status"] == "failed" else "KILLED"
         yield Summary(
@@ -81,7 +83,7 @@ def study_run(folder: OutputFolder, manifest: Manifest, leaderboard: Leaderboard
     pages, metric = folder.path / "leaderboard", leaderboard.metric.column
     attachments: dict[Any, str | None] = {pages / name: None for name in FILES if (pages / name).exists()}
     attachments |= {path: path.parent.name for path in [*printed_plots(pages), *stored_figures(folder)]}
-    about = ["track", "setting", "ranked_by", "seeds", "status", "ours"]
+    about = ["track", "memory", "setting", "ranked_by", "seeds", "status", "ours"]
     shown = leaderboard.ranking[with_chance(["rank", "method", metric, f"{metric}_ci95", *about, *RANKABLE])]
     table = shown.dropna(axis=1, how="all").to_json(orient="split", index=False, double_precision=4)
     tags = {

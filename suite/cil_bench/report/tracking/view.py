@@ -33,7 +33,8 @@ def ranking_view(manifest: Manifest, metric: str) -> dict[str, Any]:
     """Rank, track and the metric that ranks come first. A column that no run has is not shown."""
     first, *rest = with_chance([metric, f"{metric}_ci95", *_METRICS])
     settings = {row.setting for row in manifest.rows}
-    names = {"tags": ["rank", "track"], "metrics": [first, *rest[: 1 + (metric == "iou")]]}
+    budget = ["memory"] if any(row.memory for row in manifest.rows) else []
+    names = {"tags": ["rank", "track", *budget], "metrics": [first, *rest[: 1 + (metric == "iou")]]}
     columns = [f"{kind}.`{name}`" for kind, of_kind in names.items() for name in of_kind]
     columns += ["tags.`ranked_by`", *["tags.`setting`"] * (len(settings) > 1)]
     columns += ["metrics.`validation_score`", "tags.`chosen`", "tags.`searched`"]
@@ -42,7 +43,7 @@ def ranking_view(manifest: Manifest, metric: str) -> dict[str, Any]:
     )
     letters = {column: len(column.split("`")[1]) for column in columns}
     letters |= {"tags.`track`": len("exemplar_free"), "tags.`setting`": min(max(map(len, settings)), 60)}
-    letters |= {"tags.`searched`": 36}
+    letters |= {"tags.`searched`": 36} | {f"tags.`{name}`": len("20,000 in all") for name in budget}
     widths = {column: _AROUND_A_HEADING + _LETTER * count for column, count in letters.items()}
     suffix = ", search trial 10" if manifest.candidates else ", seed 10"
     longest = max(len(f"{manifest.name}, study"), *(len(row.method + suffix) for row in manifest.rows))

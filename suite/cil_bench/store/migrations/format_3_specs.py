@@ -128,6 +128,8 @@ def _implied_backbone(stated: Values, entry: Values) -> Values:
     searches_weights = isinstance(search, dict) and search.keys() & {"backbone.name", "backbone.weights"}
     if "." not in stated.get("name", "") and "weights" not in stated and not searches_weights:
         implied["pretrained"] = False
+    if "weights" in stated or searches_weights:
+        implied["normalize"] = True
     return {key: value for key, value in implied.items() if key not in stated}
 
 
