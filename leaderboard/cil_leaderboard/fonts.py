@@ -19,6 +19,8 @@ _NO_FONT = (
     "Warning: no installed font has all the characters of the names in the figures, so some are drawn as boxes. "
     "Install a font for their script, such as Noto Sans, then delete the figures and run the command again."
 )
+# Many fonts have no bold face. Matplotlib then takes the regular one, which is right, and logs it each time.
+logging.getLogger("matplotlib.font_manager").addFilter(lambda record: "find font weight" not in record.getMessage())
 
 
 def save_figure(figure: Figure, target: IO[bytes] | Path, kind: str, **options: Any) -> None:

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from cil_bench.plan.planner import make_plan
 from cil_bench.spec.document import overridden, parse_document
 from cil_bench.spec.yaml_reader import read_yaml, yaml_text
+from cil_bench.store.spec_files import make_plan
 from support.studies import write_images
 
 NAMES = ["007", "08", "1.10", "1e3", "no", "1_000"]

@@ -29,6 +29,7 @@ from cil_bench.store.preparation import PreparedPlan
 from cil_bench.store.records import Manifest
 from cil_bench.store.remote_folder import open_folder
 from cil_bench.store.storage import Storage, stored_checkpoints
+from cil_bench.store.stored_trials import StoredTrials
 from cil_bench.worker.hardware import gpu_count
 
 Outlook = dict[MethodTrials, list[Expected]]
@@ -85,7 +86,7 @@ def estimate_study(plan: Plan, out: str | None, is_inline: bool, keeps_tasks: bo
 
 
 def outlook_of(methods: list[MethodTrials], folder: OutputFolder, storage: Storage) -> Outlook:
-    forerunners = Forerunners(folder, storage, methods[0].setting.resolver.catalogue)
+    forerunners = Forerunners(StoredTrials(folder, methods[0].setting.resolver.catalogue), storage)
     return {method: expected_trials(method, folder, forerunners) for method in methods}
 
 
