@@ -3,12 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from cil_bench.files import cache_folder, write_bytes, write_text
 from cil_bench.spec.document import Document, dotted
 from cil_bench.spec.values import Precision
-from cil_bench.spec.yaml_reader import Key
+from cil_bench.spec.yaml_reader import Key, yaml_text
 from cil_bench.store.migrations import FORMAT
 from cil_bench.store.preparation import PreparedPlan
 from cil_bench.worker.code_version import code_version, library_versions
@@ -29,7 +27,7 @@ def write_resolved_spec(prepared: PreparedPlan, precision: Precision, folder: Pa
         del values["published"]
     # A later release reads the format from this line, and writes out the defaults that have changed since.
     header = f"# Written by cil-bench {code_version()} in format {FORMAT}, with {library_versions()}.\n"
-    write_text(folder / "resolved-spec.yaml", header + yaml.safe_dump(values, sort_keys=False, allow_unicode=True))
+    write_text(folder / "resolved-spec.yaml", header + yaml_text(values))
     if prepared.plugin_archive:
         write_bytes(folder / "plugins.zip", (cache_folder() / prepared.plugin_archive).read_bytes())
 
