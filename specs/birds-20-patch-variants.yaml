@@ -1,4 +1,5 @@
-# Variants of our interpretable learners, each with birds-20's search budget. See docs/interpretable.md.
+# Variants of our interpretable learners. See docs/interpretable.md.
+# The stored study is untuned. `--set search.trials=6` gives each variant birds-20's search budget.
 extends: birds-20.yaml
 name: birds-20-patch-variants
 options:
@@ -29,3 +30,5 @@ methods:
     label: icicle with replay, uncalibrated
     parts: {patch_replay: {}}
     search: {patch_replay.weight: [0.1, 1, 10], patch_replay.spread: [0, 1]}
+seeds: [0]
+search: {trials: 0}

@@ -15,7 +15,6 @@ options:
   rotations: {per_image: 1}
   gaussian_replay: {weight: 2, spread: per_class}
   # The fits beside the training are shortened as it is, and take larger steps.
-  neighbour_drift: {stage_epochs: 2}
   learned_drift: {stage_epochs: 2, first_iterations: 200, feature_images: 1024, semantic_images: 256}
   head_rebalancing: {epochs: 5, lr: 0.01}
   gaussian_transport: {epochs: 6, batch_size: 128, lr: 0.05, samples: 2000}

@@ -5,6 +5,7 @@ scenario: {first_task: 50, tasks: 11}
 train: {epochs: 4, first_task: {epochs: 10}}
 options:
   later_tasks: {lr_factor: 0.1}
+  neighbour_drift: {stage_epochs: 2}
 methods:
   - &replayer {use: drift_fusion, parts: {later_tasks: {}}, search: {feature_distillation.weight: [1, 5]}}
   - {<<: *replayer, use: sdc}

@@ -25,4 +25,4 @@ train:
   step_factor: 0.333
   patience: 15
 methods: [finetune, lwf, icarl, lucir]
-seeds: [0, 1, 2]
+seeds: [0]

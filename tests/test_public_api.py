@@ -1,6 +1,7 @@
-"""What has been released must stay: names, arguments, flags, spec keys and their defaults.
+"""The public API changes only on purpose: names, arguments, flags, spec keys and their defaults.
 
-`support/released.txt` lists it. Add to that file by running this one; never take a line out.
+`support/public_api.txt` lists it, and running this file rewrites the list. A line that leaves it needs its upgrade step
+in `CHANGELOG.md`.
 """
 
 import inspect
@@ -16,9 +17,9 @@ from cil_bench.cli import app
 from cil_bench.report.tables import ACCURACY_COLUMNS, CLASS_COLUMNS, DRIFT_COLUMNS, RESULT_COLUMNS, SEARCH_COLUMNS
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.schema import DATASETS, Recipe, Spec
-from cil_bench.spec.shipped import former_specs, shipped_specs
+from cil_bench.spec.shipped import shipped_specs
 
-RELEASED = Path(__file__).parent / "support" / "released.txt"
+LISTED = Path(__file__).parent / "support" / "public_api.txt"
 
 
 def callable_lines(name, function):
@@ -63,7 +64,7 @@ def offered():
     names = {
         "recipe": catalogue.recipes,
         "dataset": DATASETS,
-        "shipped spec": shipped_specs() | former_specs(),
+        "shipped spec": shipped_specs(),
         "results.csv": RESULT_COLUMNS,
         "accuracy.csv": ACCURACY_COLUMNS,
         "classes.csv": CLASS_COLUMNS,
@@ -73,13 +74,9 @@ def offered():
     return lines | {f"{kind} {name}" for kind, of_kind in names.items() for name in of_kind}
 
 
-def test_nothing_released_has_gone_or_changed():
-    assert set(RELEASED.read_text().splitlines()) - offered() == set()
-
-
-def test_nothing_becomes_public_by_accident():
-    assert offered() - set(RELEASED.read_text().splitlines()) == set(), "If it is meant, run tests/test_public_api.py"
+def test_the_public_api_is_the_listed_one():
+    assert offered() == set(LISTED.read_text().splitlines()), "If it is meant, run tests/test_public_api.py"
 
 
 if __name__ == "__main__":
-    RELEASED.write_text("".join(f"{line}\n" for line in sorted(offered() | {*RELEASED.read_text().splitlines()})))
+    LISTED.write_text("".join(f"{line}\n" for line in sorted(offered())))

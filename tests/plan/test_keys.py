@@ -1,21 +1,15 @@
 """A key must last: whoever has stored results would otherwise train them all again."""
 
-import json
-import shutil
-
-import pandas as pd
 import pytest
 
 from cil_bench.plan import trials
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import ENGINE_VERSION, Trial
-from cil_bench.store.records import Record
-from support import golden
-from support.studies import INLINE, ROOT, cli
+from cil_bench.store.folder import OutputFolder
+from support.studies import ROOT, cli
 
-RELEASED = ROOT / "tests" / "store" / "released"
 PLUGIN = """
-from cil_bench.plugin import PartOptions, Plugin, added
+from cil_bench.plugin import PartOptions, Plugin
 
 class IdleOptions(PartOptions):
     name = "idle"
@@ -28,42 +22,31 @@ plugin = Plugin(parts=[IdleOptions])
 
 
 @pytest.mark.parametrize("folder", sorted((ROOT / "leaderboard" / "results").iterdir()), ids=lambda path: path.name)
-def test_every_stored_record_has_the_key_in_its_files_name(folder):
-    catalogue, files = Catalogue.installed(), list(folder.glob("trials/*.json"))
+def test_every_stored_record_opens_under_its_key_and_states_every_option(folder):
+    catalogue, stored = Catalogue.installed(), OutputFolder(folder)
     kinds = catalogue.heads | catalogue.parts
-    assert files
-    for file in files:
-        trial = Record.model_validate_json(file.read_bytes()).trial
-        assert trial.key == file.stem
+    assert stored.record_keys()
+    for key in stored.record_keys():
+        trial = stored.record(key).trial
+        assert trial.key == key
         for component in (trial.head, *trial.parts):
-            assert kinds[component.name](**component.options).model_dump() == component.options
+            # An option that is missing here would take on whatever its default is today.
+            assert kinds[component.name](**component.options).model_dump() == component.options, "Add a migration"
 
 
-def test_options_that_are_new_stay_out_of_keys_at_their_defaults():
-    pinned, found = json.loads(golden.KEYED.read_text()), golden.keyed_options()
-    assert {name: found[name] for name in pinned} == pinned, "Give a new option its default through `added`"
-
-
-def test_an_added_option_changes_the_key_only_when_it_is_set(study, monkeypatch):
+def test_a_new_option_trains_again_only_when_it_is_set(study, monkeypatch, trained):
     # An installed package's code is not hashed, as a file's is.
-    monkeypatch.setattr(Catalogue, "version", lambda self, options, tasks: str(options.version))
+    monkeypatch.setattr(Catalogue, "version", lambda self, options: str(options.version))
 
-    def key(line, **options):
+    def trains(line, **options):
         (study.folder / "growing.py").write_text(PLUGIN.format(line))
-        return study.write(methods=[{"use": "lwf", "parts": {"idle": options}}], plugins=["growing.py"]).trials()[0].key
+        trained.clear()
+        study.write(methods=[{"use": "lwf", "parts": {"idle": options}}], plugins=["growing.py"]).train()
+        return bool(trained)
 
-    new = "new: int = added(3)"
-    assert key("") == key(new) == key(new, new=3) != key(new, new=4)
-
-
-def test_a_folder_of_the_release_trains_nothing_and_keeps_its_results(tmp_path, trained):
-    out = shutil.copytree(RELEASED / "format-2", tmp_path / "out")
-    assert "8/8 trials done" in cli("run", RELEASED / "spec.yaml", "--out", out, *INLINE)
-    before = pd.read_csv(RELEASED / "format-2" / "results.csv")
-    # The release did not mark `icicle` as our variation.
-    before["ours"] |= before.method == "icicle"
-    pd.testing.assert_frame_equal(pd.read_csv(out / "results.csv")[before.columns], before)
-    assert trained == [] and not (out / "earlier.csv").exists()
+    assert trains("")
+    assert not trains("new: int = 3") and not trains("new: int = 3", new=3)
+    assert trains("new: int = 3", new=4) and trains("new: int = 3; version = 2")
 
 
 def test_a_raised_engine_version_trains_again_but_is_no_conflict_of_data(study, twin, tmp_path, monkeypatch):

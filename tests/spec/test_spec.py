@@ -1,6 +1,5 @@
 import json
 import random
-from pathlib import Path
 
 import jsonschema
 import pytest
@@ -9,7 +8,7 @@ import yaml
 from cil_bench import InputError
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.document import load_document
-from cil_bench.spec.shipped import former_specs, shipped_specs
+from cil_bench.spec.shipped import shipped_specs
 from cil_bench.spec.yaml_reader import read_yaml
 from cil_bench.store.spec_files import make_plan
 from support.studies import INLINE, ROOT, cli, write_images
@@ -294,13 +293,3 @@ def test_a_shipped_spec_is_found_by_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert cli("validate", "quickstart").startswith("quickstart")
     assert plan(tmp_path, "extends: quickstart").settings[0].methods[0].train.epochs == 8
-
-
-@pytest.mark.parametrize("name", former_specs())
-def test_a_renamed_spec_is_unlisted_and_still_found_by_its_old_name_and_path(name, tmp_path, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    (tmp_path / "mine.yaml").write_text(f"extends: {ROOT}/specs/{name}.yaml")
-    ways = [Path(name), Path("specs", f"{name}.yaml"), tmp_path / "mine.yaml"]
-    by_name, by_path, extended = (load_document(way).values for way in ways)
-    assert by_name == by_path == extended and by_name["name"] == name.removesuffix("-more") and by_name["methods"]
-    assert name not in cli("list")

@@ -69,7 +69,7 @@ class Study:
         self.folder, self.spec, self.out = folder, folder / "spec.yaml", folder / "out"
         self.defaults = {
             "name": "tiny",
-            "dataset": {"name": "folder", "root": str(images), "image_size": 8, "validation": 0.25},
+            "dataset": {"name": "folder", "root": str(images), "image_size": 8, "validation": 0.25, "hold_out": True},
             "scenario": {"tasks": 3, "order": "sorted"},
             "backbone": {"name": "resnet8"},
             "train": {"epochs": 2, "repeats": 1, "batch_size": 8, "precision": "float32"},

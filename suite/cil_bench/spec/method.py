@@ -128,7 +128,7 @@ class MethodResolver:
         """Also those that no method uses, whose typos would otherwise surface only when one is added."""
         written: list[tuple[Key, dict[str, Values]]] = [(("options",), self.spec.options)]
         for typed, settings in self.spec.per_recipe.items():
-            at = ("per_recipe", typed)
+            at: Key = ("per_recipe", typed)
             self._recipe_name(typed, at)
             written.append(((*at, "options"), settings.options))
             if settings.train.keys() - Train.model_fields.keys():

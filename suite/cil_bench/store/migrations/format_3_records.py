@@ -8,7 +8,7 @@ from cil_bench.store.migrations.format_3 import IMPLIED_OPTIONS, KEEPERS, RESERV
 
 _TRIAL = {"resize": None, "interpolation": "bilinear", "value_range": None}
 _BACKBONE = {"pool": "mean", "normalize": True}
-_TRAIN = {
+_TRAIN: Values = {
     "repeat_to_steps": None,
     "milestones": [],
     "warmup_epochs": 0,

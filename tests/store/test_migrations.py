@@ -1,0 +1,129 @@
+"""Folders that the releases of formats 1 to 3 really wrote open whole, and their specs train nothing again.
+
+Each archive holds a spec and the folder that its release wrote, with a note added to every MLflow run. To keep them
+small, only some methods' last checkpoints are there, and none of the pictures and pages.
+"""
+
+import tarfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+from mlflow import MlflowClient
+
+import cil_bench
+from cil_bench.data.sources import open_source
+from cil_bench.report.tracking.environment import local_uri
+from cil_bench.spec.schema import Dataset
+from cil_bench.store.migrations import FORMAT
+from cil_bench.store.spec_files import make_plan
+from support.studies import INLINE, cli
+
+NOTE = "mlflow.note.content"
+HEADER = "# Written by cil-bench 0.1.0+0123456789, with torch 2.14.1, torchvision 0.29.1, timm 1.0.32.\n"
+# These are hashes of a trial's description, or words that a later release chose better.
+REWORDED = ["method_id", "backbone", "ours", "cautions"]
+
+
+@pytest.fixture(params=range(1, FORMAT))
+def released(request, tmp_path):
+    with tarfile.open(Path(__file__).parent / "released" / f"format-{request.param}.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path / f"format-{request.param}"
+
+
+def notes(folder):
+    client = MlflowClient(local_uri(folder))
+    runs = client.search_runs([client.get_experiment_by_name(folder.name).experiment_id])
+    return sorted(run.data.tags[NOTE] for run in runs if NOTE in run.data.tags)
+
+
+def test_every_result_opens_and_nothing_is_written(released):
+    files = {file: file.read_bytes() for file in released.rglob("*") if file.is_file()}
+    found = cil_bench.load(released)
+    for name in ("results", "accuracy", "classes"):
+        stored = pd.read_csv(released / f"{name}.csv", dtype={"class": str}).dropna(axis=1, how="all")
+        kept = stored.columns.difference(REWORDED)
+        pd.testing.assert_frame_equal(getattr(found, name)[kept], stored[kept], check_dtype=False)
+    assert found.is_complete and found.results.stored_images.notna().all()
+    assert files == {file: file.read_bytes() for file in released.rglob("*") if file.is_file()}
+
+
+def test_old_checkpoints_predict_what_they_scored(released):
+    results, classes = (
+        pd.read_csv(released / "results.csv"),
+        pd.read_csv(released / "classes.csv", dtype={"class": str}),
+    )
+    digits = open_source(Dataset(name="digits"), {})
+    kept = results[[(released / "checkpoints" / "trials" / key).exists() for key in results.key]]
+    assert len(kept) >= 2
+    for method in kept.method:
+        model = cil_bench.load_model(released, method=method)
+        scored = classes[classes.method == method]
+        for name, correct in zip(scored["class"], scored.correct_2, strict=True):
+            # Another CPU may tip one image over a boundary.
+            assert abs(model.predict(digits.load(name, "test")).count(name) - correct) <= 1
+
+
+def test_its_spec_trains_only_what_a_fix_has_changed_and_mlflow_keeps_its_notes(released, trained):
+    before, noted = pd.read_csv(released / "results.csv"), notes(released)
+    spec = released / "resolved-spec.yaml"
+    # Formats 1 and 2 wrote no such file, so their users add the line that the changelog gives.
+    arguments = [spec] if spec.exists() else [released.with_suffix(".yaml"), "--set", "dataset.hold_out=true"]
+    if released.name == "format-2":
+        arguments += ["--set", "options.random_ridge.precision=float64"]
+    cli("run", *arguments, "--out", released, "--executor", "inline", "--set", "figures=false")
+    after = pd.read_csv(released / "results.csv")
+    changed = ["er_ace"] if released.name == "format-3" else []
+    assert before.method[before.key != after.key].tolist() == changed
+    assert len(trained) == 2 * 10 * len(changed)
+    if changed:
+        assert pd.read_csv(released / "earlier.csv").key.tolist() == before.key[before.method == "er_ace"].tolist()
+    assert (released / "earlier.csv").exists() == bool(changed)
+    assert len(noted) > len(before) and notes(released) == noted
+    trained.clear()
+    cli("run", spec, "--out", released, *INLINE)
+    assert not trained and pd.read_csv(released / "results.csv").key.tolist() == after.key.tolist()
+
+
+@pytest.mark.parametrize("released", [3], indirect=True)
+def test_an_old_folder_merges_with_one_that_repeats_it(released, tmp_path):
+    only = ["--set", "methods=[{use: replay, search: false}]"]
+    cli("run", released / "resolved-spec.yaml", "--out", tmp_path / "again", *only, *INLINE)
+    old, new = (cil_bench.load(folder).results.set_index("method") for folder in (released, tmp_path / "again"))
+    assert old.key["replay"] != new.key["replay"] and old.stored_images["replay"] == new.stored_images["replay"] == 8
+    cli("leaderboard", released, tmp_path / "again", "--out", tmp_path / "both", "--plots", 0)
+
+
+def old_settings(tmp_path, *overrides, **values):
+    values = {"name": "old", "dataset": {"name": "cifar100"}, "scenario": {"tasks": 2}} | values
+    (tmp_path / "resolved-spec.yaml").write_text(HEADER + yaml.safe_dump(values))
+    return make_plan(tmp_path / "resolved-spec.yaml", overrides).settings
+
+
+def test_an_old_resolved_spec_keeps_the_defaults_that_it_ran_with(tmp_path):
+    vit = "vit_base_patch16_224.augreg_in21k"
+    methods = [{"use": "ranpac"}, {"use": "adagauss"}, {"use": "l2p", "backbone": {"name": "vit_tiny_patch16_224"}}]
+    values = {"backbone": {"name": vit}, "train": {"optimizer": "adam"}, "resources": {"gpus": 2}}
+    (setting,) = old_settings(tmp_path, methods=methods, options={"rehearsal": {"total": 5}}, **values)
+    ranpac, adagauss, l2p = setting.methods
+    assert (setting.streams[0].image_size, ranpac.backbone.pool, setting.holds_out(ranpac)) == (32, "mean", True)
+    assert (ranpac.parts["random_ridge"].width, ranpac.parts["random_ridge"].precision) == (4096, "float64")
+    assert (adagauss.train.epochs, adagauss.train.optimizer, adagauss.train.lr) == (10, "adam", 0.1)
+    assert (l2p.backbone.pretrained, l2p.head.initial_weights) == (False, "uniform")
+
+
+def test_what_is_set_over_an_old_resolved_spec_wins(tmp_path):
+    overrides = "train.epochs=3", "backbone.name=resnet18.a1_in1k", "options.random_ridge.width=50"
+    (method,) = old_settings(tmp_path, *overrides, methods=[{"use": "ranpac"}])[0].methods
+    assert (method.train.epochs, method.backbone.pretrained, method.parts["random_ridge"].width) == (3, True, 50)
+
+
+def test_an_old_matrix_keeps_its_settings(tmp_path):
+    matrix = {"train.optimizer": ["adam", "sgd"], "backbone": ["resnet8", "vit_base_patch16_224.augreg_in21k"]}
+    settings = old_settings(
+        tmp_path, methods=[{"use": "finetune"}], train={"optimizer": "sgd", "lr": 0.2}, matrix=matrix
+    )
+    assert settings[0].name == "old backbone=resnet8 train.optimizer=adam"
+    assert {(setting.methods[0].train.lr, setting.methods[0].backbone.pool) for setting in settings} == {(0.2, "mean")}
