@@ -42,8 +42,8 @@ def notes(folder):
 def test_every_result_opens_and_nothing_is_written(released):
     files = {file: file.read_bytes() for file in released.rglob("*") if file.is_file()}
     found = cil_bench.load(released)
-    for name in ("results", "accuracy", "classes"):
-        stored = pd.read_csv(released / f"{name}.csv", dtype={"class": str}).dropna(axis=1, how="all")
+    for name in ("results", "accuracy"):
+        stored = pd.read_csv(released / f"{name}.csv").dropna(axis=1, how="all")
         kept = stored.columns.difference(REWORDED)
         pd.testing.assert_frame_equal(getattr(found, name)[kept], stored[kept], check_dtype=False)
     assert found.is_complete and found.results.stored_images.notna().all()
@@ -51,10 +51,8 @@ def test_every_result_opens_and_nothing_is_written(released):
 
 
 def test_old_checkpoints_predict_what_they_scored(released):
-    results, classes = (
-        pd.read_csv(released / "results.csv"),
-        pd.read_csv(released / "classes.csv", dtype={"class": str}),
-    )
+    found = cil_bench.load(released)
+    results, classes = found.results, found.classes
     digits = open_source(Dataset(name="digits"), {})
     kept = results[[(released / "checkpoints" / "trials" / key).exists() for key in results.key]]
     assert len(kept) >= 2

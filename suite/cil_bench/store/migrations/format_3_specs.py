@@ -38,6 +38,9 @@ def migrated(document: Document, first_line: str) -> Document:
 def _write_out_defaults(document: Document) -> None:
     values = document.values
     _drop_solver(values)
+    if "train.optimizer" in values.get("matrix", {}):
+        # The matrix replaced the optimiser and kept the rate, as it still does for a rate that stands alone.
+        values.get("train", {}).pop("optimizer", None)
     settings = [variant.values for _, variant in matrix_variants(document.expanded())]
     for dataset in _datasets(values):
         dataset.setdefault("hold_out", True)
