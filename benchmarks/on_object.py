@@ -14,7 +14,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from cil_bench.data.augment import Draws, to_images
-from cil_bench.data.decoding import open_image, squared
+from cil_bench.data.decoding import squared
+from cil_bench.data.viewing import open_image
 from cil_bench.evaluation.explanation_size import explanation_sizes, predicted_points
 from cil_bench.evaluation.iou import GRID, top_masks
 from cil_bench.explaining.choice import Wanted, choose

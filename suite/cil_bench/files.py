@@ -5,17 +5,36 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
 
+class UnwritableCacheError(OSError):
+    """The cache lacks something that is needed, and cannot take it."""
+
+
+@contextmanager
+def explaining_cache_errors(path: Path) -> Iterator[None]:
+    """For a block that creates `path`. If that is in the cache, a failure says what to do about the cache."""
+    try:
+        yield
+    except OSError as error:
+        if not path.is_relative_to(cache_folder()):
+            raise
+        lacking = str(path.relative_to(cache_folder())).removesuffix(".lock")
+        problem = f"the cache {cache_folder()} has no sound {lacking}, and cannot be written to ({error.strerror})"
+        raise UnwritableCacheError(f"{problem}. Make it writable, or set CIL_BENCH_CACHE to a folder that is") from None
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a scratch path, which becomes `path` if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
+    with explaining_cache_errors(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        scratch.touch()
     try:
         yield scratch
         with scratch.open("rb+") as written:
@@ -32,6 +51,12 @@ def write_text(path: Path, text: str) -> None:
 def write_bytes(path: Path, content: bytes | memoryview) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(content)
+
+
+def write_if_possible(path: Path, content: bytes) -> None:
+    """For a note in the cache that only saves time, and that a read-only cache can do without."""
+    with suppress(UnwritableCacheError):
+        write_bytes(path, content)
 
 
 def file_hash(path: Path) -> str:

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, SoftFileLock
 
+from cil_bench.files import explaining_cache_errors
+
 
 @cache
 def has_flock(folder: Path) -> bool:
@@ -30,4 +32,8 @@ def exclusive_lock(path: Path) -> BaseFileLock:
 
 def cache_lock(path: Path) -> BaseFileLock:
     """It only spares double work, so a marker binds one host, which can tell whether its process still lives."""
+    # Only a writer takes the lock, so a folder that takes no new file is refused here.
+    with explaining_cache_errors(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
     return FileLock(path) if has_flock(path.parent) else SoftFileLock(f"{path}.{socket.gethostname()}")

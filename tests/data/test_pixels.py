@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cil_bench.data.decoding import open_image
+from cil_bench.data.viewing import open_image
 from cil_bench.identity import digest
 from cil_bench.plan.planner import make_plan
 from support.studies import cli
@@ -98,7 +98,7 @@ def test_a_deep_image_is_turned_upright_as_one_of_bytes_is(tmp_path, suffix):
 
 
 @pytest.mark.parametrize(("orientation", "is_found"), [(1, True), (3, True), (6, False)])
-def test_earlier_results_are_found_except_on_tiffs_that_were_garbled(study, tmp_path, pictures, orientation, is_found):
+def test_only_a_sideways_tiff_marks_its_fingerprint(study, tmp_path, pictures, orientation, is_found):
     root, exif = shutil.copytree(pictures, tmp_path / "own"), Image.Exif()
     exif[0x0112] = orientation
     Image.open(root / "train/a/0.png").convert("L").save(root / "train/a/9.tif", exif=exif)
@@ -111,7 +111,7 @@ def test_earlier_results_are_found_except_on_tiffs_that_were_garbled(study, tmp_
 
 def test_flat_images_and_stacks_are_named_and_noted_on_every_run(study, twin, tmp_path, pictures):
     root = shutil.copytree(pictures, tmp_path / "own")
-    drawing = np.zeros((8, 8, 4), "uint8")
+    drawing = np.full((8, 8, 4), (255, 255, 255, 0), "uint8")
     drawing[2:5, :, 3] = 255
     Image.fromarray(drawing).save(root / "train/b/alpha.png")
     page = Image.open(root / "test/c/0.png").rotate(90)

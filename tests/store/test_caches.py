@@ -1,12 +1,18 @@
 """A damaged cache is rebuilt, and gives the same numbers."""
 
+import errno
+import os
 import shutil
 
+import numpy as np
+import psutil
 import pytest
 import timm
 import torch
 
+from cil_bench.files import cache_folder
 from cil_bench.store.storage import Storage
+from support.learners import images
 
 
 def cut_short(file):
@@ -62,3 +68,49 @@ def test_a_node_fetches_again_what_is_damaged(study, cache, tmp_path, monkeypatc
     monkeypatch.setenv("CIL_BENCH_CACHE", str(tmp_path / "node"))
     cut_short(storage.local_copy(entry))
     assert storage.local_copy(entry).read_bytes() == (cache / entry).read_bytes()
+
+
+@pytest.fixture
+def make_read_only(cache, monkeypatch):
+    """Modes would not stop root, so every new file and folder in the cache is refused instead."""
+
+    def refusing(real, creates):
+        def call(path, *arguments, **options):
+            if str(path).startswith(str(cache)) and creates(path, *arguments):
+                raise OSError(errno.EROFS, "Read-only file system", str(path))
+            return real(path, *arguments, **options)
+
+        return call
+
+    def make():
+        for file in cache.rglob("*"):
+            os.utime(file, (1, 1))
+        monkeypatch.setattr(os, "open", refusing(os.open, lambda path, flags, *_: flags & (os.O_WRONLY | os.O_RDWR)))
+        monkeypatch.setattr(os, "mkdir", refusing(os.mkdir, lambda *_: True))
+
+    return make
+
+
+def test_a_read_only_cache_serves_what_it_holds_and_names_what_it_lacks(study, twin, cache, make_read_only):
+    for one in (study, twin):
+        one.write(methods=["ncm"], backbone={"name": "test_resnet.r160_in1k", "frozen": "all"}, scenario={"tasks": 1})
+    expected = study.train().numbers()
+    # These only save time.
+    for file in [*cache.glob("fingerprints/*"), *cache.glob("backbones/*"), *cache.glob("images/*.hashes")]:
+        file.unlink()
+    make_read_only()
+    files = sorted(cache.rglob("*"))
+    assert twin.train().numbers() == expected and sorted(cache.rglob("*")) == files
+    for kind, pattern in {"features": "*/*.npz", "images": "*.npy", "weights": "*.pt"}.items():
+        shutil.rmtree(twin.out, ignore_errors=True)
+        next((cache / kind).glob(pattern)).unlink()
+        output = " ".join(twin.run(status=1).split())
+        assert f"has no sound {kind}/" in output and "set CIL_BENCH_CACHE" in output
+
+
+def test_images_hold_no_file_open(study):
+    trial = study.trials()[0]
+    before = psutil.Process().num_fds()
+    sets = [images(trial, task, split) for task in range(len(trial.tasks)) for split in ("train", "test")]
+    assert psutil.Process().num_fds() <= before
+    assert np.array_equal(sets[1].pixels(torch.arange(5)), np.load(cache_folder() / trial.tasks[0][0].test))

@@ -35,7 +35,6 @@ class Archive:
         """Unpacks the user's copy if there is one, and otherwise a download. It replaces what the cache has."""
         from cil_bench.locks import cache_lock
 
-        self.unpacked.parent.mkdir(parents=True, exist_ok=True)
         is_damaged = self.unpacked.exists()
         with (
             cache_lock(self.unpacked.with_suffix(".lock")),

@@ -1,56 +1,21 @@
 """Decodes a class's images once, into an array in the cache that all trials map into memory."""
 
 import itertools
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2 import functional as transforms
 
-from cil_bench.data.depth import as_bytes, deep_values
-from cil_bench.data.findings import STACK, Findings
-from cil_bench.errors import InputError
+from cil_bench.data.findings import Findings
 from cil_bench.files import replacing
 from cil_bench.spec.trial import Framing
 
-# Pillow refuses twice its own limit. Below that it only warns.
-MAX_PIXELS = 2 * (Image.MAX_IMAGE_PIXELS or 0)
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 _MAX_ASPECT = 50
-
-
-def open_image(
-    path: str, box: tuple[int, int, int, int] | None = None, value_range: Sequence[float] | None = None
-) -> Image.Image:
-    """Upright, and in bytes. Its `info` has what `Findings` notes."""
-    try:
-        # Given the path, Pillow would map a grey TIFF into memory, and garble one that is stored on its side.
-        with Path(path).open("rb") as content, Image.open(content) as file:
-            is_stack = file.format == "TIFF" and getattr(file, "is_animated", False)
-            image: Image.Image = file
-            if (values := deep_values(file, path)) is not None:
-                image = as_bytes(values, value_range)
-                image.getexif().update(file.getexif())
-            image = ImageOps.exif_transpose(image if box is None else _stretched_crop(image, box))
-            image.info[STACK] = is_stack
-    except Image.DecompressionBombError:
-        raise InputError(f"cannot decode {path}: it is over the limit of {MAX_PIXELS:,} pixels. Shrink it.") from None
-    except (OSError, ValueError, SyntaxError) as error:
-        cause = "it is in no format that can be read" if isinstance(error, UnidentifiedImageError) else error
-        raise InputError(f"cannot decode {path} ({cause}). Replace or remove it.") from None
-    return image
-
-
-def _stretched_crop(image: Image.Image, box: tuple[int, int, int, int]) -> Image.Image:
-    """Made square, as in ProtoPNet: keeping a box's centre would cut off heads and tails."""
-    left, top, right, bottom = box
-    part = image.crop((max(left, 0), max(top, 0), min(right, image.width), min(bottom, image.height)))
-    return part.resize((max(part.size),) * 2, Image.Resampling.BILINEAR)
 
 
 def squared(image: Image.Image, framing: Framing) -> Image.Image:

@@ -1,32 +1,39 @@
 """Pixels of more than 8 bits, which one scale for the whole data set turns into bytes."""
 
+import io
 import re
 import sys
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageFile
+from PIL import Image
 
 from cil_bench.data.findings import SEEN
 
 _DEEP_COLOUR = re.compile("(RGB[AX]?|LA);16[BLN]")
 
 
-def deep_values(file: ImageFile.ImageFile, path: str) -> np.ndarray | None:
-    """(height, width) or (height, width, 3), or `None` for an image of bytes."""
-    if file.mode == "F" or file.mode.startswith("I"):
-        return np.asarray(file)
-    if not file.tile or not _DEEP_COLOUR.fullmatch(_raw_mode(file.tile[0].args)) or file.mode not in ("RGB", "RGBA"):
+def raw_mode(image: Image.Image) -> str:
+    """How the file stores its pixels. Pillow forgets this once it has loaded them."""
+    tiles = getattr(image, "tile", None)
+    return _raw_mode(tiles[0].args) if tiles else image.mode
+
+
+def deep_values(image: Image.Image, content: bytes | None) -> np.ndarray | None:
+    """(height, width) or (height, width, 3), or `None` for an image of bytes. Colour needs the file's `content`."""
+    if image.mode == "F" or image.mode.startswith("I"):
+        return np.asarray(image)
+    if content is None or not _DEEP_COLOUR.fullmatch(raw_mode(image)) or image.mode not in ("RGB", "RGBA"):
         return None
-    if _raw_mode(file.tile[0].args).startswith("LA"):
-        return np.asarray(file)[..., :3].astype(np.uint16) << 8
+    if raw_mode(image).startswith("LA"):
+        return np.asarray(image)[..., :3].astype(np.uint16) << 8
     # Of 16-bit colour Pillow reads only the high bytes. Told of the other byte order, it gives the low ones.
-    with Image.open(path) as again:
+    with Image.open(io.BytesIO(content)) as again:
         again.tile = [tile._replace(args=_in_other_order(tile.args)) for tile in again.tile]
-        return (np.asarray(file).astype(np.uint16) << 8 | np.asarray(again))[..., :3]
+        return (np.asarray(image).astype(np.uint16) << 8 | np.asarray(again))[..., :3]
 
 
-def as_bytes(values: np.ndarray, value_range: Sequence[float] | None) -> Image.Image:
+def as_bytes(values: np.ndarray, value_range: Sequence[float] | None, alpha: np.ndarray | None) -> Image.Image:
     """Without a range, floats are taken to run to 255 and whole numbers to 65,535. NaN becomes black."""
     is_float = values.dtype.kind == "f"
     low, high = value_range or (0, 255 if is_float else 65_535)
@@ -35,7 +42,11 @@ def as_bytes(values: np.ndarray, value_range: Sequence[float] | None) -> Image.I
     else:
         scaled = values if is_float else values >> 8
     image = Image.fromarray(np.nan_to_num(scaled).clip(0, 255).astype(np.uint8))
-    finite = values[np.isfinite(values)]
+    visible = values if alpha is None else values[alpha > 0]
+    if alpha is not None and (visible == visible[:1]).all():
+        # A drawing in one colour has its shape in the transparency, and so suits any scale.
+        visible = np.array([low, high])
+    finite = visible[np.isfinite(visible)]
     image.info[SEEN] = (float(finite.min()), float(finite.max()), low, high) if finite.size else (low, low, low, high)
     return image
 

@@ -1,7 +1,7 @@
 """What decoding noticed in a class's images. It is kept with them, so that every later run can say it too."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -11,6 +11,8 @@ SEEN = "cil_bench.values"
 """In the `info` of an image that had more than 8 bits: its lowest and highest value, and the ends of the scale."""
 STACK = "cil_bench.stack"
 """In an image's `info`: whether its file has further pages."""
+VANISHED = "cil_bench.vanished"
+"""In an image's `info`: whether it is a white drawing on transparent ground, of which white leaves nothing."""
 
 
 # Values within this share of their scale leave at most 32 shades, as 12-bit data does in 16-bit files.
@@ -36,6 +38,16 @@ class Findings:
     """The row, and what is `SEEN`."""
     stacks: list[int] = field(default_factory=list)
     flat: list[int] = field(default_factory=list)
+    vanished: list[int] = field(default_factory=list)
+
+    @classmethod
+    def from_notes(cls, notes: dict[str, Any] | None, count: int) -> "Findings | None":
+        """From the seal of an array of `count` images. `None` if its notes are missing or damaged."""
+        if not notes or not notes.keys() <= {known.name for known in fields(cls)}:
+            return None
+        findings = cls(**notes)
+        rows = [*(row for row, *_ in findings.deep), *findings.stacks, *findings.flat, *findings.vanished]
+        return findings if all(row in range(count) for row in rows) else None
 
     def noting(self, images: Iterable["Image"]) -> Iterator["Image"]:
         for row, image in enumerate(images):
@@ -43,4 +55,6 @@ class Findings:
                 self.deep.append((row, *image.info[SEEN]))
             if image.info.get(STACK):
                 self.stacks.append(row)
+            if image.info.get(VANISHED):
+                self.vanished.append(row)
             yield image

@@ -3,13 +3,12 @@
 import mimetypes
 from functools import cache
 
-from PIL import ExifTags, Image
+from PIL import Image
 
 # Pillow knows these by name, but needs another program or a handler to read them.
 _NOT_DECODED = {"BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF"}
 # A folder's icon is no image of its class.
 _ICONS = {"CUR", "ICNS", "ICO"}
-_UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 _OTHER_IMAGES = (
     *(".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".raw", ".rw2"),
     *(".czi", ".dcm", ".lif", ".nd2", ".nii", ".nii.gz", ".npy", ".svs"),
@@ -31,16 +30,8 @@ def looks_like_image(path: str) -> bool:
     try:
         with Image.open(path, formats=["BMP", "GIF", "JPEG", "PNG", "TIFF", "WEBP"]):
             return True
-    except _UNREADABLE:
-        return False
-
-
-def is_sideways(path: str) -> bool:
-    """Whether it is shown with its width and height exchanged. Decoding names a file that cannot be read."""
-    try:
-        with Image.open(path) as image:
-            return image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-    except _UNREADABLE:
+    # Each of Pillow's readers fails in ways of its own.
+    except Exception:
         return False
 
 

@@ -67,29 +67,31 @@ class Images:
 
     def __init__(
         self,
-        arrays: Sequence[Stored | np.ndarray],
+        arrays: Sequence[Stored],
         array_of: np.ndarray,
         rows: np.ndarray,
         labels: Tensor,
-        remembered: Mapping[str, Tensor] | None = None,
-        framing: Framing | None = None,
+        remembered: Mapping[str, Tensor],
+        framing: Framing | None,
     ) -> None:
-        self._arrays = [array if isinstance(array, Stored) else Stored.of(array) for array in arrays]
-        self._array_of, self._framing = array_of, framing
+        self._arrays = list(arrays)
+        self._array_of = array_of
+        self._framing = framing
         self.rows = rows
         """Each image's position among its class's files."""
         self.labels = labels
-        self.remembered = remembered or {}
+        self.remembered = remembered
         """(images, …) by name; see `Memory.remember`."""
 
     @classmethod
     def of(cls, array: np.ndarray, labels: Tensor, rows: np.ndarray | None = None) -> "Images":
+        """A part's own images, as (images, size, size, 3) bytes. The set has these `rows` of them, or else all."""
         return cls._in(Stored.of(array), labels, None, rows)
 
     @classmethod
     def _in(cls, array: Stored, labels: Tensor, framing: Framing | None, rows: np.ndarray | None = None) -> "Images":
         rows = np.arange(len(array.pixels)) if rows is None else rows
-        return cls([array], np.zeros(len(rows), dtype=np.int64), rows, labels, None, framing)
+        return cls([array], np.zeros(len(rows), dtype=np.int64), rows, labels, {}, framing)
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from cil_bench.data.enlarging import as_seen
-from cil_bench.files import write_bytes
+from cil_bench.files import UnwritableCacheError, write_bytes
 from cil_bench.seals import is_sound, seal
 from cil_bench.spec.trial import Framing
 
@@ -39,8 +40,11 @@ def _hashes(decoded: Path, framing: Framing | None) -> np.ndarray:
     images = np.load(decoded, "r")
     is_enlarged = framing and images.shape[1] != framing.size
     kept = decoded.with_suffix(".framed-hashes" if is_enlarged else ".hashes")
-    if not is_sound(kept):
-        seen = (as_seen(image, framing) for image in images) if framing else images
-        write_bytes(kept, b"".join(hashlib.sha256(image.data).digest()[:8] for image in seen))
+    if is_sound(kept):
+        return np.fromfile(kept, np.uint64)
+    seen = (as_seen(image, framing) for image in images) if framing else images
+    hashes = b"".join(hashlib.sha256(image.data).digest()[:8] for image in seen)
+    with suppress(UnwritableCacheError):
+        write_bytes(kept, hashes)
         seal(kept)
-    return np.fromfile(kept, np.uint64)
+    return np.frombuffer(hashes, np.uint64)

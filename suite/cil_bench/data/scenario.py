@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from cil_bench.data.names import composed
+from cil_bench.data.names import as_printed, likenesses, spelled_out
 from cil_bench.data.orders import LISTED_ORDERS
 from cil_bench.errors import InputError, suggestion
 from cil_bench.identity import derive_seed
@@ -38,10 +38,11 @@ def split_into_tasks(
 def class_order(classes: list[str], scenario: Scenario, seed: int, sort: Sorting = sorted) -> list[str]:
     order = scenario.order
     if isinstance(order, list):
-        order = [composed(name) for name in order]
+        by_print = {as_printed(name): name for name in classes}
+        order = [by_print.get(as_printed(name), name) for name in order]
         for name, count in Counter(order).items():
             if name not in classes:
-                raise ScenarioError("order", f"the data set has no class '{name}'. {suggestion(name, classes)}")
+                raise ScenarioError("order", _no_such_class(name, classes))
             if count > 1:
                 raise ScenarioError("order", f"'{name}' is listed {count} times. List each class once.")
         return order
@@ -56,6 +57,12 @@ def class_order(classes: list[str], scenario: Scenario, seed: int, sort: Sorting
     seeds = {"random": derive_seed(seed, "class order"), "seed": seed, "icarl": 1993}
     state = np.random.RandomState(seeds[order] if isinstance(order, str) else order)
     return [classes[label] for label in state.permutation(len(classes))]
+
+
+def _no_such_class(name: str, classes: list[str]) -> str:
+    alike = [known for known in classes if set(likenesses(known)) & set(likenesses(name))]
+    fix = f"Did you mean {spelled_out(alike[0])}?" if alike else suggestion(name, classes)
+    return f"the data set has no class {spelled_out(name)}. {fix}"
 
 
 def task_sizes(classes: int, scenario: Scenario) -> list[int]:

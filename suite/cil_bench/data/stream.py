@@ -33,7 +33,16 @@ def task_images(
 
 def _opened(entry: str, framing: Framing, locate: Callable[[str], Path], uncropped: Stored | None = None) -> Stored:
     """See `decode` for the three kinds of array."""
-    array, name = np.asarray(np.load(locate(entry), mmap_mode="r")), Path(entry).stem
+    array = _mapped(locate(entry))
+    name = Path(entry).stem
     if array.dtype.names:
         return Stored(array["pixels"], array["shape"], name)
     return Stored.of(array, framing.size if array.shape[1] == framing.size else framing.resize, name, uncropped)
+
+
+def _mapped(file: Path) -> np.ndarray:
+    """NumPy's own map would keep a file open for every class. torch closes the file once it has mapped it."""
+    layout = np.load(file, mmap_mode="r")
+    content = torch.from_file(str(file), shared=False, size=layout.offset + layout.nbytes, dtype=torch.uint8).numpy()
+    content.flags.writeable = False
+    return content[layout.offset :].view(layout.dtype).reshape(layout.shape)

@@ -90,6 +90,8 @@ def _cache() -> str:
     folder = cache_folder()
     folder.mkdir(parents=True, exist_ok=True)
     held = sum(holding.bytes for holding in caches.holdings() if holding.name in caches.KINDS)
+    if not os.access(folder, os.W_OK):
+        return f"{folder} holds {decimal(held)}, and is read-only, so it serves only studies that need nothing else"
     locks = "" if has_flock(folder) else "; without flock, so hosts that share it may repeat each other's work"
     return f"{folder} holds {decimal(held)}, with {decimal(shutil.disk_usage(folder).free)} free{locks}"
 

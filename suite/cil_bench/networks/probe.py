@@ -1,7 +1,6 @@
 """Tries a backbone before any training, and puts its pretrained weights in the cache."""
 
 import math
-import zipfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
@@ -13,9 +12,10 @@ from cil_bench.files import cache_folder, replacing
 from cil_bench.identity import digest
 from cil_bench.networks.encoder import Encoder
 from cil_bench.networks.pretrained import weights_hash
-from cil_bench.seals import seal
+from cil_bench.seals import is_sound, seal
 from cil_bench.spec.schema import CIFAR_RESNETS, Backbone
 from cil_bench.spec.trial import FROM_FILE, Probe
+from cil_bench.zips import is_intact
 
 
 def probe_backbone(backbone: Backbone, image_size: int, weights_file: str | None) -> Probe:
@@ -67,9 +67,10 @@ def _cached_file(encoder: Encoder, name: str, file: Path, image_size: int) -> st
     load_weights_file(encoder.model, file, name)
     weights = encoder.model.state_dict()
     entry = f"{FROM_FILE}{weights_hash(weights)[:16]}-{digest(name, image_size)[:8]}.pt"
-    with replacing(cache_folder() / entry) as scratch:
-        torch.save(weights, scratch)
-    seal(cache_folder() / entry)
+    if not is_sound(cache_folder() / entry):
+        with replacing(cache_folder() / entry) as scratch:
+            torch.save(weights, scratch)
+        seal(cache_folder() / entry)
     return entry
 
 
@@ -88,7 +89,8 @@ def _cached_weights(name: str, image_size: int) -> str:
 def _is_whole(file: Path) -> bool:
     """By the archive's own checksums, so that weights without a seal need no download."""
     try:
-        with zipfile.ZipFile(file) as archive:
-            return archive.testzip() is None
-    except (OSError, zipfile.BadZipFile, EOFError, ValueError, NotImplementedError):
+        with file.open("rb") as content:
+            # torch reads parts of the index that Python does not.
+            return is_intact(content) and bool(torch.load(file, weights_only=True, mmap=True))
+    except (OSError, RuntimeError, ValueError):
         return False

@@ -71,7 +71,7 @@ class TrainedModel:
 
         is_one = isinstance(images, str | bytes | bytearray) or not isinstance(images, Iterable)
         if isinstance(images, np.ndarray) and images.dtype == np.uint8:
-            is_one = images.ndim == 2 or (images.ndim == 3 and images.shape[2] in (3, 4))
+            is_one = images.ndim == 2 or (images.ndim == 3 and images.shape[2] in (2, 3, 4))
         trial, rows = self._chosen.trial, []
         pixels = (framed_pixels(image, trial) for image in ([images] if is_one else images))
         while batch := list(islice(pixels, self._predictor.batch_size)):

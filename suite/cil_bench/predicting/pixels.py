@@ -1,17 +1,16 @@
 """Prepares a user's image just as a study prepared its test images."""
 
 import os
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import Image
 
-from cil_bench.data.decoding import open_image, squared
-from cil_bench.data.depth import as_bytes
-from cil_bench.data.findings import SEEN, scale_problem
+from cil_bench.data.decoding import squared
+from cil_bench.data.findings import SEEN, VANISHED, scale_problem
 from cil_bench.data.resampling import framed
+from cil_bench.data.viewing import as_shown, image_from_bytes, open_image
 from cil_bench.errors import InputError
 from cil_bench.spec.trial import Framing, Trial
 
@@ -19,10 +18,12 @@ from cil_bench.spec.trial import Framing, Trial
 def framed_pixels(source: object, trial: Trial) -> np.ndarray:
     """(size, size, 3) bytes, of a path, a Pillow image, an array of bytes or a file's content."""
     image, framing = _opened(source, trial.value_range), trial.framing
+    name = source if isinstance(source, str | os.PathLike) else "an image"
+    if image.info.get(VANISHED):
+        raise InputError(f"{name} is white on transparent ground, and so is blank on white. Save it on a dark ground.")
     if SEEN in image.info:
         low, high, black, white = image.info[SEEN]
         if scale_problem(low, high, black, white, is_stated=bool(trial.value_range)):
-            name = source if isinstance(source, str | os.PathLike) else "an image"
             problem = f"{name} has values from {low:g} to {high:g}, and the study's scale is {black:g} to {white:g}."
             raise InputError(f"{problem} Save it as the study's own images are saved.")
     if not image.width == image.height < framing.size:
@@ -38,21 +39,18 @@ def _opened(source: object, value_range: list[float] | None) -> Image.Image:
             raise InputError(f"there is no image file {path}.")
         return open_image(str(path), value_range=value_range)
     if isinstance(source, bytes | bytearray):
-        with tempfile.TemporaryDirectory() as scratch:
-            (file := Path(scratch, "image")).write_bytes(source)
-            try:
-                return open_image(str(file), value_range=value_range)
-            except InputError as error:
-                raise InputError(str(error).replace(str(file), "an image's bytes")) from None
+        return image_from_bytes(bytes(source), "an image's bytes", value_range=value_range)
     if isinstance(source, np.ndarray) and source.dtype == np.uint8 and source.size:
-        if source.ndim == 2 or (source.ndim == 3 and source.shape[2] in (3, 4)):
-            return Image.fromarray(source)
+        if source.ndim == 2 or (source.ndim == 3 and source.shape[2] in (2, 3, 4)):
+            return as_shown(Image.fromarray(source), value_range)
     elif isinstance(source, Image.Image):
         try:
-            upright = ImageOps.exif_transpose(source)
-        except (OSError, ValueError, SyntaxError) as error:
+            return as_shown(source, value_range)
+        # Each of Pillow's readers fails in ways of its own. Its file may yet be read without the metadata.
+        except Exception as error:
+            if file := getattr(source, "filename", None):
+                return open_image(os.fsdecode(file), value_range=value_range)
             raise InputError(f"cannot decode a Pillow image ({error}).") from None
-        return as_bytes(np.asarray(upright), value_range) if upright.mode[0] in "FI" else upright
     given = f"an array of {source.dtype} with the shape {source.shape}" if isinstance(source, np.ndarray) else None
-    forms = "a path, a Pillow image, a file's bytes, or a uint8 array of (height, width) or (height, width, 3)"
+    forms = "a path, a Pillow image, a file's bytes, or a uint8 array of (height, width) or (height, width, 2 to 4)"
     raise InputError(f"an image must be {forms}, not {given or type(source).__name__}.")

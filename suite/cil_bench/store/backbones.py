@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from cil_bench.files import cache_folder, file_hash, write_text
+from cil_bench.files import cache_folder, file_hash, write_if_possible
 from cil_bench.identity import digest
 from cil_bench.plugin import Model
 from cil_bench.seals import is_sound
@@ -30,7 +30,7 @@ def probed(backbone_json: str, image_size: int, weights_file: str | None) -> Pro
     from cil_bench.networks.probe import probe_backbone
 
     probe = probe_backbone(Backbone.model_validate_json(backbone_json), image_size, weights_file)
-    write_text(memo, probe.model_dump_json())
+    write_if_possible(memo, probe.model_dump_json().encode())
     return probe
 
 
@@ -56,5 +56,5 @@ def _footprint(name: str, pool: Literal["mean", "model"], image_size: int) -> Fo
     found = Footprint(
         weight_bytes=weights, map_bytes=embedding * math.prod(encoder.map_size), embedding_bytes=embedding
     )
-    write_text(memo, found.model_dump_json())
+    write_if_possible(memo, found.model_dump_json().encode())
     return found

@@ -6,7 +6,6 @@ import pickle
 import posixpath
 import re
 import time
-import zipfile
 from collections import OrderedDict
 from collections.abc import Collection
 from contextlib import suppress
@@ -19,6 +18,7 @@ from torch import Tensor
 from cil_bench.spec.trial import Trial
 from cil_bench.store.checkpoint_names import FIRST_TASKS, task_checkpoint, trial_folder
 from cil_bench.store.storage import Storage
+from cil_bench.zips import is_intact
 
 State = dict[str, Any]
 
@@ -157,9 +157,14 @@ def is_same(first: object, second: object) -> bool:
 def _read(storage: Storage, name: str) -> State | None:
     try:
         data = storage.read(name)
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            return None if archive.testzip() else deserialise(data)
-    except (FileNotFoundError, zipfile.BadZipFile, EOFError, ValueError):
+    except FileNotFoundError:
+        return None
+    try:
+        return deserialise(data) if is_intact(io.BytesIO(data)) else None
+    except (RuntimeError, ValueError) as error:
+        # torch reads parts of the index that Python does not. It reports a lack of memory with the same type.
+        if "allocate memory" in str(error):
+            raise
         return None
 
 

@@ -20,7 +20,7 @@ from cil_bench.identity import digest
 from cil_bench.plan.settings import Stream
 from cil_bench.seals import seal, sealed_notes
 from cil_bench.spec.trial import ClassData, Framing
-from cil_bench.store.image_faults import Found, cautions_of, check_scale
+from cil_bench.store.image_faults import Found, cautions_of, check_scale, check_visible
 
 # Raise this when the same files decode to other pixels. It is part of the data's id, by which folders are merged.
 DECODING_VERSION = 1
@@ -78,6 +78,7 @@ class DecodedImages:
             raise InputError(listed(dict.fromkeys(problems)) + fix * is_cached)
         for stream, is_search in streams:
             check_scale(stream, self._found(stream, is_search))
+            check_visible(stream, self._found(stream, is_search))
             for caution in self.cautions(stream, is_search):
                 self._announce(f"Warning: {caution}")
             if not is_search:
@@ -121,17 +122,20 @@ class DecodedImages:
         try:
             entry = image_entry(source.fingerprint(name, split), framing, value_range, uncropped)
             file = cache_folder() / entry
+            count = source.count(name, split)
             # One that another driver sent here has no findings.
-            if not (notes := sealed_notes(file)):
+            if not (findings := Findings.from_notes(sealed_notes(file), count)):
                 from cil_bench.data.decoding import decode
 
                 with self._announcing:
                     self._announce(f"Decoding images into {cache_folder()}")
                 load = partial(source.load, name, split, value_range)
-                seal(file, notes := vars(decode(load, source.count(name, split), framing, uncropped, file)))
+                findings = decode(load, count, framing, uncropped, file)
+                seal(file, vars(findings))
         except InputError as error:
             return str(error)
-        self._decoded[key], self._findings[key] = entry, Findings(**notes)
+        self._decoded[key] = entry
+        self._findings[key] = findings
         self._entries.add(entry)
         return None
 

@@ -1,7 +1,7 @@
 """The feature store: what frozen backbones made of images, in shards that all studies on a machine share."""
 
+import io
 import json
-import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from filelock import BaseFileLock, Timeout
 from cil_bench.files import cache_folder, replacing, write_text
 from cil_bench.identity import digest
 from cil_bench.locks import cache_lock
+from cil_bench.zips import read_member
 
 FEATURES = "features"
 ABOUT = "about.json"
@@ -58,10 +59,12 @@ class FeatureStore:
     def read(self, name: str) -> np.ndarray | None:
         """`None` if it is missing, or fails its checksum."""
         try:
-            with np.load(self._file(name)) as stored:
-                return stored["features"]
-        except (FileNotFoundError, zipfile.BadZipFile, EOFError, KeyError, ValueError):
+            content = self._file(name).read_bytes()
+        except FileNotFoundError:
             return None
+        # NumPy would trust the array's header, and stop before the checksum if that gave too small a shape.
+        array = read_member(content, "features.npy")
+        return None if array is None else np.load(io.BytesIO(array))
 
     def _lock(self, name: str) -> BaseFileLock:
         if not (self.folder / ABOUT).exists():

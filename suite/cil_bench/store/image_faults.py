@@ -27,6 +27,15 @@ def check_scale(stream: Stream, found: Found) -> None:
             raise InputError(f"the images of more than 8 bits ({len(images):,}) have {problem}. Among them:\n{files}")
 
 
+def check_visible(stream: Stream, found: Found) -> None:
+    """Refuses a class of which the white ground leaves mostly blank images."""
+    for (name, split), findings in found.items():
+        if 2 * len(findings.vanished) > stream.source.count(name, split):
+            files = "\n".join(stream.source.describe(name, split, row) for row in findings.vanished[:_NAMED])
+            problem = f"most {split} images of '{name}' are white on transparent ground, and so are blank on white."
+            raise InputError(f"{problem} Save them on a dark ground. Among them:\n{files}")
+
+
 def cautions_of(stream: Stream, found: Found) -> Iterator[Caution]:
     def files(kind: str) -> list[str]:
         rows = ((place, row) for place, findings in found.items() for row in getattr(findings, kind))
@@ -34,7 +43,7 @@ def cautions_of(stream: Stream, found: Found) -> Iterator[Caution]:
 
     if flat := files("flat"):
         total = sum(stream.source.count(*place) for place in found)
-        causes = "Transparency is dropped, and dataset.value_range scales images of more than 8 bits."
+        causes = "Transparent pixels are white, and dataset.value_range scales images of more than 8 bits."
         yield Caution(f"One flat colour is all there is in {len(flat):,} of the {total:,} images.", [causes, *flat])
     if stacks := files("stacks"):
         yield Caution(f"Only the first page is read of {counted(len(stacks), 'TIFF file')} with several.", stacks)

@@ -14,7 +14,7 @@ from cil_bench.plan.settings import Plan, Setting, Stream
 from cil_bench.plan.trials import describe_trial
 from cil_bench.plan.view import pool_advice, warnings_of
 from cil_bench.plugin import PROTOTYPES
-from cil_bench.seals import seal
+from cil_bench.seals import is_sound, seal
 from cil_bench.spec.method import Method
 from cil_bench.spec.space import Choice
 from cil_bench.spec.trial import Probe, Trial
@@ -107,10 +107,11 @@ class PreparedPlan:
     def _archive_plugins(self) -> str:
         files = plugin_files(self.plan.catalogue.user_plugins)
         entry = f"plugins/{digest({name: sha256(content).hexdigest() for name, content in files.items()})}.zip"
-        with replacing(cache_folder() / entry) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-            for name, code in files.items():
-                archive.writestr(name, code)
-        seal(cache_folder() / entry)
+        if not is_sound(cache_folder() / entry):
+            with replacing(cache_folder() / entry) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+                for name, code in files.items():
+                    archive.writestr(name, code)
+            seal(cache_folder() / entry)
         self.entries.add(entry)
         return entry
 

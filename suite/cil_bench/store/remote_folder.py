@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from cil_bench.errors import InputError
-from cil_bench.files import cache_folder, replacing, write_text
+from cil_bench.files import cache_folder, explaining_cache_errors, replacing, write_text
 from cil_bench.identity import digest
 from cil_bench.store.activity import ACTIVITY
 from cil_bench.store.file_systems import exists, is_uri, make_folder, open_files, patiently, refusal
@@ -41,7 +41,8 @@ class RemoteFolder(OutputFolder):
     def __init__(self, uri: str) -> None:
         self._uri, (self._files, self._root) = uri, open_files(uri)
         super().__init__(cache_folder() / "outputs" / digest(uri))
-        self.path.mkdir(parents=True, exist_ok=True)
+        with explaining_cache_errors(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
         self._ledger_file = self.path / ".exchanged"
         self._sending = threading.Lock()
 

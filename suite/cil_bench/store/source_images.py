@@ -13,6 +13,7 @@ from torch import Tensor
 from cil_bench.data.images import Images
 from cil_bench.store.checkpoint_names import trial_folder
 from cil_bench.store.storage import Storage
+from cil_bench.zips import read_member
 
 
 def save_source_images(storage: Storage, key: str, step: int, train: Images, sources: Tensor) -> None:
@@ -29,10 +30,10 @@ def save_source_images(storage: Storage, key: str, step: int, train: Images, sou
 def load_source_image(storage: Storage, key: str, step: int, index: int) -> np.ndarray | None:
     """`None` if it was not kept, or is damaged."""
     try:
-        with zipfile.ZipFile(io.BytesIO(storage.read(_archive(key, step)))) as archive:
-            return np.asarray(Image.open(io.BytesIO(archive.read(f"{index}.jpg"))))
-    except (FileNotFoundError, zipfile.BadZipFile, KeyError):
+        image = read_member(storage.read(_archive(key, step)), f"{index}.jpg")
+    except FileNotFoundError:
         return None
+    return None if image is None else np.asarray(Image.open(io.BytesIO(image)))
 
 
 def _archive(key: str, step: int) -> str:

@@ -103,7 +103,6 @@ class Storage:
         """A cache entry on this node, fetched if the node has no sound copy."""
         path = cache_folder() / entry
         if not is_sound(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
             with cache_lock(Path(f"{path}.lock")):
                 if not is_sound(path):
                     with replacing(path) as scratch:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from cil_bench.files import explaining_cache_errors
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.opened_files import hash_now, watching
 from cil_bench.store.storage import Storage
@@ -43,7 +44,11 @@ def _unpacked(workspace: Workspace) -> Path:
     assert workspace.plugin_archive
     archive = Storage(workspace.storage, workspace.lease).local_copy(workspace.plugin_archive)
     if not (folder := archive.with_suffix("")).exists():
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch, zipfile.ZipFile(archive) as files:
+        with (
+            explaining_cache_errors(folder),
+            tempfile.TemporaryDirectory(dir=folder.parent) as scratch,
+            zipfile.ZipFile(archive) as files,
+        ):
             files.extractall(Path(scratch, "files"))
             # Another worker may have been quicker.
             with suppress(OSError):

@@ -18,6 +18,7 @@ from cil_bench.data.stream import task_images
 from cil_bench.errors import DivergedError
 from cil_bench.evaluation.evaluator import Evaluator
 from cil_bench.evaluation.results import ResultAfterTask
+from cil_bench.files import UnwritableCacheError
 from cil_bench.networks.head import PrototypeHead
 from cil_bench.networks.pretrained import Pretrained, pretrained_for
 from cil_bench.spec.catalogue import Catalogue
@@ -67,7 +68,7 @@ def _events(job: Job, workspace: Workspace, catalogue: Catalogue) -> Iterator[Ev
 
 
 def cause_of(error: Exception) -> str:
-    if isinstance(error, DivergedError | UnusableGpuError):
+    if isinstance(error, DivergedError | UnusableGpuError | UnwritableCacheError):
         return str(error)
     if isinstance(error, torch.OutOfMemoryError | MemoryError):
         return "out of memory. Lower train.batch_size or dataset.image_size, or raise resources.gpus to share less."

@@ -1,5 +1,6 @@
 """What every source offers, and what those made of image files share."""
 
+import hashlib
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -7,10 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from cil_bench.caution import Caution
-from cil_bench.data.formats import is_sideways
 from cil_bench.errors import InputError
-from cil_bench.files import cache_folder, file_hash, write_text
-from cil_bench.identity import digest, is_digest
+from cil_bench.files import cache_folder, write_if_possible
+from cil_bench.identity import digest
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 Split = Literal["train", "test"]
 ValueRange = Sequence[float] | None
 """The values that become black and white, in images of more than 8 bits."""
+# Raise this when the same files can get another fingerprint, so that remembered ones are not used.
+_FINGERPRINT_VERSION = 2
 
 
 class Source(ABC):
@@ -88,20 +90,17 @@ class FileSource(Source):
             # Reading every image is slow, so the answer is kept until a file's metadata changes.
             stats = map(os.stat, (file.path for file in files))
             listing = [(file, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for file, s in zip(files, stats, strict=True)]
-            tiffs = [file.path for file in files if file.path.lower().endswith((".tif", ".tiff"))]
-            memo = cache_folder() / "fingerprints" / digest(listing, *tiffs)
-            if memo.exists() and is_digest(known := memo.read_text(errors="replace")):
+            memo = cache_folder() / "fingerprints" / digest(_FINGERPRINT_VERSION, listing)
+            if known := _remembered(memo):
                 return known
-            # Format 2 garbled TIFFs that are stored on their side, so its results on them must not be found.
-            marks = ["sideways"] * any(map(is_sideways, tiffs))
-            fingerprint = digest([(file_hash(Path(path)), box) for path, box in files], *marks)
+            fingerprint = _fingerprint_of(files)
         except OSError as error:
             raise InputError(f"cannot read {error.filename}: {error.strerror}.") from None
-        write_text(memo, fingerprint)
+        write_if_possible(memo, f"{fingerprint} {digest(fingerprint)}".encode())
         return fingerprint
 
     def load(self, name: str, split: Split, value_range: ValueRange = None) -> Iterator["Image"]:
-        from cil_bench.data.decoding import open_image
+        from cil_bench.data.viewing import open_image
 
         problems = []
         for file in self.files(name, split):
@@ -111,3 +110,25 @@ class FileSource(Source):
                 problems.append(str(error))
         if problems:
             raise InputError("\n".join(problems))
+
+
+def _fingerprint_of(files: list[ImageFile]) -> str:
+    from cil_bench.data.viewing import special_steps
+
+    hashes = []
+    steps: set[str] = set()
+    for path, box in files:
+        content = Path(path).read_bytes()
+        hashes.append((hashlib.sha256(content).hexdigest(), box))
+        steps |= special_steps(path, content)
+    # The pixels depend on the files and on how they are shown. Naming each unusual step, such as turning a sideways
+    # TIFF, ties only the classes that take it to that step.
+    return digest(hashes, *sorted(steps))
+
+
+def _remembered(memo: Path) -> str | None:
+    """A memo holds a fingerprint and its checksum."""
+    if not memo.exists():
+        return None
+    fingerprint, _, checksum = memo.read_text(errors="replace").partition(" ")
+    return fingerprint if checksum == digest(fingerprint) else None

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cil_bench.caution import Caution, counted
 from cil_bench.data.formats import is_image, looks_like_image
-from cil_bench.data.names import composed
+from cil_bench.data.names import as_printed, class_names, composed, spelled_out
 from cil_bench.data.sources.base import FileSource, ImageFile, Split
 from cil_bench.data.sources.seeded_split import SeededSplit
 from cil_bench.errors import InputError
@@ -26,7 +26,7 @@ class Folder(FileSource):
             raise InputError(f"{root} has no {missing} folder. It must hold train/<class>/ and test/<class>/. {fix}")
         self.is_split = bool(train)
         self._places: dict[Split, Path] = {"train": train or root, "test": test or root}
-        self._folders = {split: _subfolders(place) for split, place in self._places.items()}
+        self._folders = _class_folders(self._places, root)
         self.classes = sorted(self._folders["train"])
         if not self.classes:
             raise InputError(f"{train or root} has no folders. Put each class's images in a folder of its own.")
@@ -94,8 +94,26 @@ def images_under(folder: Path, skipped: list[str], above: frozenset[Path] = froz
             skipped.append(entry.path)
 
 
+def _class_folders(places: dict[Split, Path], root: Path) -> dict[Split, dict[str, Path]]:
+    """A test folder belongs to the training folder whose name prints alike, and goes by that one's name."""
+    train, test = (_subfolders(places[split]) for split in ("train", "test"))
+    name_of = class_names([*train, *test], root)
+    in_train = {name_of[name]: name for name in train}
+    return {"train": train, "test": {in_train.get(name_of[name], name): path for name, path in test.items()}}
+
+
 def _subfolders(folder: Path) -> dict[str, Path]:
-    found = {composed(entry.name): Path(entry.path) for entry in visible(folder) if entry.is_dir()}
-    if garbled := next((name for name in found if name.encode(errors="replace").decode() != name), None):
+    paths = [Path(entry.path) for entry in visible(folder) if entry.is_dir()]
+    if garbled := next((path.name for path in paths if path.name.encode(errors="replace").decode() != path.name), None):
         raise InputError(f"the name of the folder {garbled!a} in {folder} is not UTF-8. Rename it.")
-    return found
+    _refuse_twins(paths)
+    return {composed(path.name): path for path in paths}
+
+
+def _refuse_twins(folders: list[Path]) -> None:
+    """Folders whose names print alike are not merged, since one is often a copy of the other."""
+    by_print: dict[str, Path] = {}
+    for folder in folders:
+        if (twin := by_print.setdefault(as_printed(folder.name), folder)) != folder:
+            both = f"{spelled_out(twin.name)} and {spelled_out(folder.name)}"
+            raise InputError(f"{folder.parent} has two folders whose names look alike, {both}. Merge or rename them.")

@@ -5,11 +5,12 @@ import io
 import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
 from cil_bench.data.formats import is_image
-from cil_bench.data.names import composed
+from cil_bench.data.names import as_printed, composed
 from cil_bench.errors import InputError
 
 MAX_LIST_BYTES = 2**30
@@ -25,6 +26,10 @@ _SPLITS = {"split", "set", "subset"}
 _FLAG = re.compile(f"(?:is)?({'|'.join(SPLIT_WORDS)})(?:image|img|set)?")
 _ANSWERS = dict.fromkeys(["1", "true", "yes", "y"], True) | dict.fromkeys(["0", "false", "no", "n"], False)
 _MAX_LINES_ABOVE = 20
+# What NumPy, pandas and spreadsheets write where there is no value. NA, None and null can be real classes.
+_MISSING = re.compile(r"nan|NaN|<NA>|#?N/A|n/a|#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!)")
+# A long list repeats its few classes and splits.
+_printed = lru_cache(2**16)(as_printed)
 
 Line = tuple[str, str, str, str]
 """Where it is written, the image's path, its class, and `train`, `val`, `test` or nothing."""
@@ -40,8 +45,13 @@ def read_list(file: Path, is_one_split: bool = False) -> Iterator[Line]:
         raise InputError(f"{file}: cannot tell the columns {first} apart. Name them path, label and, if any, split.")
     columns = [_named(heading, _PATHS)[0], _named(heading, _LABELS)[0]] if heading else [0, 1]
     for number, cells in rows:
-        if not all(_cell(cells, column) for column in columns):
+        if not _cell(cells, columns[0]) or not _printed(_cell(cells, columns[1])):
             raise InputError(f"{file}:{number}: a line needs a path and a class, but this has {cells}.")
+        if "\0" in cells[columns[0]]:
+            raise InputError(f"{file}:{number}: the path holds a NUL character. Save the list as CSV UTF-8.")
+        if _MISSING.fullmatch(label := cells[columns[1]]):
+            fix = "Give the image its class, remove the line, or rename the class if it is one."
+            raise InputError(f"{file}:{number}: the class '{label}' stands for a missing value. {fix}")
     for (number, cells), split in zip(rows, _splits(file, heading, rows, columns, is_one_split), strict=True):
         path, name = (cells[column] for column in columns)
         yield f"{file}:{number}", os.path.normpath(file.parent / path.replace("\\", "/")), composed(name), split
@@ -50,7 +60,7 @@ def read_list(file: Path, is_one_split: bool = False) -> Iterator[Line]:
 def _splits(file: Path, heading: list[str], rows: list[_Row], taken: list[int], is_one_split: bool) -> list[str]:
     """From the column that is named for it, or else from the one that holds such values."""
     others = [n for n in range(max((len(cells) for _, cells in rows), default=0)) if n not in taken]
-    texts = {n: [_cell(cells, n).lower() for _, cells in rows] for n in others}
+    texts = {n: [_printed(_cell(cells, n)).lower() for _, cells in rows] for n in others}
     values = {n: _from_flags(_cell(heading, n), of_column) for n, of_column in texts.items()}
     named = [n for n in _named(heading, _SPLITS)[:1] if any(values.get(n, ()))]
     found = named or [n for n in others if _could_be_split(_cell(heading, n), values[n])]
@@ -67,7 +77,7 @@ def _splits(file: Path, heading: list[str], rows: list[_Row], taken: list[int], 
     for (number, _), value in zip(rows, values[found[0]], strict=True):
         if value not in SPLIT_WORDS:
             fix = f"Correct the column {titles[0]}, or remove it if it is not the split."
-            raise InputError(f"{file}:{number}: the split must be train, val or test, not '{value}'. {fix}")
+            raise InputError(f"{file}:{number}: the split must be train, val or test, not {value!r}. {fix}")
     return [SPLIT_WORDS[value] for value in values[found[0]]]
 
 

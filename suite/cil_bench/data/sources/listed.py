@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cil_bench.caution import Caution, counted
-from cil_bench.data.names import composed
+from cil_bench.data.names import as_number, class_names, composed
 from cil_bench.data.sources.base import FileSource, ImageFile, Split
 from cil_bench.data.sources.list_files import Line, read_list
 from cil_bench.data.sources.seeded_split import SeededSplit
@@ -20,6 +20,8 @@ class Listed(FileSource):
         if not lines:
             raise InputError(f"{root} lists no images. Write a path and a class on each line.")
         self._listed: dict[tuple[str, Split], list[ImageFile]] = {}
+        name_of = class_names((label for _, _, label, _ in lines), root)
+        lines = [(place, path, name_of[label], split) for place, path, label, split in lines]
         names = sorted({name for _, _, name, _ in lines})
         self.classes = self.in_sorted_order(names)
         stated = {split for *_, split in lines}
@@ -28,11 +30,14 @@ class Listed(FileSource):
             drawn = "Validation images are drawn from the training images."
             self.warnings = [Caution(f"Left out, as marked val: {counted(unused, 'image')}. {drawn}")]
         class_of: dict[str, str] = {}
+        split_of: dict[str, Split] = {}
         # Sorted, so that the order of the lines changes no result.
         for place, path, name, split in sorted(lines, key=lambda line: composed(line[1])):
             if class_of.setdefault(path, name) != name:
                 raise InputError(f"{place}: {path} is listed as both '{class_of[path]}' and '{name}'. Keep one.")
             if split in splits:
+                if split_of.setdefault(path, splits[split]) != splits[split]:
+                    raise InputError(f"{place}: {path} is listed both for training and for testing. Keep one.")
                 files = self._listed.setdefault((name, splits[split]), [])
                 if files[-1:] != [ImageFile(path)]:
                     files.append(ImageFile(path))
@@ -43,8 +48,8 @@ class Listed(FileSource):
 
     def in_sorted_order(self, names: list[str]) -> list[str]:
         """Numeric labels are label ids, as in FACIL."""
-        are_numbers = all(name.isdecimal() and len(name) < 20 for name in names)
-        return sorted(sorted(names), key=int) if are_numbers else sorted(names)
+        numbers = {name: number for name in names if (number := as_number(name)) is not None}
+        return sorted(names, key=lambda name: (numbers[name], name)) if len(numbers) == len(names) else sorted(names)
 
     def files(self, name: str, split: Split) -> list[ImageFile]:
         if not self._listed.get((name, split)):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cil_bench.data.names import composed
+from cil_bench.data.names import class_names, composed
 from cil_bench.data.sources.base import FileSource, ImageFile, Split, ValueRange
 from cil_bench.errors import InputError
 from cil_bench.plugin import DatasetReader
@@ -23,14 +23,17 @@ class Supplied(FileSource):
         self._name = name
         self._images: dict[tuple[str, str], list[Any]] = defaultdict(list)
         try:
-            for image, label, split in read(root):
-                self._images[composed(str(label)), split].append(image)
+            labelled = [(image, composed(str(label)), split) for image, label, split in read(root)]
         except Exception as error:
             raise InputError(f"reading the data set {name} failed: {type(error).__name__}: {error}") from None
+        names = class_names((label for _, label, _ in labelled), f"the data set {name}")
+        for image, label, split in labelled:
+            self._images[names[label], split].append(image)
         images = [image for of_class in self._images.values() for image in of_class]
         self._are_files = all(isinstance(image, str | os.PathLike) for image in images)
         if not images or not (self._are_files or all(map(_is_pixels, images))):
-            raise InputError(f"{name} must give paths, or else uint8 arrays of (height, width) or (height, width, 3).")
+            shapes = "(height, width) or (height, width, 3), or with a last channel of alpha"
+            raise InputError(f"{name} must give paths, or else uint8 arrays of {shapes}.")
         if unknown := {split for _, split in self._images} - {"train", "test"}:
             raise InputError(f"{name} gives the split {unknown.pop()!r}. It must be 'train' or 'test'.")
         self.classes = sorted({label for label, _ in self._images})
@@ -52,12 +55,14 @@ class Supplied(FileSource):
     def load(self, name: str, split: Split, value_range: ValueRange = None) -> Iterator["Image"]:
         from PIL import Image
 
+        from cil_bench.data.viewing import as_shown
+
         if self._are_files:
             return super().load(name, split, value_range)
-        return map(Image.fromarray, self._images[name, split])
+        return (as_shown(Image.fromarray(pixels), value_range) for pixels in self._images[name, split])
 
 
 def _is_pixels(image: object) -> bool:
     if not isinstance(image, np.ndarray) or image.dtype != np.uint8:
         return False
-    return image.size > 0 and image.ndim > 1 and image.shape[2:] in ((), (3,))
+    return image.size > 0 and image.ndim > 1 and image.shape[2:] in ((), (2,), (3,), (4,))
