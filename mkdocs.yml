@@ -3,7 +3,7 @@ site_description: A benchmark suite for class-incremental learning
 strict: true
 use_directory_urls: false  # so that site/index.html can be opened without a server
 hooks: [scripts/mkdocs_layout.py]  # it makes the paths below relative to the repository
-watch: [README.md, CONTRIBUTING.md]
+watch: [README.md, CONTRIBUTING.md, CHANGELOG.md]
 
 theme:
   name: readthedocs
@@ -86,3 +86,4 @@ nav:
       - API reference: docs/api.md
       - Architecture: docs/architecture.md
       - Contributing: CONTRIBUTING.md
+      - Changelog: CHANGELOG.md

@@ -123,10 +123,12 @@ class MlflowStore:
             held = self.by_identity[run.identity] = Held(created.run_id, run.name, created.start_time, tags)
             self.runs.append(held)
         if held.tags.get(CONTENT) != content and not held.is_deleted:
+            # MLflow refuses to change a parameter, so a run that has once been sent whole keeps those that it has.
+            params = {} if CONTENT in held.tags else run.params
             client.log_batch(
                 held.id,
                 [Metric(*point) for point in run.metrics],
-                [Param(key, value) for key, value in run.params.items()],
+                [Param(key, value) for key, value in params.items()],
                 [RunTag(key, value) for key, value in run.tags.items()],
             )
             lacks_files = not self._send_files(held.id, run)

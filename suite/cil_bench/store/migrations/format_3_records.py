@@ -3,6 +3,7 @@
 from typing import Any
 
 from cil_bench.data.scenario import validation_count
+from cil_bench.spec.optimizers import family_of
 from cil_bench.spec.values import Values
 from cil_bench.store.migrations.format_3 import IMPLIED_OPTIONS, KEEPERS, RESERVOIRS, shipped
 
@@ -30,6 +31,11 @@ def migrated(record: Values, key: str) -> Values:
     trial = _TRIAL | old | {"stored_key": key, "memory": _memory(old["parts"])}
     trial["backbone"] = _BACKBONE | old["backbone"]
     trial["train"] = _TRAIN | old["train"] | {"augment": _AUGMENT | old["train"]["augment"]}
+    first_task = trial["train"]["first_task"]
+    own_optimizer = first_task and first_task["optimizer"]
+    if own_optimizer and family_of(own_optimizer) != family_of(old["train"]["optimizer"]):
+        # The first task kept the later ones' rate even with another optimiser.
+        first_task["lr"] = first_task["lr"] or old["train"]["lr"]
     trial["head"] = _component(old["head"])
     versions = {part["name"]: _version(part, trial) for part in old["parts"]}
     for name in ("parts", "first_task_parts"):
