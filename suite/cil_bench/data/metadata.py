@@ -29,7 +29,7 @@ def parsed_orientation(image: Image.Image) -> int | None:
     """EXIF's number from 1 to 8, if Pillow finds one."""
     # Each kind of fault raises another error.
     with suppress(Exception):
-        if (orientation := image.getexif().get(ExifTags.Base.Orientation)) in _ORIENTATIONS:
+        if (orientation := image.getexif().get(ExifTags.Base.Orientation, 0)) in _ORIENTATIONS:
             return int(orientation)
     return None
 

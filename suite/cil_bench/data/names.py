@@ -61,7 +61,7 @@ def likenesses(name: str) -> tuple[str, str]:
 
 def class_names(labels: Iterable[str], place: object) -> dict[str, str]:
     """Gives each label its class's name. Labels that print alike are one class, and others too alike are refused."""
-    names = {}
+    names: dict[str, str] = {}
     for printed, spellings in _grouped(set(labels), as_printed).items():
         # A class with a single spelling keeps it, since its name seeds its splits.
         name = printed if printed in spellings else spellings[0]
