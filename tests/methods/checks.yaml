@@ -1,12 +1,12 @@
 # For docs/checked.md: where each recipe differs from its source on purpose, and any evidence besides a step-for-step run.
 finetune: {}
 replay: {differs: "A `total` budget is rounded down for each class."}
-lwf: {differs: "Its weight is FACIL's 1, where PyCIL has 3."}
+lwf: {differs: "Its weight is the paper's 1, where PyCIL has 3."}
 lwm:
   evidence: "The tests' own calculation from the paper"
   differs: "The student's attention map stays in the graph. In FACIL it does not, so there that loss trains nothing."
 ewc: {differs: "Weight decay also reaches old classes' weights, as in PyCIL. The Fisher estimate leaves batch norm's statistics alone."}
-si: {differs: "Gradients are not clipped to 1, and the classes' own weights are not held."}
+si: {differs: "Its weight and damping suit Mammoth's class-incremental runs; the paper's were for tasks that are known. Gradients are not clipped to 1, and the classes' own weights are not held."}
 freeze: {evidence: "Nothing outside the project"}
 joint: {evidence: "RanPAC's [published probe](reproduction.md), within 0.01"}
 gdumb:
@@ -18,7 +18,7 @@ lucir: {differs: "As for `icarl`. It also validates on its whole loss."}
 eeil:
   evidence: "The tests' own calculation from the paper"
   differs: "Unlike FACIL's it distils every old task in both phases, balances class by class, and adds no gradient noise."
-der: {differs: "Like PyCIL's it has no masks and no pruning."}
+der: {differs: "Like PyCIL's it has no masks and no pruning, and aligns the class weights where the authors retrain them."}
 wa: {differs: "Like PyCIL's it does not clip the class weights at 0. The form for prototype heads is ours."}
 bic:
   differs: >-
@@ -26,8 +26,8 @@ bic:
     Batch norm is held during that fit, which has a cosine schedule.
 podnet:
   differs: >-
-    The last phase takes random images of the new classes, not herded ones. Like PyCIL's, its loss has no margin, and its
-    proxies start at random.
+    The last phase takes random images of the new classes, not herded ones. Like PyCIL's, that phase also trains the backbone,
+    the loss has no margin, and the proxies start at random. The distillation's weight is the authors' 3; PyCIL's 5 was checked.
 foster: {differs: "It predicts and herds by the compressed network, as the paper predicts. PyCIL does both by the two backbones."}
 derpp:
   differs: >-
@@ -35,7 +35,7 @@ derpp:
     one checked.
 er_ace: {differs: "The head has no outputs for later classes. Like Mammoth's it replays from the second task on."}
 lora: {differs: "BEiT, EVA and Swin V2 use their `qkv` weights without calling that layer, and so need other `targets`."}
-l2p: {differs: "No vote over a test batch. Prompts get no position embedding, which in PILOT only shifts their start."}
+l2p: {differs: "No vote over a test batch. Prompts get no position embedding, which in PILOT only shifts their start. The pool is the paper's; its authors' code chooses 4 prompts of length 10."}
 dualprompt: {differs: "No vote over a test batch, and no keys of tasks to come. PILOT's reshape gives half of a batch keys for values, and the rest values for keys."}
 coda_prompt: {differs: "Components are stated for each task, not as a pool for all. A last, small batch is kept."}
 aper: {differs: "It is the paper's form with adapters."}
@@ -51,20 +51,19 @@ simplecil: {evidence: "RanPAC's [published table](reproduction.md), within 0.005
 ridge: {evidence: "RanPAC's [published table](reproduction.md), within 0.005"}
 ranpac:
   evidence: "RanPAC's [published table](reproduction.md), within 0.005"
-  differs: "It has no adapter. Set the authors' `width: 10000` and `precision: float32`; the state takes 4 or 8 × `width`² bytes."
+  differs: "It has no adapter; `ranpac_adapter` has."
 fetril:
   evidence: "The tests' own calculation from its authors' formulas"
-  differs: "The first task trains as the spec says, and is scored by the same rule as the later ones."
+  differs: "The first task trains in one stage, without AugMix and Lookahead. The SVMs are solved together, by L-BFGS."
 fecam:
   evidence: "The tests' own calculation from its authors' formulas"
-  differs: "As for `fetril`."
+  differs: "The first task trains a linear head, not a cosine one, and is scored by the same rule as the later ones. Transformers get that rule too, with a power that keeps the sign; its authors drop the power for them."
 ldc:
   evidence: "The tests' own calculation from its authors' formulas"
   differs: "The map is solved exactly, with a ridge towards the identity, not by Adam."
 pass:
   differs: >-
-    Each class has its own radius, as in drift fusion; `spread: first_task` is the authors', and was the one checked. Means
-    come from unaugmented images. Their second forward pass, which moves batch norm twice a step, is left out.
+    Means come from unaugmented images. Their second forward pass, which moves batch norm twice a step, is left out.
 sdc:
   evidence: "The tests' own calculation from drift fusion's supplement"
   differs: "As in that supplement it moves PASS's Gaussians. The original, with a triplet loss, is not implemented."
@@ -74,10 +73,10 @@ semantic_drift: *reconstruction
 efc: {differs: "It is EFC++. The rotations' outputs have no bias, and drift is measured on unaugmented images."}
 adagauss:
   differs: >-
-    A last, small batch is kept, and the backbone also trains in the first 1% of the epochs. Set
-    `train.first_task.batch_size: 64` for their batches of rotations.
+    A last, small batch is kept, and the backbone also trains in the first 1% of the epochs. On pretrained weights it
+    keeps the options of their CIFAR-100 runs.
 icicle_code: {differs: "See its [presets](icicle.md#three-presets)."}
-icicle_paper: {evidence: "Its parts, through `icicle_code`", differs: "It follows the paper where that and the code differ."}
+icicle_paper: {evidence: "Its parts, through `icicle_code`", differs: "It follows the paper where that and the code differ. Its warm-up is a quarter of the epochs, which is 6 where the paper has 5."}
 icicle: {evidence: "Its parts, through `icicle_code`", differs: "It is our variation, for few images."}
 drift_fusion_plus: &ours {evidence: "Nothing outside the project. It is our own"}
 patch_mean: *ours

@@ -21,6 +21,11 @@ class LowRankOptions(PartOptions):
     alpha: PositiveFloat = 8.0  # PEFT
     targets: list[str] = Field(["*.attn.qkv"], min_length=1)
 
+    @property
+    def needs_transformer(self) -> bool:  # type: ignore[override]
+        """Other targets, such as ConvNeXt's `*.mlp.fc1`, may be in a convolutional network."""
+        return any("attn.qkv" in pattern for pattern in self.targets)
+
     def layers(self) -> list[str]:
         return self.targets
 
@@ -30,6 +35,7 @@ class InterferenceFreeOptions(PartOptions):
 
     name = "interference_free"
     implementation = "cil_methods.adapters.interference_free:InterferenceFree"
+    needs_transformer = True
     first_task_loss = False
 
     # All as in its authors' code for CIFAR-100.
@@ -46,6 +52,7 @@ class BottleneckAdaptersOptions(PartOptions):
 
     name = "bottleneck_adapters"
     implementation = "cil_methods.adapters.bottleneck:BottleneckAdapters"
+    needs_transformer = True
     first_task_loss = False
 
     # These three as in AdaptFormer's code.

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import yaml
-
 from cil_bench.caution import counted
 from cil_bench.files import write_text
 from cil_bench.plan.settings import Plan, Setting
+from cil_bench.spec.checking import plain_name
 from cil_bench.spec.document import merge
 from cil_bench.spec.grid import candidate_count
 from cil_bench.spec.matrix import dataset_labels
 from cil_bench.spec.method import nested
 from cil_bench.spec.schema import MAX_NAME
 from cil_bench.spec.values import Values
+from cil_bench.spec.yaml_reader import yaml_text
 from cil_bench.store.records import Candidate
 
 
@@ -52,9 +52,15 @@ def _write(plan: Plan, setting: Setting, winners: dict[int, Values], path: Path)
             else:
                 key = "head" if section == method.head.name else section
                 entry[key] = merge(entry.get(key, {}), options)
-    if setting.tuning and setting.tuning.settings.refit:
-        values["dataset"]["validation"] = 0.0
-    write_text(path, yaml.safe_dump(values, sort_keys=False, allow_unicode=True))
+        if "train.lr" in winners.get(index, {}):
+            # A rate on its own would not go to the optimiser of the paper's schedule, with which it was found.
+            entry["train"].setdefault("optimizer", method.train.optimizer)
+    if setting.tuning and setting.tuning.settings.refit is not None:
+        values["dataset"]["hold_out"] = not setting.tuning.settings.refit
+    if "options" in values:
+        used = {name for method in setting.methods for name in method.components}
+        values["options"] = {typed: own for typed, own in values["options"].items() if plain_name(typed) in used}
+    write_text(path, yaml_text(values))
 
 
 def _how_tuned(setting: Setting, index: int) -> str:

@@ -67,6 +67,8 @@ def summaries(folder: OutputFolder, manifest: Manifest, leaderboard: Leaderboard
             "rank": "" if pd.isna(line["rank"]) else str(line["rank"]),
             "ranked_by": leaderboard.metric.column,
         }
+        if line["memory"]:
+            tags["memory"] = line["memory"]
         tags |= origin_tags(line["ours"], line["reconstruction"])
         status = "FINISHED" if is_whole else "FAILED" if line["status"] == "failed" else "KILLED"
         yield Summary(
@@ -81,7 +83,7 @@ def study_run(folder: OutputFolder, manifest: Manifest, leaderboard: Leaderboard
     pages, metric = folder.path / "leaderboard", leaderboard.metric.column
     attachments: dict[Any, str | None] = {pages / name: None for name in FILES if (pages / name).exists()}
     attachments |= {path: path.parent.name for path in [*printed_plots(pages), *stored_figures(folder)]}
-    about = ["track", "setting", "ranked_by", "seeds", "status", "ours"]
+    about = ["track", "memory", "setting", "ranked_by", "seeds", "status", "ours"]
     shown = leaderboard.ranking[with_chance(["rank", "method", metric, f"{metric}_ci95", *about, *RANKABLE])]
     table = shown.dropna(axis=1, how="all").to_json(orient="split", index=False, double_precision=4)
     tags = {
@@ -102,7 +104,7 @@ def _means(records: list[Record], line: dict[str, Any]) -> list[Point]:
             if not name.startswith("loss/"):
                 values[name, step].append(value)
     ended, last = int(1000 * max(record.steps[-1].finished_at for record in records)), len(records[0].steps)
-    # Older records lack some measures, and a mean of the other seeds would pass for that of all.
+    # A seed may lack a measure, and a mean of the other seeds would pass for that of all.
     shared = {at: of_seeds for at, of_seeds in values.items() if at[0] not in line or not pd.isna(line[at[0]])}
     means = [(name, fmean(of_seeds), ended, step) for (name, step), of_seeds in shared.items()]
     intervals = [f"{name}_ci95" for name in RANKABLE if not pd.isna(line[name] + line[f"{name}_ci95"])]
