@@ -11,7 +11,7 @@ import torch
 from cil_bench.data.findings import Findings
 from cil_bench.data.images import Images
 from cil_bench.seals import is_sound, seal
-from cil_bench.store.checkpoints import load_checkpoint, serialise
+from cil_bench.store.checkpoints import _read, serialise
 from cil_bench.store.features import FeatureStore
 from cil_bench.store.source_images import load_source_image, save_source_images
 
@@ -33,7 +33,7 @@ def holding(content):
 def test_a_checkpoint():
     weights = torch.rand(40)
     content = bytes(serialise({"weights": weights, "task": 2}))
-    found = [load_checkpoint(holding(copy), "name") for copy in damaged(content, range(len(content)))]
+    found = [_read(holding(copy), "name") for copy in damaged(content, range(len(content)))]
     states = list(filter(None, found))
     assert 0 < len(states) < len(found) / 2
     assert all(state["task"] == 2 and torch.equal(state["weights"], weights) for state in states)
@@ -42,7 +42,7 @@ def test_a_checkpoint():
 def test_a_checkpoint_whose_index_calls_a_tensor_a_folder():
     content = bytearray(serialise({"weights": torch.rand(40)}))
     content[content.rindex(INDEX_ENTRY, 0, content.rindex(b"data/0")) + 38] ^= 0x10
-    assert load_checkpoint(holding(bytes(content)), "name") is None
+    assert _read(holding(bytes(content)), "name") is None
 
 
 def test_a_store_that_fails_is_not_taken_for_damage():
@@ -50,7 +50,7 @@ def test_a_store_that_fails_is_not_taken_for_damage():
         raise OSError("the storage is away")
 
     with pytest.raises(OSError, match="away"):
-        load_checkpoint(SimpleNamespace(read=read), "name")
+        _read(SimpleNamespace(read=read), "name")
 
 
 def test_a_feature_shard():
