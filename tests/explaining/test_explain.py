@@ -114,7 +114,9 @@ def test_the_gallery_shows_each_methods_map_after_every_task(study, pictures, mo
     drawn, draw = [], gallery.draw_gallery
     monkeypatch.setattr(gallery, "draw_gallery", lambda *arguments: drawn.append(arguments) or draw(*arguments))
     methods = ["icicle", {"use": "freeze", "head": "protopnet"}, "ncm"]
-    study.write(methods=methods, figures=True, checkpoints={"storage": str(tmp_path / "elsewhere")}).run()
+    # icicle validates, so the two share their first task only if both hold images out.
+    spec = {"dataset": {"hold_out": True}, "checkpoints": {"storage": str(tmp_path / "elsewhere")}}
+    study.write(methods=methods, figures=True, **spec).run()
     title, pixels, (icicle, freeze), _ = drawn[1]
     image = pictures / "test" / "b" / "0.png"
     assert title == "Class “b” in tiny, seed 0" and np.array_equal(pixels, Image.open(image))

@@ -108,7 +108,7 @@ def test_resnet18_for_small_images_has_its_published_size():
 
 @pytest.mark.parametrize(("name", "ends_on_relu"), [("resnet8", True), ("resnet18", True), ("test_vit", False)])
 def test_removing_the_last_relu_changes_nothing_else(name, ends_on_relu):
-    encoder, batch = Encoder(Backbone(name=name), 64), torch.rand(2, 3, 64, 64)
+    encoder, batch = Encoder(Backbone(name=name, pool="mean"), 64), torch.rand(2, 3, 64, 64)
     for name, parameter in encoder.named_parameters():
         # timm starts these at 0, which leaves the last ReLU nothing negative.
         parameter.data += name.endswith("bn2.weight")

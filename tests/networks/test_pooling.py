@@ -9,7 +9,6 @@ import support.recipes  # noqa: F401 (registers vit_micro)
 from cil_bench.networks.encoder import Encoder
 from cil_bench.spec.schema import Backbone
 from support.learners import new_learner, open_task
-from support.studies import cli
 
 SMALL = {"depth": 1, "embed_dim": 12, "num_heads": 2}
 # With whether the model's embedding is the mean of its map.
@@ -59,12 +58,7 @@ def test_prototype_heads_keep_the_patch_map_and_other_readers_of_it_are_refused(
     assert new_learner(study, "lwm", backbone={"pool": "model"}).network.encoder.map_size == (2, 2)
 
 
-@pytest.mark.parametrize(
-    ("backbone", "is_told"),
-    [({"name": "vit_micro"}, True), ({"name": "vit_micro", "pool": "mean"}, False), ({}, False)],
-)
-def test_a_spec_that_leaves_the_pool_out_is_told_where_it_matters(study, backbone, is_told):
-    study.write(backbone=backbone, scenario={"tasks": 1})
-    assert ["Set backbone.pool: model" in output for output in (cli("validate", study.spec), study.run())] == [
-        is_told
-    ] * 2
+@pytest.mark.parametrize(("method", "pool"), [("finetune", "model"), ("lwm", "mean")])
+def test_a_spec_that_leaves_the_pool_out_gets_the_models_own_unless_a_part_reads_the_map(study, method, pool):
+    (trial,) = study.write(methods=[method], backbone={"name": "vit_micro"}).trials()
+    assert trial.backbone.pool == pool
