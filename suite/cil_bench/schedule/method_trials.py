@@ -126,7 +126,7 @@ class MethodTrials:
                 tuning=self.tuning,
                 reconstruction=any(recipe.reconstruction for recipe in self.method.recipes),
                 ours=self.method.ours,
-                backbone=self.method.backbone.title,
+                backbone=self._backbone_title,
                 dataset=dataset + ", other classes" * stream.has_other_classes,
                 cautions=self._cautions[position],
                 pool=self._prepared.pools[self.setting.name],
@@ -161,6 +161,12 @@ class MethodTrials:
         assert self.setting.tuning
         method = self.setting.resolver.resolve(self.index, params)
         return self._trial(method, self.setting.tuning.stream, is_search=True)
+
+    @cached_property
+    def _backbone_title(self) -> str:
+        """As its trials will have it, which may name a file's weights or another form of the model."""
+        stream = self.setting.streams_of(self.method)[0]
+        return self._prepared.trial(self.method, stream, self._precision, is_search=False).backbone_title
 
     @cached_property
     def _cautions(self) -> list[list[str]]:
