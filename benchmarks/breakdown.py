@@ -9,7 +9,7 @@ from pathlib import Path
 from measuring import SPECS, print_hardware, print_header, print_row
 from rich.console import Console
 
-from cil_bench.run import RunOptions, run_study
+from cil_bench.commands.run import RunOptions, run_study
 from cil_bench.store.spec_files import make_plan
 
 # By file and function. None of them calls another, so their times add up.
@@ -46,7 +46,7 @@ def measure(spec: Path, overrides: list[str]) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("spec", type=Path, nargs="?", default=SPECS / "birds-20.yaml")
+    parser.add_argument("spec", type=Path, nargs="?", default=SPECS / "studies" / "birds-20.yaml")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     arguments = parser.parse_args()
     print_hardware()

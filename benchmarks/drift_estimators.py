@@ -15,8 +15,8 @@ import torch
 from measuring import print_header, print_row
 from torch import Tensor
 
+from cil_bench.base.files import cache_folder
 from cil_bench.data.stream import task_images
-from cil_bench.files import cache_folder
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
 from cil_bench.store.checkpoints import Checkpoints, snapshot

@@ -19,9 +19,9 @@ from measuring import SPECS, print_header, print_row
 from torch import Tensor
 
 from cil_bench.api import Context, Part, Step
+from cil_bench.base.files import cache_folder
 from cil_bench.data.images import Images
 from cil_bench.data.stream import task_images
-from cil_bench.files import cache_folder
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
 from cil_bench.store.checkpoints import Checkpoints
@@ -182,7 +182,7 @@ def compare(recording: SimpleNamespace, trial: Trial, weights: list[float], repe
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--spec", type=Path, default=SPECS / "cifar-20-warm.yaml")
+    parser.add_argument("--spec", type=Path, default=SPECS / "studies" / "cifar-20-warm.yaml")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--replay-weights", type=float, nargs="+", default=[10, 2])
     parser.add_argument("--repeats", type=int, default=1)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from measuring import cil_bench, print_hardware, print_header, print_row, timed
 
-from cil_bench.files import cache_folder
+from cil_bench.base.files import cache_folder
 
 METHODS, SEEDS = ["simplecil", "ridge", "ranpac", "fecam"], [1993, 1994, 1995]
 

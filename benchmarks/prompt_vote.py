@@ -10,9 +10,9 @@ from pathlib import Path
 import torch
 from measuring import print_header, print_row
 
+from cil_bench.base.files import cache_folder
 from cil_bench.data.images import Images
 from cil_bench.data.stream import task_images
-from cil_bench.files import cache_folder
 from cil_bench.predicting.choice import Chosen
 from cil_bench.predicting.learners import stored_learner
 from cil_bench.spec.catalogue import Catalogue

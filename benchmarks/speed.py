@@ -21,8 +21,8 @@ import pandas as pd
 import torch
 from measuring import CORES, SPECS, cil_bench, print_hardware, print_header, print_row, timed
 
+from cil_bench.base.files import cache_folder
 from cil_bench.data.stream import task_images
-from cil_bench.files import cache_folder
 from cil_bench.store.preparation import PreparedPlan
 from cil_bench.store.spec_files import make_plan
 
@@ -106,7 +106,7 @@ def print_times(measure: str, own: dict[str, Result], peers: dict[str, Result]) 
 
 
 def cifar(scratch: Path, part: str, arguments: argparse.Namespace, flags: list[str]) -> None:
-    spec = SPECS / "cifar-20.yaml"
+    spec = SPECS / "studies" / "cifar-20.yaml"
     data = export(spec, scratch / "cifar.npz")
     peers = {} if arguments.no_plain else {"plain loop": Peer(sys.executable, "plain_loop.py", data, arguments.epochs)}
     if arguments.avalanche:
@@ -125,7 +125,7 @@ def cifar(scratch: Path, part: str, arguments: argparse.Namespace, flags: list[s
 
 
 def birds(scratch: Path, flags: list[str]) -> None:
-    spec = SPECS / "birds-20.yaml"
+    spec = SPECS / "studies" / "birds-20.yaml"
     epochs = make_plan(spec).settings[0].methods[0].train.epochs
     plain = Peer(sys.executable, "plain_icicle.py", export(spec, scratch / "birds.npz"), epochs).job("icicle", 0)
     own = ours(spec, scratch / "out", flags, methods=["icicle"], seeds=[0], search=None, resources={"cpus": THREADS})

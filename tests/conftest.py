@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from cil_bench.report.tracking.environment import LOCAL_ONLY
+from cil_bench.tracking.environment import LOCAL_ONLY
 from cil_bench.training import recent_trunks
 from cil_bench.training.loop import TaskTraining
 from support.studies import ROOT, Study, write_images
@@ -91,5 +91,5 @@ def unserved(monkeypatch):
     """`ui` does all but serve, and returns."""
     path = os.environ["PATH"]
     monkeypatch.setenv("PATH", path)
-    monkeypatch.setattr("cil_bench.report.tracking.mlflow_store.web_application", lambda *_: None)
+    monkeypatch.setattr("cil_bench.tracking.mlflow_store.web_application", lambda *_: None)
     monkeypatch.setattr("uvicorn.Server.run", lambda *_: os.environ.update(PATH=path))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cil_bench.errors import suggestion
+from cil_bench.base.errors import suggestion
 
 ROOT = Path(__file__).parents[2]
 STORES = (ROOT / "leaderboard" / "results", ROOT / "docs" / "examples")

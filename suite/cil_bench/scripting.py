@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from cil_bench.errors import InputError
-from cil_bench.run import RunOptions, run_study
+from cil_bench.base.errors import InputError
+from cil_bench.commands.run import RunOptions, run_study
 
 if TYPE_CHECKING:
     import pandas as pd

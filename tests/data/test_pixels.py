@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from cil_bench.base.hashing import digest
 from cil_bench.data.viewing import open_image
-from cil_bench.identity import digest
 from cil_bench.store.spec_files import make_plan
 from support.studies import cli
 

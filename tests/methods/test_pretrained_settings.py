@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from cil_bench.errors import InputError
+from cil_bench.base.errors import InputError
 from cil_bench.store.spec_files import make_plan
 
 VIT = "vit_base_patch16_224.augreg_in21k"

@@ -6,7 +6,7 @@ import pytest
 import torch
 from timm.models import VisionTransformer, register_model
 
-from cil_bench.errors import InputError
+from cil_bench.base.errors import InputError
 from cil_bench.store.spec_files import make_plan
 from cil_methods.adapters.interference_free import extended
 from cil_methods.prompts.pool import voted

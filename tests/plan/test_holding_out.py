@@ -2,8 +2,8 @@
 
 import pytest
 
+from cil_bench.base.files import cache_folder
 from cil_bench.data.stream import task_images
-from cil_bench.files import cache_folder
 from cil_bench.training.learner import Learner
 from support.studies import INLINE, cli
 

@@ -13,8 +13,8 @@ import torch
 from PIL import Image
 
 import cil_bench
+from cil_bench.base.files import cache_folder
 from cil_bench.data.stream import task_images
-from cil_bench.files import cache_folder
 from cil_bench.networks.encoder import Encoder
 from cil_bench.predicting.pixels import framed_pixels
 from cil_bench.spec.schema import Backbone
@@ -143,7 +143,7 @@ def test_mlflow_loads_the_model_without_the_checkpoints_the_cache_or_the_plug_in
 
     import mlflow
 
-    from cil_bench.report.tracking.environment import local_uri
+    from cil_bench.tracking.environment import local_uri
 
     client, run_id = mlflow.MlflowClient(local_uri(study.out)), uri.split("/")[1]
     client.delete_run(run_id)

@@ -230,7 +230,11 @@ def test_bad_images_are_named_before_training(study, tmp_path):
     assert "class 'e' has no images" in cli("validate", study.spec, status=2)
 
 
-@pytest.mark.parametrize("spec", sorted((ROOT / "specs").glob("*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "spec",
+    sorted([ROOT / "specs" / "quickstart.yaml", *(ROOT / "specs" / "studies").glob("*.yaml")]),
+    ids=lambda path: path.stem,
+)
 def test_shipped_specs_validate(spec, tmp_path, monkeypatch):
     values = load_document(spec).values
     monkeypatch.setenv("CIL_DATA", str(tmp_path))

@@ -10,7 +10,7 @@ import pytest
 import timm
 import torch
 
-from cil_bench.files import cache_folder
+from cil_bench.base.files import cache_folder
 from cil_bench.store.storage import Storage
 from support.learners import images
 

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import torch
 
+from cil_bench.base.checksums import is_sound, seal
 from cil_bench.data.findings import Findings
 from cil_bench.data.images import Images
-from cil_bench.seals import is_sound, seal
 from cil_bench.store.checkpoints import _read, serialise
 from cil_bench.store.features import FeatureStore
 from cil_bench.store.source_images import load_source_image, save_source_images

@@ -14,10 +14,10 @@ from mlflow import MlflowClient
 
 import cil_bench
 from cil_bench.data.sources import open_source
-from cil_bench.report.tracking.environment import local_uri
 from cil_bench.spec.schema import Dataset
 from cil_bench.store.migrations import FORMAT
 from cil_bench.store.spec_files import make_plan
+from cil_bench.tracking.environment import local_uri
 from support.studies import INLINE, cli
 
 NOTE = "mlflow.note.content"

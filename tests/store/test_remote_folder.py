@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import cil_bench
-from cil_bench.files import cache_folder
+from cil_bench.base.files import cache_folder
 from cil_bench.schedule.coordinator import Coordinator
 from cil_bench.store import file_systems, remote_folder
 from cil_bench.store.storage import Storage

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from cil_bench import locks
+from cil_bench.base import locks
 from cil_bench.store import file_systems
 from cil_bench.store.storage import Storage, SupersededError
 from support.buckets import Buckets

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from cil_bench.diagnosis.stand_in import DEVICE, StandIn
+from cil_bench.commands.check.stand_in import DEVICE, StandIn
 from cil_bench.training.loop import TaskTraining
 from cil_bench.worker import trial_run
 

@@ -2,10 +2,10 @@
 
 import torch
 
+from cil_bench.base.files import cache_folder
+from cil_bench.commands.explain.choice import Chosen
+from cil_bench.commands.explain.reasons import stored_learner
 from cil_bench.data.stream import task_images
-from cil_bench.explaining.choice import Chosen
-from cil_bench.explaining.reasons import stored_learner
-from cil_bench.files import cache_folder
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.spec_files import make_plan
 from cil_bench.store.storage import Storage

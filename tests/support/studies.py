@@ -142,7 +142,7 @@ class Study:
         """The MLflow client, and the study's runs."""
         from mlflow import MlflowClient
 
-        from cil_bench.report.tracking.environment import local_uri
+        from cil_bench.tracking.environment import local_uri
 
         client = MlflowClient(uri or local_uri(self.out))
         query = f"tags.`cil_bench.study` = '{OutputFolder(self.out).manifest().id}'"

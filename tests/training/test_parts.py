@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from cil_bench.api import Adapter
+from cil_bench.base.errors import InputError
 from cil_bench.data.images import Images
-from cil_bench.errors import InputError
 from cil_bench.plugin import MemoryBudget
 from cil_bench.store.spec_files import make_plan
 from cil_bench.training.loop import TaskTraining

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from cil_bench.base.errors import InputError
 from cil_bench.cli.common import FAILED, Plugins, catalogue_with, exit_codes, terminal
-from cil_bench.errors import InputError
 
 
 def init() -> None:
@@ -14,7 +14,7 @@ def init() -> None:
     with exit_codes():
         from importlib.resources import files
 
-        from cil_bench.files import write_bytes, write_text
+        from cil_bench.base.files import write_bytes, write_text
         from cil_bench.spec.json_schema import spec_schema
 
         if Path("spec.yaml").exists():
@@ -30,7 +30,7 @@ def list_offers(
 ) -> None:
     """List what can go in a spec, with options and defaults."""
     with exit_codes():
-        from cil_bench.spec.listing import print_listing
+        from cil_bench.commands.listing import print_listing
 
         print_listing(catalogue_with(plugins), name, terminal())
 
@@ -49,10 +49,10 @@ def check(
 ) -> None:
     """Run methods on tiny data, and look for faults in their parts."""
     with exit_codes():
-        from cil_bench.diagnosis.subjects import tiny_trials
+        from cil_bench.commands.check.subjects import tiny_trials
 
         trials, catalogue = tiny_trials(names or list(catalogue_with(plugins).recipes), plugins or [])
-        from cil_bench.diagnosis.examination import examine
+        from cil_bench.commands.check.examination import examine
 
         all_passed = True
         for label, trial in trials.items():

@@ -17,7 +17,7 @@ def cache(
         from rich.filesize import decimal
         from rich.table import Column, Table
 
-        from cil_bench.files import cache_folder
+        from cil_bench.base.files import cache_folder
         from cil_bench.store import caches
 
         if clear:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cil_bench.errors import InputError
+from cil_bench.base.errors import InputError
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -24,7 +24,7 @@ def doctor(
 ) -> None:
     """Check that this machine trains correctly, and say which precision is fastest."""
     with exit_codes():
-        from cil_bench.diagnosis.checkups import checkups
+        from cil_bench.commands.doctor.machines import checkups
 
         found = checkups(address)
         typer.echo("\n\n".join(checkup.text(machine) for machine, checkup in found.items()))

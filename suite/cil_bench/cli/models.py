@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from cil_bench.base.errors import InputError, listed
 from cil_bench.cli.common import Plugins, exit_codes, terminal
 from cil_bench.cli.reading import Folder
-from cil_bench.errors import InputError, listed
 from cil_bench.predicting.model import load_model
 
 Method = Annotated[str | None, typer.Option(metavar="LABEL", help="Default: the most accurate.")]
@@ -26,7 +26,7 @@ def predict(
 ) -> None:
     """Print each image's class and score, as CSV."""
     with exit_codes():
-        from cil_bench.predicting.listing import csv_pieces, image_files
+        from cil_bench.commands.predict import csv_pieces, image_files
 
         messages, output = terminal(stderr=True), terminal().file
         files = image_files(images, lambda text: messages.print(text, soft_wrap=True))
@@ -50,7 +50,7 @@ def log_model(
 ) -> None:
     """Add a trained model to its MLflow run, and print the URI for mlflow.pyfunc.load_model."""
     with exit_codes():
-        from cil_bench.report.tracking.environment import local_uri
+        from cil_bench.tracking.environment import local_uri
 
         model = load_model(folder, method, seed, setting=setting, plugins=plugins or [])
         uri = model.log_to_mlflow(tracking_uri)

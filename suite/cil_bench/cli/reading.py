@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from cil_bench.base.errors import InputError
 from cil_bench.cli.common import FAILED, Plugins, catalogue_with, exit_codes, terminal
-from cil_bench.errors import InputError
 
 Folder = Annotated[str, typer.Argument(metavar="DIR", help="An output folder, or its URI.")]
 
@@ -53,8 +53,8 @@ def export(
 ) -> None:
     """Copy stored results into another MLflow server, without the spec or the data."""
     with exit_codes():
-        from cil_bench.report.tracking.export import export_study
         from cil_bench.store.remote_folder import open_folder
+        from cil_bench.tracking.export import export_study
 
         is_complete = export_study(open_folder(folder), tracking_uri, terminal(stderr=True).print)
     raise typer.Exit(0 if is_complete else FAILED)
@@ -66,7 +66,7 @@ def ui(
 ) -> None:
     """Serve the MLflow UI on loopback until Ctrl-C."""
     with exit_codes():
-        from cil_bench.report.tracking.ui import serve_ui
+        from cil_bench.tracking.ui import serve_ui
 
         serve_ui(folder, port, lambda link: typer.echo(f"The runs are at {link}"), terminal(stderr=True).print)
 
@@ -85,7 +85,7 @@ def explain(
 ) -> None:
     """Draw a prototype model's reasons for an image."""
     with exit_codes():
-        from cil_bench.explaining.choice import Wanted, choose
+        from cil_bench.commands.explain.choice import Wanted, choose
 
         image, out = image.expanduser(), out.expanduser()
         if not image.is_file():
@@ -94,7 +94,7 @@ def explain(
             raise InputError(f"--out {out}: name a .png, .pdf or .svg file, other than the image itself.")
         catalogue = catalogue_with(plugins)
         chosen = choose(folder, Wanted(setting, method, seed, step), catalogue)
-        from cil_bench.explaining import reasons, views
+        from cil_bench.commands.explain import reasons, views
 
         explanation = reasons.explain(chosen, catalogue, image, class_name, top)
         views.print_explanation(explanation, terminal())

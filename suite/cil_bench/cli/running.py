@@ -13,7 +13,7 @@ import typer
 
 from cil_bench.cli.common import FAILED, Overrides, SpecPath, exit_codes, terminal
 from cil_bench.cli.reading import Folder
-from cil_bench.run import RunOptions, run_study
+from cil_bench.commands.run import RunOptions, run_study
 
 
 class ExecutorName(StrEnum):
@@ -67,7 +67,7 @@ def _next_command(folder: str, is_complete: bool, has_own_store: bool) -> str:
 def validate(spec: SpecPath, overrides: Overrides = None) -> None:
     """Check a spec and print its plan."""
     with exit_codes():
-        from cil_bench.plan.view import print_plan
+        from cil_bench.plan.printing import print_plan
         from cil_bench.store.spec_files import make_plan
 
         print_plan(make_plan(spec, overrides or []), terminal())
@@ -83,8 +83,8 @@ def estimate(
 ) -> None:
     """Time a few steps of each method, and print the time, memory and disk that the study needs here."""
     with exit_codes():
-        from cil_bench.estimating.study import estimate_study
-        from cil_bench.estimating.view import print_estimate
+        from cil_bench.commands.estimate.study import estimate_study
+        from cil_bench.commands.estimate.view import print_estimate
         from cil_bench.store.spec_files import make_plan
 
         plan = make_plan(spec, overrides or [])
@@ -99,7 +99,7 @@ def estimate(
 def status(folder: Folder, as_json: Json = False) -> None:
     """Show what is finished, running, waiting or failed, during a run or after it."""
     with exit_codes():
-        from cil_bench.status import print_status, study_status
+        from cil_bench.commands.status import print_status, study_status
         from cil_bench.store.remote_folder import open_folder
 
         found = study_status(open_folder(folder))
@@ -115,7 +115,7 @@ def cite(
 ) -> None:
     """Print BibTeX for the methods, data and weights that a study uses."""
     with exit_codes():
-        from cil_bench.citing.study import bibliography
+        from cil_bench.commands.cite.study import bibliography
         from cil_bench.store.spec_files import make_plan
 
         resolved = spec / "resolved-spec.yaml"

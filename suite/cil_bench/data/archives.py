@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cil_bench.errors import InputError
-from cil_bench.files import cache_folder
+from cil_bench.base.errors import InputError
+from cil_bench.base.files import cache_folder
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -33,7 +33,7 @@ class Archive:
 
     def fetch(self, copy: Path | None, console: "Console") -> None:
         """Unpacks the user's copy if there is one, and otherwise a download. It replaces what the cache has."""
-        from cil_bench.locks import cache_lock
+        from cil_bench.base.locks import cache_lock
 
         is_damaged = self.unpacked.exists()
         with (

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from cil_bench.base.checksums import is_sound, seal
+from cil_bench.base.files import UnwritableCacheError, write_bytes
 from cil_bench.data.enlarging import as_seen
-from cil_bench.files import UnwritableCacheError, write_bytes
-from cil_bench.seals import is_sound, seal
 from cil_bench.spec.trial import Framing
 
 Place = tuple[str, int]

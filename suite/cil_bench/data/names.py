@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from fractions import Fraction
 
-from cil_bench.errors import InputError, listed
+from cil_bench.base.errors import InputError, listed
 
 # Beside Unicode's format and control characters, these draw nothing: a joiner, fillers and variation selectors.
 _UNSEEN = re.compile("[\u034f\u115f\u1160\u2800\u3164\uffa0\ufe00-\ufe0f]")

@@ -6,10 +6,10 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
+from cil_bench.base.errors import InputError, suggestion
+from cil_bench.base.hashing import derive_seed
 from cil_bench.data.names import as_printed, likenesses, spelled_out
 from cil_bench.data.orders import LISTED_ORDERS
-from cil_bench.errors import InputError, suggestion
-from cil_bench.identity import derive_seed
 from cil_bench.spec.schema import Scenario
 
 Sorting = Callable[[list[str]], list[str]]

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from cil_bench.base.errors import DivergedError
 from cil_bench.data.images import Batch, Images
-from cil_bench.errors import DivergedError
 from cil_bench.evaluation.drift import DriftProbe, class_means
 from cil_bench.evaluation.explanation_size import explanation_sizes, predicted_points, predicts_by_logits
 from cil_bench.evaluation.flops import prediction_flops

@@ -7,15 +7,15 @@ from typing import Any, cast
 
 import torch
 
-from cil_bench.errors import InputError
-from cil_bench.files import cache_folder, replacing
-from cil_bench.identity import digest
+from cil_bench.base.checksums import is_sound, seal
+from cil_bench.base.errors import InputError
+from cil_bench.base.files import cache_folder, replacing
+from cil_bench.base.hashing import digest
+from cil_bench.base.zips import is_intact
 from cil_bench.networks.encoder import Encoder
 from cil_bench.networks.pretrained import weights_hash
-from cil_bench.seals import is_sound, seal
 from cil_bench.spec.schema import CIFAR_RESNETS, Backbone
 from cil_bench.spec.trial import FROM_FILE, Probe
-from cil_bench.zips import is_intact
 
 
 def probe_backbone(backbone: Backbone, image_size: int, weights_file: str | None) -> Probe:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from cil_bench.errors import InputError, suggestion
+from cil_bench.base.errors import InputError, suggestion
 from cil_bench.spec.schema import CIFAR_RESNETS
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

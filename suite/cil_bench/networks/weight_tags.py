@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 
-from cil_bench.errors import InputError
+from cil_bench.base.errors import InputError
 from cil_bench.networks.timm_backbone import (
     current_name,
     full_name,

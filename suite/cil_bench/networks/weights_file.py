@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from cil_bench.errors import InputError
+from cil_bench.base.errors import InputError
 from cil_bench.networks.encoder import Encoder
 from cil_bench.networks.timm_backbone import TimmBackbone, converted, read_weights
 

@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
+from cil_bench.base.errors import InputError
+from cil_bench.base.hashing import digest
 from cil_bench.data.sources.base import Source
-from cil_bench.errors import InputError
-from cil_bench.identity import digest
 from cil_bench.plan.settings import Plan, Setting
 
 

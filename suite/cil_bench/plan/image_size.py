@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cil_bench.errors import suggestion
+from cil_bench.base.errors import suggestion
 from cil_bench.spec import timm_models
 from cil_bench.spec.document import Document
 from cil_bench.spec.method import Method

@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, reduce
 
+from cil_bench.base.errors import InputError, listed
 from cil_bench.data.scenario import ScenarioError, split_into_tasks, validation_count
 from cil_bench.data.sources import open_source
 from cil_bench.data.sources.base import Source, Split
 from cil_bench.data.sources.joined import Joined
 from cil_bench.data.sources.sampled import sampled, spares_images
-from cil_bench.errors import InputError, listed
-from cil_bench.plan.claims import with_claims
 from cil_bench.plan.image_size import check_backbone_is_named, default_image_size
+from cil_bench.plan.published_figures import with_claims
 from cil_bench.plan.settings import WHOLE_STREAM, Plan, Setting, Stream, Tuning
 from cil_bench.plan.shared_settings import check_shared_rate, drop_unused_options
 from cil_bench.spec.catalogue import Catalogue

@@ -8,9 +8,9 @@ from cil_bench.data.scenario import validation_count
 from cil_bench.data.sources.base import Source
 from cil_bench.data.sources.sampled import shots_alone
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.spec.claims import Claim
 from cil_bench.spec.document import Document
 from cil_bench.spec.method import Method, MethodResolver
+from cil_bench.spec.published_figure import Claim
 from cil_bench.spec.schema import Dataset, Search, Spec
 from cil_bench.spec.space import Space
 from cil_bench.spec.trial import Framing

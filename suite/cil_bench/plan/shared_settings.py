@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cil_bench.errors import suggestion
+from cil_bench.base.errors import suggestion
 from cil_bench.plan.settings import Setting
 from cil_bench.spec.checking import plain_name
 from cil_bench.spec.document import Document

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from statistics import fmean
 
-from cil_bench.errors import InputError, suggestion
+from cil_bench.base.errors import InputError, suggestion
 from cil_bench.evaluation.metrics import summarise
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import torch
 
-from cil_bench.errors import InputError
+from cil_bench.base.errors import InputError
 from cil_bench.networks.pretrained import Pretrained, pretrained_for
 from cil_bench.predicting.choice import Chosen
 from cil_bench.spec.catalogue import Catalogue

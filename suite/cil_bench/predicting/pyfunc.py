@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from cil_bench.errors import InputError
-from cil_bench.files import write_bytes, write_text
+from cil_bench.base.errors import InputError
+from cil_bench.base.files import write_bytes, write_text
 from cil_bench.predicting.choice import Chosen
 from cil_bench.predicting.learners import stored_state
 from cil_bench.predicting.model import TrainedModel, load_model
@@ -26,7 +26,7 @@ _PLUGINS = "plugins"
 
 
 def log_model(folder: OutputFolder, chosen: Chosen, catalogue: Catalogue, uri: str | None) -> str:
-    from cil_bench.report.tracking.mlflow_model import log_pyfunc
+    from cil_bench.tracking.mlflow_model import log_pyfunc
 
     record = folder.record(chosen.key)
     assert record

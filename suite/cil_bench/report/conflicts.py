@@ -7,7 +7,7 @@ from itertools import combinations
 
 import pandas as pd
 
-from cil_bench.errors import InputError, listed
+from cil_bench.base.errors import InputError, listed
 from cil_bench.report.tables import NAME
 from cil_bench.store.folder import OutputFolder
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cil_bench.errors import InputError
+from cil_bench.base.errors import InputError
 from cil_bench.report.conflicts import refuse_conflicts
 from cil_bench.report.reports import Presentation, Report, write_reports
 from cil_bench.report.sources import Source

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from cil_bench.errors import InputError, suggestion
-from cil_bench.files import replacing, write_bytes, write_text
+from cil_bench.base.errors import InputError, suggestion
+from cil_bench.base.files import replacing, write_bytes, write_text
 from cil_bench.report.figures import stored_galleries
 from cil_bench.report.row_details import row_details
 from cil_bench.report.sources import Source, confusion, write_losses

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import reduce
 from pathlib import Path
 
-from cil_bench.errors import InputError
+from cil_bench.base.errors import InputError
 from cil_bench.report import settings
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.checking import checked, plain_name

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from cil_bench.files import cache_folder, write_bytes, write_text
+from cil_bench.base.files import cache_folder, write_bytes, write_text
 from cil_bench.spec.document import Document, dotted
 from cil_bench.spec.values import Precision
 from cil_bench.spec.yaml_reader import Key, yaml_text

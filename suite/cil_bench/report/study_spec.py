@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from cil_bench.errors import InputError
+from cil_bench.base.errors import InputError
 from cil_bench.spec.document import Document
 from cil_bench.spec.matrix import matrix_variants
 from cil_bench.spec.shipped import shipped_specs

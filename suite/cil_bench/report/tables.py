@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
+from cil_bench.base.hashing import digest
 from cil_bench.evaluation.metrics import METRICS, TOP5_METRICS, class_accuracies, summarise
 from cil_bench.evaluation.results import MeanDrift
-from cil_bench.identity import digest
 from cil_bench.report.study_spec import swept_values
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Manifest, Record, Row

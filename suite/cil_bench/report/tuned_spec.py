@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cil_bench.caution import counted
-from cil_bench.files import write_text
+from cil_bench.base.files import write_text
+from cil_bench.base.warnings import counted
 from cil_bench.plan.settings import Plan, Setting
 from cil_bench.spec.checking import plain_name
 from cil_bench.spec.document import merge

@@ -4,9 +4,9 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 
-from cil_bench.schedule.agenda import MAX_LOSSES, Agenda
-from cil_bench.schedule.forerunners import Forerunners
+from cil_bench.schedule.job_queue import MAX_LOSSES, Agenda
 from cil_bench.schedule.method_trials import MethodTrials
+from cil_bench.schedule.prefix_cache import Forerunners
 from cil_bench.schedule.progress import Progress
 from cil_bench.schedule.search.method_search import Attempt
 from cil_bench.spec.trial import Trial

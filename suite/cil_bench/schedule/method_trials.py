@@ -2,9 +2,9 @@
 
 from functools import cached_property
 
-from cil_bench.caution import counted
-from cil_bench.identity import digest
-from cil_bench.plan import cautions
+from cil_bench.base.hashing import digest
+from cil_bench.base.warnings import counted
+from cil_bench.plan import warnings as cautions
 from cil_bench.plan.settings import WHOLE_STREAM, Setting, Stream
 from cil_bench.schedule.search.method_search import MethodSearch
 from cil_bench.schedule.search.sampling import proposals_behind

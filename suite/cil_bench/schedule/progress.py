@@ -9,10 +9,10 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from cil_bench.caution import counted
-from cil_bench.durations import clock_time
+from cil_bench.base.durations import clock_time
+from cil_bench.base.warnings import counted
 from cil_bench.evaluation.metrics import as_ranked, summarise
-from cil_bench.schedule.agenda import Agenda
+from cil_bench.schedule.job_queue import Agenda
 from cil_bench.schedule.method_trials import MethodTrials
 from cil_bench.schedule.time_left import TimeLeft
 from cil_bench.spec.trial import Trial

@@ -7,8 +7,8 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from cil_bench.errors import InputError
-from cil_bench.identity import digest
+from cil_bench.base.errors import InputError
+from cil_bench.base.hashing import digest
 from cil_bench.plugin import DatasetReader, HeadOptions, Options, PartOptions, Plugin
 from cil_bench.spec.checking import checked, plain_name
 from cil_bench.spec.document import load_document

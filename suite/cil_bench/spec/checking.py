@@ -10,7 +10,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from cil_bench.errors import InputError, suggestion
+from cil_bench.base.errors import InputError, suggestion
 from cil_bench.spec.document import Document, merge
 from cil_bench.spec.yaml_reader import Key, scalar
 

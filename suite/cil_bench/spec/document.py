@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cil_bench.errors import InputError
+from cil_bench.base.errors import InputError
 from cil_bench.spec.overriding import superseded
 from cil_bench.spec.shipped import spec_file
 from cil_bench.spec.yaml_reader import MAX_CHARACTERS, Key, read_yaml, scalar, takes_text

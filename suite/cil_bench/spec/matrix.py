@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
-from cil_bench.errors import suggestion
+from cil_bench.base.errors import suggestion
 from cil_bench.spec.document import Document, parse_key
 
 MAX_SETTINGS = 1_000

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from cil_bench.files import cache_folder, file_hash
+from cil_bench.base.files import cache_folder, file_hash
 from cil_bench.spec.user_code import is_users
 
 Reads = dict[Path, str | None]

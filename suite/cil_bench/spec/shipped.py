@@ -6,14 +6,18 @@ _PACKAGE = Path(__file__).parents[1]
 
 
 def shipped_specs() -> dict[str, Path]:
+    """By name. That is the path within the folder, without its suffix and without a leading `studies/`."""
     folder = _folder()
-    paths = sorted(folder.rglob("*.yaml"))
-    return {path.relative_to(folder).with_suffix("").as_posix(): path for path in paths}
+    return {_name(path.relative_to(folder).with_suffix("").as_posix()): path for path in sorted(folder.rglob("*.yaml"))}
+
+
+def _name(typed: str) -> str:
+    return typed.removeprefix("studies/")
 
 
 def spec_file(typed: str, meant: Path) -> Path:
     """`meant`, unless there is no such file and `typed` names a shipped spec."""
-    return meant if meant.is_file() else shipped_specs().get(typed, meant)
+    return meant if meant.is_file() else shipped_specs().get(_name(typed), meant)
 
 
 def _folder() -> Path:

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from cil_bench.identity import digest
+from cil_bench.base.hashing import digest
 from cil_bench.plugin import Model, StartsOver
 from cil_bench.spec.schema import Backbone, Memory
 from cil_bench.spec.training import Train

@@ -8,8 +8,8 @@ from importlib import import_module, invalidate_caches
 from importlib.util import cache_from_source
 from pathlib import Path
 
-from cil_bench.errors import InputError
-from cil_bench.identity import digest
+from cil_bench.base.errors import InputError
+from cil_bench.base.hashing import digest
 from cil_bench.plugin import Plugin
 from cil_bench.spec.opened_files import Reads, forget, forget_compiled, hash_now, opened_by, watching
 from cil_bench.spec.user_code import classes_reading, code_files

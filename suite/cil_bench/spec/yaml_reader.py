@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from cil_bench.errors import InputError
+from cil_bench.base.errors import InputError
 
 Key = tuple[str | int, ...]
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 from pydantic import ValidationError
 
-from cil_bench.files import write_text
+from cil_bench.base.files import write_text
 from cil_bench.plugin import Model
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Candidate

@@ -9,10 +9,10 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from cil_bench.files import cache_folder, file_hash, write_if_possible
-from cil_bench.identity import digest
+from cil_bench.base.checksums import is_sound
+from cil_bench.base.files import cache_folder, file_hash, write_if_possible
+from cil_bench.base.hashing import digest
 from cil_bench.plugin import Model
-from cil_bench.seals import is_sound
 from cil_bench.spec.schema import Backbone
 from cil_bench.spec.trial import Probe
 

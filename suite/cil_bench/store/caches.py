@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cil_bench.errors import InputError, suggestion
-from cil_bench.files import cache_folder
+from cil_bench.base.errors import InputError, suggestion
+from cil_bench.base.files import cache_folder
 from cil_bench.store.features import ABOUT, FEATURES
 
 # Nothing else is ever deleted: $CIL_BENCH_CACHE may name a folder that holds other things too.

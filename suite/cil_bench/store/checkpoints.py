@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from cil_bench.base.zips import is_intact
 from cil_bench.spec.trial import Trial
 from cil_bench.store import migrations
 from cil_bench.store.checkpoint_names import FIRST_TASKS, task_checkpoint, trial_folder
 from cil_bench.store.storage import Storage
-from cil_bench.zips import is_intact
 
 State = dict[str, Any]
 

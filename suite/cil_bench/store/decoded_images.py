@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 from rich.filesize import decimal
 
-from cil_bench.caution import Caution
+from cil_bench.base.checksums import seal, sealed_notes
+from cil_bench.base.errors import InputError, listed
+from cil_bench.base.files import cache_folder, free_bytes
+from cil_bench.base.hashing import digest
+from cil_bench.base.warnings import Caution
 from cil_bench.data.findings import Findings
 from cil_bench.data.leakage import shared_images
 from cil_bench.data.sources.base import Source, Split
-from cil_bench.errors import InputError, listed
-from cil_bench.files import cache_folder, free_bytes
-from cil_bench.identity import digest
 from cil_bench.plan.settings import Stream
-from cil_bench.seals import seal, sealed_notes
 from cil_bench.spec.trial import ClassData, Framing
 from cil_bench.store.image_faults import Found, cautions_of, check_scale, check_visible
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from filelock import BaseFileLock, Timeout
 
-from cil_bench.files import cache_folder, replacing, write_text
-from cil_bench.identity import digest
-from cil_bench.locks import cache_lock
-from cil_bench.zips import read_member
+from cil_bench.base.files import cache_folder, replacing, write_text
+from cil_bench.base.hashing import digest
+from cil_bench.base.locks import cache_lock
+from cil_bench.base.zips import read_member
 
 FEATURES = "features"
 ABOUT = "about.json"

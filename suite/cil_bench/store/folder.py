@@ -11,9 +11,9 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from cil_bench.errors import InputError
-from cil_bench.files import write_text
-from cil_bench.locks import exclusive_lock, has_flock
+from cil_bench.base.errors import InputError
+from cil_bench.base.files import write_text
+from cil_bench.base.locks import exclusive_lock, has_flock
 from cil_bench.store import migrations
 from cil_bench.store.records import Manifest, Record
 

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from cil_bench.caution import Caution, counted
+from cil_bench.base.errors import InputError
+from cil_bench.base.warnings import Caution, counted
 from cil_bench.data.findings import Findings, scale_problem
 from cil_bench.data.sources.base import Split
-from cil_bench.errors import InputError
 from cil_bench.plan.settings import Stream
 
 _NAMED = 5

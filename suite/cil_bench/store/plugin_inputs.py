@@ -9,9 +9,9 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-from cil_bench.errors import InputError
-from cil_bench.files import write_text
-from cil_bench.identity import digest
+from cil_bench.base.errors import InputError
+from cil_bench.base.files import write_text
+from cil_bench.base.hashing import digest
 from cil_bench.spec.opened_files import hash_now
 from cil_bench.spec.user_plugin import UserPlugin
 from cil_bench.store.folder import OutputFolder

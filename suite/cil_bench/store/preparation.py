@@ -6,15 +6,15 @@ from dataclasses import replace
 from functools import cache
 from hashlib import sha256
 
-from cil_bench.errors import InputError
-from cil_bench.files import cache_folder, replacing
-from cil_bench.identity import digest
+from cil_bench.base.checksums import is_sound, seal
+from cil_bench.base.errors import InputError
+from cil_bench.base.files import cache_folder, replacing
+from cil_bench.base.hashing import digest
 from cil_bench.plan.data_identity import pool_of
+from cil_bench.plan.printing import warnings_of
 from cil_bench.plan.settings import Plan, Setting, Stream
 from cil_bench.plan.trials import describe_trial
-from cil_bench.plan.view import warnings_of
 from cil_bench.plugin import PROTOTYPES
-from cil_bench.seals import is_sound, seal
 from cil_bench.spec.method import Method
 from cil_bench.spec.space import Choice
 from cil_bench.spec.trial import Probe, Trial

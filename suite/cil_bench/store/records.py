@@ -6,7 +6,7 @@ from pydantic import Field
 
 from cil_bench.evaluation.results import ResultAfterTask
 from cil_bench.plugin import Model
-from cil_bench.spec.claims import Claim
+from cil_bench.spec.published_figure import Claim
 from cil_bench.spec.trial import Trial
 from cil_bench.spec.values import Precision, Values
 from cil_bench.store.migrations import FORMAT

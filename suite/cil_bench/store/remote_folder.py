@@ -9,9 +9,9 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from cil_bench.errors import InputError
-from cil_bench.files import cache_folder, explaining_cache_errors, replacing, write_text
-from cil_bench.identity import digest
+from cil_bench.base.errors import InputError
+from cil_bench.base.files import cache_folder, explaining_cache_errors, replacing, write_text
+from cil_bench.base.hashing import digest
 from cil_bench.store.activity import ACTIVITY
 from cil_bench.store.file_systems import exists, is_uri, make_folder, open_files, patiently, refusal
 from cil_bench.store.folder import DERIVED, FolderBusyError, OutputFolder

@@ -10,10 +10,10 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
+from cil_bench.base.zips import read_member
 from cil_bench.data.images import Images
 from cil_bench.store.checkpoint_names import trial_folder
 from cil_bench.store.storage import Storage
-from cil_bench.zips import read_member
 
 
 def save_source_images(storage: Storage, key: str, step: int, train: Images, sources: Tensor) -> None:

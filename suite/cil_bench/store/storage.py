@@ -11,10 +11,10 @@ from pathlib import Path
 
 from fsspec.implementations.local import LocalFileSystem
 
-from cil_bench.errors import InputError
-from cil_bench.files import cache_folder, replacing
-from cil_bench.locks import cache_lock
-from cil_bench.seals import is_sound, seal
+from cil_bench.base.checksums import is_sound, seal
+from cil_bench.base.errors import InputError
+from cil_bench.base.files import cache_folder, replacing
+from cil_bench.base.locks import cache_lock
 from cil_bench.store.file_systems import exists, make_folder, open_files, patiently
 from cil_bench.store.folder import OutputFolder
 

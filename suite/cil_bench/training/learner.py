@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from cil_bench.base.hashing import derive_seed
 from cil_bench.data.images import Images
-from cil_bench.identity import derive_seed
 from cil_bench.networks.encoder import Encoder
 from cil_bench.networks.head import Output
 from cil_bench.networks.network import Network

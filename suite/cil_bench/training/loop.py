@@ -9,8 +9,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from cil_bench.errors import DivergedError
-from cil_bench.identity import derive_seed
+from cil_bench.base.errors import DivergedError
+from cil_bench.base.hashing import derive_seed
 from cil_bench.networks.network import Network
 from cil_bench.training.compiled import begin_step, compiled_feature_map, is_compilable
 from cil_bench.training.context import Context

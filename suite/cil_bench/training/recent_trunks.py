@@ -6,8 +6,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from cil_bench.base.hashing import digest
 from cil_bench.data.images import Images
-from cil_bench.identity import digest
 from cil_bench.networks.network import Network
 from cil_bench.networks.pretrained import weights_hash
 

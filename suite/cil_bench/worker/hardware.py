@@ -5,7 +5,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from cil_bench.errors import InputError
+from cil_bench.base.errors import InputError
 from cil_bench.plugin import Model
 from cil_bench.spec.values import Precision
 

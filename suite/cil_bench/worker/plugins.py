@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from cil_bench.files import explaining_cache_errors
+from cil_bench.base.files import explaining_cache_errors
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.opened_files import hash_now, watching
 from cil_bench.store.storage import Storage

@@ -13,12 +13,12 @@ from typing import Any
 import torch
 from threadpoolctl import ThreadpoolController
 
+from cil_bench.base.errors import DivergedError
+from cil_bench.base.files import UnwritableCacheError
 from cil_bench.data.images import Images
 from cil_bench.data.stream import task_images
-from cil_bench.errors import DivergedError
 from cil_bench.evaluation.evaluator import Evaluator
 from cil_bench.evaluation.results import ResultAfterTask
-from cil_bench.files import UnwritableCacheError
 from cil_bench.networks.head import PrototypeHead
 from cil_bench.networks.pretrained import Pretrained, pretrained_for
 from cil_bench.spec.catalogue import Catalogue

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from cil_bench.base.errors import InputError
 from cil_bench.data.sources.base import Source
 from cil_bench.data.sources.cars import Cars
 from cil_bench.data.sources.cifar import Cifar10, Cifar100
@@ -14,7 +15,6 @@ from cil_bench.data.sources.listed import Listed
 from cil_bench.data.sources.published import Published, open_published
 from cil_bench.data.sources.seeded_split import SeededSplit
 from cil_bench.data.sources.supplied import Supplied
-from cil_bench.errors import InputError
 from cil_bench.plugin import DatasetReader
 from cil_bench.spec.schema import Dataset
 

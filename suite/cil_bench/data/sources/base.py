@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
-from cil_bench.caution import Caution
-from cil_bench.errors import InputError
-from cil_bench.files import cache_folder, write_if_possible
-from cil_bench.identity import digest
+from cil_bench.base.errors import InputError
+from cil_bench.base.files import cache_folder, write_if_possible
+from cil_bench.base.hashing import digest
+from cil_bench.base.warnings import Caution
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -2,8 +2,8 @@ import random
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
+from cil_bench.base.hashing import digest
 from cil_bench.data.sources.base import Source, Split, ValueRange
-from cil_bench.identity import digest
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -3,7 +3,7 @@
 import csv
 from pathlib import Path
 
-from cil_bench.errors import InputError
+from cil_bench.base.errors import InputError
 
 _SOLUTION, _DEVKIT = "LOC_val_solution.csv", "ILSVRC2012_devkit_t12"
 # Kaggle's copy has the images in ILSVRC/Data/CLS-LOC, and the solution beside ILSVRC.

@@ -9,9 +9,9 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
+from cil_bench.base.errors import InputError
 from cil_bench.data.formats import is_image
 from cil_bench.data.names import as_printed, composed
-from cil_bench.errors import InputError
 
 MAX_LIST_BYTES = 2**30
 SPLIT_WORDS = {

@@ -7,11 +7,11 @@ from pathlib import Path
 from pickle import UnpicklingError
 from typing import TYPE_CHECKING, ClassVar
 
-from cil_bench.caution import Caution
+from cil_bench.base.errors import InputError
+from cil_bench.base.warnings import Caution
 from cil_bench.data.archives import Archive
 from cil_bench.data.sources.base import FileSource, ImageFile, Source, Split, ValueRange
 from cil_bench.data.sources.seeded_split import SeededSplit
-from cil_bench.errors import InputError
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cil_bench.base.errors import InputError
+from cil_bench.base.hashing import derive_seed, digest
 from cil_bench.data.scenario import hold_out, validation_count
 from cil_bench.data.sources.base import Source, Split, ValueRange
-from cil_bench.errors import InputError
-from cil_bench.identity import derive_seed, digest
 from cil_bench.spec.schema import Dataset
 
 if TYPE_CHECKING:

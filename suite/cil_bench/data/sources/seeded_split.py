@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import TypeVar
 
+from cil_bench.base.hashing import digest
 from cil_bench.data.scenario import validation_count
 from cil_bench.data.sources.base import Split
-from cil_bench.identity import digest
 
 T = TypeVar("T")
 

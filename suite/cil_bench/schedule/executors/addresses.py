@@ -4,7 +4,7 @@ import socket
 import time
 from typing import NamedTuple
 
-from cil_bench.errors import InputError
+from cil_bench.base.errors import InputError
 
 
 def host_and_port(address: str) -> tuple[str, int]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from importlib.util import find_spec
 
-from cil_bench.errors import InputError
+from cil_bench.base.errors import InputError
 from cil_bench.plan.settings import Plan
 from cil_bench.schedule.executors.base import Executor
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from cil_bench.errors import InputError
+from cil_bench.base.errors import InputError
 from cil_bench.schedule.executors.addresses import host_and_port, route_to
 from cil_bench.schedule.executors.ray_environment import (
     prepare_ray_environment,

@@ -1,6 +1,6 @@
 """Decides how much of a GPU a job reserves under `resources.gpus: pack`."""
 
-from cil_bench.identity import digest
+from cil_bench.base.hashing import digest
 from cil_bench.spec.trial import Trial
 
 # Powers of two, so that unlike shares fill a GPU without gaps.

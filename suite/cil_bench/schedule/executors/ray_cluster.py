@@ -8,7 +8,7 @@ from pathlib import Path
 
 import ray
 
-from cil_bench.errors import InputError
+from cil_bench.base.errors import InputError
 from cil_bench.schedule.executors.addresses import route_to
 from cil_bench.schedule.executors.ray_environment import private_home, usable_cores
 from cil_bench.worker.hardware import gpu_count

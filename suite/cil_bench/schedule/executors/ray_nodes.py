@@ -7,7 +7,7 @@ from typing import Any
 
 import ray
 
-from cil_bench.errors import InputError
+from cil_bench.base.errors import InputError
 from cil_bench.plan.settings import Plan
 from cil_bench.schedule.executors.dispatcher import Request
 from cil_bench.schedule.executors.ray_environment import restore_home

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from cil_bench.errors import InputError
+from cil_bench.base.errors import InputError
 from cil_bench.evaluation.metrics import summarise
 from cil_bench.schedule.search.halving import continues, rungs
 from cil_bench.schedule.search.sampling import Answers, needed_history, propose

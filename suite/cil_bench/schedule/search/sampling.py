@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 
-from cil_bench.identity import derive_seed, digest
+from cil_bench.base.hashing import derive_seed, digest
 from cil_bench.spec.grid import grid_points, is_exhaustive, rounded, value_at
 from cil_bench.spec.schema import Search
 from cil_bench.spec.space import Choice, Space

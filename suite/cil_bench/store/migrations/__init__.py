@@ -15,7 +15,7 @@ Fields that a format only added have defaults in the models, and need no migrati
 import re
 from typing import Any
 
-from cil_bench.errors import InputError
+from cil_bench.base.errors import InputError
 from cil_bench.spec.document import Document
 from cil_bench.store.migrations import format_3_checkpoints, format_3_records, format_3_specs
 

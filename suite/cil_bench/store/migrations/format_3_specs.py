@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from cil_bench.errors import InputError
+from cil_bench.base.errors import InputError
 from cil_bench.spec.checking import plain_name
 from cil_bench.spec.document import Document, merge
 from cil_bench.spec.matrix import matrix_variants

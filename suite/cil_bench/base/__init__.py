@@ -1,0 +1,1 @@
+"""Errors, hashing, locks and files: what every other package may use."""

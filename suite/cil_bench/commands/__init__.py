@@ -1,0 +1,1 @@
+"""What each command does, apart from its flags. One module or package for each."""

@@ -1,0 +1,1 @@
+"""`cil-bench doctor`: tries a machine, or every node of a cluster."""

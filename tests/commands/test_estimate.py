@@ -1,0 +1,108 @@
+"""Time is not measured here. A clock that counts the images in each pass shows that none are left out."""
+
+import json
+import re
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from cil_bench.base import files
+from cil_bench.commands.estimate import shortcuts
+from cil_bench.commands.estimate import study as estimating
+from cil_bench.commands.estimate.timer import answer
+from cil_bench.commands.estimate.timings import Request
+from cil_bench.networks.encoder import Encoder
+from cil_bench.spec.schema import Backbone
+from support.recipes import entries
+from support.studies import TRIPWIRES, Study, cli, write_images
+
+FIVE_TASKS = {"scenario": {"tasks": 5}, "train": {"epochs": 14}}
+
+
+@pytest.fixture(scope="module")
+def ten_classes(tmp_path_factory):
+    return write_images(tmp_path_factory.mktemp("ten"), "abcdefghij", train=16, test=8)
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    monkeypatch.setattr(estimating.Timer, "__call__", lambda _, request: answer(request))
+
+
+@pytest.fixture
+def passes(monkeypatch, in_process):
+    """An image's pass through the backbone takes a second, or three with gradients. Nothing else takes any time."""
+    clock, body = SimpleNamespace(now=0), Encoder.body
+
+    def counting(self, features):
+        clock.now += len(features) * (3 if torch.is_grad_enabled() else 1)
+        return body(self, features)
+
+    monkeypatch.setattr(Encoder, "body", counting)
+    monkeypatch.setattr(shortcuts, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    return clock
+
+
+def estimate_of(study, *arguments, status=0):
+    output = cli("estimate", study.spec, "--json", "--executor", "inline", *arguments, status=status)
+    return json.loads(output[output.index("{\n") :])
+
+
+def stored_bytes(study):
+    return sum(file.stat().st_size for file in (study.out / "checkpoints").rglob("*") if file.is_file())
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"methods": ["finetune", "icarl"], "seeds": [0, 1]},
+        {"methods": [{"use": "icicle", "search": {"train.epochs": [3, 9]}}]},
+        {"methods": ["joint", "der"], "train": {"epochs": 3}},
+        {"methods": ["ncm", "ridge"], "backbone": {"weights": "weights.pt"}, "seeds": [0, 1]},
+    ],
+    ids=["a shared first task", "a search", "growing tasks", "stored features"],
+)
+def test_the_estimate_counts_the_passes_and_the_disk_of_the_real_study(tmp_path, ten_classes, passes, spec):
+    study = Study(tmp_path / "study", ten_classes).write(**FIVE_TASKS | spec)
+    torch.save(Encoder(Backbone(name="resnet8"), 8).model.state_dict(), study.folder / "weights.pt")
+    found, passes.now = estimate_of(study), 0
+    assert not study.out.exists()
+    study.train()
+    assert found["seconds"] == pytest.approx(passes.now, rel=0.1)
+    assert sum(method["disk_bytes"] for method in found["methods"]) == pytest.approx(
+        stored_bytes(study), abs=6e5, rel=0.1
+    )
+    assert estimate_of(study, "--out", study.out)["seconds"] == 0
+
+
+def test_every_recipe_survives_a_dry_run(tmp_path, ten_classes, monkeypatch):
+    for name in ("PASS_SECONDS", "STEP_SECONDS", "HOOK_SECONDS"):
+        monkeypatch.setattr(shortcuts, name, 0)
+    spec = {"methods": entries(), "scenario": {"tasks": 4, "classes": 8}, "train": {"batch_size": 16}}
+    trials = Study(tmp_path / "study", ten_classes).write(**spec).trials()
+    answers = [answer(Request(trial=trial, entries={}, plugins=[], use_gpu=False)) for trial in trials]
+    assert {entry["use"]: found.error for entry, found in zip(entries(), answers, strict=True) if found.error} == {}
+
+
+def test_the_command_times_in_a_process_of_its_own_and_names_a_method_that_fails(study):
+    methods = [{"use": "lwf", "label": "broken", "parts": {"fault": {}}}, {"use": "finetune", "train": {"patience": 1}}]
+    output = cli("estimate", study.write(methods=methods, plugins=[TRIPWIRES]).spec, status=1)
+    assert re.search(r"^finetune +1 +≤ 0:00:\d\d +[\d.]+ [MG]B +[\d.]+ [kM]B", output, re.MULTILINE)
+    assert "broken could not be timed, and is left out: ValueError: tripped on purpose" in output
+
+
+def test_a_study_that_cannot_fit_is_refused_before_any_training(study, tmp_path, monkeypatch, in_process):
+    def leave_free(size):
+        monkeypatch.setattr(files.shutil, "disk_usage", lambda _: SimpleNamespace(free=size))
+
+    monkeypatch.setenv("CIL_BENCH_CACHE", str(tmp_path / "cache"))
+    leave_free(1000)
+    assert f"these images need {78 * 8 * 8 * 3 / 1000:.1f} kB" in study.run(status=2)
+    leave_free(4_000_000)
+    study.write(seeds=[0, 1, 2])
+    assert re.search(r"needs about [\d.]+ MB in \S+checkpoints, where 4.0 MB are free", study.run(status=2))
+    assert not list(study.out.glob("trials/*")) and not list(study.out.rglob("*.pt"))
+    study.write().run("--keep", "last")
+    leave_free(0)
+    assert "too small" not in study.run()
