@@ -32,7 +32,8 @@ def draw_drift(title: str, table: pd.DataFrame, looks: Looks, target: IO[bytes])
     with style():
         figure, grid = _figure(f"{title}: old classes' estimated means, averaged over seeds", 8, (3.5, 2.8))
         for method, rows in table.groupby("method", sort=False):
-            means, look = rows.groupby("step").mean(numeric_only=True), {"markersize": 3.5, **looks[method]}
+            means = rows.groupby("step").mean(numeric_only=True)
+            look = {"markersize": 3.5, **looks[method]}
             for axes, (_, solid, dashed) in zip(grid, _DRIFT_PANELS, strict=False):
                 axes.plot(means[solid], **look)
                 if dashed:
@@ -70,7 +71,8 @@ def draw_paths(
 def _figure(title: str, panels: int, size: tuple[float, float], narrowest: float = 0) -> tuple[Figure, list]:
     """With at most four panels in a row."""
     if panels > MAX_METHODS:
-        title, panels = f"{title} (the first {MAX_METHODS} of {panels} methods)", MAX_METHODS
+        title = f"{title} (the first {MAX_METHODS} of {panels} methods)"
+        panels = MAX_METHODS
     rows = math.ceil(panels / 4)
     columns = math.ceil(panels / rows)
     figure = Figure((max(size[0] * columns, narrowest), size[1] * rows + 0.7), dpi=110, layout="constrained")

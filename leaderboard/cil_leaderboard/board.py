@@ -36,7 +36,9 @@ class Leaderboard:
         results = results.assign(**{name: None for name in (*METRICS, *_OPTIONAL) if name not in results})
         results = results.fillna(dict.fromkeys(_TEXTS, ""))
         results = results.assign(memory=budget_of_each_row(results))
-        self.title, self.metric, self.looks = title, METRICS[rank_by], looks(results.method)
+        self.title = title
+        self.metric = METRICS[rank_by]
+        self.looks = looks(results.method)
         self.ranking, self.pairs = rank(results, self.metric)
         self.contests = contests(self.ranking, results)
         self.sections = sections(self.contests, self.metric)

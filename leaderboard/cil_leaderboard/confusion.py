@@ -13,9 +13,11 @@ from cil_leaderboard.fonts import save_figure
 from cil_leaderboard.gallery import MAX_METHODS
 from cil_leaderboard.maps import style
 
-_MOST_NAMES, _NAME_LENGTH = 100, 24
+_MOST_NAMES = 100
+_NAME_LENGTH = 24
 # In inches.
-_PER_NAME, _GAP = 0.085, 0.4
+_PER_NAME = 0.085
+_GAP = 0.4
 
 
 def draw_confusions(title: str, confusions: Mapping[str, Confusion], target: IO[bytes]) -> None:
@@ -27,14 +29,17 @@ def draw_confusions(title: str, confusions: Mapping[str, Confusion], target: IO[
     named = range(0, len(classes), math.ceil(len(classes) / _MOST_NAMES))
     names = [name if len(name := classes[n]) <= _NAME_LENGTH else f"…{name[1 - _NAME_LENGTH :]}" for n in named]
     rows = math.ceil(len(shown) / 4)
-    columns, side = math.ceil(len(shown) / rows), max(2.6, _PER_NAME * len(names))
+    columns = math.ceil(len(shown) / rows)
+    side = max(2.6, _PER_NAME * len(names))
     margin = 0.45 + 0.052 * max(map(cell_len, names))
-    width, height = max(margin + columns * (side + _GAP) + 0.6, 6), margin + rows * (side + _GAP) + 0.4
+    width = max(margin + columns * (side + _GAP) + 0.6, 6)
+    height = margin + rows * (side + _GAP) + 0.4
     with style():
         figure = Figure((width, height), dpi=110)
         figure.suptitle(f"{title}: confusion after the last task", y=1 - 0.1 / height, weight="bold", fontsize=10)
         for number, (method, confusion) in enumerate(shown):
-            left, bottom = number % columns * (side + _GAP), (rows - 1 - number // columns) * (side + _GAP)
+            left = number % columns * (side + _GAP)
+            bottom = (rows - 1 - number // columns) * (side + _GAP)
             axes = figure.add_axes(((margin + left) / width, (margin + bottom) / height, side / width, side / height))
             image = axes.imshow(_shares(confusion), cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
             for lines in (axes.hlines, axes.vlines):

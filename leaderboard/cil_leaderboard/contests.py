@@ -44,7 +44,9 @@ class Contest:
 
 
 def contests(ranking: pd.DataFrame, results: pd.DataFrame) -> list[Contest]:
-    found, rows_of, backbones = [], results.groupby(TABLE), ranking.groupby("setting").backbone.nunique()
+    found = []
+    rows_of = results.groupby(TABLE)
+    backbones = ranking.groupby("setting").backbone.nunique()
     for number, ((setting, backbone), lines) in enumerate(ranking.groupby(TABLE, sort=False), 1):
         rows = rows_of.get_group((setting, backbone))
         swept = json.loads(next(iter(rows.swept.dropna()), "{}"))

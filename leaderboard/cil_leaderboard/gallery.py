@@ -9,7 +9,8 @@ import numpy as np
 from cil_leaderboard.fonts import save_figure, wrapped
 from cil_leaderboard.maps import caption, outline, panels, show_image, show_map, style
 
-MAX_STEPS, MAX_METHODS = 20, 24
+MAX_STEPS = 20
+MAX_METHODS = 24
 _EARLIER = "#56e0f0"
 
 
@@ -29,7 +30,8 @@ def draw_gallery(title: str, pixels: np.ndarray, drifts: Sequence[Drift], target
     steps = len(drifts[0].maps)
     shown = np.linspace(0, steps - 1, min(steps, MAX_STEPS)).round().astype(int)
     if len(drifts) > MAX_METHODS:
-        title, drifts = f"{title} (the first {MAX_METHODS} of {len(drifts)} methods)", drifts[:MAX_METHODS]
+        title = f"{title} (the first {MAX_METHODS} of {len(drifts)} methods)"
+        drifts = drifts[:MAX_METHODS]
     with style():
         figure, grid = panels(len(drifts), 1 + len(shown), side=1.35, margins=(1.5, 0.1, 0.95))
         top = 1 - 0.1 / figure.get_figheight()

@@ -21,8 +21,10 @@ def style() -> AbstractContextManager[None]:
 def panels(rows: int, columns: int, side: float, margins: tuple[float, float, float]) -> tuple[Figure, np.ndarray]:
     """A grid of square panels without axes. The margins are the left, right and top, in inches like `side`."""
     left, right, top = margins
-    gap, below = 0.08, 0.28
-    width, height = left + columns * (side + gap) + right, top + rows * (side + below)
+    gap = 0.08
+    below = 0.28
+    width = left + columns * (side + gap) + right
+    height = top + rows * (side + below)
     figure = Figure((width, height), dpi=110)
     grid = np.empty((rows, columns), dtype=object)
     for row, column in np.ndindex(rows, columns):
@@ -47,7 +49,8 @@ def show_map(axes: Axes, pixels: np.ndarray, similarities: Sequence[Sequence[flo
 
 def outline(axes: Axes, similarities: Sequence[Sequence[float]] | np.ndarray, colour: str, dashes: str) -> None:
     fine = _upsampled(similarities)
-    level, centres = np.quantile(fine, 1 - _OUTLINED_SHARE), (np.arange(_FINE) + 0.5) / _FINE
+    level = np.quantile(fine, 1 - _OUTLINED_SHARE)
+    centres = (np.arange(_FINE) + 0.5) / _FINE
     if fine.min() < level < fine.max():
         axes.contour(centres, centres, fine, [level], colors=colour, linestyles=dashes, linewidths=1.3)
 

@@ -81,7 +81,8 @@ def _swept(contests: list[Contest]) -> dict[Column, list[Cell]]:
 
 
 def _score(line: Line, metric: Metric, ranks: bool, has_interval: bool) -> Cell:
-    mean, interval = line[metric.column], line[f"{metric.column}_ci95"]
+    mean = line[metric.column]
+    interval = line[f"{metric.column}_ci95"]
     if pd.isna(mean):
         return Cell(MISSING)
     if metric.column == "stored_bytes" and line["track"] == BOUND:

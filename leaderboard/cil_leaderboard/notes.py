@@ -35,7 +35,8 @@ def ranked_by(markdown: str) -> str | None:
 
 def verdict(lines: pd.DataFrame, metric: Metric, others: pd.DataFrame) -> str:
     """On the winner of one track's lines. `others` are the table's lines in other tracks."""
-    ranked, track = lines.dropna(subset="rank"), lines.track.iloc[0]
+    ranked = lines.dropna(subset="rank")
+    track = lines.track.iloc[0]
     if track == BOUND or (ranked.empty and others.empty):
         return ""
     found = _comparison(ranked, metric)
@@ -57,7 +58,8 @@ def _comparison(ranked: pd.DataFrame, metric: Metric) -> str:
         return f"no test was possible, as {'only ' + ranked.method.iloc[0] if len(ranked) else 'no method'} is ranked."
     if len(ranked) > MAX_COMPARED:
         return f"no winner, as over {MAX_COMPARED} methods are not tested in pairs."
-    leader, rivals = ranked.method.iloc[0], ranked.iloc[1:]
+    leader = ranked.method.iloc[0]
+    rivals = ranked.iloc[1:]
     if ranked.seeds.max() < 2:
         return "no winner, as no test is possible on one seed."
     tested = rivals[rivals.is_tested]

@@ -38,7 +38,8 @@ def page_data(board: "Leaderboard", details: Mapping[Name, Details], pictures: P
         for place, title, line in zip(
             contest.lines.index, titles(contest.lines), contest.lines.to_dict("records"), strict=True
         ):
-            name, look = (contest.setting, line["method"]), board.looks[line["method"]]
+            name = (contest.setting, line["method"])
+            look = board.looks[line["method"]]
             confusion = pictures.confusion(*name) if pictures and contest in with_confusion else None
             lines[place] = {
                 "method": line["method"],
@@ -72,7 +73,8 @@ def page_data(board: "Leaderboard", details: Mapping[Name, Details], pictures: P
 
 
 def _score(line: Plain, metric: Metric) -> Plain:
-    mean, interval = line[metric.column], _number(line[f"{metric.column}_ci95"])
+    mean = line[metric.column]
+    interval = _number(line[f"{metric.column}_ci95"])
     spread = f" ± {metric.shown(interval)}" if interval is not None and not metric.is_cost else ""
     return {"mean": _number(mean), "interval": interval, "text": metric.shown(mean) + spread}
 

@@ -42,7 +42,9 @@ def _colours() -> list[str]:
     grid = np.array(list(product(range(0, 256, 17), repeat=3)))
     places = _oklab(grid)
     is_clear = (places[:, 0] > 0.35) & (places[:, 0] < 0.8) & (np.hypot(places[:, 1], places[:, 2]) > 0.06)
-    grid, places, found = grid[is_clear], places[is_clear], list(COLOURS)
+    grid = grid[is_clear]
+    places = places[is_clear]
+    found = list(COLOURS)
     taken = _oklab(np.array([list(bytes.fromhex(colour[1:])) for colour in found]))
     nearest = np.linalg.norm(places[:, None] - taken, axis=2).min(1)
     while len(found) < _MOST_COLOURS:

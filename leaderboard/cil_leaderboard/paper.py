@@ -16,7 +16,8 @@ from cil_leaderboard.tracks import EXEMPLARS, budgets, by_track
 Spread = Literal["std", "ci95", "none"]
 
 _SPREADS = {"std": " ± the standard deviation", "ci95": " ± the 95% interval", "none": ""}
-_UNTUNED, _REBUILT = "*", "†"
+_UNTUNED = "*"
+_REBUILT = "†"
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,12 @@ class PaperTable:
 def paper_table(contests: list[Contest], style: PaperStyle, ranked_by: Metric) -> PaperTable:
     metrics = [metric_of(column) for column in with_chance(style.columns or [ranked_by.column])]
     lines = pd.concat([contest.lines.assign(contest=contest.number) for contest in contests])
-    is_untuned, is_whole = lines.tuning == "not tuned", lines.status == "finished"
+    is_untuned = lines.tuning == "not tuned"
+    is_whole = lines.status == "finished"
     has_tuned_rival = (~is_untuned).groupby(lines.contest).transform("any")
     lines = lines.assign(is_marked=is_untuned & is_whole & has_tuned_rival)
-    tracks, has_ranks = [], False
+    tracks = []
+    has_ranks = False
     for title, of_track in _groups(lines, contests):
         is_bound = of_track.track.iloc[0] == BOUND
         ranks = pd.Series(dtype=float) if is_bound else _mean_ranks(of_track, metrics[0])
@@ -113,7 +116,8 @@ def _rows(
             cells = _column(of_contest, metric, style, marks=metric is metrics[0])
             for method, row in rows.items():
                 row.append(cells.get(method, Cell(MISSING)))
-    rank_of, best = ranks.to_dict(), float(ranks.min())
+    rank_of = ranks.to_dict()
+    best = float(ranks.min())
     digits = 2 if len(contests) > 1 else int((ranks % 1).any())
     for method, row in rows.items():
         rank = rank_of.get(method)
@@ -129,7 +133,8 @@ def _column(lines: list[dict[str, Any]], metric: Metric, style: PaperStyle, mark
     is_score = metric.column != "iou_chance"
     best = (min if metric.lower_is_better else max)((line[metric.column] for line in known), default=0)
     for line in known:
-        mean, spread = line[metric.column], line.get(f"{metric.column}_{style.spread}", math.nan)
+        mean = line[metric.column]
+        spread = line.get(f"{metric.column}_{style.spread}", math.nan)
         has_spread = is_score and not metric.is_cost and not pd.isna(spread)
         is_best = is_score and len(known) > 1 and line["track"] != BOUND and shown(mean) == shown(best)
         text = "all images" if (metric.column, line["track"]) == ("stored_bytes", BOUND) else shown(mean)

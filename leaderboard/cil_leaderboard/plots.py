@@ -31,14 +31,16 @@ from cil_leaderboard.printing import (
 )
 
 # How many methods a plot with a row for each, and the matrices' tiles, can hold.
-_IN_ROWS, _IN_TILES = 60, 32
+_IN_ROWS = 60
+_IN_TILES = 32
 # The letters that fit above a tile, however wide they are.
 _TITLE_WIDTH = 17
 
 
 class Plotter:
     def __init__(self, contest: Contest, pictures: Pictures, looks: Looks) -> None:
-        self._setting, self._looks = contest.setting, looks
+        self._setting = contest.setting
+        self._looks = looks
         self._lines = contest.lines.assign(title=list(map(short, titles(contest.lines))))
         self._accuracy, search = (
             table[(table.setting == contest.setting) & table.method.isin(contest.lines.method)]
@@ -76,8 +78,10 @@ class Plotter:
         }
 
     def _curves(self, lines: pd.DataFrame) -> Figure:
-        figure, table = new_figure(3.6), accuracy_curves(self._accuracy).loc[self._setting]
-        axes, curves = figure.add_subplot(xlabel="classes seen", ylabel="accuracy"), []
+        figure = new_figure(3.6)
+        table = accuracy_curves(self._accuracy).loc[self._setting]
+        axes = figure.add_subplot(xlabel="classes seen", ylabel="accuracy")
+        curves = []
         for line in lines.itertuples():
             x, y, interval = table.loc[line.method][["classes", "mean", "interval"]].to_numpy(float).T
             curves.append(Curve(line.title, x, y, interval, self._looks[line.method], line.track))
@@ -96,20 +100,26 @@ class Plotter:
 
     def _matrices(self, lines: pd.DataFrame) -> Figure:
         # All are tiles of one image, which draws many times faster than a panel for each.
-        means, steps = accuracy_matrices(self._accuracy).loc[self._setting], self._accuracy.step.max()
+        means = accuracy_matrices(self._accuracy).loc[self._setting]
+        steps = self._accuracy.step.max()
         headings = [wrapped(title, _TITLE_WIDTH) for title in lines.title]
-        across, heading = math.ceil(len(lines) / math.ceil(len(lines) / 4)), 0.12 + 0.13 * max(map(len, headings))
-        down, wide, tall = math.ceil(len(lines) / across), math.ceil(steps * 1.2), math.ceil(steps * (1 + heading))
+        across = math.ceil(len(lines) / math.ceil(len(lines) / 4))
+        heading = 0.12 + 0.13 * max(map(len, headings))
+        down = math.ceil(len(lines) / across)
+        wide = math.ceil(steps * 1.2)
+        tall = math.ceil(steps * (1 + heading))
         tiles = np.full((down * tall, across * wide), np.nan)
         figure = new_figure(max(0.3 + down * tall / steps, 2.2))
         axes = figure.add_subplot(frame_on=False, xticks=[], yticks=[])
         for number, (method, words) in enumerate(zip(lines.method, headings, strict=True)):
-            top, left = (number // across + 1) * tall - steps, number % across * wide
+            top = (number // across + 1) * tall - steps
+            left = number % across * wide
             axes.text(left - 0.5, top - 0.55, "\n".join(words), va="bottom", fontsize=7)
             for (step, task), value in means.loc[method].items():
                 tiles[top + step - 1, left + task - 1] = value
                 if steps <= 5:
-                    text, ink = "1" if value >= 0.995 else f"{value:.2f}"[1:], "k" if value > 0.55 else "w"
+                    text = "1" if value >= 0.995 else f"{value:.2f}"[1:]
+                    ink = "k" if value > 0.55 else "w"
                     axes.text(left + task - 1, top + step - 1, text, ha="center", va="center", size=6.5, color=ink)
         image = axes.imshow(tiles, cmap="cividis", vmin=0, vmax=1, interpolation="none", aspect="auto")
         figure.colorbar(image, shrink=min(0.8, 3 / down), aspect=30, label="accuracy")

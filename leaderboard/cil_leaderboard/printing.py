@@ -17,7 +17,8 @@ from cil_leaderboard.metrics import BOUND
 from cil_leaderboard.notes import listed
 from cil_leaderboard.tracks import EXEMPLARS, budgets
 
-WIDTH, HEIGHT = 5.6, 3.3
+WIDTH = 5.6
+HEIGHT = 3.3
 MOST_LABELLED = 16
 _DASHES = {EXEMPLARS: "dashed", BOUND: "dotted"}
 _STYLE = {
@@ -91,10 +92,12 @@ def draw_curves(axes: Axes, curves: Sequence[Curve], limits: tuple[float, float]
         width = 1.1 + 1.3 * min(covering, 3)
         pen: dict[str, Any] = {**curve.look, "linestyle": _DASHES.get(curve.track, "solid"), "linewidth": width}
         axes.plot(curve.x, curve.y, fillstyle="none", markevery=len(curve.x) // 21 + 1, **pen)
-        low, high = curve.y - curve.interval, curve.y + curve.interval
+        low = curve.y - curve.interval
+        high = curve.y + curve.interval
         axes.fill_between(curve.x, low, high, color=curve.look["color"], alpha=0.07, linewidth=0)
     axes.set_xlim(axes.get_xlim())
-    at_edge, gap = axes.get_yaxis_transform(), span / (MOST_LABELLED + 1)
+    at_edge = axes.get_yaxis_transform()
+    gap = span / (MOST_LABELLED + 1)
     for curve, height in zip(curves, _apart([curve.y[-1] for curve in curves], gap, limits), strict=True):
         leader = {"arrowstyle": "-", "color": curve.look["color"], "linewidth": 0.4, "shrinkA": 4, "shrinkB": 4}
         axes.annotate("", (curve.x[-1], curve.y[-1]), (1.05, height), textcoords=at_edge, arrowprops=leader)

@@ -22,7 +22,8 @@ def rank(results: pd.DataFrame, metric: Metric) -> tuple[pd.DataFrame, pd.DataFr
     lines = _averages(results)
     scores = lines[metric.column].round(12).where((lines.status == "finished") & (lines.track != BOUND))
     ranks = scores.groupby([lines[key] for key in _TRACK]).rank(ascending=metric.lower_is_better, method="min")
-    lines["rank"], lines["ranked_by"] = ranks.astype("Int64"), metric.column
+    lines["rank"] = ranks.astype("Int64")
+    lines["ranked_by"] = metric.column
     track_numbers = {line: number for number, (_, of_track) in enumerate(by_track(lines)) for line in of_track.index}
     places = {"table": lines.groupby(TABLE, sort=False).ngroup(), "track": lines.index.map(track_numbers)}
     lines = lines.loc[pd.DataFrame(places | {"rank": ranks}).sort_values([*places, "rank"]).index]
@@ -38,7 +39,9 @@ def _averages(results: pd.DataFrame) -> pd.DataFrame:
     measures = results[[*METRICS, *variant_columns(results)]].astype("float64").where(is_in.finished, axis=0)
     keys = [results[key] for key in _LINE]
     groups, states, values = (table.groupby(keys, sort=False) for table in (results, is_in, measures))
-    seeds, means, spreads = states.sum(), values.mean(), values.std()
+    seeds = states.sum()
+    means = values.mean()
+    spreads = values.std()
     # Some seeds' records may lack these, and a mean of the other seeds would pass for that of all.
     for column in ("final_acc_top5", "avg_inc_acc_top5", "explanation_size", "flops", "stored_images"):
         means[column] = means[column].where(values[column].count() == seeds.finished)
@@ -60,7 +63,8 @@ def _averages(results: pd.DataFrame) -> pd.DataFrame:
 def _with_comparisons(lines: pd.DataFrame, results: pd.DataFrame, metric: Metric) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Adds each line's corrected p-value against its track's leader, and marks a leader that beats all the others."""
     lines = lines.assign(p_vs_leader=np.nan, winner=False, is_tested=False)
-    rows_of, pairs = results.groupby(_TRACK, sort=False), []
+    rows_of = results.groupby(_TRACK, sort=False)
+    pairs = []
     for track, ranked in lines.dropna(subset="rank").groupby(_TRACK, sort=False):
         if not 1 < len(ranked) <= MAX_COMPARED:
             continue

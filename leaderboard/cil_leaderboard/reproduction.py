@@ -28,7 +28,8 @@ def reproduction(contests: list[Contest]) -> Table | None:
 
 
 def _lines(contest: Contest) -> list[list[Cell]]:
-    by_method, found = contest.lines.set_index("method"), []
+    by_method = contest.lines.set_index("method")
+    found = []
     for method, stated in contest.rows.dropna(subset="claims").groupby("method", sort=False).claims:
         # Merged folders may each have run a part of the protocol. The one that departs least speaks for them.
         claims = min(map(json.loads, stated), key=lambda claims: len(claims[0]["departure"]))
@@ -37,12 +38,14 @@ def _lines(contest: Contest) -> list[list[Cell]]:
 
 
 def _line(claim: dict[str, Any], line: pd.Series) -> list[Cell]:
-    measured, published = line.get(claim["metric"]), claim["value"]
+    measured = line.get(claim["metric"])
+    published = claim["value"]
     obstacle = claim["departure"] or ("it is not finished" if line.status != "finished" else "")
     obstacle = obstacle or ("the metric was not measured" if pd.isna(measured) else "")
     if obstacle:
         # A number beside the published one would invite the comparison that the run does not allow.
-        compared, verdict = [Cell(MISSING)] * 2, Cell(f"none: {obstacle}")
+        compared = [Cell(MISSING)] * 2
+        verdict = Cell(f"none: {obstacle}")
     else:
         difference = measured - published
         chance = f" (chance {fraction(line.iou_chance)})" if claim["metric"] == "iou" else ""

@@ -55,7 +55,9 @@ def _section(contests: list[Contest], ranked_by: Metric) -> Section:
 
 
 def _facts(contest: Contest, says_seeds: bool) -> list[str]:
-    facts, lines, rows = [], contest.lines, contest.rows
+    facts = []
+    lines = contest.lines
+    rows = contest.rows
     if len(known := rows[rows.split != ""]):
         facts = [f"Tasks × classes: {known.split.iloc[0]}", f"{known.image_size.iloc[0]} px"]
     if backbone := rows.backbone.iloc[0]:

@@ -23,7 +23,8 @@ from cil_leaderboard.sweeps import Sweep
 
 def sweep_drawing(sweep: Sweep, ranking: pd.DataFrame, metric: Metric, looks: Looks) -> Drawing | None:
     """None if no method has the metric."""
-    curves, places = [], {}
+    curves = []
+    places = {}
     for series in sweep.series:
         lines = ranking.loc[series.lines].assign(x=series.positions).dropna(subset=metric.column)
         if len(lines):
@@ -33,7 +34,8 @@ def sweep_drawing(sweep: Sweep, ranking: pd.DataFrame, metric: Metric, looks: Lo
     if not curves:
         return None
     curves.sort(key=lambda curve: curve.y.mean(), reverse=not metric.lower_is_better)
-    shown, left_out = curves[:MOST_LABELLED], [curve.label for curve in curves[MOST_LABELLED:]]
+    shown = curves[:MOST_LABELLED]
+    left_out = [curve.label for curve in curves[MOST_LABELLED:]]
     lines = pd.concat([places[curve.label] for curve in shown])
 
     def draw() -> Figure:

@@ -75,9 +75,11 @@ def run(
     sets = [f"{key}={_as_yaml(value)}" for key, value in (overrides or {}).items()]
     if isinstance(spec, Mapping):
         written = parse_document(_as_yaml(spec), "the spec", Path.cwd())
-        document, name = migrations.spec(overridden(written, sets)), "study"
+        document = migrations.spec(overridden(written, sets))
+        name = "study"
     else:
-        document, name = read_spec(Path(spec), sets), Path(spec).stem
+        document = read_spec(Path(spec), sets)
+        name = Path(spec).stem
     plan = plan_of(document, name)
     folder = None if out is None else os.fspath(out)
     console = Console(stderr=True, markup=False, emoji=False, highlight=False)

@@ -25,13 +25,16 @@ class _Residual(Adapter):
 class Bottlenecks(Adapter):
     def __init__(self, residual: _Residual, options: BottleneckAdaptersOptions, features: int) -> None:
         super().__init__()
-        self.residual, self.options, self._features = residual, options, features
+        self.residual = residual
+        self.options = options
+        self._features = features
         self.perceptrons = nn.ModuleList()
         self.active: int | None = -1
 
     def grow(self, classes: int) -> None:
         if self.options.branches == "per_task" or not self.perceptrons:
-            down, up = nn.Linear(self._features, self.options.width), nn.Linear(self.options.width, self._features)
+            down = nn.Linear(self._features, self.options.width)
+            up = nn.Linear(self.options.width, self._features)
             for zeroed in (down.bias, up.weight, up.bias):
                 nn.init.zeros_(zeroed)
             self.perceptrons.append(nn.Sequential(down, nn.ReLU(), nn.Dropout(self.options.dropout), up))
@@ -40,7 +43,8 @@ class Bottlenecks(Adapter):
         return self.perceptrons[-1].parameters()
 
     def after(self, inputs: Tensor, output: Tensor) -> Tensor:
-        tokens, self.residual.tokens = self.residual.tokens, None
+        tokens = self.residual.tokens
+        self.residual.tokens = None
         if self.active is None:
             return output
         return output.add(self.perceptrons[self.active](tokens), alpha=self.options.scale)
@@ -51,7 +55,8 @@ class _Branches(Adapter):
 
     def __init__(self, blocks: list[Bottlenecks], is_per_task: bool) -> None:
         super().__init__()
-        self._blocks, self._is_per_task = blocks, is_per_task
+        self._blocks = blocks
+        self._is_per_task = is_per_task
 
     def around(self, backbone: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
         if self.training:

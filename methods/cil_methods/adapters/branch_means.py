@@ -36,7 +36,8 @@ def complete(means: Tensor, tasks: list[range]) -> None:
     """Equation 9: under a later task's adapters, an old class is a blend of the later classes that it resembles."""
     for own, task in enumerate(tasks):
         for later in range(own + 1, len(tasks)):
-            old, known = means[task.start : task.stop], means[tasks[later].start :]
+            old = means[task.start : task.stop]
+            known = means[tasks[later].start :]
             resemblance = functional.normalize(old[:, own]) @ functional.normalize(known[:, own]).T
             old[:, later] = resemblance.softmax(1) @ known[:, later]
 

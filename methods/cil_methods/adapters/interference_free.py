@@ -37,7 +37,8 @@ class TaskUpdates(Adapter):
     def __init__(self, layer: nn.Module, rank: int) -> None:
         super().__init__()
         outputs, features = layer.get_parameter("weight").shape
-        self.rank, self._queries = min(rank, features), outputs // 3
+        self.rank = min(rank, features)
+        self._queries = outputs // 3
         self.up = nn.ParameterList()
         self.register_buffer("down", torch.empty(0, features))
         self.register_buffer("protected", torch.empty(features, 0))
@@ -76,7 +77,8 @@ class InterferenceFree(Part):
             update.down[-update.rank :] = _LENGTH * unprotected(protected, strongest).T
 
     def end_task(self, ctx: Context) -> None:
-        first, tasks = self.options.protected, self.options.rising_tasks
+        first = self.options.protected
+        tasks = self.options.rising_tasks
         share = first + (1 - first) * min(ctx.task, tasks - 1) / tasks
         for update, moments in zip(self._updates, self._moments(ctx), strict=True):
             update.protected = extended(update.protected.double(), moments, share).to(update.down)

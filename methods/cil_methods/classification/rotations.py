@@ -13,7 +13,8 @@ class Rotations(Part):
 
     def attach(self, network: Network) -> None:
         assert isinstance(network.head, EmbeddingHead)
-        network.head.views, network.head.views_in_later_tasks = TURNS, self.options.later_tasks
+        network.head.views = TURNS
+        network.head.views_in_later_tasks = self.options.later_tasks
 
     def begin_task(self, ctx: Context) -> None:
         self._is_on = self.options.later_tasks or not ctx.task
@@ -21,12 +22,16 @@ class Rotations(Part):
     def prepare(self, batch: Batch) -> Batch:
         if not self._is_on:
             return batch
-        count, device = len(batch.labels), batch.labels.device
+        count = len(batch.labels)
+        device = batch.labels.device
         if self.options.per_image == TURNS:
-            turns, rows = torch.arange(TURNS).repeat_interleave(count), torch.arange(count).repeat(TURNS)
+            turns = torch.arange(TURNS).repeat_interleave(count)
+            rows = torch.arange(count).repeat(TURNS)
         else:
-            turns, rows = torch.randint(TURNS, (count,)), torch.arange(count)
-        turns, rows = turns.to(device, non_blocking=True), rows.to(device, non_blocking=True)
+            turns = torch.randint(TURNS, (count,))
+            rows = torch.arange(count)
+        turns = turns.to(device, non_blocking=True)
+        rows = rows.to(device, non_blocking=True)
         turned = torch.stack([batch.images.rot90(turn, (2, 3)) for turn in range(TURNS)])
         images = turned[turns, rows].contiguous(memory_format=torch.channels_last)
         return Batch(images, batch.labels[rows], turns, {name: kept[rows] for name, kept in batch.remembered.items()})

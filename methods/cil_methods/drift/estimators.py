@@ -28,7 +28,8 @@ def linear_drift(start: Tensor, now: Tensor, means: Tensor, ridge: float) -> Ten
 
     The ridge pulls that map towards the identity, so directions that the images do not span stay as they were.
     """
-    before, gram = start.double(), start.double().T @ start.double()
+    before = start.double()
+    gram = start.double().T @ start.double()
     gram.diagonal().add_(ridge * gram.diagonal().mean() + 1e-12)
     return means + means @ torch.linalg.solve(gram, before.T @ (now - start).double()).float()
 
@@ -41,7 +42,8 @@ class Estimator(Part):
         """One or more estimates of the means at this stage: (estimates, old classes, features)."""
 
     def begin_task(self, ctx: Context) -> None:
-        self.start, self.means = ctx.embeddings(ctx.train), ctx.parts(ClassMeans)[0].class_means.clone()
+        self.start = ctx.embeddings(ctx.train)
+        self.means = ctx.parts(ClassMeans)[0].class_means.clone()
 
     def end_epoch(self, ctx: Context) -> None:
         if ctx.epoch % self.options.stage_epochs == 0 and ctx.epoch < ctx.epochs:

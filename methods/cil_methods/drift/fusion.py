@@ -20,11 +20,14 @@ class FeatureDrift(nn.Module):
 
     def __init__(self, options: LearnedDriftOptions, start: Tensor, rows: Tensor, means: Tensor) -> None:
         super().__init__()
-        self.start, self.rows, self.means = start[rows], rows, means
+        self.start = start[rows]
+        self.rows = rows
+        self.means = means
         size = start.shape[1]
         self.network: Perceptron | Autoencoder
         if options.form == "mlp":
-            self.network, self.weight = Perceptron(size, size, spectral_norm), 1.0
+            self.network = Perceptron(size, size, spectral_norm)
+            self.weight = 1.0
         else:
             weights = options.kl_weight, options.info_weight
             self.network = Autoencoder(size, size, spectral_norm, size, *weights, options.latent_draws)
@@ -36,7 +39,8 @@ class FeatureDrift(nn.Module):
         moved, further_loss = self.network.reconstruct(self.start, now[self.rows])
         estimate = self.network(self.means)
         if self.gate is not None:
-            moved, estimate = self.start + self.gate * moved, self.means + self.gate * estimate
+            moved = self.start + self.gate * moved
+            estimate = self.means + self.gate * estimate
         return self.weight * functional.mse_loss(moved, now[self.rows]) + further_loss, estimate
 
 
@@ -47,7 +51,11 @@ class SemanticDrift(nn.Module):
         self, options: LearnedDriftOptions, start: Tensor, rows: Tensor, means: Tensor, spreads: Tensor
     ) -> None:
         super().__init__()
-        self.options, self.start, self.rows, self.means, self.spreads = options, start[rows], rows, means, spreads
+        self.options = options
+        self.start = start[rows]
+        self.rows = rows
+        self.means = means
+        self.spreads = spreads
         self.network: Perceptron | Autoencoder
         if options.form == "mlp":
             self.network = Perceptron(len(rows), len(means), weight_norm)
@@ -121,7 +129,8 @@ class DriftModels(nn.Module):
 
     def _fit(self, now: Tensor, iterations: int) -> None:
         self.train()
-        best, stalled = math.inf, 0
+        best = math.inf
+        stalled = 0
         for _ in range(iterations):
             loss = self.loss(now)
             loss.backward()

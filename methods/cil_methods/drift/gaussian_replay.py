@@ -43,4 +43,5 @@ class GaussianReplay(ClassMeans):
         spreads = (variances if self.options.spread == "per_channel" else variances.mean(1, keepdim=True)).sqrt()
         if self.options.spread == "first_task":
             spreads = (self.spreads[0] if ctx.task else variances.mean().sqrt()).expand_as(spreads)
-        self.spreads, self.centres = torch.cat([self.spreads, spreads]), self.class_means[None].clone()
+        self.spreads = torch.cat([self.spreads, spreads])
+        self.centres = self.class_means[None].clone()

@@ -25,7 +25,8 @@ def kl_divergence(mean: Tensor, log_variance: Tensor) -> Tensor:
 
 def discrepancy(latents: Tensor, prior: Tensor) -> Tensor:
     """InfoVAE's maximum mean discrepancy of two (rows, size) samples, over pairs of different rows."""
-    scale, rows = 4 * latents.shape[1], len(latents)
+    scale = 4 * latents.shape[1]
+    rows = len(latents)
 
     def kernel(first: Tensor, second: Tensor) -> Tensor:
         values = scale / (scale + first.square().sum(1)[:, None] + second.square().sum(1) - 2 * first @ second.T)
@@ -54,7 +55,10 @@ class Autoencoder(nn.Module):
         self, inputs: int, outputs: int, normalised: Normalisation, latents: int, kl: float, info: float, draws: int
     ) -> None:
         super().__init__()
-        self.latents, self.kl, self.info, self.draws = latents, kl, info, draws
+        self.latents = latents
+        self.kl = kl
+        self.info = info
+        self.draws = draws
         self.encoder = _two_layers(outputs + inputs, 2 * latents, normalised)
         self.decoder = _two_layers(latents + inputs, outputs, normalised)
 

@@ -20,7 +20,8 @@ class LaterTasks(Part):
     options: LaterTasksOptions
 
     def phases(self, ctx: Context, plan: list[Phase]) -> list[Phase]:
-        epochs, factor = self.options.epochs, self.options.lr_factor
+        epochs = self.options.epochs
+        factor = self.options.lr_factor
         return [replace(phase.scaled(factor), epochs=epochs or phase.epochs) for phase in plan]
 
 

@@ -15,10 +15,12 @@ _FLOOR = 1e-8
 
 def shrunk_correlations(rows: Tensor, shrinkage: float) -> Tensor:
     """Of (images, features). As in FeCAM's code, the mean diagonal and off-diagonal entries are added twice."""
-    size, shrunk = rows.shape[1], covariance(rows.double())
+    size = rows.shape[1]
+    shrunk = covariance(rows.double())
     is_diagonal = torch.eye(size, dtype=torch.bool, device=rows.device)
     for _ in range(2):
-        on, off = shrunk.trace() / size, (shrunk.sum() - shrunk.trace()) / max(size * (size - 1), 1)
+        on = shrunk.trace() / size
+        off = (shrunk.sum() - shrunk.trace()) / max(size * (size - 1), 1)
         shrunk = shrunk + shrinkage * torch.where(is_diagonal, on, off)
     return correlations(shrunk + _FLOOR * is_diagonal)
 

@@ -74,7 +74,8 @@ class GaussianTransport(Part):
         transport = self._fitted(ctx, gaussians.class_means.shape[1]).requires_grad_(False)
         for label, root in enumerate(gaussians.roots(ctx.classes.start)):
             moved = transport(gaussians.draw(label, root, self.options.samples))
-            gaussians.class_means[label], gaussians.covariances[label] = moved.mean(0), covariance(moved)
+            gaussians.class_means[label] = moved.mean(0)
+            gaussians.covariances[label] = covariance(moved)
 
     def _fitted(self, ctx: Context, width: int) -> nn.Module:
         options = self.options

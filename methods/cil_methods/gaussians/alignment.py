@@ -10,7 +10,10 @@ from cil_methods.gaussians.options import HeadAlignmentOptions
 from cil_methods.heads.embedding import linear_head
 
 # As in the authors' code.
-_VARIANCE_FLOOR, _OLDEST_SCALE, _MOMENTUM, _WEIGHT_DECAY = 1e-4, 0.9, 0.9, 5e-4
+_VARIANCE_FLOOR = 1e-4
+_OLDEST_SCALE = 0.9
+_MOMENTUM = 0.9
+_WEIGHT_DECAY = 5e-4
 
 
 def normalised(logits: Tensor, tasks: list[range]) -> Tensor:
@@ -30,7 +33,8 @@ class HeadAlignment(Part):
         self.register_buffer("bias", torch.empty(0))
 
     def end_task(self, ctx: Context) -> None:
-        layer, options = linear_head(ctx).as_layer(), self.options
+        layer = linear_head(ctx).as_layer()
+        options = self.options
         optimizer = torch.optim.SGD(layer.parameters(), options.lr, _MOMENTUM, weight_decay=_WEIGHT_DECAY)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, options.epochs)
         for draws in self.draws(ctx) if ctx.task else ():
@@ -40,11 +44,13 @@ class HeadAlignment(Part):
                 functional.cross_entropy(logits, rows // options.samples).backward()
                 optimizer.step()
             schedule.step()
-        self.weight, self.bias = layer.weight.detach(), layer.bias.detach()
+        self.weight = layer.weight.detach()
+        self.bias = layer.bias.detach()
 
     def draws(self, ctx: Context) -> Tensor:
         """(epochs, classes × samples, features). The older a class, the more its mean is shrunk."""
-        (gaussians,), by_class = ctx.parts(ClassGaussians), []
+        (gaussians,) = ctx.parts(ClassGaussians)
+        by_class = []
         for number, task in enumerate(ctx.network.tasks, 1):
             scale = _OLDEST_SCALE + (1 - _OLDEST_SCALE) * number / len(ctx.network.tasks)
             for label in task:

@@ -11,7 +11,9 @@ from cil_methods.gaussians.options import FeatureMatrixOptions, HeadRebalancingO
 from cil_methods.heads.embedding import EmbeddingHead
 
 # The code's: what it adds to each variance before drawing, and the rebalancing's optimiser.
-_VARIANCE_FLOOR, _MOMENTUM, _WEIGHT_DECAY = 1e-5, 0.9, 5e-4
+_VARIANCE_FLOOR = 1e-5
+_MOMENTUM = 0.9
+_WEIGHT_DECAY = 5e-4
 
 
 def feature_matrix(logits: Tensor, weights: Tensor) -> Tensor:
@@ -46,7 +48,8 @@ class FeatureMatrixPenalty(Part):
         return {"feature_matrix": (pull * change).sum(1).mean()}
 
     def end_task(self, ctx: Context) -> None:
-        embeddings, head = augmented_embeddings(ctx)[0], _head(ctx)
+        embeddings = augmented_embeddings(ctx)[0]
+        head = _head(ctx)
         # For a linear head these are its weights. For another, they are its slope at the mean embedding.
         slopes = torch.autograd.functional.jacobian(lambda row: head.classify(row[None])[0, :, 0], embeddings.mean(0))
         self.matrix = feature_matrix(head.classify(embeddings)[..., 0].detach(), slopes)
@@ -69,13 +72,17 @@ class HeadRebalancing(Part):
     def end_task(self, ctx: Context) -> None:
         if not ctx.task:
             return
-        head, (gaussians,), old = _head(ctx), ctx.parts(ClassGaussians), ctx.classes.start
-        roots, counts = gaussians.roots(old, _VARIANCE_FLOOR), gaussians.counts[:old]
+        head = _head(ctx)
+        (gaussians,) = ctx.parts(ClassGaussians)
+        old = ctx.classes.start
+        roots = gaussians.roots(old, _VARIANCE_FLOOR)
+        counts = gaussians.counts[:old]
         optimizer = torch.optim.SGD(head.layers.parameters(), self.options.lr, _MOMENTUM, weight_decay=_WEIGHT_DECAY)
         for _ in range(self.options.epochs):
             real, labels = augmented_embeddings(ctx)
             drawn = [gaussians.draw(label, roots[label], count) for label, count in enumerate(counts.tolist())]
-            embeddings, labels = torch.cat([*drawn, real]), torch.cat([torch.repeat_interleave(counts), labels])
+            embeddings = torch.cat([*drawn, real])
+            labels = torch.cat([torch.repeat_interleave(counts), labels])
             for rows in torch.randperm(len(labels), device=labels.device).split(self.options.batch_size):
                 functional.cross_entropy(head.classify(embeddings[rows])[..., 0], labels[rows]).backward()
                 optimizer.step()

@@ -12,7 +12,8 @@ from cil_methods.gaussians.class_gaussians import ClassGaussians, mirrored_embed
 from cil_methods.gaussians.options import SolvedDriftOptions
 
 # The inputs have unit variance. The linear terms are enlarged, so that the ridge holds them back less than the units.
-_LINEAR_GAIN, _BIAS_SPREAD = 3.0, 0.5
+_LINEAR_GAIN = 3.0
+_BIAS_SPREAD = 0.5
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,9 @@ class DriftMap:
 
 def fit_drift(start: Tensor, now: Tensor, units: int, ridge: float) -> DriftMap:
     """Ridge regression of how (images, features) have moved, on where they were and on random units of that."""
-    width, centre, moves = start.shape[1], start.mean(0), now - start
+    width = start.shape[1]
+    centre = start.mean(0)
+    moves = now - start
     scale = float((start - centre).square().mean().sqrt()) or 1.0
     hidden = torch.randn(width, units).to(start) / (scale * math.sqrt(width))
     hidden_bias = _BIAS_SPREAD * torch.randn(units).to(start) - centre @ hidden

@@ -28,7 +28,8 @@ class AveragedPartsHead(PrototypeHead):
 
     def __init__(self, options: AveragedPartsOptions, channels: int) -> None:
         super().__init__()
-        self.options, self._channels = options, channels
+        self.options = options
+        self._channels = channels
         self._task_sizes: list[int] = []
         self.register_buffer("finders", torch.empty(0))
         self.register_buffer("scorers", torch.empty(0))
@@ -37,7 +38,8 @@ class AveragedPartsHead(PrototypeHead):
         shape = classes, self.options.prototypes_per_class
         self._task_sizes.append(classes)
         blank = self.finders.new_zeros(*shape, self._channels + 1)
-        self.finders, self.scorers = torch.cat([self.finders, blank]), torch.cat([self.scorers, blank])
+        self.finders = torch.cat([self.finders, blank])
+        self.scorers = torch.cat([self.scorers, blank])
         self.sources = torch.cat([self.sources, self.sources.new_full((*shape, 3), -1)])
 
     def task_parameters(self, task: int) -> Iterable[nn.Parameter]:

@@ -18,7 +18,8 @@ class EmbeddingHead(Head):
 
     def __init__(self, channels: int, bias: bool) -> None:
         super().__init__()
-        self.channels, self.bias = channels, bias
+        self.channels = channels
+        self.bias = bias
         self.views = 1
         self.views_in_later_tasks = True
         self.layers = nn.ModuleList()

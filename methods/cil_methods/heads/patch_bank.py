@@ -18,7 +18,8 @@ class PatchBankHead(PrototypeHead):
 
     def __init__(self, options: PatchBankOptions, channels: int) -> None:
         super().__init__()
-        self.options, self._channels = options, channels
+        self.options = options
+        self._channels = channels
         self._task_sizes: list[int] = []
         self.register_buffer("prototypes", torch.empty(0))
         self.register_buffer("weights", torch.empty(0))

@@ -36,7 +36,8 @@ class PatchMatchingHead(PrototypeHead):
 
     def add_last_layer(self, rival_weight: float) -> None:
         """Each task's block starts at 1 for a class's own prototypes, and at `rival_weight` for the task's others."""
-        self.last_layer, self._rival_weight = self.sources.new_empty((0, 0), dtype=torch.float32), rival_weight
+        self.last_layer = self.sources.new_empty((0, 0), dtype=torch.float32)
+        self._rival_weight = rival_weight
 
     @abstractmethod
     def compare(self, patches: Tensor, prototypes: Tensor) -> tuple[Tensor, Tensor]:

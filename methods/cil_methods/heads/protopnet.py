@@ -9,7 +9,8 @@ from cil_methods.heads.patch_matching import PatchMatchingHead
 def squared_distances(patches: Tensor, prototypes: Tensor) -> Tensor:
     """(…, depth) and (prototypes, depth) to (…, prototypes)."""
     # Both lie around 0.5. Centring them keeps the rounding error well below the similarity's 1e-4.
-    patches, prototypes = patches - 0.5, prototypes - 0.5
+    patches = patches - 0.5
+    prototypes = prototypes - 0.5
     lengths = patches.square().sum(-1, keepdim=True) + prototypes.square().sum(-1)
     return (lengths - 2 * patches @ prototypes.T).clamp(min=0)
 

@@ -20,7 +20,9 @@ class ReservedHead(Head):
     def __init__(self, options: ReservedOptions, channels: int) -> None:
         super().__init__()
         self.layers = nn.ModuleList([nn.Linear(channels, options.outputs)])
-        self._channels, self._outputs, self._seen = channels, options.outputs, 0
+        self._channels = channels
+        self._outputs = options.outputs
+        self._seen = 0
 
     def grow(self, classes: int) -> None:
         self._seen += classes

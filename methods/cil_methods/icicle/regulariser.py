@@ -31,7 +31,8 @@ class InterpretabilityRegulariser(Part):
     options: InterpretabilityRegulariserOptions
 
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
-        options, similarities = self.options, step.teacher.similarities
+        options = self.options
+        similarities = step.teacher.similarities
         assert similarities is not None
         change = change_of(options.target, step.student, step.teacher)
         return {

@@ -79,9 +79,12 @@ class PartClustering(Part):
         for batch in batches:
             rows = functional.pad(batch.flatten(0, 2), (0, 1), value=1).double()
             moments = moments + rows.T @ rows
-        (mean, spread), maps = mean_and_covariance(moments), torch.cat(batches)
-        whiten, scatter = whitening(spread, self.options.shrinkage), self.scatter.cpu()
-        prototypes, shares = [self.prototypes.cpu()], [self.shares.cpu()]
+        (mean, spread) = mean_and_covariance(moments)
+        maps = torch.cat(batches)
+        whiten = whitening(spread, self.options.shrinkage)
+        scatter = self.scatter.cpu()
+        prototypes = [self.prototypes.cpu()]
+        shares = [self.shares.cpu()]
         for label in ctx.classes:
             images = (ctx.train.labels == label).nonzero()[:, 0]
             scatter = scatter + (len(images) - 1) * covariance(maps[images].mean((1, 2)).double())
@@ -103,9 +106,11 @@ def _clusters(
     cells = (patches @ towards_class).topk(head.region_size(patches.shape[1])).indices
     images = torch.arange(len(patches))[:, None].expand_as(cells).flatten()
     telling = patches[images, cells.flatten()]
-    directions, count = functional.normalize((telling - mean) @ whiten), head.options.prototypes_per_class
+    directions = functional.normalize((telling - mean) @ whiten)
+    count = head.options.prototypes_per_class
     closeness = directions @ functional.normalize(cluster_centres(directions, count)).T
-    members, nearest = functional.one_hot(closeness.argmax(1), count).T.float(), closeness.argmax(0)
+    members = functional.one_hot(closeness.argmax(1), count).T.float()
+    nearest = closeness.argmax(0)
     sizes = members.sum(1, keepdim=True)
     averages = torch.where(sizes > 0, members @ telling / sizes.clamp(min=1), telling[nearest])
     return averages, members.mean(1), (images[nearest], cells.flatten()[nearest])

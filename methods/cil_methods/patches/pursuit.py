@@ -18,7 +18,8 @@ def pursue(candidates: Tensor, target: Tensor, count: int) -> tuple[list[int], T
     The weights are scaled to give that sum unit length. Rows repeat only if there are too few.
     """
     chosen: list[int] = []
-    residual, weights = target, target[:0]
+    residual = target
+    weights = target[:0]
     for _ in range(count):
         gains = candidates @ residual
         gains[chosen] = -torch.inf
@@ -51,11 +52,13 @@ class PatchPursuit(Part):
         assert isinstance(head, PatchBankHead)
         for label in ctx.classes:
             rows, maps = class_patches(ctx, label)
-            patches, width = maps.flatten(1, 2), maps.shape[2]
+            patches = maps.flatten(1, 2)
+            width = maps.shape[2]
             cells = patches.norm(dim=2).topk(math.ceil(self.options.candidate_share * patches.shape[1])).indices
             images = torch.arange(len(rows))[:, None].expand_as(cells).flatten()
             cells = cells.flatten()
             candidates = functional.normalize(patches[images, cells])
             chosen, weights = pursue(candidates, patches.mean((0, 1)), head.weights.shape[1])
-            head.prototypes[label], head.weights[label] = candidates[chosen], weights
+            head.prototypes[label] = candidates[chosen]
+            head.weights[label] = weights
             head.sources[label] = torch.stack([rows[images], cells // width, cells % width], 1)[chosen]

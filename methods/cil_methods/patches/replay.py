@@ -82,7 +82,8 @@ class ReplayCalibration(Part):
         network.head.add_last_layer(0.0)
 
     def end_task(self, ctx: Context) -> None:
-        head, (replay,) = matching_head(ctx), ctx.parts(PatchReplay)
+        head = matching_head(ctx)
+        (replay,) = ctx.parts(PatchReplay)
         classes = ctx.classes.stop
         labels = torch.arange(classes, device=ctx.network.device).repeat(self.options.maps_per_class)
         with torch.no_grad():

@@ -32,8 +32,11 @@ class Components(Prompter):
 
     def __init__(self, slots: list[Slot], options: ComposedPromptsOptions, width: int, features: int) -> None:
         super().__init__(slots)
-        self.options, self._widths = options, (options.length * width, features, features)
-        self.prefixes, self.keys, self.attentions = nn.ParameterList(), nn.ParameterList(), nn.ParameterList()
+        self.options = options
+        self._widths = (options.length * width, features, features)
+        self.prefixes = nn.ParameterList()
+        self.keys = nn.ParameterList()
+        self.attentions = nn.ParameterList()
         """For each task, (blocks, components, width)."""
 
     def grow(self, classes: int) -> None:

@@ -14,8 +14,10 @@ class GeneralAndExperts(Prompter):
     def __init__(self, slots: list[Slot], options: DualPromptsOptions, width: int, features: int) -> None:
         super().__init__(slots)
         self.general = uniform(len(options.general_blocks), options.general_length, width)
-        self.experts, self.keys = nn.ParameterList(), nn.ParameterList()
-        self._expert_shape, self._features = (len(options.expert_blocks), options.expert_length, width), features
+        self.experts = nn.ParameterList()
+        self.keys = nn.ParameterList()
+        self._expert_shape = (len(options.expert_blocks), options.expert_length, width)
+        self._features = features
 
     def grow(self, classes: int) -> None:
         """An expert starts as the last one ended."""

@@ -34,7 +34,8 @@ class Pool(Prompter):
     def __init__(self, slot: Slot, options: PromptPoolOptions, width: int) -> None:
         super().__init__([slot])
         self.options = options
-        self.tokens, self.keys = uniform(options.size, options.length, width), uniform(options.size, width)
+        self.tokens = uniform(options.size, options.length, width)
+        self.keys = uniform(options.size, width)
 
     def choose(self, matches: Tensor) -> Tensor:
         own = matches.topk(self.options.chosen).indices

@@ -33,7 +33,8 @@ class PrototypeInitialisation(Part):
         start = self.options.start if ctx.task else self.options.first_start
         if start == "random":
             return
-        prototypes, labels = matching_head(ctx).prototypes[-1], ctx.train.labels
+        prototypes = matching_head(ctx).prototypes[-1]
+        labels = ctx.train.labels
         patches, closeness = self._patches(ctx)
         has_limit = start != "all" and self.options.closeness == "mean_under_quantile"
         limit = self._distance_quantile(ctx) if has_limit else None
@@ -53,7 +54,8 @@ class PrototypeInitialisation(Part):
 
     def _patches(self, ctx: Context) -> tuple[Tensor, Tensor]:
         """Every patch of the task, and how close it is to the old prototypes."""
-        patches, closeness = [], []
+        patches = []
+        closeness = []
         for _, output in ctx.outputs(ctx.train):
             assert output.patches is not None
             patches.append(output.patches.cpu())

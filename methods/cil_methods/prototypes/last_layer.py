@@ -29,7 +29,8 @@ class LastLayer(Part):
 
     def _fit(self, ctx: Context) -> None:
         """With everything else fixed the problem is convex, and needs only one pass over the images."""
-        first, layer = ctx.classes.start, matching_head(ctx).last_layer
+        first = ctx.classes.start
+        layer = matching_head(ctx).last_layer
         assert layer is not None
         maps = (output.similarities for _, output in ctx.outputs(ctx.train))
         best = torch.cat([batch[:, first:].amax((3, 4)).flatten(1) for batch in maps if batch is not None])

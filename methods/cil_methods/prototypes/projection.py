@@ -9,7 +9,9 @@ from cil_methods.prototypes.options import ProjectionOptions
 def project(ctx: Context) -> None:
     head = matching_head(ctx)
     prototypes = head.prototypes[-1]
-    distances, positions, patches = [], [], []
+    distances = []
+    positions = []
+    patches = []
     for batch, output in ctx.outputs(ctx.train):
         assert output.distances is not None and output.patches is not None
         images = torch.arange(len(batch.labels), device=prototypes.device)
@@ -18,7 +20,9 @@ def project(ctx: Context) -> None:
         positions.append(nearest.indices)
         patches.append(output.patches.flatten(1, 2)[images[:, None], nearest.indices])
         width = output.patches.shape[2]
-    distance, position, patch = torch.cat(distances), torch.cat(positions), torch.cat(patches)
+    distance = torch.cat(distances)
+    position = torch.cat(positions)
+    patch = torch.cat(patches)
     labels = ctx.train.labels.to(prototypes.device)
     slots = torch.arange(prototypes.shape[1], device=prototypes.device)
     for index, label in enumerate(ctx.classes):

@@ -38,7 +38,8 @@ class BiasCorrection(Part):
         return [self.newest]
 
     def phases(self, ctx: Context, plan: list[Phase]) -> list[Phase]:
-        options, images = self.options, ctx.train + ctx.memory.images
+        options = self.options
+        images = ctx.train + ctx.memory.images
         count = max(1, int(options.held_out * len(ctx.memory.images) / ctx.classes.start))
         is_held = held_out(images.labels, count, ctx.classes.start)
         kept, held = (images.subset(mask.nonzero()[:, 0]) for mask in (~is_held, is_held))
@@ -47,7 +48,8 @@ class BiasCorrection(Part):
         return [*(replace(phase, data=kept).weighing({"cross_entropy": 0}) for phase in plan), correction]
 
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
-        ctx, labels = step.ctx, step.batch.labels
+        ctx = step.ctx
+        labels = step.batch.labels
         if ctx.phase and ctx.phase.name == _CORRECTION:
             logits = self._corrected(step.student.logits, self.newest)
             logits = logits.softmax(1) if self.options.double_softmax else logits
@@ -62,7 +64,8 @@ class BiasCorrection(Part):
     @torch.no_grad()
     def end_task(self, ctx: Context) -> None:
         self.earlier = torch.cat([self.earlier, self.newest.expand(2, len(ctx.classes))], 1)
-        self.newest[0], self.newest[1] = 1, 0
+        self.newest[0] = 1
+        self.newest[1] = 0
 
     def scores(self, output: Output, scores: Tensor) -> Tensor:
         return self._corrected(scores, self.newest)

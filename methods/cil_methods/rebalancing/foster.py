@@ -30,7 +30,9 @@ class Boosting(Part):
     def begin_task(self, ctx: Context) -> None:
         if not ctx.task:
             return
-        head, old, device = linear_head(ctx).as_layer(), ctx.classes.start, ctx.network.device
+        head = linear_head(ctx).as_layer()
+        old = ctx.classes.start
+        device = ctx.network.device
         # On the teacher's embedding and the network's.
         self.joint = nn.Linear(2 * head.in_features, ctx.classes.stop).to(device)
         with torch.no_grad():
@@ -69,7 +71,9 @@ class Boosting(Part):
             del self.joint, self.enhancement, self.set_aside
 
     def _boosting_losses(self, step: TrainingStep) -> dict[str, Tensor]:
-        embedding, labels, options = step.student.embedding, step.batch.labels, self.options
+        embedding = step.student.embedding
+        labels = step.batch.labels
+        options = self.options
         logits = self.joint(torch.cat([step.teacher.embedding, embedding], 1))
         distillation = logit_distillation(logits[:, : step.ctx.classes.start], step.teacher.logits, options.temperature)
         return {

@@ -20,7 +20,8 @@ def grad_cam(head: nn.Module, feature_map: Tensor, labels: Tensor, at_add_on: bo
     layer = output.patches if at_add_on else feature_map
     (gradient,) = torch.autograd.grad(output.logits.gather(1, labels[:, None]).sum(), layer, create_graph=True)
     if not at_add_on:
-        layer, gradient = layer.permute(0, 2, 3, 1), gradient.permute(0, 2, 3, 1)
+        layer = layer.permute(0, 2, 3, 1)
+        gradient = gradient.permute(0, 2, 3, 1)
     return (layer * gradient.mean((1, 2), keepdim=True)).sum(3).relu().flatten(1)
 
 

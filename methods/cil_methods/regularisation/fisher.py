@@ -66,7 +66,8 @@ class FisherPenalty(Part):
         self._device = ctx.network.device
         if ctx.task:
             self.set_extra_state(self.fisher)
-            self._parameters_now, self._anchors = held_parameters(ctx.network), held_parameters(ctx.teacher)
+            self._parameters_now = held_parameters(ctx.network)
+            self._anchors = held_parameters(ctx.teacher)
 
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         if not self.fisher:

@@ -38,7 +38,8 @@ class BalancedPhase(Part):
     options: BalancedPhaseOptions
 
     def phases(self, ctx: Context, plan: list[Phase]) -> list[Phase]:
-        stored, labels = ctx.memory.images, ctx.train.labels
+        stored = ctx.memory.images
+        labels = ctx.train.labels
         count = math.ceil(len(stored) / ctx.classes.start)
         members = [(labels == label).nonzero()[:, 0] for label in ctx.classes]
         sample = ctx.train.subset(torch.cat([rows[torch.randperm(len(rows))[:count]] for rows in members]))

@@ -29,7 +29,8 @@ class ExemplarMeans(Part):
         self.register_buffer("directions", torch.empty(0))
 
     def end_task(self, ctx: Context) -> None:
-        stored, device = ctx.memory.images, ctx.network.device
+        stored = ctx.memory.images
+        device = ctx.network.device
         members = functional.one_hot(stored.labels, ctx.classes.stop).float().to(device)
         self.directions = functional.normalize(members.T @ functional.normalize(ctx.embeddings(stored)))
 

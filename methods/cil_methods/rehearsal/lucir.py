@@ -31,7 +31,8 @@ class MarginRanking(Part):
     options: MarginRankingOptions
 
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
-        head, options = step.ctx.network.head, self.options
+        head = step.ctx.network.head
+        options = self.options
         assert isinstance(head, CosineHead)
         cosines = step.student.logits / head.scale
         loss = margin_ranking(cosines, step.batch.labels, step.ctx.classes.start, options.margin, options.rivals)

@@ -43,7 +43,9 @@ class PooledDistillation(Part):
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         if not step.ctx.task:
             return {}
-        own, taught, classes = step.student, step.teacher, step.ctx.classes
+        own = step.student
+        taught = step.teacher
+        classes = step.ctx.classes
         gaps = [(profile(own.extras[name]) - profile(taught.extras[name])).norm(dim=1) for name in self._stages]
         turned = 1 - torch.cosine_similarity(own.embedding, taught.embedding).mean()
         firmness = math.sqrt(classes.stop / len(classes))

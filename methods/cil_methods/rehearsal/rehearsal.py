@@ -11,7 +11,8 @@ from cil_methods.rehearsal.options import RehearsalOptions
 def herding(embeddings: Tensor, count: int) -> Tensor:
     """iCaRL's order: each next row brings the mean of the chosen unit-length rows nearest to the mean of all."""
     unit = functional.normalize(embeddings.double().cpu())
-    target, total = unit.mean(0), torch.zeros_like(unit[0])
+    target = unit.mean(0)
+    total = torch.zeros_like(unit[0])
     chosen: list[int] = []
     for size in range(1, min(count, len(unit)) + 1):
         errors = (target - (total + unit) / size).norm(dim=1)

@@ -32,7 +32,8 @@ class DarkReplay(Reservoir):
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         if not self._rows:
             return {}
-        (places, dark), (_, labelled) = self.replayed(step), self.replayed(step)
+        (places, dark) = self.replayed(step)
+        (_, labelled) = self.replayed(step)
         # First, so that batch norm meets the batches in Mammoth's order.
         self._widen(step)
         error = logit_error(all_logits(dark.student), self.logits[places.to(self.logits.device, non_blocking=True)])
@@ -64,7 +65,8 @@ class AsymmetricReplay(Reservoir):
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         if not step.ctx.task:
             return {}
-        logits, labels = all_logits(step.student), step.batch.labels
+        logits = all_logits(step.student)
+        labels = step.batch.labels
         classes = torch.arange(logits.shape[1], device=logits.device)
         # The last class seen always competes, as in the authors' code.
         competes = (classes == labels[:, None]).any(0) | (classes >= step.ctx.classes.stop - 1)

@@ -43,7 +43,8 @@ class Reservoir(Part):
         return places, step.ctx.augmented(self._images, torch.tensor([self._rows[place] for place in places.tolist()]))
 
     def after_step(self, step: TrainingStep) -> None:
-        ctx, rows = step.ctx, step.batch.rows
+        ctx = step.ctx
+        rows = step.batch.rows
         if rows is None or ctx.phase is None or ctx.phase.data is not ctx.train:
             raise RuntimeError(f"{self.options.name} stores the task's own images, and another part has changed them.")
         batch = (rows + len(ctx.memory.images)).tolist()

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
     from cil_bench.spec.catalogue import Catalogue
 
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+FAILED = 1
+BAD_INPUT = 2
+INTERRUPTED = 130
 
 SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="A YAML spec, or a shipped one's name.")]
 Overrides = Annotated[

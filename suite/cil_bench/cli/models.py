@@ -28,7 +28,8 @@ def predict(
     with exit_codes():
         from cil_bench.commands.predict import csv_pieces, image_files
 
-        messages, output = terminal(stderr=True), terminal().file
+        messages = terminal(stderr=True)
+        output = terminal().file
         files = image_files(images, lambda text: messages.print(text, soft_wrap=True))
         model = load_model(folder, method, seed, setting=setting, plugins=plugins or [])
         if method is None or seed is None:

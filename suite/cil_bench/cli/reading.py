@@ -87,7 +87,8 @@ def explain(
     with exit_codes():
         from cil_bench.commands.explain.choice import Wanted, choose
 
-        image, out = image.expanduser(), out.expanduser()
+        image = image.expanduser()
+        out = out.expanduser()
         if not image.is_file():
             raise InputError(f"there is no image file {image}.")
         if out.suffix.lower() not in (".png", ".pdf", ".svg") or out.is_dir() or out.resolve() == image.resolve():

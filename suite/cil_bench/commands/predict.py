@@ -41,7 +41,8 @@ def csv_pieces(model: "TrainedModel", files: Sequence[str], top: int, problems: 
     yield "image,class,score\n"
     size = min(model._predictor.batch_size, _IMAGES_AT_ONCE)
     for start in range(0, len(files), size):
-        names, pixels = [], []
+        names = []
+        pixels = []
         for file in files[start : start + size]:
             try:
                 pixels.append(framed_pixels(file, model._chosen.trial))

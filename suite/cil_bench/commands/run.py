@@ -51,7 +51,8 @@ def run_study(plan: "Plan", options: RunOptions, console: "Console") -> "Leaderb
     plan = with_downloads(plan, console)
     if not options.out:
         refuse_other_study(plan, folder)
-    share, keeps_tasks = plan.spec.checkpoints.share_first_task, options.keep == "tasks"
+    share = plan.spec.checkpoints.share_first_task
+    keeps_tasks = options.keep == "tasks"
     progress = Progress(console, share)
     with ExitStack() as stack:
         executor = stack.enter_context(make_executor(options.executor, options.address, plan, progress.say))

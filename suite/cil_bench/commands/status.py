@@ -57,9 +57,11 @@ class StudyStatus:
 def study_status(folder: OutputFolder) -> StudyStatus:
     if not folder.path.exists():
         raise InputError(f"{folder} is not a folder. Name a run's --out, which appears once its images are decoded.")
-    heartbeat, manifest = last_heartbeat(folder), folder.manifest()
+    heartbeat = last_heartbeat(folder)
+    manifest = folder.manifest()
     live = heartbeat.activity if heartbeat and heartbeat.is_alive else None
-    reader, searches = _Reader(folder, live.stages if live else None), _searches(manifest, heartbeat)
+    reader = _Reader(folder, live.stages if live else None)
+    searches = _searches(manifest, heartbeat)
     trials = [reader.trial(row, searches.get((row.setting, row.method))) for row in manifest.rows]
     tally = Counter(trial.status for trial in trials)
     counts: dict[State, int] = {state: tally[state] for state in get_args(State)}
@@ -73,7 +75,8 @@ def study_status(folder: OutputFolder) -> StudyStatus:
 def _verdict(
     counts: dict[State, int], heartbeat: Heartbeat | None, is_live: bool
 ) -> tuple[Literal["finished", "running", "stopped", "failed"], str]:
-    is_open, again = counts["waiting"] or counts["running"], "Run its spec again to"
+    is_open = counts["waiting"] or counts["running"]
+    again = "Run its spec again to"
     if heartbeat and is_live:
         doing = "is under way" if is_open else "is writing its reports"
         return "running", f"A run {doing} on {heartbeat.host}, as process {heartbeat.pid}."
@@ -110,7 +113,8 @@ class _Reader:
         record = self.folder.record(key)
         status, reason = self._state(key, record)
         if failure := row.search_failure or (search and search.failure):
-            status, reason = "failed", failure
+            status = "failed"
+            reason = failure
         elif search and not key:
             ended = sum(candidate.status != "pending" for candidate in search.candidates)
             reason = f"for its search, of which {counted(ended, 'trial has', 'trials have')} ended"
@@ -122,8 +126,10 @@ class _Reader:
         record = self.folder.record(candidate.key)
         status, reason = self._state(candidate.key, record)
         if candidate.status == "stopped":
-            status, reason = "finished", f"stopped after task {candidate.tasks}, as others were ahead"
-        name, done = (candidate.setting, candidate.method, candidate.trial), len(record.steps) if record else 0
+            status = "finished"
+            reason = f"stopped after task {candidate.tasks}, as others were ahead"
+        name = (candidate.setting, candidate.method, candidate.trial)
+        done = len(record.steps) if record else 0
         return SearchTrialStatus(*name, status, reason, done, candidate.validation_score)
 
     def _state(self, key: str | None, record: Record | None) -> tuple[State, str | None]:

@@ -136,7 +136,10 @@ def to_images(pixels: Tensor, draws: Draws) -> Tensor:
 def _warped(images: Tensor, angles: Tensor) -> Tensor:
     """Sheared along x, then turned anticlockwise. The corners are filled by reflection."""
     rotation, shear = angles.deg2rad().unbind(1)
-    cos, sin, slant, zero = rotation.cos(), rotation.sin(), shear.tan(), torch.zeros_like(shear)
+    cos = rotation.cos()
+    sin = rotation.sin()
+    slant = shear.tan()
+    zero = torch.zeros_like(shear)
     inverse = torch.stack([cos + slant * sin, slant * cos - sin, zero, sin, cos, zero], 1).view(-1, 2, 3)
     grid = functional.affine_grid(inverse, list(images.shape), align_corners=False)
     warped = functional.grid_sample(images, grid, padding_mode="reflection", align_corners=False)

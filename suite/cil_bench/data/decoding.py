@@ -43,7 +43,8 @@ def decode(
     with replacing(target) as scratch:
         findings = Findings()
         if not _wrote_small_squares(findings.noting(load()), count, framing.size, scratch):
-            findings, side = Findings(), framing.resize if uncropped else framing.size
+            findings = Findings()
+            side = framing.resize if uncropped else framing.size
             pixels = np.dtype((np.uint8, (side, side, 3)))
             item = np.dtype([("pixels", pixels), ("shape", "<i4", 2)]) if uncropped else pixels
             with _array_file(scratch, count, item) as file:

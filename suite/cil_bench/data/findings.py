@@ -21,8 +21,10 @@ _NARROW = 1 / 8
 
 def scale_problem(low: float, high: float, black: float, white: float, is_stated: bool) -> str | None:
     """What is wrong with showing values from `low` to `high` on this scale, if anything."""
-    used, margin = min(high, white) - max(low, black), (white - black) / 100
-    values, example = f"values from {low:g} to {high:g}", f"as in [{low:g}, {high:g}]"
+    used = min(high, white) - max(low, black)
+    margin = (white - black) / 100
+    values = f"values from {low:g} to {high:g}"
+    example = f"as in [{low:g}, {high:g}]"
     if is_stated and used <= margin:
         return f"{values}, which [{black:g}, {white:g}] leaves flat. Correct dataset.value_range, {example}"
     if not is_stated and (used <= _NARROW * white or low < black - margin or high > white + margin):

@@ -107,7 +107,8 @@ class Images:
         )
 
     def subset(self, indices: Tensor) -> "Images":
-        kept, chosen = indices.cpu(), indices.cpu().numpy()
+        kept = indices.cpu()
+        chosen = indices.cpu().numpy()
         remembered = {name: values[kept] for name, values in self.remembered.items()}
         return Images(
             self._arrays, self._array_of[chosen], self.rows[chosen], self.labels[kept], remembered, self._framing
@@ -125,10 +126,8 @@ class Images:
         pairs = [
             (arrays[n], row) for n, row in zip(self._array_of[chosen].tolist(), self.rows[chosen].tolist(), strict=True)
         ]
-        pixels, shapes = (
-            [array.pixels[row] for array, row in pairs],
-            np.stack([array.shapes[row] for array, row in pairs]),
-        )
+        pixels = [array.pixels[row] for array, row in pairs]
+        shapes = np.stack([array.shapes[row] for array, row in pairs])
         if self._framing and len({array.pixels.shape[1] for array in arrays if len(array.pixels)}) > 1:
             side = self._framing.resize if uncropped else self._framing.size
             framing = self._framing._replace(size=side)
@@ -149,6 +148,7 @@ def padded(values: Tensor | None, rows: int, like: Tensor) -> Tensor:
 
 
 def _joined(first: Images, second: Images, name: str) -> Tensor:
-    own, other = first.remembered.get(name), second.remembered.get(name)
+    own = first.remembered.get(name)
+    other = second.remembered.get(name)
     head = padded(own, len(first), first.remembered[name] if other is None else other)
     return torch.cat([head, padded(other, len(second), head)])

@@ -20,7 +20,8 @@ def _kernel(distances: Tensor, interpolation: str) -> Tensor:
 
 def axis_weights(starts: Tensor, lengths: Tensor, side: int, size: int, interpolation: str) -> Tensor:
     """(spans, size, side): how each span of an axis of `side` pixels becomes `size` pixels."""
-    starts, lengths = starts[:, None, None], lengths[:, None, None]
+    starts = starts[:, None, None]
+    lengths = lengths[:, None, None]
     scale = lengths / size
     centres = (torch.arange(size, device=starts.device)[:, None] + 0.5) * scale
     pixels = torch.arange(side, device=starts.device) + 0.5 - starts

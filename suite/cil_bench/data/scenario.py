@@ -67,7 +67,8 @@ def _no_such_class(name: str, classes: list[str]) -> str:
 
 def task_sizes(classes: int, scenario: Scenario) -> list[int]:
     """Where the tasks do not divide the classes, the earlier tasks take one more."""
-    tasks, first = scenario.tasks, scenario.first_task
+    tasks = scenario.tasks
+    first = scenario.first_task
     if isinstance(tasks, list):
         if first is not None:
             raise ScenarioError("first_task", "scenario.tasks already lists every size. Remove this key.")

@@ -16,7 +16,8 @@ def class_means(embeddings: Tensor, labels: Tensor) -> Tensor:
 
 def relation_change(old_before: Tensor, new_before: Tensor, old_after: Tensor, new_after: Tensor) -> float:
     """Figure 4: the mean change of the distances from old to new class means, each relative to their average."""
-    before, after = _distances(old_before, new_before), _distances(old_after, new_after)
+    before = _distances(old_before, new_before)
+    after = _distances(old_after, new_after)
     return float((after / after.mean().clamp(min=1e-12) - before / before.mean().clamp(min=1e-12)).abs().mean())
 
 
@@ -50,7 +51,8 @@ class DriftProbe:
         self, estimated: Tensor, embeddings: Tensor, labels: Tensor, upcoming: Tensor | None
     ) -> MeanDrift | None:
         """Call it after every step, with all classes so far, and with the next task's true means if there is one."""
-        before, true = self.state, class_means(embeddings, labels)
+        before = self.state
+        true = class_means(embeddings, labels)
         unmoved = before.get("unmoved", estimated[:0])
         old = len(unmoved)
         shown = len(before["path"]) if before else PATH_CLASSES

@@ -34,7 +34,8 @@ class Evaluation:
 
 class Evaluator:
     def __init__(self, images_of: Callable[[int], Images], trial: Trial) -> None:
-        self._images_of, self._trial = cache(images_of), trial
+        self._images_of = cache(images_of)
+        self._trial = trial
         self._feeder = Feeder(trial.train)
         self._reference_maps: list[Tensor] = []
         """For each task, the maps of each image's own class's prototypes, as they were when the task was learned."""
@@ -44,7 +45,8 @@ class Evaluator:
         return {"reference_maps": self._reference_maps, "drift": self._drift.state}
 
     def load(self, state: dict[str, Any]) -> None:
-        self._reference_maps, self._drift.state = state["reference_maps"], state["drift"]
+        self._reference_maps = state["reference_maps"]
+        self._drift.state = state["drift"]
 
     @torch.no_grad()
     def evaluate(self, learner: Learner, step: int) -> Evaluation:
@@ -57,14 +59,17 @@ class Evaluator:
         tasks, predictions, embeddings = zip(*(self._score(learner, task, step) for task in range(step)), strict=True)
         labels = torch.cat([self._images_of(task).labels for task in range(step)])
         is_last = step == len(self._trial.tasks)
-        drift, confusion, flops = None, [], None
+        drift = None
+        confusion = []
+        flops = None
         if (estimated := learner.estimated_means()) is not None and not self._trial.starts_over:
             upcoming = None if is_last else self._true_means(learner, step)
             drift = self._drift.measure(estimated.cpu(), torch.cat(embeddings), labels, upcoming)
         if is_last and self._trial.scored_on == "test":
             pairs, counts = torch.stack([labels, torch.cat(predictions)], 1).unique(dim=0, return_counts=True)
             confusion = torch.cat([pairs, counts[:, None]], 1).tolist()
-            size, device = self._trial.image_size, learner.network.device
+            size = self._trial.image_size
+            device = learner.network.device
             flops = prediction_flops(learner, torch.full((1, 3, size, size), 0.5, device=device))
         return Evaluation(list(tasks), drift, confusion, flops)
 
@@ -82,9 +87,15 @@ class Evaluator:
 
     def _score(self, learner: Learner, task: int, step: int) -> tuple[TaskScore, Tensor, Tensor]:
         """Also returns each image's predicted label and embedding."""
-        images, classes = self._images_of(task), self._trial.task_labels[task]
-        batch_scores, embeddings, maps, variants = [], [], [], defaultdict(list)
-        head, offsets, sizes = learner.network.head, [], []
+        images = self._images_of(task)
+        classes = self._trial.task_labels[task]
+        batch_scores = []
+        embeddings = []
+        maps = []
+        variants = defaultdict(list)
+        head = learner.network.head
+        offsets = []
+        sizes = []
         for batch, output in self._outputs(learner, task):
             embeddings.append(output.embedding)
             batch_scores.append(learner.scores(output))
@@ -138,7 +149,8 @@ def _example(reference: Tensor, maps: Tensor, labels: Tensor, label: int) -> Exa
     """Chosen by what was known when the class was taught, so no method's later drift can sway the choice."""
     image = int((labels == label).nonzero()[0])
     prototype = int(reference[image].amax((1, 2)).argmax())
-    then, now = reference[image, prototype], maps[image, prototype]
+    then = reference[image, prototype]
+    now = maps[image, prototype]
     return Example(
         label=label,
         prototype=prototype,

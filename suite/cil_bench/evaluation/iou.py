@@ -9,7 +9,8 @@ from torch.nn import functional
 
 MASK_SHARE = 0.05
 # Maps are kept at no more than the first size and compared at the second, so no cost grows with the resolution.
-KEPT_SIDE, GRID = 16, 64
+KEPT_SIDE = 16
+GRID = 64
 _MAPS_AT_ONCE = 512
 
 
@@ -37,12 +38,15 @@ def top_masks(maps: Tensor) -> Tensor:
 
 def overlap(reference: Tensor, current: Tensor, labels: Tensor) -> Overlap:
     """Of the (images, prototypes, height, width) maps of each image's own class's prototypes."""
-    same, other = [], []
+    same = []
+    other = []
     for label in labels.unique():
         members = (labels == label).nonzero()[:, 0]
         for rows in members.split(max(2, _MAPS_AT_ONCE // reference.shape[1])):
-            then, now = top_masks(reference[rows]), top_masks(current[rows])
-            varied_then, varied_now = _varies(reference[rows]), _varies(current[rows])
+            then = top_masks(reference[rows])
+            now = top_masks(current[rows])
+            varied_then = _varies(reference[rows])
+            varied_now = _varies(current[rows])
             same.append(_ious(then, now)[varied_then & varied_now])
             if len(rows) > 1:
                 other.append(_ious(then, now.roll(1, 0))[varied_then & varied_now.roll(1, 0)])

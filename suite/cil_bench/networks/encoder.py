@@ -27,20 +27,27 @@ class Encoder(nn.Module):
         std: tuple[float, ...]
         if backbone.name in CIFAR_RESNETS:
             # Constants, because the data's own statistics would look into later tasks.
-            self.model, mean, std = cifar_resnet(*CIFAR_RESNETS[backbone.name]), (0.5,), (0.25,)
+            self.model = cifar_resnet(*CIFAR_RESNETS[backbone.name])
+            mean = (0.5,)
+            std = (0.25,)
             named = self.model
         else:
             from cil_bench.networks.timm_backbone import TimmBackbone
 
             self.model = timm_model = TimmBackbone(backbone.name, image_size, pool=backbone.pool)
-            named, mean, std = timm_model.model, timm_model.mean, timm_model.std
+            named = timm_model.model
+            mean = timm_model.mean
+            std = timm_model.std
         if backbone.normalize is False:
-            mean, std = (0.0,), (1.0,)
+            mean = (0.0,)
+            std = (1.0,)
         elif backbone.normalize is not True:
-            mean, std = tuple(backbone.normalize.mean), tuple(backbone.normalize.std)
+            mean = tuple(backbone.normalize.mean)
+            std = tuple(backbone.normalize.std)
         self.register_buffer("mean", torch.tensor(mean)[:, None, None], persistent=False)
         self.register_buffer("std", torch.tensor(std)[:, None, None], persistent=False)
-        self.image_size, self._architecture = image_size, (backbone.name, backbone.pool)
+        self.image_size = image_size
+        self._architecture = (backbone.name, backbone.pool)
         self.pretrained = backbone.pretrained
         self.frozen_batch_norm = backbone.frozen_batch_norm
         _freeze(named, backbone)
@@ -61,7 +68,8 @@ class Encoder(nn.Module):
             self._stages = Stages(self.model, named)
             if backbone.frozen:
                 self._stages.find_chain([name for name in calls if "." not in name], probe, feature_map)
-        self.channels, self.map_size = feature_map.shape[1], tuple(feature_map.shape[2:])
+        self.channels = feature_map.shape[1]
+        self.map_size = tuple(feature_map.shape[2:])
         self.called_layers = list(dict.fromkeys(calls))
         self.settle()
 
@@ -112,7 +120,8 @@ class Encoder(nn.Module):
     def wrap(self, adapter: Adapter) -> None:
         self.adapters.append(adapter.to(self.mean.device))
         self._wrappers.append(adapter)
-        adapter._extras, self._is_altered = self.extras, True
+        adapter._extras = self.extras
+        self._is_altered = True
 
     def record(self, pattern: str) -> None:
         for name, layer in self.layers(pattern).items():

@@ -23,7 +23,8 @@ class Stages:
 
     def __init__(self, model: nn.Module, named: nn.Module) -> None:
         """`named` is the module within `model` whose children are the stages."""
-        self._model, self._named = model, named
+        self._model = model
+        self._named = named
         self._as_built = {module: _attachments(module) for module in model.modules()}
         self._settings = {module: _settings(module) for module in model.modules()}
         self._chain: list[str] = []

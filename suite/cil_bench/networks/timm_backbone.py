@@ -41,7 +41,8 @@ class TimmBackbone(nn.Module):
                 f"the weights of {name} could not be fetched from the Hugging Face Hub ({type(error).__name__}). "
                 "Check the connection, try another tag, name a file as backbone.weights, or set pretrained: false."
             ) from None
-        self.mean, self.std = config.mean, config.std
+        self.mean = config.mean
+        self.std = config.std
 
     def forward(self, images: Tensor) -> Tensor:
         features = self.model.forward_features(images)
@@ -59,13 +60,15 @@ class TimmBackbone(nn.Module):
     @torch.no_grad()
     def pools_by_mean(self, probe: Tensor) -> bool:
         """A layer with weights after the pooling rules it out, whatever those happen to be now."""
-        features, calls = self.model.forward_features(probe), []
+        features = self.model.forward_features(probe)
+        calls = []
         weighted = [
             module for module in self.model.modules() if next(module.parameters(recurse=False), None) is not None
         ]
         hooks = [module.register_forward_hook(lambda *_: calls.append(True)) for module in weighted]
         try:
-            own, mean = self._embedding(features), self._as_map(features).mean((2, 3))
+            own = self._embedding(features)
+            mean = self._as_map(features).mean((2, 3))
         except (RuntimeError, TypeError, ValueError):
             return False
         finally:

@@ -32,9 +32,12 @@ _OF_A_MEMBER = ("name", "root", "crop", "test_share", "split_seed")
 
 
 def plan_of(document: Document, default_name: str) -> Plan:
-    written, document = document, document.expanded()
+    written = document
+    document = document.expanded()
     document.values.setdefault("name", default_name)
-    variants, specs, most_trials = [], [], 0
+    variants = []
+    specs = []
+    most_trials = 0
     for labels, variant in matrix_variants(document):
         spec = checked(Spec, [((), variant.values)], variant)
         most_trials += len(spec.methods) * (len(spec.seeds) + (spec.search or Search()).trials)
@@ -138,7 +141,8 @@ class _SettingPlanner:
 
     def _searching(self) -> list[int]:
         """The methods that ask for a search; or, if none does and the spec has a `search`, all that do not refuse."""
-        search, asked = self.spec.search, [entry.search for entry in self.spec.methods]
+        search = self.spec.search
+        asked = [entry.search for entry in self.spec.methods]
         if search and not search.trials:
             return []
         own = [index for index, block in enumerate(asked) if block not in (None, False)]

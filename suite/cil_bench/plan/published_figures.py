@@ -38,7 +38,8 @@ def with_claims(settings: list[Setting], written: Document) -> list[Setting]:
 
 
 def _check_figures(resolvers: list[MethodResolver], document: Document) -> None:
-    published, labels = resolvers[0].spec.published, _labels(resolvers[0])
+    published = resolvers[0].spec.published
+    labels = _labels(resolvers[0])
     for number, figure in enumerate(published.figures if published else []):
         at = ("published", "figures", number)
         if figure.method not in labels:
@@ -50,7 +51,8 @@ def _check_figures(resolvers: list[MethodResolver], document: Document) -> None:
 
 
 def _claims(setting: Setting, resolvers: list[MethodResolver]) -> Iterator[Claim]:
-    published, labels = setting.resolver.spec.published, [method.label for method in setting.methods]
+    published = setting.resolver.spec.published
+    labels = [method.label for method in setting.methods]
     assert published
     for figure in published.figures:
         if figure.method in labels and _applies(figure, setting.resolver):
@@ -78,7 +80,8 @@ def _applies(figure: Figure, resolver: MethodResolver) -> bool:
 
 
 def _described(resolver: MethodResolver, index: int) -> dict[str, Any]:
-    spec, method = resolver.spec, resolver.resolve(index)
+    spec = resolver.spec
+    method = resolver.resolve(index)
     sections = {"dataset": spec.dataset, "scenario": spec.scenario, "backbone": method.backbone, "train": method.train}
     sections |= {options.name: options for options in (method.head, *method.parts.values())}
     values: dict[str, Any] = {name: section.model_dump() or True for name, section in sections.items()}

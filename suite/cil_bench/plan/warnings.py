@@ -11,7 +11,8 @@ _FEW_STEPS = 0.1
 
 
 def of_data(setting: Setting, stream: Stream) -> Iterator[Caution]:
-    source, dataset = stream.source, stream.dataset
+    source = stream.source
+    dataset = stream.dataset
     yield from source.warnings
     if lone := sum(len(task) == 1 for task in stream.tasks):
         yield Caution(f"Task-aware accuracy is 1 by definition in the {counted(lone, 'task')} of one class.")
@@ -47,7 +48,8 @@ def _few_images(stream: Stream) -> Iterator[Caution]:
 
 
 def _few_steps(method: Method, counts: list[list[int]]) -> Iterator[str]:
-    due, train = max(recipe.steps or 0 for recipe in method.recipes), method.train.of_task(len(counts) - 1)
+    due = max(recipe.steps or 0 for recipe in method.recipes)
+    train = method.train.of_task(len(counts) - 1)
     most = train.steps(max(map(sum, counts[1:] or counts)))
     if most < _FEW_STEPS * due:
         problem = f"Its settings were made for about {due:,} optimiser steps a task, and get at most {most:,}"

@@ -22,7 +22,8 @@ def stored_state(chosen: Chosen) -> State:
 
 
 def stored_learner(chosen: Chosen, catalogue: Catalogue, device: torch.device) -> Learner:
-    state, pretrained = stored_state(chosen), _pretrained(chosen)
+    state = stored_state(chosen)
+    pretrained = _pretrained(chosen)
     learner = Learner(chosen.trial, catalogue, device, chosen.step, pretrained)
     try:
         learner.load(state)

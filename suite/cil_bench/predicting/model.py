@@ -31,8 +31,12 @@ class TrainedModel:
     def __init__(self, folder: "OutputFolder", chosen: "Chosen", catalogue: "Catalogue") -> None:
         from cil_bench.predicting.predictor import Predictor
 
-        self.classes, self.method, self.seed = chosen.trial.class_names, chosen.row.method, chosen.row.seed
-        self._folder, self._chosen, self._catalogue = folder, chosen, catalogue
+        self.classes = chosen.trial.class_names
+        self.method = chosen.row.method
+        self.seed = chosen.row.seed
+        self._folder = folder
+        self._chosen = chosen
+        self._catalogue = catalogue
         self._predictor = Predictor(chosen, catalogue)
 
     def __repr__(self) -> str:
@@ -72,7 +76,8 @@ class TrainedModel:
         is_one = isinstance(images, str | bytes | bytearray) or not isinstance(images, Iterable)
         if isinstance(images, np.ndarray) and images.dtype == np.uint8:
             is_one = images.ndim == 2 or (images.ndim == 3 and images.shape[2] in (2, 3, 4))
-        trial, rows = self._chosen.trial, []
+        trial = self._chosen.trial
+        rows = []
         pixels = (framed_pixels(image, trial) for image in ([images] if is_one else images))
         while batch := list(islice(pixels, self._predictor.batch_size)):
             rows.append(self._predictor(batch)[which])
@@ -109,7 +114,8 @@ def load_model(
     from cil_bench.spec.catalogue import Catalogue
     from cil_bench.store.remote_folder import open_folder
 
-    catalogue, stored = Catalogue.installed(), open_folder(os.fspath(folder))
+    catalogue = Catalogue.installed()
+    stored = open_folder(os.fspath(folder))
     for plugin in [plugins] if isinstance(plugins, str | os.PathLike) else plugins:
         catalogue.add_file(Path(plugin).expanduser().resolve())
     return TrainedModel(stored, choose_model(stored, Wanted(setting, method, seed), catalogue), catalogue)

@@ -17,7 +17,8 @@ from cil_bench.spec.trial import Framing, Trial
 
 def framed_pixels(source: object, trial: Trial) -> np.ndarray:
     """(size, size, 3) bytes, of a path, a Pillow image, an array of bytes or a file's content."""
-    image, framing = _opened(source, trial.value_range), trial.framing
+    image = _opened(source, trial.value_range)
+    framing = trial.framing
     name = source if isinstance(source, str | os.PathLike) else "an image"
     if image.info.get(VANISHED):
         raise InputError(f"{name} is white on transparent ground, and so is blank on white. Save it on a dark ground.")

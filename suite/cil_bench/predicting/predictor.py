@@ -29,7 +29,8 @@ class Predictor:
 @contextmanager
 def _sparing_random_numbers() -> Iterator[None]:
     """Building a learner seeds the generators, which here are the caller's."""
-    python, numpy = random.getstate(), np.random.get_state()
+    python = random.getstate()
+    numpy = np.random.get_state()
     try:
         with torch.random.fork_rng(devices=[]):
             yield

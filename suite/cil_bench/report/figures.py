@@ -28,7 +28,8 @@ Figures = Iterator[tuple[str, Callable[[IO[bytes]], None]]]
 
 def write_figures(folder: OutputFolder, manifest: Manifest, rows: Sequence[Row]) -> list[Path]:
     """Also deletes those of earlier runs that no longer apply."""
-    written, method_looks = [], looks(row.method for row in rows)
+    written = []
+    method_looks = looks(row.method for row in rows)
     for number, of_setting in _by_setting(rows):
         for name, draw in _figures(Source(folder, manifest, of_setting), method_looks):
             written.append(folder.path / name.format(f"setting-{number}"))
@@ -69,8 +70,10 @@ def _figures(source: Source, method_looks: Looks) -> Figures:
     from cil_leaderboard.analysis import draw_drift, draw_paths
     from cil_leaderboard.confusion import draw_confusions
 
-    rows, records = source.rows, _of_first_seed(source, source.rows)
-    setting, titles = rows[0].setting, {row.method: row.title for row in rows}
+    rows = source.rows
+    records = _of_first_seed(source, source.rows)
+    setting = rows[0].setting
+    titles = {row.method: row.title for row in rows}
     yield from _gallery(rows[0], _with_examples(records))
     if confusions := {title: found for name, title in titles.items() if (found := confusion([source], setting, name))}:
         yield "analysis/{}-confusion.png", partial(draw_confusions, setting, confusions)
@@ -105,7 +108,8 @@ def _gallery(row: Row, records: dict[str, Record]) -> Figures:
         drifts = []
         for method, record in records.items():
             scores = [step.tasks[0] for step in record.steps]
-            examples, chances = [score.examples[number] for score in scores], [score.iou_chance for score in scores]
+            examples = [score.examples[number] for score in scores]
+            chances = [score.iou_chance for score in scores]
             drifts.append(Drift(method, [e.similarities for e in examples], [e.iou for e in examples], chances))
         assert entry.test is not None
         pixels = as_seen(np.load(cache_folder() / entry.test, mmap_mode="r")[0], record.trial.framing)

@@ -17,7 +17,9 @@ class Publisher:
     def __init__(self, folder: OutputFolder, manifest: Manifest, tracker: Tracker | None, is_fresh: bool) -> None:
         """`is_fresh` says that the files, and the folder's own MLflow store, agree with `manifest`."""
         self._is_fresh = is_fresh
-        self._folder, self._manifest, self._tracker = folder, manifest, tracker
+        self._folder = folder
+        self._manifest = manifest
+        self._tracker = tracker
         known = {_identity(row): row for row in [*manifest.earlier, *manifest.rows]}
         self._finished_before = [row for row in known.values() if (r := folder.record(row.key)) and r.is_finished]
         self._searched_before = [*manifest.earlier_candidates, *manifest.candidates]
@@ -48,7 +50,8 @@ class Publisher:
 
     def finish(self, plan: Plan, leaderboard: Leaderboard, say: Callable[[str], None]) -> None:
         """Writes what is too slow to keep up to date during the run."""
-        folder, manifest = self._folder, self._manifest
+        folder = self._folder
+        manifest = self._manifest
         if not self._is_fresh:
             self._write_slow_files(plan, say)
         if manifest.earlier:
@@ -60,7 +63,8 @@ class Publisher:
                 self._tracker.spare_own_store()
 
     def _write_slow_files(self, plan: Plan, say: Callable[[str], None]) -> None:
-        folder, manifest = self._folder, self._manifest
+        folder = self._folder
+        manifest = self._manifest
         for path in write_tuned_specs(plan, manifest.candidates, folder.path):
             say(f"The chosen settings are in {folder}/{path.name}")
         if figures := write_figures(folder, manifest, manifest.rows if plan.spec.figures else []):

@@ -41,7 +41,8 @@ def rebuild_leaderboard(paths: Sequence[str | Path], out: Path | None, presentat
 def whole_report(folder: OutputFolder, manifest: Manifest) -> Report:
     """Refuses a folder that has lost records, whose tables would otherwise be overwritten with fewer results."""
     report = Report.read(folder, manifest)
-    results, table = report.tables.results, folder.path / "results.csv"
+    results = report.tables.results
+    table = folder.path / "results.csv"
     absent = results.key[results.split.isna()].dropna()
     once_listed = table.read_text("utf-8", "replace") if len(absent) and table.exists() else ""
     if lost := [key for key in absent if key in once_listed or folder.has_record_file(key)]:

@@ -47,7 +47,8 @@ class Report:
 
     @classmethod
     def read(cls, folder: OutputFolder, manifest: Manifest) -> "Report":
-        tables, search = read_tables(folder, manifest.rows, manifest.name), search_table(manifest)
+        tables = read_tables(folder, manifest.rows, manifest.name)
+        search = search_table(manifest)
         return cls(manifest.name, tables, search, [Source(folder, manifest, manifest.rows)])
 
     def write_tables(self, target: Path) -> None:

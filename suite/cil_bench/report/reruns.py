@@ -48,7 +48,8 @@ def resolved(values: Values, catalogue: Catalogue) -> Method | None:
 
 def rerun(rows: Sequence[Row], trial: Trial, spec: Values, chosen: Values, catalogue: Catalogue) -> Rerun:
     """For one method's seeds in one setting, whose spec is `spec`. `chosen` is what its search chose."""
-    row, recorded = rows[0], settings.of_trial(trial)
+    row = rows[0]
+    recorded = settings.of_trial(trial)
     entry = {key: value for key, value in (entry_of(row.method, spec) or {}).items() if key != "search"}
     entry |= {} if row.tuning == "not tuned" else {"tuned": row.tuning[:300]}
     name = default_folder(f"{row.setting[: MAX_NAME - 41]}-{row.method[:40]}").name

@@ -23,7 +23,8 @@ _OF_THE_STUDY = ("backbone.", "memory.", "train.precision")
 
 def row_details(sources: Sequence[Source]) -> dict[Name, Details]:
     """Of a method that is in several folders, each gives a spec for its own seeds, and the first gives the rest."""
-    catalogue, found = Catalogue.installed(), dict[Name, Details]()
+    catalogue = Catalogue.installed()
+    found = dict[Name, Details]()
     for source in sources:
         for name, rows in source.rows_of.items():
             own = _details(source, rows, source.candidates_of.get(name, []), catalogue)
@@ -39,7 +40,8 @@ def _details(source: Source, rows: list[Row], candidates: list[Candidate], catal
     row, record = rows[0], next(filter(None, (source.folder.record(row.key) for row in rows)), None)
     if record is None:
         return Details(search=search)
-    trial, recorded = record.trial, settings.of_trial(record.trial)
+    trial = record.trial
+    recorded = settings.of_trial(record.trial)
     details = Details(_shown(recorded | _of_data(row, trial)), search=search)
     specs = (spec for of_file in source.specs if (spec := of_file.get(row.setting)) and entry_of(row.method, spec))
     if (spec := next(specs, None)) is None:

@@ -25,7 +25,8 @@ def swept_values(study: str, setting: str) -> dict[str, str]:
 def setting_specs(folder: OutputFolder, manifest: Manifest) -> list[dict[str, Values]]:
     """By setting, for each file that may be the study's spec: the folder's own, or else shipped ones of its name."""
     if (own := folder.path / "resolved-spec.yaml").exists():
-        variants, names = _variants(own), list(dict.fromkeys(row.setting for row in manifest.rows))
+        variants = _variants(own)
+        names = list(dict.fromkeys(row.setting for row in manifest.rows))
         # Its paths are absolute, so a matrix of paths would name its settings otherwise.
         return [dict(zip(names, variants.values(), strict=True)) if len(names) == len(variants) else variants]
     paths = (path for path in shipped_specs().values() if f"{path.stem}-".startswith(f"{manifest.name}-"))

@@ -56,7 +56,10 @@ class Tables:
 
 def read_tables(folder: OutputFolder, rows: Sequence[Row], study: str = "") -> Tables:
     """Holds one record at a time. `study` starts the names of the settings."""
-    results, accuracies, classes, drifts = [], [], [], []
+    results = []
+    accuracies = []
+    classes = []
+    drifts = []
     for row in rows:
         record = folder.record(row.key)
         results.append(

@@ -65,7 +65,8 @@ def _write(plan: Plan, setting: Setting, winners: dict[int, Values], path: Path)
 
 def _how_tuned(setting: Setting, index: int) -> str:
     assert setting.tuning
-    tuning, dataset = setting.tuning, setting.tuning.stream.dataset
+    tuning = setting.tuning
+    dataset = setting.tuning.stream.dataset
     data = " and ".join(dataset_labels(dataset.of or [dataset.model_dump()]))[:MAX_NAME]
     where = data if tuning.protocol == "another data set" else f"{tuning.protocol} of {data}"
     trials = counted(candidate_count(setting.spaces[index], tuning.settings), "trial")

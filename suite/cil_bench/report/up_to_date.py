@@ -17,7 +17,8 @@ _IGNORED = {"checkpoints", "resolved-spec.yaml", "plugins.zip"}
 
 class Freshness:
     def __init__(self, folder: OutputFolder, plan: Plan, tracking_uri: str | None) -> None:
-        self._folder, self._stamp = folder.path, folder.path / ".published"
+        self._folder = folder.path
+        self._stamp = folder.path / ".published"
         fills_own_store = tracking_uri is None
         versions = code_version(), _leaderboard_version()
         self._request = versions, str(folder.path), repr(plan.document.values), plan.spec.name, fills_own_store

@@ -34,9 +34,13 @@ class Coordinator:
         keeps_tasks: bool = True,
     ) -> None:
         """`on_record` hears of one method's trial by its key, or of all its trials; `on_progress`, of the study."""
-        self.methods, self.progress = methods, progress
-        self._folder, self._storage, self._keeps_tasks = folder, storage, keeps_tasks
-        self._on_record, self._on_progress = on_record, on_progress
+        self.methods = methods
+        self.progress = progress
+        self._folder = folder
+        self._storage = storage
+        self._keeps_tasks = keeps_tasks
+        self._on_record = on_record
+        self._on_progress = on_progress
         self.agenda = Agenda({name.removesuffix(".pt") for name in storage.names(FIRST_TASKS)} if share else None)
         self._interested: dict[str, dict[MethodTrials, None]] = defaultdict(dict)
         self._records: dict[str, Record] = {}

@@ -41,15 +41,19 @@ class MethodTrials:
         precision: Precision,
         manifest: Manifest,
     ) -> None:
-        self.setting, self.index, self.method = setting, index, setting.methods[index]
+        self.setting = setting
+        self.index = index
+        self.method = setting.methods[index]
         self.label = self.method.label
-        self._prepared, self._precision = prepared, precision
+        self._prepared = prepared
+        self._precision = precision
         self._stored = stored
         self.search: MethodSearch | None = None
         self.trials: list[Trial] = []
         """Empty until the settings are known."""
         if setting.tuning and index in setting.spaces:
-            space, search = setting.spaces[index], setting.tuning.settings
+            space = setting.spaces[index]
+            search = setting.tuning.settings
             recorded = [c for c in manifest.candidates if (c.setting, c.method) == (setting.name, self.label)]
             if manifest.lacks_proposals:
                 manifest.proposals.update(proposals_behind(recorded, space, search))
@@ -171,7 +175,8 @@ class MethodTrials:
     @cached_property
     def _cautions(self) -> list[list[str]]:
         """For each seed."""
-        setting, images = self.setting, self._prepared.images
+        setting = self.setting
+        images = self._prepared.images
         return [
             [caution.text for caution in (*cautions.of_data(setting, stream), *images.cautions(stream))]
             + list(cautions.of_method(stream, self.method))

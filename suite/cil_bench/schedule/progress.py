@@ -75,7 +75,8 @@ class Progress:
 
     def count(self, method: MethodTrials, agenda: Agenda) -> None:
         """Takes note of which of a method's trials are still to come."""
-        search, seeds = method.search, len(method.setting.streams)
+        search = method.search
+        seeds = len(method.setting.streams)
         attempts = search.attempts if search else []
         trials = [trial for trial in method.trials if trial.key in agenda.waiting or trial.key in agenda.running]
         trials += [attempt.trial for attempt in attempts if attempt.status == "pending"]
@@ -90,10 +91,8 @@ class Progress:
             self._unplanned[method] = unproposed + seeds * is_searching
             self._stand_ins[method] = [_unstarted(attempts[0].trial)] * unproposed + seeds_to_train if attempts else []
             if search:
-                name, keys = (
-                    {"setting": method.setting.name, "method": method.label},
-                    {t.seed: t.key for t in method.trials},
-                )
+                name = {"setting": method.setting.name, "method": method.label}
+                keys = {t.seed: t.key for t in method.trials}
                 self._searches[method] = SearchState(
                     **name, candidates=method.candidates(), keys=keys, failure=search.failure
                 )
@@ -127,7 +126,8 @@ class Progress:
             self.say(" | ".join([self.summary(), *self._running_lines()]))
 
     def _training(self, job: Job, event: Event, now: float) -> str:
-        trial, running = job.trial, self._running[job.trial.key]
+        trial = job.trial
+        running = self._running[job.trial.key]
         tasks_done = event.task + (event.epoch / max(event.epochs, 1) if event.share_done is None else event.share_done)
         is_trained_here = not event.reused_tasks and not running.method.will_adopt(trial)
         if running.training_since and is_trained_here:
@@ -186,7 +186,8 @@ def _unstarted(trial: Trial) -> Trial:
 
 def _extraction(running: _Running, event: Event, now: float) -> str:
     """Its rate counts the images that other workers finish too."""
-    done, due = event.features_done, event.features_due
+    done = event.features_done
+    due = event.features_due
     since, before = running.extracting_since or (now, done)
     # A second pass may follow, over the mirror images.
     running.extracting_since = (since, before) if done < due else None

@@ -29,7 +29,8 @@ def expected_trials(method: MethodTrials, folder: OutputFolder, forerunners: For
         done = done if done == len(trial.tasks) else max([done, *forerunners.of(trial).values()])
         return [float(task >= done) for task in range(len(trial.tasks))]
 
-    expected, search = [], method.search
+    expected = []
+    search = method.search
     if search:
         search.advance()
         if search.failure:

@@ -36,7 +36,8 @@ class TimeLeft:
 
     def seconds(self, to_come: Iterable[tuple[MethodTrials, Trial]], slots: int) -> float | None:
         """`None` while there is nothing to go by. A shared first task is counted once."""
-        left, first_tasks = [], set()
+        left = []
+        first_tasks = set()
         for method, trial in sorted(to_come, key=lambda pair: not self._tasks_done.get(pair[1].key)):
             done = self._tasks_done.get(trial.key, 0)
             if self._shares_first_tasks and trial.first_task_key in first_tasks:

@@ -17,7 +17,8 @@ from cil_bench.worker.jobs import Workspace
 
 @contextmanager
 def leased_storage(plan: Plan, folder: OutputFolder, study_id: str) -> Iterator[Storage]:
-    stated, key = plan.spec.checkpoints.storage, ("checkpoints", "storage")
+    stated = plan.spec.checkpoints.storage
+    key = ("checkpoints", "storage")
     if stated is None:
         location = folder.checkpoints
     else:
@@ -40,7 +41,8 @@ def leased_storage(plan: Plan, folder: OutputFolder, study_id: str) -> Iterator[
 
 def train_remaining(prepared: PreparedPlan, coordinator: Coordinator, executor: Executor, storage: Storage) -> None:
     if not coordinator.agenda.is_empty:
-        checkpoints, plugins = prepared.plan.spec.checkpoints, prepared.plan.catalogue.user_plugins
+        checkpoints = prepared.plan.spec.checkpoints
+        plugins = prepared.plan.catalogue.user_plugins
         workspace = Workspace(
             storage=storage.location,
             lease=storage.lease,

@@ -52,7 +52,8 @@ def value_at(domain: Choice | Range, share: float) -> object:
         return domain.values[int(share * len(domain.values))]
     if domain.whole:
         return int(min(domain.low + share * _size(domain), domain.high))
-    low, high = domain.low, domain.high
+    low = domain.low
+    high = domain.high
     return rounded(domain, low * (high / low) ** share if domain.log else low + share * (high - low))
 
 

@@ -64,11 +64,13 @@ def _listen() -> None:
 def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
     if event != "open" or not _watched or isinstance(arguments[0], int) or not (code := _opener(sys._getframe(1))):
         return
-    file, writes = Path(os.fsdecode(arguments[0])).resolve(), arguments[2] & (os.O_WRONLY | os.O_RDWR)
+    file = Path(os.fsdecode(arguments[0])).resolve()
+    writes = arguments[2] & (os.O_WRONLY | os.O_RDWR)
     if file.parent.name == "__pycache__":
         if writes or file.suffix != ".pyc":
             return
-        compiled, file = file, Path(source_from_cache(file))
+        compiled = file
+        file = Path(source_from_cache(file))
         if is_users(file):
             forget_compiled(compiled)
     if not is_users(file) or file.is_relative_to(cache_folder().resolve()):

@@ -26,7 +26,8 @@ def own_files(plugin: Path) -> dict[str, Path]:
 def code_files(plugin: Path, modules: Iterable[str] = ()) -> dict[str, Path]:
     """`own_files`, and then what they and `modules` lead to."""
     own = own_files(plugin)
-    found, waiting = dict(own), [*modules, *(module for name in own for module in _imports(name, own[name]))]
+    found = dict(own)
+    waiting = [*modules, *(module for name in own for module in _imports(name, own[name]))]
     while waiting:
         for name, file in _sources(waiting.pop()):
             if name not in found:

@@ -68,7 +68,8 @@ def beating(folder: OutputFolder, activity: Callable[[], Activity]) -> Iterator[
     stop = threading.Event()
 
     def beat(pause: float) -> None:
-        now, host = time.time(), socket.gethostname()
+        now = time.time()
+        host = socket.gethostname()
         heartbeat = Heartbeat(activity=activity(), host=host, pid=os.getpid(), written_at=now, next_at=now + pause)
         # A full disk is reported by whoever writes results.
         with suppress(OSError):

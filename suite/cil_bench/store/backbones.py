@@ -52,7 +52,8 @@ def _footprint(name: str, pool: Literal["mean", "model"], image_size: int) -> Fo
     from cil_bench.networks.encoder import Encoder
 
     encoder = Encoder(Backbone(name=name, pool=pool), image_size)
-    weights, embedding = sum(value.nbytes for value in encoder.state_dict().values()), 4 * encoder.channels
+    weights = sum(value.nbytes for value in encoder.state_dict().values())
+    embedding = 4 * encoder.channels
     found = Footprint(
         weight_bytes=weights, map_bytes=embedding * math.prod(encoder.map_size), embedding_bytes=embedding
     )

@@ -1,6 +1,7 @@
 """Where checkpoints lie within a study's storage. The driver needs this without torch."""
 
-FIRST_TASKS, TRIALS = "first-tasks", "trials"
+FIRST_TASKS = "first-tasks"
+TRIALS = "trials"
 
 
 def trial_folder(key: str) -> str:

@@ -37,18 +37,22 @@ class _Holding(NamedTuple):
 
 class Checkpoints:
     def __init__(self, storage: Storage, trial: Trial, every_seconds: float) -> None:
-        self._storage, self._every_seconds = storage, every_seconds
+        self._storage = storage
+        self._every_seconds = every_seconds
         self._candidate_key = trial.as_candidate().key if trial.scored_on == "test" else None
-        self._key, self._folder = trial.key, trial_folder(trial.key)
+        self._key = trial.key
+        self._folder = trial_folder(trial.key)
         self._first_task = f"{FIRST_TASKS}/{trial.first_task_key}.pt"
-        self._last_saved, self._last_cost = time.monotonic(), 0.0
+        self._last_saved = time.monotonic()
+        self._last_cost = 0.0
         self._seconds = 0.0
         self._holdings: dict[int, dict[str, _Holding]] = {}
         """Of the last task that was saved, by its number."""
 
     def take_seconds(self) -> float:
         """The time spent saving since this was last asked."""
-        seconds, self._seconds = self._seconds, 0.0
+        seconds = self._seconds
+        self._seconds = 0.0
         return seconds
 
     def latest_task(self) -> State | None:
@@ -73,7 +77,8 @@ class Checkpoints:
 
     def save_task(self, number: int, state: State, kept: Collection[int], stands_alone: bool, is_last: bool) -> None:
         """`kept` are the tasks whose checkpoints stay. Unless it `stands_alone`, this one may rely on them."""
-        name, staying = task_checkpoint(self._key, number), {task_checkpoint(self._key, task) for task in kept}
+        name = task_checkpoint(self._key, number)
+        staying = {task_checkpoint(self._key, task) for task in kept}
         if number in kept and not stands_alone:
             state = self._without_repeats(number, state, may_rely=number - 1 in kept)
         self._save(name, state)
@@ -103,7 +108,8 @@ class Checkpoints:
     def _without_repeats(self, number: int, state: State, may_rely: bool) -> State:
         """Weights that the task left as they were stay in the checkpoint that first had them."""
         earlier = (self._holdings.pop(number - 1, {}) or self._stored_holdings(number - 1)) if may_rely else {}
-        network, own = copy.copy(state["learner"]["network"]), posixpath.basename(task_checkpoint(self._key, number))
+        network = copy.copy(state["learner"]["network"])
+        own = posixpath.basename(task_checkpoint(self._key, number))
         homes = {name: held.home for name, held in earlier.items() if is_same(held.value, network.get(name))}
         self._holdings = {number: {name: _Holding(value, homes.get(name, own)) for name, value in network.items()}}
         for name in homes:
@@ -115,7 +121,8 @@ class Checkpoints:
         name = task_checkpoint(self._key, number)
         if not (state := self._load(name)):
             return {}
-        homes, own = state.get(_HOMES, {}), posixpath.basename(name)
+        homes = state.get(_HOMES, {})
+        own = posixpath.basename(name)
         return {key: _Holding(value, homes.get(key, own)) for key, value in state["learner"]["network"].items()}
 
     def _task_files(self) -> list[str]:
@@ -140,7 +147,8 @@ def load_checkpoint(storage: Storage, name: str) -> State | None:
     homes = state.get(_HOMES, {})
     for home in set(homes.values()):
         earlier = _read(storage, posixpath.join(posixpath.dirname(name), home))
-        held, wanted = earlier["learner"]["network"] if earlier else {}, [key for key in homes if homes[key] == home]
+        held = earlier["learner"]["network"] if earlier else {}
+        wanted = [key for key in homes if homes[key] == home]
         if not held.keys() >= set(wanted):
             return None
         state["learner"]["network"].update({key: held[key] for key in wanted})

@@ -52,7 +52,8 @@ def image_entry(fingerprint: str, framing: Framing, value_range: Sequence[float]
 class DecodedImages:
     def __init__(self, announce: Callable[[str], None], entries: set[str]) -> None:
         """The cache entries are added to `entries`."""
-        self._announce, self._entries = announce, entries
+        self._announce = announce
+        self._entries = entries
         self._announcing = threading.Lock()
         self._decoded: dict[_Set, str] = {}
         self._findings: dict[_Set, Findings] = {}
@@ -103,7 +104,8 @@ class DecodedImages:
                 {name: cache_folder() / self._decoded[_Set.of(stream, name, split)] for name in stream.classes}
                 for split in _SPLITS
             )
-            pairs, source = shared_images(train, test, stream.framing), stream.source
+            pairs = shared_images(train, test, stream.framing)
+            source = stream.source
             self._leaks[key] = len(pairs)
             lines = (
                 f"  {source.describe(name, 'test', row)} = {source.describe(other, 'train', other_row)}"
@@ -144,7 +146,8 @@ def _refuse_if_too_large(sets: Sequence[_Set]) -> None:
     def size(key: _Set, side: int) -> int:
         return key.source.count(key.name, key.split) * 3 * side**2
 
-    free, needed = free_bytes(cache_folder()), 0
+    free = free_bytes(cache_folder())
+    needed = 0
     for key in sets if sum(size(key, key.framing.resize) for key in sets) > free else ():
         # Decoding names what cannot be read.
         with suppress(InputError):

@@ -25,7 +25,8 @@ class FeatureStore:
 
     def __init__(self, extractor: Mapping[str, object]) -> None:
         """`extractor` holds all that the features depend on, apart from the images."""
-        self._extractor, self.folder = extractor, cache_folder() / FEATURES / digest(extractor)
+        self._extractor = extractor
+        self.folder = cache_folder() / FEATURES / digest(extractor)
 
     def has(self, name: str) -> bool:
         return self._file(name).exists()

@@ -21,7 +21,8 @@ def check_scale(stream: Stream, found: Found) -> None:
         for row, low, high, *scale in findings.deep:
             by_scale[tuple(scale)].append((low, high, (*place, row)))
     for (black, white), images in by_scale.items():
-        low, high = min(image[0] for image in images), max(image[1] for image in images)
+        low = min(image[0] for image in images)
+        high = max(image[1] for image in images)
         if problem := scale_problem(low, high, black, white, is_stated=bool(stream.dataset.value_range)):
             files = "\n".join(stream.source.describe(*image[2]) for image in images[:_NAMED])
             raise InputError(f"the images of more than 8 bits ({len(images):,}) have {problem}. Among them:\n{files}")

@@ -22,7 +22,8 @@ Opened = Mapping[str, Mapping[str, str | None]]
 
 class PluginInputs:
     def __init__(self, folder: OutputFolder, plugins: Sequence[UserPlugin], say: Callable[[str], None]) -> None:
-        self._file, self._say = folder.path / "plugin-inputs.json", say
+        self._file = folder.path / "plugin-inputs.json"
+        self._say = say
         self._plugins = {plugin.path.stem: plugin for plugin in plugins}
         self._first: dict[str, dict[str, str | None]] = {}
         try:
@@ -43,7 +44,8 @@ class PluginInputs:
         write_text(self._file, json.dumps(self._first, indent=1))
 
     def _note(self, plugin: UserPlugin, name: str, content: str | None) -> None:
-        first, file = self._first.setdefault(plugin.code_digest, {}), plugin.path.parent / name
+        first = self._first.setdefault(plugin.code_digest, {})
+        file = plugin.path.parent / name
         if content is None:
             first[name] = None
             plugin.data.pop(name, None)

@@ -39,7 +39,8 @@ def open_folder(place: str | Path) -> OutputFolder:
 
 class RemoteFolder(OutputFolder):
     def __init__(self, uri: str) -> None:
-        self._uri, (self._files, self._root) = uri, open_files(uri)
+        self._uri = uri
+        (self._files, self._root) = open_files(uri)
         super().__init__(cache_folder() / "outputs" / digest(uri))
         with explaining_cache_errors(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
@@ -105,7 +106,8 @@ class RemoteFolder(OutputFolder):
             for name in sorted(here, key=lambda name: not name.startswith("trials/")):
                 if ledger.get(name, {}).get("here") != here[name]:
                     try:
-                        target, content = f"{self._root}/{name}", (self.path / name).read_bytes()
+                        target = f"{self._root}/{name}"
+                        content = (self.path / name).read_bytes()
                     except FileNotFoundError:
                         continue
                     make_folder(self._files, posixpath.dirname(target))

@@ -30,7 +30,8 @@ class Storage:
     """
 
     def __init__(self, location: str, lease: str) -> None:
-        self.location, self.lease = location, lease
+        self.location = location
+        self.lease = lease
         self._files, self._root = open_files(location)
         self._patiently = partial(patiently, self._files)
         self._lease_folder = self._path(f"leases/{lease}")
@@ -91,7 +92,8 @@ class Storage:
 
     def publish(self, entry: str) -> None:
         """Offers one of the driver's cache entries to other nodes."""
-        name, own = f"inputs/{entry}", cache_folder() / entry
+        name = f"inputs/{entry}"
+        own = cache_folder() / entry
 
         def offer() -> None:
             if not exists(self._files, self._path(name)) or self._files.size(self._path(name)) != own.stat().st_size:
@@ -111,7 +113,8 @@ class Storage:
         return path
 
     def _place(self, name: str, fill: Callable[[str], object]) -> float:
-        started, scratch = time.monotonic(), f"{self._lease_folder}/{uuid.uuid4().hex}"
+        started = time.monotonic()
+        scratch = f"{self._lease_folder}/{uuid.uuid4().hex}"
         self._require_lease()
         try:
             fill(scratch)

@@ -15,7 +15,9 @@ def export_study(folder: OutputFolder, uri: str | None, say: Callable[[str], Non
     manifest = folder.planned_manifest()
     tracker = Tracker(uri, folder, say)
     with folder.locked():
-        report, pages, metric = whole_report(folder, manifest), folder.path / "leaderboard", stored_ranking(folder)
+        report = whole_report(folder, manifest)
+        pages = folder.path / "leaderboard"
+        metric = stored_ranking(folder)
         if not (pages / "index.html").exists() or not metric:
             report.write_leaderboard(pages, Presentation(metric or RANKED_BY))
         with tracker.running(manifest):

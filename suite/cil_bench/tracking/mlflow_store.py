@@ -77,7 +77,9 @@ class MlflowStore:
         if uri is None and not (folder / DATABASE).exists():
             _create_database(folder / DATABASE)
         self.client = MlflowClient(uri or local_uri(folder))
-        self._study_id, self._warn, self._own_folder = study_id, warn, None if uri else folder
+        self._study_id = study_id
+        self._warn = warn
+        self._own_folder = None if uri else folder
         if uri is None:
             relocate_artifacts(folder)
         self.experiment_id = self._experiment(name)
@@ -107,7 +109,8 @@ class MlflowStore:
                 self._by_role[role_of(held.tags)] = held
 
     def find(self, run: Run) -> Held | None:
-        untagged, named = self._by_role.pop(role_of(run.tags), None), self.by_identity.get(run.identity)
+        untagged = self._by_role.pop(role_of(run.tags), None)
+        named = self.by_identity.get(run.identity)
         if untagged and (named is None or named.is_deleted):
             self.set_tags(untagged, {IDENTITY: run.identity})
             self.by_identity[run.identity] = untagged
@@ -115,7 +118,8 @@ class MlflowStore:
 
     def sync(self, run: Run) -> Held:
         """A run that the user has deleted stays so."""
-        client, content = self.client, digest(run.status, run.tags, run.metrics)
+        client = self.client
+        content = digest(run.status, run.tags, run.metrics)
         if (held := self.find(run)) is None:
             tags = {STUDY: self._study_id, IDENTITY: run.identity}
             tags |= {PARENT: self.sync(run.parent).id} if run.parent else {}
@@ -162,7 +166,8 @@ class MlflowStore:
 
     def _experiment(self, name: str) -> str:
         """The one that has the study's runs, whatever the user has called it since."""
-        client, name_tag = self.client, f"{STUDY}.{self._study_id}"
+        client = self.client
+        name_tag = f"{STUDY}.{self._study_id}"
         # A deleted experiment keeps its name, and restoring it would bring back everybody's deleted runs.
         for title in chain([name], (f"{name} ({number})" for number in count(2))):
             if (named := client.get_experiment_by_name(title)) is None or named.lifecycle_stage != "deleted":

@@ -48,7 +48,8 @@ def summaries(folder: OutputFolder, manifest: Manifest, leaderboard: Leaderboard
     source = Source(folder, manifest, manifest.rows)
     for line in leaderboard.ranking.to_dict("records"):
         name = line["setting"], line["method"]
-        rows, search = source.rows_of[name], source.candidates_of.get(name)
+        rows = source.rows_of[name]
+        search = source.candidates_of.get(name)
         finished = [record for _, record in source.finished(rows)]
         # The mean of the surviving seeds would flatter a method in the sortable columns.
         is_whole = line["status"] == "finished"
@@ -80,7 +81,8 @@ def summaries(folder: OutputFolder, manifest: Manifest, leaderboard: Leaderboard
 
 
 def study_run(folder: OutputFolder, manifest: Manifest, leaderboard: Leaderboard) -> Run:
-    pages, metric = folder.path / "leaderboard", leaderboard.metric.column
+    pages = folder.path / "leaderboard"
+    metric = leaderboard.metric.column
     attachments: dict[Any, str | None] = {pages / name: None for name in FILES if (pages / name).exists()}
     attachments |= {path: path.parent.name for path in [*printed_plots(pages), *stored_figures(folder)]}
     about = ["track", "memory", "setting", "ranked_by", "seeds", "status", "ours"]
@@ -92,7 +94,8 @@ def study_run(folder: OutputFolder, manifest: Manifest, leaderboard: Leaderboard
         # What `log_table` would set. Calling it would append the rows again at every run.
         "mlflow.loggedArtifacts": json.dumps([{"path": _TABLE, "type": "table"}]),
     }
-    name, now = f"{manifest.name}, study", int(1000 * time.time())
+    name = f"{manifest.name}, study"
+    now = int(1000 * time.time())
     return Run("study", name, "FINISHED", tags, files={_TABLE: table}, attachments=attachments, ended=now)
 
 
@@ -103,7 +106,8 @@ def _means(records: list[Record], line: dict[str, Any]) -> list[Point]:
         for name, value, _, step in points(record, ""):
             if not name.startswith("loss/"):
                 values[name, step].append(value)
-    ended, last = int(1000 * max(record.steps[-1].finished_at for record in records)), len(records[0].steps)
+    ended = int(1000 * max(record.steps[-1].finished_at for record in records))
+    last = len(records[0].steps)
     # A seed may lack a measure, and a mean of the other seeds would pass for that of all.
     shared = {at: of_seeds for at, of_seeds in values.items() if at[0] not in line or not pd.isna(line[at[0]])}
     means = [(name, fmean(of_seeds), ended, step) for (name, step), of_seeds in shared.items()]

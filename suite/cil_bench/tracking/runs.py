@@ -92,7 +92,8 @@ def _searched(candidate: Candidate) -> str:
 
 
 def _run(identity: str, name: str, tags: dict[str, str], record: Record, prefix: str) -> Run:
-    trial, steps = record.trial, record.steps
+    trial = record.trial
+    steps = record.steps
     description = trial.description(first_task_parts=True)
     files = {"resolved-spec.yaml": yaml.safe_dump(description, sort_keys=False, allow_unicode=True)}
     tags = tags | {"key": trial.key, "error": record.failure.cause[:5000] if record.failure else ""}

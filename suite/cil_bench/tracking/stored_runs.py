@@ -4,8 +4,11 @@ from dataclasses import dataclass
 
 from cil_bench.tracking.runs import SUMMARY
 
-STUDY, IDENTITY, CONTENT = "cil_bench.study", "cil_bench.run", "cil_bench.content"
-PARENT, COLOUR = "mlflow.parentRunId", "mlflow.runColor"
+STUDY = "cil_bench.study"
+IDENTITY = "cil_bench.run"
+CONTENT = "cil_bench.content"
+PARENT = "mlflow.parentRunId"
+COLOUR = "mlflow.runColor"
 OUR_COLOUR = "cil_bench.colour"
 """The colour that we gave. A run that has another was recoloured by the user."""
 _OF_A_SUMMARY = {"kind", "setting", "backbone", "method", "track", "tuning", "status", "seeds", "rank", "origin"}

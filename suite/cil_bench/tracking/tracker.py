@@ -33,10 +33,13 @@ class Tracker:
     def __init__(self, uri: str | None, folder: OutputFolder, say: Callable[[str], None]) -> None:
         if not find_spec("mlflow"):
             raise InputError("MLflow is not installed. Install it, or pass --tracking-uri none.")
-        self._uri, self._folder, self._say = uri, folder, say
+        self._uri = uri
+        self._folder = folder
+        self._say = say
         self._pending: dict[object, Callable[[MlflowStore], object]] = {}
         self._lock = threading.Lock()
-        self._has_news, self._closing = threading.Event(), threading.Event()
+        self._has_news = threading.Event()
+        self._closing = threading.Event()
         self._warnings: set[str] = set()
         self._is_spared = False
         if uri:

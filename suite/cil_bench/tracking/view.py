@@ -8,11 +8,15 @@ from cil_bench.store.records import Manifest
 from cil_leaderboard.metrics import with_chance
 
 VIEW = "ranking"
-_NAME, _CREATED, _DURATION = "tags.`mlflow.runName`", "attributes.start_time", "Duration"
+_NAME = "tags.`mlflow.runName`"
+_CREATED = "attributes.start_time"
+_DURATION = "Duration"
 _METRICS = ("final_acc", "avg_inc_acc", "forgetting", "iou", "stored_bytes", "flops")
 _MOST_RUNS_ON_A_PAGE = 500
 # In pixels.
-_LETTER, _AROUND_A_NAME, _AROUND_A_HEADING = 7, 110, 45
+_LETTER = 7
+_AROUND_A_NAME = 110
+_AROUND_A_HEADING = 45
 
 # MLflow forgets a view that a link names once the page is reloaded. It remembers the one in the browser's storage,
 # which several studies share, as they are served on one port. The user's own changes to that one stay.

@@ -39,14 +39,17 @@ class Feeder:
     """Serves one task's training, which has one teacher, or the evaluation, which has none."""
 
     def __init__(self, train: Train, extractor: Extractor | None = None) -> None:
-        self._train, self.extractor, self.batch_size = train, extractor, train.batch_size
+        self._train = train
+        self.extractor = extractor
+        self.batch_size = train.batch_size
         self._features: WeakKeyDictionary[Images, dict[tuple[str, bool], Tensor | None]] = WeakKeyDictionary()
         self._resident: WeakKeyDictionary[Images, dict[bool, tuple[Tensor, Tensor]]] = WeakKeyDictionary()
 
     def plain(self, images: Images, network: Network) -> Iterator[tuple[Batch, CachedFeatures]]:
         """In order and unaugmented."""
         trunks = cache(partial(self._trunks, images, network))
-        stored, is_frozen = self._stored(images, network), not network.encoder.trainable_parameters()
+        stored = self._stored(images, network)
+        is_frozen = not network.encoder.trainable_parameters()
         for indices in self._in_order(images):
             # A backbone that could train must give gradients to a part that asks for them.
             features = _select(stored, indices, None) if not torch.is_grad_enabled() or is_frozen else None
@@ -65,9 +68,11 @@ class Feeder:
             # One image would give batch norm poor statistics.
             batches[-2:] = [torch.cat(batches[-2:])]
         trunks = cache(partial(self._trunks, images, network))
-        stored, is_frozen = self._stored(images, network), not network.encoder.trainable_parameters()
+        stored = self._stored(images, network)
+        is_frozen = not network.encoder.trainable_parameters()
         for indices in batches:
-            draws, cached = Draws.sample(augment, len(indices), generator), CachedFeatures()
+            draws = Draws.sample(augment, len(indices), generator)
+            cached = CachedFeatures()
             if has_few_views and is_frozen and (features := _select(stored, indices, draws.flipped)) is not None:
                 cached = CachedFeatures(stored=features)
             elif has_few_views:

@@ -39,7 +39,9 @@ class Learner:
         pretrained: Pretrained | None = None,
     ) -> None:
         """An untrained learner, shaped for the state that `tasks_learned` tasks leave."""
-        self.trial, self._device, self._pretrained = trial, device, pretrained
+        self.trial = trial
+        self._device = device
+        self._pretrained = pretrained
         self.extractor: Extractor | None = None
         """Whoever runs the trial may set it, if `keeps_backbone`."""
         self.sharing = SharingWatch(is_on=not tasks_learned)
@@ -68,7 +70,8 @@ class Learner:
 
     def _attached(self, name: str, options: PartOptions) -> Part:
         self.seed("build", name)
-        stays_out, promise = name not in self._first_task_parts, f"{name} declares `first_task = False`, but"
+        stays_out = name not in self._first_task_parts
+        promise = f"{name} declares `first_task = False`, but"
         if not stays_out:
             self.sharing.watch_later_options(options)
         expecting = self.sharing.expecting_no_change
@@ -95,7 +98,8 @@ class Learner:
         self.seed("grow", task)
         self.network.grow(len(train.labels.unique()))
         self.network.eval()
-        parts, feeder = list(self.parts.values()), Feeder(self.trial.train.of_task(task), self.extractor)
+        parts = list(self.parts.values())
+        feeder = Feeder(self.trial.train.of_task(task), self.extractor)
         return Context(
             self.network, train, validation, self._may_validate, parts, feeder, self.sharing, teacher, self.memory
         )

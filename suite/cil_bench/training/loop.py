@@ -27,7 +27,8 @@ class TaskTraining:
     """Trains one task, an epoch at a time. Between epochs, `state` is all that is needed to continue."""
 
     def __init__(self, learner: Learner, ctx: Context) -> None:
-        self.learner, self.ctx = learner, ctx
+        self.learner = learner
+        self.ctx = ctx
         self.settings = learner.trial.train.of_task(ctx.task)
         self.parts = learner.training_parts()
         self.losses: list[dict[str, float]] = []
@@ -55,7 +56,8 @@ class TaskTraining:
 
     def epochs(self, resume: State | None = None) -> Iterator[None]:
         """Yields after every epoch."""
-        ctx, phases = self.ctx, self.begin()
+        ctx = self.ctx
+        phases = self.begin()
         if resume:
             self.load(resume)
         for phase in phases[self._phase :]:
@@ -94,9 +96,12 @@ class TaskTraining:
 
     def load(self, state: State) -> None:
         self.learner.load(state["learner"])
-        self._best, (self._phase, self._phase_start) = state["best"], state["phase"]
-        self.losses, self.ctx.notes = state["losses"], state["notes"]
-        self.ctx.epoch, self.ctx.epochs = len(self.losses), state["epochs"]
+        self._best = state["best"]
+        (self._phase, self._phase_start) = state["phase"]
+        self.losses = state["losses"]
+        self.ctx.notes = state["notes"]
+        self.ctx.epoch = len(self.losses)
+        self.ctx.epochs = state["epochs"]
         self.ctx._restarts = state["restarts"]
         self.learner.sharing.obstacles |= state["obstacles"]
 
@@ -123,7 +128,8 @@ class TaskTraining:
         ctx.epochs -= self._phase_start + phase.epochs - ctx.epoch
         for part in self.learner.seeded(self.parts, "end_phase", self._phase):
             part.end_phase(ctx, phase)
-        self._phase, self._phase_start = self._phase + 1, ctx.epoch
+        self._phase = self._phase + 1
+        self._phase_start = ctx.epoch
         self._optimizer = self._best = ctx.phase = None
 
     def _validation_losses(self) -> list[tuple[int, float]]:
@@ -140,7 +146,8 @@ class TaskTraining:
         return self._finite(VALIDATION, float(sum(sums)) / len(ctx._validation), ctx.epoch)
 
     def _train_epoch(self, phase: Phase) -> dict[str, float]:
-        ctx, optimizer = self.ctx, self._optimizer
+        ctx = self.ctx
+        optimizer = self._optimizer
         if optimizer is None:
             return {}
         factor = rate_factor(phase, self.settings, ctx.epoch - self._phase_start, self._validation_losses())
@@ -169,7 +176,8 @@ class TaskTraining:
         return {name: self._finite(name, total.item() / steps, ctx.epoch + 1) for name, total in totals.items()}
 
     def _losses(self, step: TrainingStep) -> dict[str, Tensor]:
-        weights, by_part = self.ctx.phase.loss_weights if self.ctx.phase else {}, {}
+        weights = self.ctx.phase.loss_weights if self.ctx.phase else {}
+        by_part = {}
         for name, part in self.parts.items():
             weight = weights.get(name, weights.get("*", 1))
             own = part.losses(step) if weight else {}
@@ -191,7 +199,8 @@ class TaskTraining:
         self.learner.seed("steps", ctx.task, ctx.epoch)
         generator = torch.Generator().manual_seed(derive_seed(self.learner.trial.seed, "batches", ctx.task, ctx.epoch))
         preparing = [part for part in self.parts.values() if overrides(part, "prepare")]
-        compiled, full_size = self._compiler(), None
+        compiled = self._compiler()
+        full_size = None
         for batch, cached in feeder.shuffled(phase.data, ctx.network, generator, may_cache=not preparing):
             for part in preparing:
                 batch = part.prepare(batch)

@@ -17,7 +17,8 @@ class Memory(nn.Module):
     def __init__(self, budget: MemoryBudget, framing: Framing, crops_at_random: bool) -> None:
         super().__init__()
         self.budget = budget
-        self._framing, self._uncropped = framing, crops_at_random
+        self._framing = framing
+        self._uncropped = crops_at_random
         self._hold(torch.empty(0, framing.size, framing.size, 3, dtype=torch.uint8), None, torch.empty(0).long(), {})
 
     @property
@@ -45,7 +46,8 @@ class Memory(nn.Module):
         self._keep(images, torch.arange(len(images)))
 
     def _keep(self, images: Images, kept: Tensor) -> None:
-        pixels, shapes = self._pixels[:0].clone(), None
+        pixels = self._pixels[:0].clone()
+        shapes = None
         # Under a plain framing, what is stored and counted is what the network sees.
         if len(kept) and self._framing.is_plain and not self._uncropped:
             pixels = images.pixels(kept)
@@ -58,13 +60,15 @@ class Memory(nn.Module):
 
         Batches of the images then carry them in `remembered`. NaN fills what an image lacks.
         """
-        held, values = self._images.remembered, values.detach().float().cpu()
+        held = self._images.remembered
+        values = values.detach().float().cpu()
         table = padded(held.get(name), len(self._images), values)
         table[rows.cpu()] = padded(values, len(values), table)
         self._hold(self._pixels, self._shapes, self._images.labels, {**held, name: table})
 
     def get_extra_state(self) -> dict[str, Any]:
-        labels, remembered = self._images.labels, dict(self._images.remembered)
+        labels = self._images.labels
+        remembered = dict(self._images.remembered)
         return {"pixels": self._pixels, "shapes": self._shapes, "labels": labels, "remembered": remembered}
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
@@ -72,5 +76,7 @@ class Memory(nn.Module):
 
     def _hold(self, pixels: Tensor, shapes: Tensor | None, labels: Tensor, remembered: Mapping[str, Tensor]) -> None:
         stored = Stored.of(pixels.numpy()) if shapes is None else Stored(pixels.numpy(), shapes.numpy())
-        self._pixels, self._shapes, self._images = pixels, shapes, Images._in(stored, labels, self._framing)
+        self._pixels = pixels
+        self._shapes = shapes
+        self._images = Images._in(stored, labels, self._framing)
         self._images.remembered = remembered

@@ -84,7 +84,8 @@ def overrides(part: Part, *hooks: str) -> bool:
 
 def gathered(by_part: Mapping[str, Mapping[str, Tensor]], reserved: Iterable[str] = ()) -> dict[str, Tensor]:
     """All parts' named tensors. A name that is already taken gets its part's name in front."""
-    found, taken = {}, set(reserved)
+    found = {}
+    taken = set(reserved)
     for part, named in by_part.items():
         for name, value in named.items():
             while name in taken:

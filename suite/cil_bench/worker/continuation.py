@@ -18,7 +18,8 @@ def steps_taken_over(stored: State, learner: Learner, evaluator: Evaluator) -> l
     again = evaluator.evaluate(learner, number)
     if [task.correct for task in again.tasks] != [task.correct for task in newest.tasks]:
         return None
-    drift, state = newest.drift, evaluator.state()
+    drift = newest.drift
+    state = evaluator.state()
     if state["drift"]:
         evaluator.load(state | {"drift": stored["drift"] | {"upcoming": state["drift"]["upcoming"]}})
     if drift:

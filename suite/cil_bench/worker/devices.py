@@ -41,7 +41,8 @@ def set_gpu_arithmetic(train: Train) -> None:
     """Left alone, torch would round float32 convolutions to TF32, and choose kernels that differ from run to run."""
     torch.set_float32_matmul_precision("high" if train.tf32 else "highest")
     torch.backends.cudnn.allow_tf32 = train.tf32
-    torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark = train.deterministic, not train.deterministic
+    torch.backends.cudnn.deterministic = train.deterministic
+    torch.backends.cudnn.benchmark = not train.deterministic
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     # An operation that has no deterministic kernel warns, and does not end a long trial.
     torch.use_deterministic_algorithms(train.deterministic, warn_only=True)

@@ -21,7 +21,8 @@ from cil_bench.training.learner import Learner
 # Raise this when the same weights give other features for the same images.
 EXTRACTION_VERSION = 1
 # Neither depends on the trial, so features round alike whoever computes them.
-SHARD_IMAGES, BATCH_IMAGES = 100, 20
+SHARD_IMAGES = 100
+BATCH_IMAGES = 20
 _COUNT_EVERY_SECONDS = 2.0
 
 
@@ -31,7 +32,8 @@ class Extraction:
     def __init__(self, learner: Learner) -> None:
         # The learner holds this, and a cycle would keep its weights in memory beside the next task's.
         self._learner: Learner = weakref.proxy(learner)
-        encoder, self._is_pooled = learner.network.encoder, learner.averages_map
+        encoder = learner.network.encoder
+        self._is_pooled = learner.averages_map
         self._image_bytes = 4 * encoder.channels * (1 if self._is_pooled else int(np.prod(encoder.map_size)))
 
     def __call__(self, images: Images, flipped: bool) -> Tensor | None:
@@ -41,7 +43,8 @@ class Extraction:
             return None
         features = None
         for number in np.unique(images._array_of).tolist():
-            array, members = images._arrays[number], np.flatnonzero(images._array_of == number)
+            array = images._arrays[number]
+            members = np.flatnonzero(images._array_of == number)
             of_array = [self._shard(store, array, shard) for shard in self._shards(array, flipped)]
             features = np.empty((len(images), *of_array[0].shape[1:]), np.float32) if features is None else features
             features[members] = np.concatenate(of_array)[images.rows[members]]
@@ -75,7 +78,8 @@ class Extraction:
 
     def _store(self, images: int, flipped: bool) -> FeatureStore | None:
         """Found anew each time, since a part may have changed the backbone."""
-        encoder, trial = self._learner.network.encoder, self._learner.trial
+        encoder = self._learner.network.encoder
+        trial = self._learner.trial
         if not encoder.is_as_built or (not self._is_pooled and images * self._image_bytes > FEATURE_CACHE_BYTES):
             return None
         return FeatureStore(
@@ -99,7 +103,9 @@ class Extraction:
 
     @torch.no_grad()
     def _compute(self, array: Stored, rows: range, flipped: bool) -> np.ndarray:
-        network, trial, features = self._learner.network, self._learner.trial, []
+        network = self._learner.network
+        trial = self._learner.trial
+        features = []
         is_packed = network.device.type == "cpu" and trial.train.precision == "bfloat16"
         was_training = network.training
         network.eval()

@@ -52,7 +52,8 @@ def run_job(job: Job, workspace: Workspace, catalogue: Catalogue) -> Iterator[Ev
 
 
 def _events(job: Job, workspace: Workspace, catalogue: Catalogue) -> Iterator[Event]:
-    failure, lacks_memory = None, False
+    failure = None
+    lacks_memory = False
     try:
         with restoring_torch_settings():
             yield from _TrialRun(job, workspace, catalogue).events()
@@ -83,7 +84,10 @@ def _thread_pools(imported_modules: int) -> ThreadpoolController:
 
 class _TrialRun:
     def __init__(self, job: Job, workspace: Workspace, catalogue: Catalogue) -> None:
-        self.job, self.trial, self.workspace, self.catalogue = job, job.trial, workspace, catalogue
+        self.job = job
+        self.trial = job.trial
+        self.workspace = workspace
+        self.catalogue = catalogue
         self.storage = Storage(workspace.storage, workspace.lease)
         self.checkpoints = Checkpoints(self.storage, job.trial, workspace.checkpoint_seconds)
         self.images = partial(task_images, job.trial, locate=self.storage.local_copy)
@@ -108,7 +112,8 @@ class _TrialRun:
             yield Event(task=len(self.steps), steps=self.steps, reused_tasks=len(self.steps))
         while len(self.steps) < self.job.tasks:
             self._state = self._adopt_task() or (yield from self._learn_task())
-            share, self._has_trained = peak_gpu_share() if self._has_trained else None, False
+            share = peak_gpu_share() if self._has_trained else None
+            self._has_trained = False
             yield Event(task=len(self.steps), steps=self.steps, gpu_share=share)
             if share and self.job.until_measured:
                 return
@@ -122,14 +127,18 @@ class _TrialRun:
         for number, key in ((n, key) for n in wanted for key, shared in self.job.forerunners.items() if n <= shared):
             if not (stored := self.checkpoints.of_trial(key, number)):
                 continue
-            state, evaluator, steps = stored["learner"], self._new_evaluator(), None
+            state = stored["learner"]
+            evaluator = self._new_evaluator()
+            steps = None
             learner = self._learner(state, number)
             # A part may predict by something that its checkpoint lacks.
             with _thread_pools(len(sys.modules)).limit(limits=self.trial.threads), suppress(Exception):
                 steps = steps_taken_over(stored, learner, evaluator)
             if steps:
                 self.checkpoints.copy_earlier(key, number)
-                self.steps, self.evaluator, self._state = steps, evaluator, state
+                self.steps = steps
+                self.evaluator = evaluator
+                self._state = state
                 self._save(learner, state)
             return bool(steps)
         return False
@@ -148,7 +157,8 @@ class _TrialRun:
 
     def _next_learner(self) -> Learner:
         """It takes the state over, which may be too large to hold twice."""
-        state, self._state = self._state, None
+        state = self._state
+        self._state = None
         if not self.trial.starts_over:
             return self._learner(state, len(self.steps))
         learner = self._learner()
@@ -159,7 +169,8 @@ class _TrialRun:
     def _extract(self, learner: Learner) -> Iterator[Event]:
         """The features of all the job's tasks, at its start, where their progress can be shown."""
         if isinstance(learner.extractor, Extraction) and not self._has_extracted:
-            self._has_extracted, tasks = True, range(self.job.tasks)
+            self._has_extracted = True
+            tasks = range(self.job.tasks)
             train = [self.images(task, "train") for task in tasks]
             scored = [self.images(task, self.trial.scored_on) for task in tasks]
             extractor = learner.extractor
@@ -178,7 +189,8 @@ class _TrialRun:
         return train, validation
 
     def _learn_task(self) -> Generator[Event, None, State]:
-        task, learner = len(self.steps), self._next_learner()
+        task = len(self.steps)
+        learner = self._next_learner()
         if self.trial.starts_over == "memory" and learner.memory is not None:
             learner.seed("memory", task)
             train = self.images(task, "train")
@@ -215,7 +227,8 @@ class _TrialRun:
         number = len(self.steps) + 1
         if not (stored := self.checkpoints.of_candidate(number)):
             return None
-        state, searched = stored["learner"], ResultAfterTask.model_validate(stored["steps"][-1])
+        state = stored["learner"]
+        searched = ResultAfterTask.model_validate(stored["steps"][-1])
         learner = self._learner(state, number)
         with _thread_pools(len(sys.modules)).limit(limits=self.trial.threads):
             if not self._scores_as_it_did(learner, searched):
@@ -240,15 +253,19 @@ class _TrialRun:
 
     def _save(self, learner: Learner, state: State) -> None:
         """After the newest step."""
-        number, head, explains = len(self.steps), learner.network.head, False
+        number = len(self.steps)
+        head = learner.network.head
+        explains = False
         if self.trial.weights and self.trial.scored_on == "test":
             # `predict` and `explain` need neither the data nor the cache.
             self.storage.publish(self.trial.weights)
         if isinstance(head, PrototypeHead) and self.trial.scored_on == "test":
-            explains, (train, _) = True, self._task_images(learner, number - 1)
+            explains = True
+            (train, _) = self._task_images(learner, number - 1)
             sources = head.sources[learner.network.tasks[-1].start :]
             save_source_images(self.storage, self.trial.key, number, train, sources)
-        keeps_all, keeps_trained = explains or self.job.keeps_every_task, self.job.keeps_trained_tasks
+        keeps_all = explains or self.job.keeps_every_task
+        keeps_trained = self.job.keeps_trained_tasks
         self.checkpoints.save_task(
             number,
             {"learner": state, **self.evaluator.state(), "steps": [step.model_dump() for step in self.steps]},
@@ -260,7 +277,8 @@ class _TrialRun:
 
     def _train(self, training: TaskTraining, task: int) -> Generator[Event, None, float]:
         """Returns the time that training took, including what was spent before a restart or by another trial."""
-        started, obstacles = time.perf_counter(), training.learner.sharing.obstacles
+        started = time.perf_counter()
+        obstacles = training.learner.sharing.obstacles
         # Also before a shared task is taken over, since the hooks that end it may need what these set.
         training.begin()
         seconds = time.perf_counter() - started
@@ -268,13 +286,15 @@ class _TrialRun:
         if may_share and not obstacles and (shared := self.checkpoints.first_task()):
             training.load(shared)
             return shared["seconds"]
-        resume, self._has_trained = self.checkpoints.unfinished(task), True
+        resume = self.checkpoints.unfinished(task)
+        self._has_trained = True
         seconds += resume["seconds"] if resume else 0.0
         yield Event(task=task, epoch=len(resume["losses"]) if resume else 0, epochs=resume["epochs"] if resume else 0)
         started = time.perf_counter()
         for _ in training.epochs(resume):
             seconds += time.perf_counter() - started
-            epoch, epochs = training.ctx.epoch, training.ctx.epochs
+            epoch = training.ctx.epoch
+            epochs = training.ctx.epochs
             if epoch < epochs and self.checkpoints.is_due():
                 self.checkpoints.save_unfinished(task, training.state() | {"seconds": seconds})
             yield Event(task=task, epoch=epoch, epochs=epochs, share_done=training.share_done)

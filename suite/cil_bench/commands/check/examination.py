@@ -30,7 +30,8 @@ class Verdict:
 
 def examine(trial: Trial, catalogue: Catalogue) -> Verdict:
     faults: list[str] = []
-    examination, settings = _Examination(trial, catalogue), torch_settings()
+    examination = _Examination(trial, catalogue)
+    settings = torch_settings()
     with restoring_torch_settings():
         try:
             for fault in examination.faults():
@@ -50,16 +51,19 @@ def _described(error: Exception) -> str:
 
 class _Examination:
     def __init__(self, trial: Trial, catalogue: Catalogue) -> None:
-        self._trial, self._catalogue = trial, catalogue
+        self._trial = trial
+        self._catalogue = catalogue
         self._run = TinyRun(trial, catalogue, torch.device("cpu"))
         self.notes: list[str] = []
 
     def faults(self) -> Iterator[str]:
-        learner, expected = self._run.learner(), []
+        learner = self._run.learner()
+        expected = []
         watchers = GradientWatcher(learner), NameWatcher(learner), StepWatcher(learner)
         for task in range(self._run.tasks):
             ctx = self._run.open(learner, task)
-            frozen, training = FrozenWatcher(learner, ctx, self._run.probe), TaskTraining(learner, ctx)
+            frozen = FrozenWatcher(learner, ctx, self._run.probe)
+            training = TaskTraining(learner, ctx)
             list(training.epochs())
             learner.end_task(ctx)
             yield from frozen.faults(training.begin())

@@ -49,21 +49,24 @@ class StandIn(TorchFunctionMode):
     def __torch_function__(
         self, function: Callable[..., Any], types: object, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
-        kwargs, name = dict(kwargs or {}), getattr(function, "__name__", "")
+        kwargs = dict(kwargs or {})
+        name = getattr(function, "__name__", "")
         if name in ("__get__", "__set__"):
             return _attribute(function, args)
         if name in ("to", "cpu", "cuda", "type_as"):
             return self._moved(name, args[0], args[1:], kwargs)
         if name == "_parse_to":
             return function(*args, **kwargs)
-        inputs, asked = list(_tensors([args, kwargs])), kwargs.get("device")
+        inputs = list(_tensors([args, kwargs]))
+        asked = kwargs.get("device")
         on_device = any(map(is_on_device, inputs))
         if name in ("__getitem__", "__setitem__"):
             self._check_indexing(*args)
         elif on_device and name not in _MAY_MIX:
             self._check(name, inputs, kwargs)
         if asked is not None and torch.device(asked).type in ("cpu", "cuda"):
-            was_on_device, on_device = on_device, torch.device(asked).type == "cuda"
+            was_on_device = on_device
+            on_device = torch.device(asked).type == "cuda"
             kwargs["device"] = _CPU
             if name in ("tensor", "as_tensor") and on_device != was_on_device:
                 self._wait("a blocking copy")
@@ -125,7 +128,8 @@ class StandIn(TorchFunctionMode):
 
 
 def _attribute(accessor: Any, args: tuple[Any, ...]) -> Any:
-    name, on_device = accessor.__self__.__name__, is_on_device(args[0])
+    name = accessor.__self__.__name__
+    on_device = is_on_device(args[0])
     if on_device and name in ("device", "is_cuda", "is_cpu"):
         return {"device": DEVICE, "is_cuda": True, "is_cpu": False}[name]
     result = accessor(*args)

@@ -45,7 +45,8 @@ def tiny_trials(names: Sequence[str], plugins: Sequence[Path]) -> tuple[dict[str
     else:
         methods = [{"use": name.split("+"), "label": name} for name in names]
         document = Document({"methods": methods}, {(): Origin("check", Path.cwd())})
-    values, origins = document.values | _TINY, dict(document.origins)
+    values = document.values | _TINY
+    origins = dict(document.origins)
     if isinstance(train := values.get("train") or {}, dict):
         # With epochs stated, no recipe brings its paper's schedule, whose rates are for far longer training.
         values["train"] = train | {"epochs": _TRAIN["epochs"]}
@@ -76,6 +77,7 @@ def tiny_trials(names: Sequence[str], plugins: Sequence[Path]) -> tuple[dict[str
 
 def _shrunk(document: Document) -> list[Trial]:
     plan = plan_of(document, "check")
-    prepared, setting = PreparedPlan(plan, lambda _: None), plan.settings[0]
+    prepared = PreparedPlan(plan, lambda _: None)
+    setting = plan.settings[0]
     trials = [prepared.trial(method, setting.streams[0], "float32", False) for method in setting.methods]
     return [trial.changed(train=trial.train.model_copy(update=_TRAIN)) for trial in trials]

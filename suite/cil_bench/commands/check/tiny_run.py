@@ -23,7 +23,9 @@ INTERRUPTIONS = BETWEEN, WITHIN, AS_SHARED = "between tasks", "within a task", "
 
 class TinyRun:
     def __init__(self, trial: Trial, catalogue: Catalogue, device: torch.device) -> None:
-        self._trial, self._catalogue, self.device = trial, catalogue, device
+        self._trial = trial
+        self._catalogue = catalogue
+        self.device = device
         # Every step of a method that starts over is a first task.
         self.tasks = 1 if trial.starts_over else len(trial.tasks)
         test = self._images(0, "test") + self._images(self.tasks - 1, "test")

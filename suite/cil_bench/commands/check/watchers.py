@@ -97,7 +97,8 @@ class FrozenWatcher:
     """For one task. Build it before any part's hook has run."""
 
     def __init__(self, learner: Learner, ctx: Context, probe: Tensor) -> None:
-        self._ctx, self._stages = ctx, tuple(f"{stage}." for stage in learner.trial.backbone.frozen)
+        self._ctx = ctx
+        self._stages = tuple(f"{stage}." for stage in learner.trial.backbone.frozen)
         self._probe = probe
         self._fitted = [group for part in learner.parts.values() for group in part.options.fits]
         self._meant_to_train = {id(p) for group in ctx.network.groups().values() for p in group}
@@ -124,7 +125,8 @@ class FrozenWatcher:
             return self._ctx._teacher(self._probe).logits if self._ctx._teacher else torch.empty(0)
 
     def _always_frozen(self) -> Mapping[str, Tensor]:
-        backbone, teacher = self._ctx.network.encoder.model.state_dict(keep_vars=True), self._ctx._teacher
+        backbone = self._ctx.network.encoder.model.state_dict(keep_vars=True)
+        teacher = self._ctx._teacher
         stages = {
             f"the backbone's {name}": value.detach()
             for name, value in backbone.items()

@@ -40,7 +40,8 @@ def _methods(setting: Setting) -> Iterator[tuple[list[str], Method]]:
 
 class _Bibliography:
     def __init__(self, references: References, catalogue: Catalogue) -> None:
-        self._references, self._catalogue = references, catalogue
+        self._references = references
+        self._catalogue = catalogue
         self._uses: dict[str, dict[str, None]] = defaultdict(dict)
         self._notes: dict[str, None] = {}
 

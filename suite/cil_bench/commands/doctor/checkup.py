@@ -124,7 +124,8 @@ def _resuming() -> str:
 def _precision() -> str:
     device = _device()
     rates = {name: _images_a_second(device, name == "bfloat16") for name in ("float32", "bfloat16")}
-    fastest, automatic = max(rates, key=rates.__getitem__), inspect_hardware(device != _CPU).precision
+    fastest = max(rates, key=rates.__getitem__)
+    automatic = inspect_hardware(device != _CPU).precision
     advice = "as `auto` chooses" if fastest == automatic else f"so set train.precision: {fastest}"
     measured = ", ".join(f"{rate:,.0f} in {name}" for name, rate in rates.items())
     return f"{fastest} is fastest, {advice}. ResNet-32 trains on so many images a second: {measured}"

@@ -64,7 +64,8 @@ class Ledger:
         return cost
 
     def trial(self, expected: Expected, timed: Timed, keeps_every_task: bool, keeps_last: bool) -> Cost:
-        trial, count = expected.trial, len(expected.trial.tasks)
+        trial = expected.trial
+        count = len(expected.trial.tasks)
         if trial.key in self._trials and not expected.is_provisional:
             return Cost()
         self._trials.add(trial.key)
@@ -73,8 +74,10 @@ class Ledger:
             return timed.by_task(value, count, measure(timed.trial)) * measure(trial)
 
         epochs = scaled(lambda task: task.epochs, _shown_images)
-        hooks, scoring = scaled(lambda task: task.hooks, _images), scaled(lambda task: task.scoring, _scored_images)
-        upkeep, trunks = timed.by_task(lambda task: task.upkeep, count), self._trunk_seconds(expected, timed)
+        hooks = scaled(lambda task: task.hooks, _images)
+        scoring = scaled(lambda task: task.scoring, _scored_images)
+        upkeep = timed.by_task(lambda task: task.upkeep, count)
+        trunks = self._trunk_seconds(expected, timed)
         cost = self._checkpoints(expected, timed, keeps_every_task, keeps_last)
         if self.shares_first_tasks and timed.timing.first_task_bytes and expected.chances[0]:
             if trial.first_task_key in self.first_tasks and not expected.is_provisional:
@@ -93,7 +96,8 @@ class Ledger:
 
     def _trunk_seconds(self, expected: Expected, timed: Timed) -> np.ndarray:
         """The last task's scoring has met the test images of all tasks in between, so those are left out."""
-        trial, timing = expected.trial, timed.timing
+        trial = expected.trial
+        timing = timed.timing
         seconds = timed.by_task(lambda task: task.trunks, len(trial.tasks))
         seconds[2:-1] = seconds[1:2] * _share_for_training(timed.trial)
         if not timing.trunk_bytes or expected.is_adopted:
@@ -107,7 +111,8 @@ class Ledger:
         return seconds * (not is_remembered)
 
     def _checkpoints(self, expected: Expected, timed: Timed, keeps_every_task: bool, keeps_last: bool) -> Cost:
-        count, is_ranked = len(expected.trial.tasks), expected.trial.scored_on == "test"
+        count = len(expected.trial.tasks)
+        is_ranked = expected.trial.scored_on == "test"
         whole = timed.by_task(lambda task: task.whole_bytes, count)
         changed = timed.by_task(lambda task: task.changed_bytes, count)
         has_trained = timed.by_task(lambda task: task.has_trained, count) > 0

@@ -16,7 +16,8 @@ from cil_bench.store.storage import Storage
 from cil_bench.worker.hardware import gpu_count
 
 # The rough sizes know nothing of what parts store.
-_DOUBT, _SPARE_BYTES = 2, 2**30
+_DOUBT = 2
+_SPARE_BYTES = 2**30
 
 
 def refuse_if_too_large(
@@ -57,7 +58,8 @@ def _rough_bytes(outlook: Outlook) -> tuple[int, int]:
     for method, expected in outlook.items():
         for entry in expected:
             trial = entry.trial
-            sizes, classes = footprint(trial.backbone, trial.image_size), [c for task in trial.tasks for c in task]
+            sizes = footprint(trial.backbone, trial.image_size)
+            classes = [c for task in trial.tasks for c in task]
             stored = trial.memory.capacity(len(classes)) if trial.memory else 0
             files = sum(entry.chances) if trial.scored_on == "test" else 0
             checkpoints += (files + 1) * (sizes.weight_bytes + stored * 3 * trial.framing.resize**2)

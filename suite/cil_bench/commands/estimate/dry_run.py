@@ -54,11 +54,15 @@ def dry_run(request: Request, catalogue: Catalogue) -> Timing:
 
 class _DryRun:
     def __init__(self, request: Request, catalogue: Catalogue, device: torch.device) -> None:
-        self._request, self._catalogue, self._device, self._trial = request, catalogue, device, request.trial
+        self._request = request
+        self._catalogue = catalogue
+        self._device = device
+        self._trial = request.trial
         self._clock = Clock(device)
         self.passes = Passes(self._clock)
         self.features: list[FeaturePass] = []
-        self.first_task_bytes, self.may_stop_early = 0, False
+        self.first_task_bytes = 0
+        self.may_stop_early = False
         trial = self._trial
         self._pretrained = pretrained_for(trial, cache_folder() / trial.weights) if trial.weights else None
         self._samples: list[tuple[np.ndarray, float]] = []
@@ -78,7 +82,8 @@ class _DryRun:
                 self._pass_through(task)
 
     def _timed(self, task: int, real_task: int) -> TimedTask:
-        self._seconds, trunks = {}, self.passes.trunk_seconds
+        self._seconds = {}
+        trunks = self.passes.trunk_seconds
         before = self._state["network"] if self._state else {}
         with self._timing("upkeep"):
             learner = self._learner(task)
@@ -124,7 +129,9 @@ class _DryRun:
         self._state = snapshot(learner.state())
 
     def _learner(self, task: int) -> Learner:
-        state, self._state, tasks = self._state, None, 0 if self._trial.starts_over else task
+        state = self._state
+        self._state = None
+        tasks = 0 if self._trial.starts_over else task
         learner = Learner(self._trial, self._catalogue, self._device, tasks, self._pretrained)
         if state and tasks:
             learner.load(state)
@@ -148,7 +155,8 @@ class _DryRun:
 
 
 def _with_one_task_between(trial: Trial) -> Trial:
-    tasks, between = trial.tasks, [entry for task in trial.tasks[2:-1] for entry in task]
+    tasks = trial.tasks
+    between = [entry for task in trial.tasks[2:-1] for entry in task]
     same = {name: getattr(trial, name) for name in Trial.model_fields}
     return Trial.model_validate(same | {"tasks": [*tasks[:2], between, tasks[-1]]}) if between else trial
 

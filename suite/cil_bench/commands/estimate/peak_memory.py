@@ -20,7 +20,8 @@ class PeakMemory:
         if platform.libc_ver()[0] == "glibc":
             # Or what an earlier block has freed would count.
             ctypes.CDLL(None).malloc_trim(0)
-        self.bytes, self._stop = _resident(), threading.Event()
+        self.bytes = _resident()
+        self._stop = threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
         self._thread.start()
         return self

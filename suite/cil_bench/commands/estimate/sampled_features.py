@@ -20,10 +20,13 @@ class SampledExtraction(Extraction):
     def __init__(self, learner: Learner, clock: Clock, passes: Passes, samples: list[tuple[np.ndarray, float]]) -> None:
         """`samples` passes the real features, and their seconds per image, from one task's learner to the next."""
         super().__init__(learner)
-        self._clock, self._passes, self._samples = clock, passes, samples
+        self._clock = clock
+        self._passes = passes
+        self._samples = samples
 
     def lacking(self, entries: Mapping[str, bool], largest_set: int) -> list[FeaturePass]:
-        framing, found = self._learner.trial.framing, []
+        framing = self._learner.trial.framing
+        found = []
         arrays = {entry: _opened(entry, framing, cache_folder().joinpath) for entry in entries}
         for flipped in self.views:
             if not (store := self._store(largest_set, flipped)):
@@ -35,7 +38,8 @@ class SampledExtraction(Extraction):
             }
             if any(missing.values()):
                 features, seconds = self._sample(max(arrays.values(), key=lambda array: len(array.pixels)))
-                name, size = Path(store.folder).name, features[0].nbytes
+                name = Path(store.folder).name
+                size = features[0].nbytes
                 found.append(FeaturePass(store=name, missing=missing, image_seconds=seconds, image_bytes=size))
         return found
 
@@ -43,7 +47,8 @@ class SampledExtraction(Extraction):
         if not array.name:
             return shard[1]()
         if (features := store.read(shard[0])) is None:
-            started, count = self._clock(), len(shard_rows(array)[shard[0]])
+            started = self._clock()
+            count = len(shard_rows(array)[shard[0]])
             features = varied(torch.from_numpy(self._sample(array)[0]), count).numpy()
             self._clock.set(started)
         return features
@@ -53,6 +58,7 @@ class SampledExtraction(Extraction):
             rows = range(min(len(array.pixels), 3 * BATCH_IMAGES))
             with self._passes.real():
                 self._compute(array, rows[:BATCH_IMAGES], flipped=False)
-                started, features = self._clock(), self._compute(array, rows, flipped=False)
+                started = self._clock()
+                features = self._compute(array, rows, flipped=False)
             self._samples.append((features, (self._clock() - started) / len(rows)))
         return self._samples[0]

@@ -25,9 +25,11 @@ from cil_bench.training.phase import Phase
 from cil_bench.training.step import TrainingStep
 
 # For how long a pass and a phase's steps are timed.
-PASS_SECONDS, STEP_SECONDS = 0.2, 0.8
+PASS_SECONDS = 0.2
+STEP_SECONDS = 0.8
 # Hooks run after every epoch for this long, and for enough epochs to meet those that act in every tenth.
-HOOK_SECONDS, HOOK_EPOCHS = 3.0, 11
+HOOK_SECONDS = 3.0
+HOOK_EPOCHS = 11
 _SPREAD = 0.3
 
 
@@ -35,7 +37,8 @@ class Clock:
     """Shows the time that the real run would have reached."""
 
     def __init__(self, device: torch.device) -> None:
-        self._device, self.skipped = device, 0.0
+        self._device = device
+        self.skipped = 0.0
 
     def __call__(self) -> float:
         if self._device.type == "cuda":
@@ -56,8 +59,11 @@ class _Pace:
 
     def note(self, images: int, seconds: float) -> None:
         if self.calls == 1:
-            self.images, self.seconds = 0, 0.0
-        self.calls, self.images, self.seconds = self.calls + 1, self.images + images, self.seconds + seconds
+            self.images = 0
+            self.seconds = 0.0
+        self.calls = self.calls + 1
+        self.images = self.images + images
+        self.seconds = self.seconds + seconds
 
     def is_known(self, enough: float) -> bool:
         return self.seconds > enough and (self.calls > 1 or self.seconds > 10 * enough)
@@ -81,10 +87,12 @@ class Passes:
     """Once a pass without gradients has been timed, it gives variations of its last real output."""
 
     def __init__(self, clock: Clock) -> None:
-        self._clock, self._is_real = clock, False
+        self._clock = clock
+        self._is_real = False
         self._paces: dict[object, _Pace] = defaultdict(_Pace)
         self._outputs: dict[object, Any] = {}
-        self.trunk_seconds, self.trunk_bytes = 0.0, 0
+        self.trunk_seconds = 0.0
+        self.trunk_bytes = 0
         """Of trunks that a worker would remember. Their time is not on the clock."""
 
     @contextmanager
@@ -100,7 +108,8 @@ class Passes:
 
     @contextmanager
     def real(self) -> Iterator[None]:
-        was_real, self._is_real = self._is_real, True
+        was_real = self._is_real
+        self._is_real = True
         try:
             yield
         finally:
@@ -112,7 +121,9 @@ class Passes:
                 return real(network, inputs)
         # A network that grows with the tasks is timed again in each.
         size = len(network.tasks) if grows(network) else 0
-        kind, count, started = (real, size, inputs.shape[1:], len(inputs).bit_length()), len(inputs), self._clock()
+        kind = (real, size, inputs.shape[1:], len(inputs).bit_length())
+        count = len(inputs)
+        started = self._clock()
         if not (pace := self._paces[kind]).is_known(PASS_SECONDS):
             with self.real():
                 output = real(network, inputs)
@@ -131,7 +142,8 @@ class Passes:
         return varied(maps, count), extras | by_image
 
     def _remembered_trunk(self, name: str | None, compute: Callable[[], Tensor | None]) -> Tensor | None:
-        started, features = self._clock(), compute()
+        started = self._clock()
+        features = compute()
         if name and features is not None:
             self.trunk_seconds += self._clock() - started
             self.trunk_bytes += features.nbytes
@@ -148,7 +160,8 @@ class ShortTraining(TaskTraining):
 
     def __init__(self, learner: Learner, ctx: Context, clock: Clock, is_timed: bool) -> None:
         super().__init__(learner, ctx)
-        self._clock, self._is_timed = clock, is_timed
+        self._clock = clock
+        self._is_timed = is_timed
         self._paces: dict[int, _Pace] = defaultdict(_Pace)
         self._hooks: dict[int, list[float]] = defaultdict(list)
         """By phase: what each epoch took besides its steps."""
@@ -156,7 +169,8 @@ class ShortTraining(TaskTraining):
         self._validation_seconds: dict[int, list[float]] = defaultdict(list)
 
     def _steps(self, phase: Phase, feeder: Feeder) -> Iterator[TrainingStep]:
-        pace, left = self._paces[self._phase], len(phase.data) * self.settings.passes(len(phase.data))
+        pace = self._paces[self._phase]
+        left = len(phase.data) * self.settings.passes(len(phase.data))
         if not self._has_pace(pace):
             started = self._clock()
             for step in super()._steps(phase, feeder):
@@ -177,12 +191,14 @@ class ShortTraining(TaskTraining):
         return pace.calls > 1 and pace.seconds > STEP_SECONDS if self._is_timed else pace.calls > 0
 
     def _train_epoch(self, phase: Phase) -> dict[str, float]:
-        started, losses = self._clock(), super()._train_epoch(phase)
+        started = self._clock()
+        losses = super()._train_epoch(phase)
         self._step_seconds = self._clock() - started
         return losses
 
     def _validation_loss(self) -> float:
-        started, earlier = self._clock(), self._validation_seconds[self._phase]
+        started = self._clock()
+        earlier = self._validation_seconds[self._phase]
         if len(earlier) < 2:
             super()._validation_loss()
             earlier.append(self._clock() - started)
@@ -190,7 +206,8 @@ class ShortTraining(TaskTraining):
         return -float(self.ctx.epoch)
 
     def _epoch_leaves_more(self, phase: Phase) -> bool:
-        hooks, pace = self._hooks[self._phase], self._paces[self._phase]
+        hooks = self._hooks[self._phase]
+        pace = self._paces[self._phase]
         has_seen_enough = self._waited > HOOK_SECONDS and len(hooks) >= HOOK_EPOCHS if self._is_timed else bool(hooks)
         left = self._phase_start + phase.epochs - self.ctx.epoch
         if has_seen_enough and left > 1 and (self._has_pace(pace) or not pace.calls):
@@ -198,7 +215,8 @@ class ShortTraining(TaskTraining):
             self._clock.skipped += (left - 1) * (self._step_seconds + sum(hooks[1:]) / max(len(hooks) - 1, 1))
             self.losses += [{} for _ in range(left - 1)]
             self.ctx.epoch += left - 1
-        began, started = time.perf_counter(), self._clock()
+        began = time.perf_counter()
+        started = self._clock()
         goes_on = super()._epoch_leaves_more(phase)
         hooks.append(self._clock() - started - self._step_seconds)
         self._waited += time.perf_counter() - began

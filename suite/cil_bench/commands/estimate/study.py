@@ -72,14 +72,16 @@ def estimate_study(plan: Plan, out: str | None, is_inline: bool, keeps_tasks: bo
         console.print(message, soft_wrap=True)
 
     plan = with_downloads(plan, console)
-    hardware, prepared = InlineExecutor(plan).hardware(), PreparedPlan(plan, say)
+    hardware = InlineExecutor(plan).hardware()
+    prepared = PreparedPlan(plan, say)
     with tempfile.TemporaryDirectory() as empty:
         folder = open_folder(out or empty)
         manifest = folder.manifest() if folder.has_manifest else Manifest(id="")
         PluginInputs(folder, plan.catalogue.user_plugins, say)
         methods = trials_by_method(prepared, folder, manifest.precision or hardware.precision, manifest)
         storage = stored_checkpoints(folder)
-        outlook, slots = outlook_of(methods, folder, storage), 1 if is_inline else _slots(plan, hardware.use_gpu)
+        outlook = outlook_of(methods, folder, storage)
+        slots = 1 if is_inline else _slots(plan, hardware.use_gpu)
         place = plan.spec.checkpoints.storage or out or str(default_folder(plan.spec.name))
         free = None if is_uri(place) else free_bytes(Path(place).expanduser())
         return estimate_of(plan, outlook, storage, slots, hardware.use_gpu, keeps_tasks, free, say)
@@ -103,7 +105,9 @@ def estimate_of(
     slots = max(1, min(slots, sum(map(len, outlook.values()))))
     stored = {name.removesuffix(".pt") for name in storage.names(FIRST_TASKS)}
     ledger = Ledger(slots, plan.spec.checkpoints.share_first_task, keeps_tasks, stored)
-    methods, costs, longest = [], [], 0.0
+    methods = []
+    costs = []
+    longest = 0.0
     with Timer() as timer:
         for number, (method, expected) in enumerate(outlook.items(), 1):
             if expected:
@@ -137,9 +141,13 @@ def _of_method(
     plan: Plan, method: MethodTrials, expected: list[Expected], timer: Timer, ledger: Ledger, use_gpu: bool
 ) -> tuple[MethodEstimate, list[Cost], list[tuple[Trial, Cost]]]:
     """Also returns the costs of its passes into the feature store, and of its trials."""
-    timings, features, trials, error = [], [], [], None
+    timings = []
+    features = []
+    trials = []
+    error = None
     for group in _alike(expected):
-        reference, plugins = group[0].trial, [str(plugin) for plugin in plan.plugins]
+        reference = group[0].trial
+        plugins = [str(plugin) for plugin in plan.plugins]
         classes = [entry for member in group for task in member.trial.tasks for entry in task]
         entries = {entry.test: False for entry in classes if entry.test} | {entry.train: True for entry in classes}
         answer = timer(Request(trial=reference, entries=entries, plugins=plugins, use_gpu=use_gpu))

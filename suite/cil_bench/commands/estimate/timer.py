@@ -27,7 +27,8 @@ class Timer:
             process.communicate()
 
     def __call__(self, request: Request) -> Answer:
-        pipe, command = subprocess.PIPE, [sys.executable, "-P", "-m", __name__]
+        pipe = subprocess.PIPE
+        command = [sys.executable, "-P", "-m", __name__]
         process = self._process = self._process or subprocess.Popen(command, stdin=pipe, stdout=pipe)
         assert process.stdin and process.stdout
         with suppress(BrokenPipeError):

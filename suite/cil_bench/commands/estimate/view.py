@@ -11,7 +11,8 @@ from cil_bench.commands.estimate.study import Estimate
 
 def print_estimate(estimate: Estimate, console: Console) -> None:
     methods = estimate.methods
-    has_settings, has_gpu = len({m.setting for m in methods}) > 1, any(m.gpu_memory_bytes for m in methods)
+    has_settings = len({m.setting for m in methods}) > 1
+    has_gpu = any(m.gpu_memory_bytes for m in methods)
     names = ["Setting"] * has_settings + ["Method"]
     figures = ["Trials", "Time (h:m:s)", "Memory", *["GPU memory"] * has_gpu, "Disk"]
     table = Table(*names, *(Column(name, justify="right") for name in figures), box=None, pad_edge=False)

@@ -66,7 +66,8 @@ class Cifar10(_Cifar):
     class_count = 10
     archive = Archive("https://www.cs.toronto.edu/~kriz/cifar-10-python.tar.gz", "c58f30108f718f92721af3b95e74349a")
     files: ClassVar = {"train": [f"data_batch_{number}" for number in range(1, 6)], "test": ["test_batch"]}
-    names_in, labels_key = ("batches.meta", "label_names"), "labels"
+    names_in = ("batches.meta", "label_names")
+    labels_key = "labels"
 
 
 class Cifar100(_Cifar):
@@ -77,4 +78,5 @@ class Cifar100(_Cifar):
     class_count = 100
     archive = Archive("https://www.cs.toronto.edu/~kriz/cifar-100-python.tar.gz", "eb9058c3a382ffc7106e4002c42a8d85")
     files: ClassVar = {"train": ["train"], "test": ["test"]}
-    names_in, labels_key = ("meta", "fine_label_names"), "fine_labels"
+    names_in = ("meta", "fine_label_names")
+    labels_key = "fine_labels"

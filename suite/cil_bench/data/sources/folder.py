@@ -10,14 +10,16 @@ from cil_bench.data.names import as_printed, class_names, composed, spelled_out
 from cil_bench.data.sources.base import FileSource, ImageFile, Split
 from cil_bench.data.sources.seeded_split import SeededSplit
 
-_TRAIN, _TEST = ("train", "training"), ("test", "testing", "val", "valid", "validation")
+_TRAIN = ("train", "training")
+_TEST = ("test", "testing", "val", "valid", "validation")
 
 
 class Folder(FileSource):
     """`train/<class>/` and `test/<class>/` or `val/<class>/` under one root, or class folders alone."""
 
     def __init__(self, root: Path, test_split: SeededSplit) -> None:
-        self._test_split, inside = test_split, _subfolders(root)
+        self._test_split = test_split
+        inside = _subfolders(root)
         by_lower_case = {name.lower(): path for name, path in inside.items()}
         train, test = (next(filter(None, map(by_lower_case.get, names)), None) for names in (_TRAIN, _TEST))
         if bool(train) != bool(test):

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from cil_bench.base.errors import InputError
 
-_SOLUTION, _DEVKIT = "LOC_val_solution.csv", "ILSVRC2012_devkit_t12"
+_SOLUTION = "LOC_val_solution.csv"
+_DEVKIT = "ILSVRC2012_devkit_t12"
 # Kaggle's copy has the images in ILSVRC/Data/CLS-LOC, and the solution beside ILSVRC.
 _LEVELS_UP = 3
 

@@ -30,7 +30,8 @@ class Published(Source):
 
     def __init__(self, root: Path, crop: bool, test_split: SeededSplit) -> None:
         self.test_split = test_split
-        self.root, self.crop = root / self.folder_name if (root / self.folder_name).is_dir() else root, crop
+        self.root = root / self.folder_name if (root / self.folder_name).is_dir() else root
+        self.crop = crop
         try:
             self.read()
         except FileNotFoundError as error:
@@ -81,7 +82,8 @@ class Absent(Source):
     """Knows the number of classes, which is enough to check a spec."""
 
     def __init__(self, kind: type[Published], packed: Path | None = None) -> None:
-        self.archive, self.packed = kind.archive, packed
+        self.archive = kind.archive
+        self.packed = packed
         self.classes = [f"class {number:03}" for number in range(1, kind.class_count + 1)]
         self.default_size = kind.default_size
         self.absence = f"Set dataset.root to the folder that holds {kind.contents}."

@@ -20,8 +20,10 @@ class Sampled(Source):
     """Keeps so many of some classes' training images, drawn by the seed. The test images stay as they are."""
 
     def __init__(self, source: Source, counts: Mapping[str, int], seed: int) -> None:
-        self._source, self.classes = source, source.classes
-        self.default_size, self.warnings = source.default_size, source.warnings
+        self._source = source
+        self.classes = source.classes
+        self.default_size = source.default_size
+        self.warnings = source.warnings
         self._rows = {
             name: sorted(_shuffled(source.count(name, "train"), seed, "sample", name)[:count])
             for name, count in counts.items()
@@ -48,7 +50,8 @@ class Sampled(Source):
         return digest(whole, rows) if (rows := self._kept(name, split)) else whole
 
     def load(self, name: str, split: Split, value_range: ValueRange = None) -> Iterator["Image"]:
-        images, rows = self._source.load(name, split, value_range), set(self._kept(name, split))
+        images = self._source.load(name, split, value_range)
+        rows = set(self._kept(name, split))
         return (image for row, image in enumerate(images) if not rows or row in rows)
 
     def narrow(self, name: str, rows: Sequence[int]) -> None:

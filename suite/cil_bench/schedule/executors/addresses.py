@@ -23,7 +23,8 @@ class Route(NamedTuple):
 
 def route_to(address: str, patience: float) -> Route:
     """Ray would retry a wrong address for minutes, and find its own by opening a socket towards a public one."""
-    head, deadline = host_and_port(address), time.monotonic() + patience
+    head = host_and_port(address)
+    deadline = time.monotonic() + patience
     while True:
         try:
             with socket.create_connection(head, timeout=5) as connection:

@@ -49,8 +49,11 @@ class Dispatcher:
     def __init__(
         self, coordinator: Coordinator, workspace: Workspace, request: Request, nodes: Nodes, packing: Packing | None
     ) -> None:
-        self._coordinator, self._workspace, self._request = coordinator, workspace.model_dump_json(), request
-        self._nodes, self._packing = nodes, packing
+        self._coordinator = coordinator
+        self._workspace = workspace.model_dump_json()
+        self._request = request
+        self._nodes = nodes
+        self._packing = packing
         self._open: dict[str, _Given] = {}
         self._count = 0
         self._count_slots()
@@ -68,7 +71,8 @@ class Dispatcher:
         request = self._request
         if self._packing:
             share = self._packing.share(job.trial)
-            job, request = job.model_copy(update={"until_measured": not share}), request | {"GPU": share or 1.0}
+            job = job.model_copy(update={"until_measured": not share})
+            request = request | {"GPU": share or 1.0}
         self._open[trial_id] = _Given(job, request)
         self._count += 1
         return {"job": job.model_dump_json(), "workspace": self._workspace, "request": request}

@@ -18,7 +18,9 @@ from cil_bench.worker.jobs import Workspace
 
 class RayExecutor(Executor):
     def __init__(self, plan: Plan, address: str | None, say: Callable[[str], None]) -> None:
-        self._plan, self._address, self._say = plan, address, say
+        self._plan = plan
+        self._address = address
+        self._say = say
         self._stack = ExitStack()
 
     def __exit__(self, *_: object) -> None:
@@ -56,7 +58,8 @@ class RayExecutor(Executor):
         for entry in sorted(inputs) if self._address else ():
             storage.publish(entry)
         packing = Packing() if self._plan.spec.resources.gpus == "pack" else None
-        slots, trials = nodes.capacity(self._request), sum(len(e.setting.streams) for e in coordinator.methods)
+        slots = nodes.capacity(self._request)
+        trials = sum(len(e.setting.streams) for e in coordinator.methods)
         if not workspace.use_gpu and 2 * trials <= slots and not any(e.search for e in coordinator.methods):
             coordinator.progress.say("Most cores will be idle. A higher resources.cpus gives each trial more.")
         while not coordinator.agenda.is_empty:

@@ -44,7 +44,8 @@ def _amounts(resources: Request) -> str:
 
 def _wait_for_node(request: Request, seconds: float) -> None:
     # It shows an autoscaler what is wanted.
-    demand, deadline = ray.util.placement_group([request]), time.monotonic() + seconds
+    demand = ray.util.placement_group([request])
+    deadline = time.monotonic() + seconds
     try:
         while not fitting_nodes(request) and time.monotonic() < deadline:
             time.sleep(0.2)
@@ -70,7 +71,9 @@ def cluster_hardware(request: Request) -> Hardware:
 class CheckedNodes:
     def __init__(self, request: Request, plan: Plan, storage: Storage | None) -> None:
         """Without `storage`, the only node is this machine."""
-        self._request, self._plan, self._storage = request, plan, storage
+        self._request = request
+        self._plan = plan
+        self._storage = storage
         self._checked: set[str] = set()
 
     def capacity(self, request: Request) -> int:
@@ -124,8 +127,10 @@ def on_each(nodes: Iterable[Node], function: Any, *arguments: object) -> dict[st
 
 
 def _trials_on(node: Node, request: Request) -> int:
-    cpus, gpus = node["Resources"].get("CPU", 0), node["Resources"].get("GPU", 0)
-    by_cpu, share = int(cpus // request["CPU"]), request["GPU"]
+    cpus = node["Resources"].get("CPU", 0)
+    gpus = node["Resources"].get("GPU", 0)
+    by_cpu = int(cpus // request["CPU"])
+    share = request["GPU"]
     if not share:
         return by_cpu
     # A share cannot span two GPUs.

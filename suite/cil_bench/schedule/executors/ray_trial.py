@@ -41,7 +41,8 @@ class CilTrial(tune.Trainable):
 def _job_results(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
     from cil_bench.worker.trial_run import run_job
 
-    job, workspace = Job.model_validate_json(config["job"]), Workspace.model_validate_json(config["workspace"])
+    job = Job.model_validate_json(config["job"])
+    workspace = Workspace.model_validate_json(config["workspace"])
     reported = time.monotonic()
     for event in run_job(job, workspace, catalogue_of(workspace)):
         if not event.is_progress or not event.epochs or time.monotonic() - reported >= _REPORT_EVERY_SECONDS:

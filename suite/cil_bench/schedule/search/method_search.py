@@ -42,8 +42,11 @@ class MethodSearch:
         stored: Callable[[str], Record | None],
         answers: Answers | None = None,
     ) -> None:
-        self.space, self.settings = space, settings
-        self._make_trial, self._stored, self._answers = make_trial, stored, answers
+        self.space = space
+        self.settings = settings
+        self._make_trial = make_trial
+        self._stored = stored
+        self._answers = answers
         self.size = candidate_count(space, settings)
         self.attempts: list[Attempt] = []
         self._refusal: str | None = None

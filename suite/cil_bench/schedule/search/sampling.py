@@ -31,7 +31,8 @@ def propose(
         return grid_points(space, search.trials)[len(earlier)]
     seed = derive_seed(search.seed, "search", len(earlier))
     draws = random.Random(seed)
-    answers, params = {} if answers is None else answers, None
+    answers = {} if answers is None else answers
+    params = None
     if scores:
         question = _question(space, search, earlier, scores)
         params = answers[question] = answers.get(question) or _ask_optuna(space, earlier, scores, seed)

@@ -64,7 +64,8 @@ def _memory(parts: list[Values]) -> Values | None:
 
 def _version(part: Values, trial: Values) -> str:
     """Today's version, if the fixes that raised it leave this trial's numbers as they are. Otherwise the old one."""
-    name, options = part["name"], part["options"]
+    name = part["name"]
+    options = part["options"]
     if part["version"] != "1":
         return part["version"]
     counts = _training_counts(trial)
