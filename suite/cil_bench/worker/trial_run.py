@@ -1,28 +1,22 @@
 """Runs one job as a stream of events. Both executors call this, which is why their numbers agree."""
 
-import sys
 import time
 import traceback
 from collections.abc import Generator, Iterator
 from contextlib import suppress
-from functools import cached_property, lru_cache, partial, reduce
+from functools import partial
 from itertools import chain
-from operator import add
 from typing import Any
 
 import torch
-from threadpoolctl import ThreadpoolController
 
 from cil_bench.base.errors import DivergedError
 from cil_bench.base.files import UnwritableCacheError
-from cil_bench.data.images import Images
-from cil_bench.data.stream import task_images
 from cil_bench.evaluation.evaluator import Evaluator
 from cil_bench.evaluation.results import ResultAfterTask
 from cil_bench.networks.head import PrototypeHead
-from cil_bench.networks.pretrained import Pretrained, pretrained_for
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.store.checkpoints import Checkpoints, State, snapshot
+from cil_bench.store.checkpoints import Checkpoints, State
 from cil_bench.store.records import Failure
 from cil_bench.store.source_images import save_source_images
 from cil_bench.store.storage import Storage
@@ -44,6 +38,7 @@ from cil_bench.worker.devices import (
 from cil_bench.worker.extraction import Extraction
 from cil_bench.worker.jobs import Event, Job, Workspace
 from cil_bench.worker.plugins import with_opened_files
+from cil_bench.worker.task_runner import TaskRunner
 
 
 def run_job(job: Job, workspace: Workspace, catalogue: Catalogue) -> Iterator[Event]:
@@ -76,12 +71,6 @@ def cause_of(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-@lru_cache(1)
-def _thread_pools(imported_modules: int) -> ThreadpoolController:
-    """Finding them is slow, and only an import brings new ones."""
-    return ThreadpoolController()
-
-
 class _TrialRun:
     def __init__(self, job: Job, workspace: Workspace, catalogue: Catalogue) -> None:
         self.job = job
@@ -90,9 +79,12 @@ class _TrialRun:
         self.catalogue = catalogue
         self.storage = Storage(workspace.storage, workspace.lease)
         self.checkpoints = Checkpoints(self.storage, job.trial, workspace.checkpoint_seconds)
-        self.images = partial(task_images, job.trial, locate=self.storage.local_copy)
-        self.evaluator = self._new_evaluator()
         self.device = training_device(workspace.use_gpu)
+        self.runner = TaskRunner(
+            job.trial, catalogue, self.device, locate=self.storage.local_copy, extraction=Extraction
+        )
+        self.images = self.runner.images
+        self.evaluator = self._new_evaluator()
         self.steps: list[ResultAfterTask] = []
         self._state: State | None = None
         self._has_extracted = self._has_trained = False
@@ -130,9 +122,9 @@ class _TrialRun:
             state = stored["learner"]
             evaluator = self._new_evaluator()
             steps = None
-            learner = self._learner(state, number)
+            learner = self.runner.learner(state, number)
             # A part may predict by something that its checkpoint lacks.
-            with _thread_pools(len(sys.modules)).limit(limits=self.trial.threads), suppress(Exception):
+            with self.runner.limited_threads(), suppress(Exception):
                 steps = steps_taken_over(stored, learner, evaluator)
             if steps:
                 self.checkpoints.copy_earlier(key, number)
@@ -143,28 +135,11 @@ class _TrialRun:
             return bool(steps)
         return False
 
-    def _learner(self, state: State | None = None, tasks: int = 0) -> Learner:
-        """Every task starts from a fresh learner and the stored state, so resuming is the ordinary path."""
-        learner = Learner(self.trial, self.catalogue, self.device, tasks, self._pretrained)
-        if state:
-            learner.load(state)
-        learner.extractor = Extraction(learner) if learner.keeps_backbone else None
-        return learner
-
-    @cached_property
-    def _pretrained(self) -> Pretrained | None:
-        return pretrained_for(self.trial, self.storage.local_copy(self.trial.weights)) if self.trial.weights else None
-
     def _next_learner(self) -> Learner:
         """It takes the state over, which may be too large to hold twice."""
         state = self._state
         self._state = None
-        if not self.trial.starts_over:
-            return self._learner(state, len(self.steps))
-        learner = self._learner()
-        if state and learner.memory is not None:
-            learner.memory.load_state_dict(state["memory"])
-        return learner
+        return self.runner.learner_for_task(state, len(self.steps))
 
     def _extract(self, learner: Learner) -> Iterator[Event]:
         """The features of all the job's tasks, at its start, where their progress can be shown."""
@@ -179,33 +154,18 @@ class _TrialRun:
                 self.storage.check_lease()
                 yield Event(task=len(self.steps), features_done=done, features_due=due)
 
-    def _task_images(self, learner: Learner, task: int) -> tuple[Images, Images]:
-        """What the method may train and validate on."""
-        if self.trial.starts_over == "memory":
-            assert learner.memory is not None, "A part that starts over from the memory must declare a budget."
-            return learner.memory.images, learner.memory.images.subset(torch.arange(0))
-        tasks = range(task + 1) if self.trial.starts_over == "all" else [task]
-        train, validation = (reduce(add, [self.images(n, split) for n in tasks]) for split in ("train", "validation"))
-        return train, validation
-
     def _learn_task(self) -> Generator[Event, None, State]:
         task = len(self.steps)
         learner = self._next_learner()
-        if self.trial.starts_over == "memory" and learner.memory is not None:
-            learner.seed("memory", task)
-            train = self.images(task, "train")
-            learner.memory.add(train.subset(torch.randperm(len(train))), self.trial.task_labels[task].stop)
-        # After the parts are built, so that the libraries they import are limited too.
-        with _thread_pools(len(sys.modules)).limit(limits=self.trial.threads):
+        with self.runner.limited_threads():
             yield from self._extract(learner)
-            ctx = learner.open_task(*self._task_images(learner, task))
-            training = TaskTraining(learner, ctx)
+            training = self.runner.open_task(learner, task)
+            ctx = training.ctx
             seconds = yield from self._train(training, task)
             started = time.perf_counter()
-            learner.end_task(ctx)
+            self.runner.end_task(training)
             seconds += time.perf_counter() - started
-            # Taken before the evaluation, so nothing that a part learns from scoring images can reach a later task.
-            state = snapshot(learner.state())
+            state = self.runner.state_of(learner)
             of_training = {
                 "losses": training.losses,
                 "notes": ctx.notes,
@@ -217,7 +177,7 @@ class _TrialRun:
                 "gpu_arithmetic": gpu_arithmetic() if self.device.type == "cuda" else "",
                 "code_version": self.workspace.code_version,
                 "libraries": library_versions(),
-                "weights": self._pretrained.description if self._pretrained and not task else None,
+                "weights": self.runner.pretrained.description if self.runner.pretrained and not task else None,
             }
             self._score_and_save(learner, state, of_training)
         return state
@@ -229,11 +189,11 @@ class _TrialRun:
             return None
         state = stored["learner"]
         searched = ResultAfterTask.model_validate(stored["steps"][-1])
-        learner = self._learner(state, number)
-        with _thread_pools(len(sys.modules)).limit(limits=self.trial.threads):
+        learner = self.runner.learner(state, number)
+        with self.runner.limited_threads():
             if not self._scores_as_it_did(learner, searched):
                 return None
-            self._score_and_save(self._learner(state, number), state, dict(searched))
+            self._score_and_save(self.runner.learner(state, number), state, dict(searched))
         return state
 
     def _scores_as_it_did(self, learner: Learner, searched: ResultAfterTask) -> bool:
@@ -261,7 +221,7 @@ class _TrialRun:
             self.storage.publish(self.trial.weights)
         if isinstance(head, PrototypeHead) and self.trial.scored_on == "test":
             explains = True
-            (train, _) = self._task_images(learner, number - 1)
+            (train, _) = self.runner.allowed_images(learner, number - 1)
             sources = head.sources[learner.network.tasks[-1].start :]
             save_source_images(self.storage, self.trial.key, number, train, sources)
         keeps_all = explains or self.job.keeps_every_task

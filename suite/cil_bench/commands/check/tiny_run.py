@@ -1,76 +1,91 @@
-"""Trains a trial on a few of its images, with a checkpoint wherever one is wanted."""
+"""Trains a trial on a few of its images, and restores it from a checkpoint wherever the caller asks."""
 
 from itertools import islice
-from typing import Literal
 
 import torch
 from torch import Tensor
 
-from cil_bench.base.files import cache_folder
 from cil_bench.data.augment import Draws, to_images
 from cil_bench.data.images import Images
-from cil_bench.data.stream import task_images
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
 from cil_bench.store.checkpoints import State, snapshot
 from cil_bench.training.context import Context
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
+from cil_bench.worker.task_runner import TaskRunner
 
-_EVERY = 17
-INTERRUPTIONS = BETWEEN, WITHIN, AS_SHARED = "between tasks", "within a task", "after the first task's last epoch"
+_ONE_IMAGE_IN = 17
+
+# These are the places where a real run may be restored from a checkpoint, in the words that `check` prints.
+BETWEEN = "between tasks"
+WITHIN = "within a task"
+AS_SHARED = "after the first task's last epoch"
+INTERRUPTIONS = (BETWEEN, WITHIN, AS_SHARED)
 
 
 class TinyRun:
+    """Runs a trial as the worker does, but on so few images that it takes a moment.
+
+    Attributes:
+        tasks: How many tasks are worth running.
+        probe: A batch of test images from the first and the last of them, on which scores are compared.
+    """
+
     def __init__(self, trial: Trial, catalogue: Catalogue, device: torch.device) -> None:
-        self._trial = trial
-        self._catalogue = catalogue
+        self._runner = TaskRunner(trial, catalogue, device, sample=_a_few)
         self.device = device
-        # Every step of a method that starts over is a first task.
+        # To a method that starts over, every task is a first task.
         self.tasks = 1 if trial.starts_over else len(trial.tasks)
-        test = self._images(0, "test") + self._images(self.tasks - 1, "test")
-        self.probe = to_images(test.pixels(torch.arange(len(test))), Draws()).to(device)
+        test = self._runner.images(0, "test") + self._runner.images(self.tasks - 1, "test")
+        pixels = test.pixels(torch.arange(len(test)))
+        self.probe = to_images(pixels, Draws()).to(device)
 
     def scores_after(self, tasks: int, interruption: str) -> Tensor:
+        """Learns so many tasks, each with this interruption, and returns the class scores of the test batch."""
         state = None
         for task in range(tasks):
             state = self.learn(state, task, interruption)
         return self.scores(self.learner(state, tasks), self.probe)
 
     def learn(self, state: State | None, task: int, interruption: str) -> State:
-        def training() -> TaskTraining:
-            learner = self.learner(state, task)
-            return TaskTraining(learner, self.open(learner, task))
-
-        resume = None
+        """Returns the state after `task`. A new learner takes the training over at the `interruption`."""
+        checkpoint = None
         if interruption != BETWEEN:
-            first_attempt = training()
-            for _ in islice(first_attempt.epochs(), 1 if interruption == WITHIN else None):
-                resume = snapshot(first_attempt.state())
-        last = training()
-        list(last.epochs(resume))
-        last.learner.end_task(last.ctx)
-        return snapshot(last.learner.state())
+            interrupted = self._training(state, task)
+            epochs = 1 if interruption == WITHIN else None
+            for _ in islice(interrupted.epochs(), epochs):
+                checkpoint = snapshot(interrupted.state())
+        training = self._training(state, task)
+        for _ in training.epochs(checkpoint):
+            pass
+        self._runner.end_task(training)
+        return self._runner.state_of(training.learner)
 
     def learner(self, state: State | None = None, tasks_learned: int = 0) -> Learner:
-        learner = Learner(self._trial, self._catalogue, self.device, tasks_learned)
-        if state:
-            learner.load(snapshot(state))
-        return learner
+        """Builds a learner from a copy of `state`, so the state can be used again."""
+        return self._runner.learner(snapshot(state), tasks_learned)
 
     def open(self, learner: Learner, task: int) -> Context:
-        return learner.open_task(self._images(task, "train"), self._images(task, "validation"))
-
-    def _images(self, task: int, split: Literal["train", "validation", "test"]) -> Images:
-        images = task_images(self._trial, task, split, cache_folder().joinpath)
-        return images.subset(torch.arange(0, len(images), _EVERY))
+        """Opens the task on a learner that the caller keeps from task to task."""
+        return self._runner.open_task(learner, task).ctx
 
     @torch.no_grad()
     def scores(self, learner: Learner, images: Tensor) -> Tensor:
+        """Returns the class scores, of shape (images, classes), by the hooks that an evaluation calls."""
         learner.network.eval()
         parts = torch.nn.ModuleDict(learner.parts).eval()
         output = learner.network(images)
         scores = learner.scores(output)
+        # The variants are asked for only so that a fault in that hook shows.
         learner.variants(output)
         parts.train()
         return scores
+
+    def _training(self, state: State | None, task: int) -> TaskTraining:
+        learner = self._runner.learner_for_task(snapshot(state), task)
+        return self._runner.open_task(learner, task)
+
+
+def _a_few(images: Images) -> Images:
+    return images.subset(torch.arange(0, len(images), _ONE_IMAGE_IN))
