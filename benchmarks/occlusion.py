@@ -15,7 +15,7 @@ from torch.nn import functional
 from cil_bench.base.files import cache_folder
 from cil_bench.commands.explain.choice import Wanted, choose
 from cil_bench.commands.explain.reasons import stored_learner
-from cil_bench.data.augment import Draws, to_images
+from cil_bench.data.augmentation.batches import Draws, to_images
 from cil_bench.data.stream import task_images
 from cil_bench.evaluation.iou import GRID, top_masks
 from cil_bench.spec.catalogue import Catalogue

@@ -15,9 +15,9 @@ from torch.nn import functional
 
 from cil_bench.commands.explain.choice import Wanted, choose
 from cil_bench.commands.explain.reasons import stored_learner
-from cil_bench.data.augment import Draws, to_images
-from cil_bench.data.decoding import squared
-from cil_bench.data.viewing import open_image
+from cil_bench.data.augmentation.batches import Draws, to_images
+from cil_bench.data.decoding.class_arrays import squared
+from cil_bench.data.decoding.image_files import open_image
 from cil_bench.evaluation.explanation_size import explanation_sizes, predicted_points
 from cil_bench.evaluation.iou import GRID, top_masks
 from cil_bench.spec.catalogue import Catalogue

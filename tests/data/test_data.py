@@ -6,13 +6,13 @@ import pytest
 import torch
 from PIL import Image
 
-from cil_bench.data.augment import Draws, to_images
-from cil_bench.data.decoding import decode
+from cil_bench.data.augmentation.batches import Draws, to_images
+from cil_bench.data.decoding.class_arrays import decode
+from cil_bench.data.decoding.image_files import open_image
 from cil_bench.data.scenario import class_order, hold_out, split_into_tasks, task_sizes
 from cil_bench.data.sources.digits import Digits, ScatteredDigits
 from cil_bench.data.sources.folder import Folder
 from cil_bench.data.sources.seeded_split import SeededSplit
-from cil_bench.data.viewing import open_image
 from cil_bench.spec.schema import Scenario
 from cil_bench.spec.training import Augment
 from cil_bench.spec.trial import Framing

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from cil_bench.data.archives import Archive
 from cil_bench.data.sources import PUBLISHED
+from cil_bench.data.sources.published.downloads import Archive
 from support.layouts import write_cifar, write_imagenet
 from support.studies import cli, free_port
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cil_bench.data.decoding import squared
+from cil_bench.data.decoding.class_arrays import squared
 from cil_bench.spec.trial import Framing
 from cil_bench.store.spec_files import make_plan
 from support.learners import images

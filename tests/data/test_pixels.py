@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from cil_bench.base.hashing import digest
-from cil_bench.data.viewing import open_image
+from cil_bench.data.decoding.image_files import open_image
 from cil_bench.store.spec_files import make_plan
 from support.studies import cli
 

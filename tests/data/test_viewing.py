@@ -14,10 +14,10 @@ from PIL import Image
 from cil_bench.base.errors import InputError
 from cil_bench.base.files import cache_folder, write_text
 from cil_bench.base.hashing import digest
+from cil_bench.data.decoding.image_files import image_from_bytes
 from cil_bench.data.sources.folder import Folder
 from cil_bench.data.sources.seeded_split import SeededSplit
 from cil_bench.data.sources.supplied import Supplied
-from cil_bench.data.viewing import image_from_bytes
 from cil_bench.predicting.pixels import framed_pixels
 from cil_bench.spec.trial import Framing
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 import yaml
 
-from cil_bench.data.orders import LISTED_ORDERS
+from cil_bench.data.published_orders import LISTED_ORDERS
 from cil_bench.data.scenario import class_order
 from cil_bench.spec.schema import Scenario
 from cil_bench.store.spec_files import make_plan

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from cil_bench.base.checksums import is_sound, seal
-from cil_bench.data.findings import Findings
+from cil_bench.data.decoding.findings import Findings
 from cil_bench.data.images import Images
 from cil_bench.store.checkpoints import _read, serialise
 from cil_bench.store.features import FeatureStore

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import torch
 
+from cil_bench.networks.cpu_speedups import packed_linear_layers
 from cil_bench.networks.network import Network
-from cil_bench.networks.packing import packed_linear_layers
 from cil_bench.store.features import FeatureStore
 from cil_bench.worker import extraction
 from support.recipes import vit_micro

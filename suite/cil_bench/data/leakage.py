@@ -9,7 +9,7 @@ import numpy as np
 
 from cil_bench.base.checksums import is_sound, seal
 from cil_bench.base.files import UnwritableCacheError, write_bytes
-from cil_bench.data.enlarging import as_seen
+from cil_bench.data.decoding.enlarging import as_seen
 from cil_bench.spec.trial import Framing
 
 Place = tuple[str, int]

@@ -10,7 +10,7 @@ from cil_bench.base.errors import InputError, suggestion
 from cil_bench.networks.adapter import Adapter, Extras, Pass, Recorder
 from cil_bench.networks.batch_of_one import guarding_lone_values
 from cil_bench.networks.cifar_resnet import cifar_resnet
-from cil_bench.networks.stages import Stages, as_map
+from cil_bench.networks.frozen_stages import Stages, as_map
 from cil_bench.spec.schema import CIFAR_RESNETS, Backbone
 
 

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from cil_bench.networks.adapter import Adapter
-from cil_bench.networks.attention import LARGEST_PLAIN_IMAGE, plain_attention
+from cil_bench.networks.cpu_speedups import LARGEST_PLAIN_IMAGE, plain_attention
 from cil_bench.networks.encoder import Encoder
+from cil_bench.networks.frozen_stages import is_trained
 from cil_bench.networks.head import Head, Output
-from cil_bench.networks.stages import is_trained
 from cil_bench.plugin import Group
 
 

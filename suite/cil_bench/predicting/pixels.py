@@ -8,10 +8,10 @@ import torch
 from PIL import Image
 
 from cil_bench.base.errors import InputError
-from cil_bench.data.decoding import squared
-from cil_bench.data.findings import SEEN, VANISHED, scale_problem
+from cil_bench.data.decoding.class_arrays import squared
+from cil_bench.data.decoding.findings import SEEN, VANISHED, scale_problem
+from cil_bench.data.decoding.image_files import as_shown, image_from_bytes, open_image
 from cil_bench.data.resampling import framed
-from cil_bench.data.viewing import as_shown, image_from_bytes, open_image
 from cil_bench.spec.trial import Framing, Trial
 
 

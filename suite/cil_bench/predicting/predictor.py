@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from cil_bench.data.augment import Draws, to_images
+from cil_bench.data.augmentation.batches import Draws, to_images
 from cil_bench.predicting.choice import Chosen
 from cil_bench.predicting.learners import stored_learner
 from cil_bench.spec.catalogue import Catalogue

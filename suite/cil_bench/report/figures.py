@@ -10,7 +10,7 @@ from typing import IO
 import numpy as np
 
 from cil_bench.base.files import cache_folder, replacing
-from cil_bench.data.enlarging import as_seen
+from cil_bench.data.decoding.enlarging import as_seen
 from cil_bench.report.sources import Source, confusion
 from cil_bench.report.tables import read_tables
 from cil_bench.spec.trial import ClassData

@@ -15,7 +15,7 @@ from cil_bench.base.errors import InputError, listed
 from cil_bench.base.files import cache_folder, free_bytes
 from cil_bench.base.hashing import digest
 from cil_bench.base.warnings import Caution
-from cil_bench.data.findings import Findings
+from cil_bench.data.decoding.findings import Findings
 from cil_bench.data.leakage import shared_images
 from cil_bench.data.sources.base import Source, Split
 from cil_bench.plan.settings import Stream
@@ -127,7 +127,7 @@ class DecodedImages:
             count = source.count(name, split)
             # One that another driver sent here has no findings.
             if not (findings := Findings.from_notes(sealed_notes(file), count)):
-                from cil_bench.data.decoding import decode
+                from cil_bench.data.decoding.class_arrays import decode
 
                 with self._announcing:
                     self._announce(f"Decoding images into {cache_folder()}")

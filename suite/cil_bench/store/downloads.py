@@ -2,7 +2,7 @@
 
 from rich.console import Console
 
-from cil_bench.data.sources.published import Absent
+from cil_bench.data.sources.published.base import Absent
 from cil_bench.plan.planner import plan_of
 from cil_bench.plan.settings import Plan
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from cil_bench.base.errors import InputError
 from cil_bench.base.warnings import Caution, counted
-from cil_bench.data.findings import Findings, scale_problem
+from cil_bench.data.decoding.findings import Findings, scale_problem
 from cil_bench.data.sources.base import Split
 from cil_bench.plan.settings import Stream
 

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
-from cil_bench.data.augment import Draws, cropped, to_images
+from cil_bench.data.augmentation.batches import Draws, cropped, to_images
 from cil_bench.data.images import Batch, Images
 from cil_bench.data.resampling import framed
 from cil_bench.networks.network import Network

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from cil_bench.base.files import cache_folder
-from cil_bench.data.augment import Draws, to_images
+from cil_bench.data.augmentation.batches import Draws, to_images
 from cil_bench.data.images import Images
 from cil_bench.data.stream import task_images
 from cil_bench.spec.catalogue import Catalogue

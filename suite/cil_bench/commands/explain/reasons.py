@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from cil_bench.base.errors import InputError, suggestion
-from cil_bench.data.augment import Draws, to_images
+from cil_bench.data.augmentation.batches import Draws, to_images
 from cil_bench.evaluation.explanation_size import predicts_by_logits
 from cil_bench.networks.head import PrototypeHead
 from cil_bench.predicting.choice import Chosen

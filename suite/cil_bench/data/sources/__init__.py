@@ -5,14 +5,14 @@ from pathlib import Path
 
 from cil_bench.base.errors import InputError
 from cil_bench.data.sources.base import Source
-from cil_bench.data.sources.cars import Cars
-from cil_bench.data.sources.cifar import Cifar10, Cifar100
-from cil_bench.data.sources.cub200 import Cub200
 from cil_bench.data.sources.digits import Digits, ScatteredDigits
 from cil_bench.data.sources.folder import Folder
-from cil_bench.data.sources.imagenet import ImageNet100, ImageNetA, ImageNetR, TinyImageNet
 from cil_bench.data.sources.listed import Listed
-from cil_bench.data.sources.published import Published, open_published
+from cil_bench.data.sources.published.base import Published, open_published
+from cil_bench.data.sources.published.cars import Cars
+from cil_bench.data.sources.published.cifar import Cifar10, Cifar100
+from cil_bench.data.sources.published.cub200 import Cub200
+from cil_bench.data.sources.published.imagenet import ImageNet100, ImageNetA, ImageNetR, TinyImageNet
 from cil_bench.data.sources.seeded_split import SeededSplit
 from cil_bench.data.sources.supplied import Supplied
 from cil_bench.plugin import DatasetReader

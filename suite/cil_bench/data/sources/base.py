@@ -100,7 +100,7 @@ class FileSource(Source):
         return fingerprint
 
     def load(self, name: str, split: Split, value_range: ValueRange = None) -> Iterator["Image"]:
-        from cil_bench.data.viewing import open_image
+        from cil_bench.data.decoding.image_files import open_image
 
         problems = []
         for file in self.files(name, split):
@@ -113,7 +113,7 @@ class FileSource(Source):
 
 
 def _fingerprint_of(files: list[ImageFile]) -> str:
-    from cil_bench.data.viewing import special_steps
+    from cil_bench.data.decoding.image_files import special_steps
 
     hashes = []
     steps: set[str] = set()

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from cil_bench.base.errors import InputError
 from cil_bench.base.warnings import Caution, counted
-from cil_bench.data.formats import is_image, looks_like_image
-from cil_bench.data.names import as_printed, class_names, composed, spelled_out
 from cil_bench.data.sources.base import FileSource, ImageFile, Split
+from cil_bench.data.sources.class_names import as_printed, class_names, composed, spelled_out
+from cil_bench.data.sources.image_formats import is_image, looks_like_image
 from cil_bench.data.sources.seeded_split import SeededSplit
 
 _TRAIN = ("train", "training")

@@ -10,8 +10,8 @@ from itertools import islice
 from pathlib import Path
 
 from cil_bench.base.errors import InputError
-from cil_bench.data.formats import is_image
-from cil_bench.data.names import as_printed, composed
+from cil_bench.data.sources.class_names import as_printed, composed
+from cil_bench.data.sources.image_formats import is_image
 
 MAX_LIST_BYTES = 2**30
 SPLIT_WORDS = {

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from cil_bench.base.errors import InputError
 from cil_bench.base.warnings import Caution, counted
-from cil_bench.data.names import as_number, class_names, composed
 from cil_bench.data.sources.base import FileSource, ImageFile, Split
+from cil_bench.data.sources.class_names import as_number, class_names, composed
 from cil_bench.data.sources.list_files import Line, read_list
 from cil_bench.data.sources.seeded_split import SeededSplit
 

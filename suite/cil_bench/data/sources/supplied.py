@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cil_bench.base.errors import InputError
-from cil_bench.data.names import class_names, composed
 from cil_bench.data.sources.base import FileSource, ImageFile, Split, ValueRange
+from cil_bench.data.sources.class_names import class_names, composed
 from cil_bench.plugin import DatasetReader
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Supplied(FileSource):
     def load(self, name: str, split: Split, value_range: ValueRange = None) -> Iterator["Image"]:
         from PIL import Image
 
-        from cil_bench.data.viewing import as_shown
+        from cil_bench.data.decoding.image_files import as_shown
 
         if self._are_files:
             return super().load(name, split, value_range)

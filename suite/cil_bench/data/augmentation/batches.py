@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cil_bench.data.colours import with_contrast, with_hue, with_saturation
+from cil_bench.data.augmentation.colour_jitter import with_contrast, with_hue, with_saturation
 from cil_bench.data.resampling import axis_weights, resampled
 from cil_bench.spec.training import Augment, ResizedCrop
 
@@ -120,7 +120,7 @@ def to_images(pixels: Tensor, draws: Draws) -> Tensor:
         if factors is not None:
             images = change(images, factors.to(device, non_blocking=True)[:, None, None, None])
     if draws.policy and draws.policy_draws is not None:
-        from cil_bench.data.auto_augment import auto_augmented
+        from cil_bench.data.augmentation.auto_augment import auto_augmented
 
         images = auto_augmented(images, draws.policy, draws.policy_draws)
     if draws.angles is not None:

@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import Any
 
 from cil_bench.data.sources.base import ImageFile, Split
-from cil_bench.data.sources.published import Listing, PublishedFiles
+from cil_bench.data.sources.published.base import Listing, PublishedFiles
 
 _SPLIT_EDITION: dict[Split, str] = {"train": "devkit/cars_train_annos.mat", "test": "cars_test_annos_withlabels.mat"}
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, ClassVar
 
 from cil_bench.base.errors import InputError
 from cil_bench.base.warnings import Caution
-from cil_bench.data.archives import Archive
 from cil_bench.data.sources.base import FileSource, ImageFile, Source, Split, ValueRange
+from cil_bench.data.sources.published.downloads import Archive
 from cil_bench.data.sources.seeded_split import SeededSplit
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from cil_bench.data.findings import SEEN
+from cil_bench.data.decoding.findings import SEEN
 
 _DEEP_COLOUR = re.compile("(RGB[AX]?|LA);16[BLN]")
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from cil_bench.data.archives import Archive
 from cil_bench.data.sources.base import Split, ValueRange
-from cil_bench.data.sources.published import Published
+from cil_bench.data.sources.published.base import Published
+from cil_bench.data.sources.published.downloads import Archive
 
 if TYPE_CHECKING:
     from PIL.Image import Image

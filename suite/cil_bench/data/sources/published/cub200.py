@@ -1,6 +1,6 @@
-from cil_bench.data.archives import Archive
 from cil_bench.data.sources.base import ImageFile, Split
-from cil_bench.data.sources.published import Listing, PublishedFiles
+from cil_bench.data.sources.published.base import Listing, PublishedFiles
+from cil_bench.data.sources.published.downloads import Archive
 
 
 class Cub200(PublishedFiles):

@@ -5,11 +5,11 @@ from typing import ClassVar
 from cil_bench.base.errors import InputError
 from cil_bench.base.hashing import digest
 from cil_bench.base.warnings import Caution
-from cil_bench.data.archives import Archive
 from cil_bench.data.sources.base import ImageFile, Split
 from cil_bench.data.sources.folder import Folder, images_under, loose_images, visible
-from cil_bench.data.sources.imagenet_labels import validation_classes
-from cil_bench.data.sources.published import Listing, PublishedFiles
+from cil_bench.data.sources.published.base import Listing, PublishedFiles
+from cil_bench.data.sources.published.downloads import Archive
+from cil_bench.data.sources.published.imagenet_labels import validation_classes
 
 
 class _Subset(PublishedFiles):

@@ -12,7 +12,7 @@ from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2 import functional as transforms
 
 from cil_bench.base.files import replacing
-from cil_bench.data.findings import Findings
+from cil_bench.data.decoding.findings import Findings
 from cil_bench.spec.trial import Framing
 
 _MAX_ASPECT = 50

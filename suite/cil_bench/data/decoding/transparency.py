@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from cil_bench.data.findings import VANISHED
+from cil_bench.data.decoding.findings import VANISHED
 
 # Pillow stretches grey of 2 and 4 bits to bytes, and leaves the transparent value as the file has it.
 _KEY_SCALES = {"L;2": 85, "L;4": 17}

@@ -9,10 +9,10 @@ from pathlib import Path
 from PIL import Image, UnidentifiedImageError
 
 from cil_bench.base.errors import InputError
-from cil_bench.data.depth import as_bytes, deep_values, raw_mode
-from cil_bench.data.findings import STACK
-from cil_bench.data.metadata import parsed_orientation, recovered_orientation, without_metadata
-from cil_bench.data.transparency import on_white, opacity
+from cil_bench.data.decoding.bit_depth import as_bytes, deep_values, raw_mode
+from cil_bench.data.decoding.damaged_metadata import parsed_orientation, recovered_orientation, without_metadata
+from cil_bench.data.decoding.findings import STACK
+from cil_bench.data.decoding.transparency import on_white, opacity
 
 Box = tuple[int, int, int, int]
 """The left, top, right and bottom of the part to use."""

@@ -1,0 +1,1 @@
+"""Random changes to training images: crops, flips, colour jitter, AutoAugment, rotation and cutout."""

@@ -1,0 +1,1 @@
+"""Turns image files into arrays of bytes, whatever their orientation, bit depth or transparency."""

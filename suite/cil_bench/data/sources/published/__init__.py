@@ -1,0 +1,1 @@
+"""Published data sets, read in the layout that their makers gave them."""
