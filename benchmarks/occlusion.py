@@ -13,11 +13,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from cil_bench.base.files import cache_folder
-from cil_bench.commands.explain.choice import Wanted, choose
-from cil_bench.commands.explain.reasons import stored_learner
+from cil_bench.commands.explain.choice import choose
 from cil_bench.data.augmentation.batches import Draws, to_images
 from cil_bench.data.stream import task_images
 from cil_bench.evaluation.iou import GRID, top_masks
+from cil_bench.predicting.choice import WantedModel
+from cil_bench.predicting.learners import stored_learner
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.training.learner import Learner
 
@@ -50,10 +51,10 @@ def falls(learner: Learner, images: Tensor) -> Tensor:
 @torch.no_grad()
 def measure(folder: Path, method: str, every: int) -> None:
     catalogue, device = Catalogue.installed(), torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    chosen = choose(folder, Wanted(method=method), catalogue)
+    chosen = choose(folder, WantedModel(method=method), catalogue)
     learner, rows = stored_learner(chosen, catalogue, device), []
     torch.manual_seed(0)
-    for task in range(chosen.step):
+    for task in range(chosen.after_task):
         images = task_images(chosen.trial, task, "test", cache_folder().joinpath)
         for indices in torch.arange(0, len(images), every).split(32):
             rows.append(falls(learner, to_images(images.pixels(indices).to(device), Draws())))

@@ -13,13 +13,14 @@ from measuring import print_header, print_row
 from torch import Tensor
 from torch.nn import functional
 
-from cil_bench.commands.explain.choice import Wanted, choose
-from cil_bench.commands.explain.reasons import stored_learner
+from cil_bench.commands.explain.choice import choose
 from cil_bench.data.augmentation.batches import Draws, to_images
 from cil_bench.data.decoding.class_arrays import squared
 from cil_bench.data.decoding.image_files import open_image
 from cil_bench.evaluation.explanation_size import explanation_sizes, predicted_points
 from cil_bench.evaluation.iou import GRID, top_masks
+from cil_bench.predicting.choice import WantedModel
+from cil_bench.predicting.learners import stored_learner
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Framing
 from cil_bench.training.learner import Learner
@@ -46,7 +47,7 @@ def share_on(areas: Tensor, objects: Tensor) -> float:
 
 
 @torch.no_grad()
-def measure(folder: Path, wanted: Wanted, images: list[Path], masks: list[Path]) -> None:
+def measure(folder: Path, wanted: WantedModel, images: list[Path], masks: list[Path]) -> None:
     catalogue = Catalogue.installed()
     chosen = choose(folder, wanted, catalogue)
     learner, framing = stored_learner(chosen, catalogue, torch.device("cpu")), chosen.trial.framing
@@ -72,4 +73,4 @@ if __name__ == "__main__":
     print(f"{len(pairs)} images\n")
     print_header(["Method", "Area", "On the object", "On another image's", "Strongest prototype", "The object's area"])
     for label in arguments.methods:
-        measure(arguments.folder, Wanted(arguments.setting, label), list(pairs), list(pairs.values()))
+        measure(arguments.folder, WantedModel(arguments.setting, label), list(pairs), list(pairs.values()))

@@ -13,7 +13,7 @@ from measuring import print_header, print_row
 from cil_bench.base.files import cache_folder
 from cil_bench.data.images import Images
 from cil_bench.data.stream import task_images
-from cil_bench.predicting.choice import Chosen
+from cil_bench.predicting.choice import ChosenModel
 from cil_bench.predicting.learners import stored_learner
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.store.folder import OutputFolder
@@ -34,7 +34,7 @@ def accuracy(learner: Learner, images: Images, order: torch.Tensor) -> float:
 
 def measure(out: Path, row: Row) -> list[float]:
     key, trial = row.key, OutputFolder(out).record(row.key).trial
-    chosen = Chosen(row, key, trial, len(trial.tasks), Storage(str(out / "checkpoints"), ""))
+    chosen = ChosenModel(row, key, trial, len(trial.tasks), Storage(str(out / "checkpoints"), ""))
     learner = stored_learner(chosen, Catalogue.installed(), torch.device("cpu"))
     tasks = [task_images(trial, task, "test", cache_folder().joinpath) for task in range(len(trial.tasks))]
     images, prompter = sum(tasks[1:], tasks[0]), learner.network.encoder.adapters[-1]

@@ -1,4 +1,7 @@
-"""Runs specs and reads their results from Python. Heavy imports stay inside the functions."""
+"""`run` and `load`, with which a program runs a spec and reads its results.
+
+`import cil_bench` imports this module, and must be quick. So the slow imports stay inside the functions.
+"""
 
 import json
 import os
@@ -16,24 +19,34 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """An output folder's tables. Each has the columns of the CSV file of its name."""
+    """A study's tables, as pandas DataFrames. `run` and `load` return it.
+
+    ```python
+    results = cil_bench.load("runs/birds")
+    results.leaderboard[["method", "final_acc"]]
+    ```
+
+    Each table has the columns of the CSV file of its name.
+
+    Attributes:
+        folder: Where the study's files are on this machine.
+        leaderboard: A row for each setting and method, with its rank and its means over the seeds.
+        results: A row for each setting, method and seed, with its metrics and costs.
+        accuracy: A row for each evaluation and each task seen by then. The column `step` numbers the evaluations.
+        classes: A row for each class, with how many of its test images were right in each evaluation.
+        drift: A row for each evaluation of a method that keeps class means, with how well they track the true ones.
+        search: A row for each search trial, with its values and its validation score.
+        is_complete: False if a trial failed or has not finished. The column `status` of `results` says which.
+    """
 
     folder: Path
-    """Where the files are on this machine."""
     leaderboard: "pd.DataFrame"
-    """A row for each setting and method, with its rank and its means over the seeds."""
     results: "pd.DataFrame"
-    """A row for each setting, method and seed, with its metrics and costs."""
     accuracy: "pd.DataFrame"
-    """A row for each step and each task seen by then."""
     classes: "pd.DataFrame"
-    """A row for each class, with how many of its test images were right after each step."""
     drift: "pd.DataFrame"
-    """A row for each step of the methods that keep class means, with how well they track the true ones."""
     search: "pd.DataFrame"
-    """A row for each search trial, with its values and its validation score."""
     is_complete: bool
-    """False if a trial failed or has not finished; `results.status` says which."""
 
 
 def run(
@@ -72,13 +85,13 @@ def run(
 
     if keep not in ("tasks", "last"):
         raise InputError(f"keep must be 'tasks' or 'last', not {keep!r}.")
-    sets = [f"{key}={_as_yaml(value)}" for key, value in (overrides or {}).items()]
+    assignments = [f"{key}={_as_yaml(value)}" for key, value in (overrides or {}).items()]
     if isinstance(spec, Mapping):
         written = parse_document(_as_yaml(spec), "the spec", Path.cwd())
-        document = migrations.spec(overridden(written, sets))
+        document = migrations.spec(overridden(written, assignments))
         name = "study"
     else:
-        document = read_spec(Path(spec), sets)
+        document = read_spec(Path(spec), assignments)
         name = Path(spec).stem
     plan = plan_of(document, name)
     folder = None if out is None else os.fspath(out)
@@ -106,11 +119,16 @@ def load(folder: str | os.PathLike[str]) -> Results:
 
 
 def _as_yaml(value: object) -> str:
-    """JSON is YAML. Paths, ranges and NumPy's values become plain ones."""
+    """Returns `value` as YAML text. It writes JSON, which is valid YAML."""
+    return json.dumps(value, default=_as_plain_data, ensure_ascii=False)
 
-    def plain(item: Any) -> object:
-        if isinstance(item, Mapping | range):
-            return dict(item) if isinstance(item, Mapping) else list(item)
-        return item.tolist() if hasattr(item, "tolist") else str(item)
 
-    return json.dumps(value, default=plain, ensure_ascii=False)
+def _as_plain_data(value: Any) -> object:
+    """Converts what JSON cannot write, such as a range, a path or one of NumPy's values."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, range):
+        return list(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return str(value)

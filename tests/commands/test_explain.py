@@ -8,9 +8,10 @@ import pytest
 import torch
 from PIL import Image
 
-from cil_bench.commands.explain.choice import Wanted, choose
+from cil_bench.commands.explain.choice import choose
 from cil_bench.commands.explain.reasons import explain
 from cil_bench.networks.encoder import Encoder
+from cil_bench.predicting.choice import WantedModel
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.schema import Backbone
 from cil_bench.store.folder import OutputFolder
@@ -40,7 +41,7 @@ def explained(tmp_path_factory, pictures, sandbox):
 
 def reasons_of(explained, image, class_name=None, **wanted):
     catalogue = Catalogue.installed()
-    return explain(choose(explained.out, Wanted(**wanted), catalogue), catalogue, image, class_name, top=50)
+    return explain(choose(explained.out, WantedModel(**wanted), catalogue), catalogue, image, class_name, top=50)
 
 
 @pytest.mark.parametrize(("method", "step", "prototypes"), [("icicle", 2, 2), (ODD_LABEL, 3, 4)])
@@ -49,7 +50,8 @@ def test_the_reasons_add_up_to_the_predictions_that_were_scored(explained, pictu
     first_task = OutputFolder(explained.out).record(key).steps[step - 1].tasks[0]
     for name, correct in zip("ab", first_task.correct, strict=True):
         found = [
-            reasons_of(explained, image, method=method, step=step) for image in (pictures / "test" / name).iterdir()
+            reasons_of(explained, image, method=method, after_task=step)
+            for image in (pictures / "test" / name).iterdir()
         ]
         assert sum(explanation.explained == name for explanation in found) == correct
         for explanation in found:
@@ -62,10 +64,12 @@ def test_the_reasons_add_up_to_the_predictions_that_were_scored(explained, pictu
 @pytest.mark.parametrize(("method", "step"), [("icicle", 2), ("gdumb", 3)])
 def test_a_prototype_fires_fully_on_the_training_patch_that_it_shows(explained, pictures, method, step):
     files = sorted((pictures / "train" / "d").iterdir())
-    for reason in reasons_of(explained, files[0], "d", method=method, step=step).reasons:
+    for reason in reasons_of(explained, files[0], "d", method=method, after_task=step).reasons:
         source = min(files, key=lambda file: np.abs(np.asarray(Image.open(file), int) - reason.source).sum())
         again = next(
-            r for r in reasons_of(explained, source, "d", method=method, step=step).reasons if r.name == reason.name
+            r
+            for r in reasons_of(explained, source, "d", method=method, after_task=step).reasons
+            if r.name == reason.name
         )
         assert again.cell == reason.source_cell and again.points == pytest.approx(np.log(1e4), abs=0.05)
 
@@ -121,7 +125,7 @@ def test_the_gallery_shows_each_methods_map_after_every_task(study, pictures, mo
     image = pictures / "test" / "b" / "0.png"
     assert title == "Class “b” in tiny, seed 0" and np.array_equal(pixels, Image.open(image))
     assert freeze.ious == [1, 1, 1] and freeze.maps[0] == icicle.maps[0] != icicle.maps[2]
-    shown = reasons_of(study, image, "b", step=1).reasons[0].name
+    shown = reasons_of(study, image, "b", after_task=1).reasons[0].name
     last = next(reason for reason in reasons_of(study, image, "b").reasons if reason.name == shown)
     assert torch.allclose(torch.tensor(icicle.maps[2]), torch.tensor(last.similarities), atol=2e-3)
     assert [Image.open(file).format for file in (study.out / "gallery").iterdir()] == ["PNG"] * 2

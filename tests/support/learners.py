@@ -3,9 +3,9 @@
 import torch
 
 from cil_bench.base.files import cache_folder
-from cil_bench.commands.explain.choice import Chosen
-from cil_bench.commands.explain.reasons import stored_learner
 from cil_bench.data.stream import task_images
+from cil_bench.predicting.choice import ChosenModel
+from cil_bench.predicting.learners import stored_learner
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.spec_files import make_plan
 from cil_bench.store.storage import Storage
@@ -40,5 +40,5 @@ def outputs(ctx, found, field):
 
 def final_learner(study, key):
     trial = OutputFolder(study.out).record(key).trial
-    chosen = Chosen(None, key, trial, len(trial.tasks), Storage(str(study.out / "checkpoints"), ""))
+    chosen = ChosenModel(None, key, trial, len(trial.tasks), Storage(str(study.out / "checkpoints"), ""))
     return stored_learner(chosen, make_plan(study.spec).catalogue, torch.device("cpu"))

@@ -5,7 +5,11 @@ from difflib import get_close_matches
 
 
 class InputError(Exception):
-    """The spec, the data or an argument is wrong. The message says where, and what to do."""
+    """Raised when the spec, the data or an argument is wrong, which is something that the user can mend.
+
+    `str(error)` says where the mistake is, and what to do about it. `run`, `load`, `load_model` and a `TrainedModel`
+    raise it. The command line prints it without a traceback, and exits with status 2.
+    """
 
 
 class DivergedError(Exception):

@@ -1,4 +1,8 @@
-"""The commands. Heavy imports stay inside them, so that `--help` and `validate` are quick."""
+"""The command line: each command's flags, and what it prints. The work is done in `commands/` and the layers below.
+
+A command's docstring is its text in `--help`. Slow imports stay inside the commands, so that `--help` and `validate`
+are quick.
+"""
 
 import typer
 
@@ -23,7 +27,7 @@ app.command()(models.predict)
 app.command()(models.log_model)
 app.command()(running.cite)
 app.command()(authoring.init)
-app.command("list")(authoring.list_offers)
+app.command("list")(authoring.list_catalogue)
 app.command()(authoring.schema)
 app.command()(authoring.check)
 app.command()(caches.cache)

@@ -1,4 +1,4 @@
-"""The commands that help to write specs and methods."""
+"""The commands `init`, `list`, `schema` and `check`, which help to write specs and methods."""
 
 from pathlib import Path
 from typing import Annotated
@@ -24,7 +24,7 @@ def init() -> None:
         typer.echo("Wrote spec.yaml and spec.schema.json. Next: cil-bench run spec.yaml")
 
 
-def list_offers(
+def list_catalogue(
     name: Annotated[str | None, typer.Argument(help="A name, or a kind such as recipes, parts or specs.")] = None,
     plugins: Plugins = None,
 ) -> None:
@@ -51,13 +51,18 @@ def check(
     with exit_codes():
         from cil_bench.commands.check.subjects import tiny_trials
 
-        trials, catalogue = tiny_trials(names or list(catalogue_with(plugins).recipes), plugins or [])
+        if not names:
+            names = list(catalogue_with(plugins).recipes)
+        trials, catalogue = tiny_trials(names, plugins or [])
+        # This imports torch, so it waits until the names have been checked.
         from cil_bench.commands.check.examination import examine
 
         all_passed = True
         for label, trial in trials.items():
             verdict = examine(trial, catalogue)
-            all_passed &= not verdict.faults
-            lines = [*verdict.faults, *(f"Note: {note}" for note in verdict.notes)]
-            typer.echo("\n  ".join([f"{label}: {'FAILED' if verdict.faults else 'passed'}", *lines]))
+            if verdict.faults:
+                all_passed = False
+            heading = f"{label}: {'FAILED' if verdict.faults else 'passed'}"
+            notes = [f"Note: {note}" for note in verdict.notes]
+            typer.echo("\n  ".join([heading, *verdict.faults, *notes]))
     raise typer.Exit(0 if all_passed else FAILED)

@@ -1,4 +1,4 @@
-"""The command for what all studies on a machine share."""
+"""The command `cache`, for the files that all studies on a machine share."""
 
 from typing import Annotated
 

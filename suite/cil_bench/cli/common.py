@@ -22,6 +22,7 @@ BAD_INPUT = 2
 INTERRUPTED = 130
 
 SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="A YAML spec, or a shipped one's name.")]
+Folder = Annotated[str, typer.Argument(metavar="DIR", help="An output folder, or its URI.")]
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in train.epochs=2.")
 ]
@@ -29,6 +30,7 @@ Plugins = Annotated[list[Path] | None, typer.Option("--plugin", metavar="FILE", 
 
 
 def catalogue_with(plugins: list[Path] | None) -> "Catalogue":
+    """Returns the catalogue of what is installed, with the user's plug-in files added."""
     from cil_bench.spec.catalogue import Catalogue
 
     catalogue = Catalogue.installed()
@@ -38,6 +40,7 @@ def catalogue_with(plugins: list[Path] | None) -> "Catalogue":
 
 
 def terminal(stderr: bool = False) -> "Console":
+    """Returns a console that prints any text as it is, and that does not wrap tables in a pipe or a file."""
     from rich.console import Console
 
     stream = sys.stderr if stderr else sys.stdout
@@ -52,6 +55,7 @@ def terminal(stderr: bool = False) -> "Console":
 
 @contextmanager
 def exit_codes(when_interrupted: str = "") -> Iterator[None]:
+    """Turns a command's expected failures into a message and an exit status, in place of a traceback."""
     # Schedulers pre-empt a job with SIGTERM, which should end it as cleanly as Ctrl-C.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -60,7 +64,7 @@ def exit_codes(when_interrupted: str = "") -> Iterator[None]:
         typer.echo(f"error: {error}", err=True)
         raise typer.Exit(BAD_INPUT) from None
     except BrokenPipeError:
-        # Its reader has had enough, as `head` has. Typer ends quietly.
+        # The program that reads the output has closed it, as `head` does. Typer then ends quietly.
         raise
     except OSError as error:
         typer.echo(f"error: {error}. Finished work is kept: fix this, and run the same command again.", err=True)

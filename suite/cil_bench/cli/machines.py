@@ -1,4 +1,4 @@
-"""The commands that concern machines, and no one study."""
+"""The commands `node` and `doctor`, which concern machines and no one study."""
 
 from typing import Annotated
 
@@ -28,4 +28,5 @@ def doctor(
 
         found = checkups(address)
         typer.echo("\n\n".join(checkup.text(machine) for machine, checkup in found.items()))
-    raise typer.Exit(FAILED if any(checkup.faults for checkup in found.values()) else 0)
+    if any(checkup.faults for checkup in found.values()):
+        raise typer.Exit(FAILED)

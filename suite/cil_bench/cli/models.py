@@ -1,4 +1,4 @@
-"""The commands that put a trained model to use."""
+"""The commands `predict` and `log-model`, which put a trained model to use."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,9 +6,7 @@ from typing import Annotated
 import typer
 
 from cil_bench.base.errors import InputError, listed
-from cil_bench.cli.common import Plugins, exit_codes, terminal
-from cil_bench.cli.reading import Folder
-from cil_bench.predicting.model import load_model
+from cil_bench.cli.common import Folder, Plugins, catalogue_with, exit_codes, terminal
 
 Method = Annotated[str | None, typer.Option(metavar="LABEL", help="Default: the most accurate.")]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="Default: the first.")]
@@ -26,17 +24,24 @@ def predict(
 ) -> None:
     """Print each image's class and score, as CSV."""
     with exit_codes():
-        from cil_bench.commands.predict import csv_pieces, image_files
+        from cil_bench.commands.predict import image_files, predictions_as_csv
+        from cil_bench.predicting.choice import WantedModel, choose_model
+        from cil_bench.store.remote_folder import open_folder
 
         messages = terminal(stderr=True)
         output = terminal().file
         files = image_files(images, lambda text: messages.print(text, soft_wrap=True))
-        model = load_model(folder, method, seed, setting=setting, plugins=plugins or [])
+        catalogue = catalogue_with(plugins)
+        chosen = choose_model(open_folder(folder), WantedModel(setting, method, seed), catalogue)
+        # This imports torch, so it waits until the arguments have been checked.
+        from cil_bench.predicting.predictor import Predictor
+
+        predictor = Predictor(chosen, catalogue)
         if method is None or seed is None:
-            messages.print(f"Predicting with {model.method}, seed {model.seed}.")
+            messages.print(f"Predicting with {chosen.row.method}, seed {chosen.row.seed}.")
         problems: list[str] = []
-        for piece in csv_pieces(model, files, top, problems):
-            print(piece, end="", file=output, flush=True)
+        for lines in predictions_as_csv(predictor, files, top, problems):
+            print(lines, end="", file=output, flush=True)
         if problems:
             raise InputError(listed(problems))
 
@@ -51,10 +56,16 @@ def log_model(
 ) -> None:
     """Add a trained model to its MLflow run, and print the URI for mlflow.pyfunc.load_model."""
     with exit_codes():
+        from cil_bench.predicting.choice import WantedModel, choose_model
+        from cil_bench.predicting.model import TrainedModel
+        from cil_bench.store.remote_folder import open_folder
         from cil_bench.tracking.environment import local_uri
 
-        model = load_model(folder, method, seed, setting=setting, plugins=plugins or [])
+        stored = open_folder(folder)
+        catalogue = catalogue_with(plugins)
+        chosen = choose_model(stored, WantedModel(setting, method, seed), catalogue)
+        model = TrainedModel(stored, chosen, catalogue)
         uri = model.log_to_mlflow(tracking_uri)
-        store = "" if tracking_uri else f", in the store {local_uri(model._folder.path)}"
+        store = "" if tracking_uri else f", in the store {local_uri(stored.path)}"
         typer.echo(f"Logged {model.method}, seed {model.seed}{store}", err=True)
         typer.echo(uri)

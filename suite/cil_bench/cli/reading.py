@@ -1,4 +1,4 @@
-"""The commands that read an output folder."""
+"""The commands `leaderboard`, `export`, `ui` and `explain`, which read an output folder."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -7,12 +7,12 @@ from typing import Annotated
 import typer
 
 from cil_bench.base.errors import InputError
-from cil_bench.cli.common import FAILED, Plugins, catalogue_with, exit_codes, terminal
-
-Folder = Annotated[str, typer.Argument(metavar="DIR", help="An output folder, or its URI.")]
+from cil_bench.cli.common import FAILED, Folder, Plugins, catalogue_with, exit_codes, terminal
 
 
 class Spread(StrEnum):
+    """The values of `--spread`."""
+
     STD = "std"
     CI95 = "ci95"
     NONE = "none"
@@ -40,9 +40,12 @@ def leaderboard(
         from cil_bench.report.reports import Presentation
         from cil_leaderboard import PaperStyle
 
-        metrics = [name.strip().lower() for listed in columns or [] for name in listed.split(",") if name.strip()]
+        # `--columns` may be repeated, and each may hold several names.
+        names = ",".join(columns or []).split(",")
+        metrics = [name.strip().lower() for name in names if name.strip()]
         style = PaperStyle(metrics, percent, spread.value)
-        rebuild_leaderboard(folders, out, Presentation(rank_by.lower(), plots, pdf, style)).print(terminal())
+        board = rebuild_leaderboard(folders, out, Presentation(rank_by.lower(), plots, pdf, style))
+        board.print(terminal())
         place = f"{str(out or folders[0]).rstrip('/')}/leaderboard"
         typer.echo(f"\nThe page is {place}/index.html. The table for a paper is {place}/table.tex, .md and .html.")
 
@@ -85,16 +88,19 @@ def explain(
 ) -> None:
     """Draw a prototype model's reasons for an image."""
     with exit_codes():
-        from cil_bench.commands.explain.choice import Wanted, choose
+        from cil_bench.commands.explain.choice import choose
+        from cil_bench.predicting.choice import WantedModel
 
         image = image.expanduser()
         out = out.expanduser()
         if not image.is_file():
             raise InputError(f"there is no image file {image}.")
-        if out.suffix.lower() not in (".png", ".pdf", ".svg") or out.is_dir() or out.resolve() == image.resolve():
+        is_picture = out.suffix.lower() in (".png", ".pdf", ".svg")
+        if not is_picture or out.is_dir() or out.resolve() == image.resolve():
             raise InputError(f"--out {out}: name a .png, .pdf or .svg file, other than the image itself.")
         catalogue = catalogue_with(plugins)
-        chosen = choose(folder, Wanted(setting, method, seed, step), catalogue)
+        chosen = choose(folder, WantedModel(setting, method, seed, after_task=step), catalogue)
+        # These import torch, so they wait until the arguments have been checked.
         from cil_bench.commands.explain import reasons, views
 
         explanation = reasons.explain(chosen, catalogue, image, class_name, top)

@@ -1,4 +1,4 @@
-"""The commands that take a spec to its results, and follow it on the way."""
+"""The commands `run`, `validate`, `estimate`, `status` and `cite`, which follow a study from its spec to its paper."""
 
 import json
 import shlex
@@ -11,17 +11,20 @@ from typing import Annotated
 
 import typer
 
-from cil_bench.cli.common import FAILED, Overrides, SpecPath, exit_codes, terminal
-from cil_bench.cli.reading import Folder
+from cil_bench.cli.common import FAILED, Folder, Overrides, SpecPath, exit_codes, terminal
 from cil_bench.commands.run import RunOptions, run_study
 
 
 class ExecutorName(StrEnum):
+    """The values of `--executor`."""
+
     ray = "ray"
     inline = "inline"
 
 
 class Keep(StrEnum):
+    """The values of `--keep`."""
+
     tasks = "tasks"
     last = "last"
 
@@ -55,13 +58,16 @@ def run(
 
 
 def _next_command(folder: str, is_complete: bool, has_own_store: bool) -> str:
-    # As after scripts/quickstart, which activates no environment.
+    """Returns the commands to suggest after a run, written so that they can be pasted into the user's shell."""
+    # The program may not be on the PATH, as after scripts/quickstart, which activates no environment.
     is_called_by_path = Path(sys.argv[0]).name == "cil-bench" and not shutil.which("cil-bench")
     program = shlex.quote(sys.argv[0]) if is_called_by_path else "cil-bench"
     if not is_complete:
         return f"{program} status {folder}   # says what failed, and why"
     predict = f"{program} predict {folder} IMAGE   # names the class of an image of yours"
-    return f"{program} ui {folder}   # shows every run in MLflow\nThen: {predict}" if has_own_store else predict
+    if not has_own_store:
+        return predict
+    return f"{program} ui {folder}   # shows every run in MLflow\nThen: {predict}"
 
 
 def validate(spec: SpecPath, overrides: Overrides = None) -> None:
@@ -119,4 +125,7 @@ def cite(
         from cil_bench.store.spec_files import make_plan
 
         resolved = spec / "resolved-spec.yaml"
-        terminal().file.write(bibliography(make_plan(resolved if resolved.is_file() else spec, overrides or [])))
+        if resolved.is_file():
+            spec = resolved
+        plan = make_plan(spec, overrides or [])
+        terminal().file.write(bibliography(plan))

@@ -1,10 +1,11 @@
-"""What `cil-bench list` prints."""
+"""`cil-bench list`: prints what can go in a spec, with its options and their defaults."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, get_args, get_origin
 
 from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 from rich.console import Console
 from rich.table import Table
 
@@ -16,11 +17,12 @@ from cil_bench.spec.schema import CIFAR_RESNETS, DATASETS
 from cil_bench.spec.shipped import shipped_specs
 from cil_bench.spec.training import Train
 
+# A thing's name, and its description.
 Line = tuple[str, str]
 
 
 def print_listing(catalogue: Catalogue, wanted: str | None, console: Console) -> None:
-    """Everything, or one kind of thing, or the things of one name."""
+    """Prints a table for each kind of thing. `wanted` narrows them to one kind, or to the things of one name."""
     kinds: dict[str, list[Line]] = {
         "recipes": list(_recipes(catalogue)),
         "heads": list(_components(catalogue.heads)),
@@ -31,12 +33,7 @@ def print_listing(catalogue: Catalogue, wanted: str | None, console: Console) ->
         "specs": [("by name", ", ".join(shipped_specs()))],
     }
     if wanted:
-        plain = wanted.lower().replace("-", "_")
-        named = {kind: [line for line in lines if plain in (kind, line[0])] for kind, lines in kinds.items()}
-        if not any(named.values()):
-            known = [*kinds, *(name for lines in kinds.values() for name, _ in lines)]
-            raise InputError(f"there is nothing named '{wanted}'. {suggestion(wanted, known)}")
-        kinds = {kind: lines for kind, lines in named.items() if lines}
+        kinds = _narrowed(kinds, wanted)
     for kind, lines in kinds.items():
         table = Table(kind.capitalize(), "", box=None, pad_edge=False)
         for line in lines:
@@ -44,34 +41,63 @@ def print_listing(catalogue: Catalogue, wanted: str | None, console: Console) ->
         console.print(table, "")
 
 
+def _narrowed(kinds: dict[str, list[Line]], wanted: str) -> dict[str, list[Line]]:
+    """Returns only the lines whose kind or name is `wanted`, and refuses a word that matches none."""
+    word = wanted.lower().replace("-", "_")
+    narrowed = {}
+    known = list(kinds)
+    for kind, lines in kinds.items():
+        known += [name for name, _ in lines]
+        matching = [(name, description) for name, description in lines if word in (kind, name)]
+        if matching:
+            narrowed[kind] = matching
+    if not narrowed:
+        raise InputError(f"there is nothing named '{wanted}'. {suggestion(wanted, known)}")
+    return narrowed
+
+
 def _recipes(catalogue: Catalogue) -> Iterator[Line]:
+    """Yields a line for each recipe, with its summary, its head and its parts."""
     for name in catalogue.recipes:
         recipe = catalogue.recipe(name)
-        marks = "Ours. " * recipe.ours + "A reconstruction. " * recipe.reconstruction
-        makeup = [f"head: {recipe.head['name']}"] if "name" in recipe.head else []
-        makeup += [f"{part} {json.dumps(options)}" if options else part for part, options in recipe.parts.items()]
-        yield name, _lines([marks + recipe.summary, ", ".join(makeup)])
+        marks = ""
+        if recipe.ours:
+            marks += "Ours. "
+        if recipe.reconstruction:
+            marks += "A reconstruction. "
+        components = []
+        if "name" in recipe.head:
+            components.append(f"head: {recipe.head['name']}")
+        for part, options in recipe.parts.items():
+            components.append(f"{part} {json.dumps(options)}" if options else part)
+        yield name, _description([marks + recipe.summary, ", ".join(components)])
 
 
-def _components(kinds: Mapping[str, type[Options]]) -> Iterator[Line]:
-    return ((name, _lines([summary(kind), _options(kind)])) for name, kind in sorted(kinds.items()))
+def _components(components: Mapping[str, type[Options]]) -> Iterator[Line]:
+    """Yields a line for each head or part, with its summary and its options."""
+    for name, component in sorted(components.items()):
+        yield name, _description([summary(component), _options(component)])
 
 
 def _options(model: type[BaseModel]) -> str:
-    shown = []
-    for name, field in model.model_fields.items():
-        if field.is_required():
-            shown.append(f"{name}: required")
-        elif isinstance(field.default, BaseModel):
-            shown.append(f"{name}: {{{_options(type(field.default))}}}")
-        else:
-            others = [
-                c for c in get_args(field.annotation) if c != field.default and get_origin(field.annotation) is Literal
-            ]
-            default = json.dumps(field.get_default(call_default_factory=True), default=str).strip('"')
-            shown.append(f"{name}: {default}" + f" (or {', '.join(map(str, others))})" * bool(others))
-    return ", ".join(shown)
+    """Returns the model's options with their defaults, as in `weight: 1.0, temperature: 2.0`."""
+    return ", ".join(f"{name}: {_default(field)}" for name, field in model.model_fields.items())
 
 
-def _lines(texts: Iterable[str]) -> str:
-    return "\n  ".join(filter(None, texts))
+def _default(field: FieldInfo) -> str:
+    """Returns an option's default as it is shown. If the option is a choice, the other values follow it."""
+    if field.is_required():
+        return "required"
+    if isinstance(field.default, BaseModel):
+        return "{" + _options(type(field.default)) + "}"
+    default = json.dumps(field.get_default(call_default_factory=True), default=str).strip('"')
+    if get_origin(field.annotation) is Literal:
+        others = [str(choice) for choice in get_args(field.annotation) if choice != field.default]
+        if others:
+            return f"{default} (or {', '.join(others)})"
+    return default
+
+
+def _description(texts: Iterable[str]) -> str:
+    """Puts each text that is not empty on a line of its own, and indents all but the first."""
+    return "\n  ".join(text for text in texts if text)

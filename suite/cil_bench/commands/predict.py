@@ -9,19 +9,21 @@ from cil_bench.base.warnings import Caution, counted
 from cil_bench.data.sources.folder import images_under
 
 if TYPE_CHECKING:
-    from cil_bench.predicting.model import TrainedModel
+    from cil_bench.predicting.predictor import Predictor
 
-_IMAGES_AT_ONCE = 256
+_COLUMNS = ["image", "class", "score"]
+_MOST_IMAGES_AT_ONCE = 256
 
 
 def image_files(paths: Sequence[Path], say: Callable[[str], None]) -> list[str]:
-    """A folder stands for the images in it, at any depth."""
+    """Returns the image files that `paths` name. A folder stands for the images in it, at any depth."""
     files: list[str] = []
     skipped: list[str] = []
     for path in map(Path.expanduser, paths):
         if not path.exists():
             raise InputError(f"there is no image file or folder {path}.")
-        if not (found := list(images_under(path, skipped)) if path.is_dir() else [str(path)]):
+        found = list(images_under(path, skipped)) if path.is_dir() else [str(path)]
+        if not found:
             raise InputError(f"{path} holds no images that can be read.")
         files += found
     if skipped:
@@ -30,28 +32,36 @@ def image_files(paths: Sequence[Path], say: Callable[[str], None]) -> list[str]:
     return files
 
 
-def csv_pieces(model: "TrainedModel", files: Sequence[str], top: int, problems: list[str]) -> Iterator[str]:
-    """A file that cannot be read is named in `problems`, and does not hold up the others."""
+def predictions_as_csv(predictor: "Predictor", files: Sequence[str], top: int, problems: list[str]) -> Iterator[str]:
+    """Yields the CSV's header, and then the lines for each batch of files, with each file's `top` best classes.
+
+    A file that cannot be read is named in `problems`, and does not hold up the others.
+    """
+    # These are slow to import, and a wrong path should be refused at once.
     import numpy as np
     import pandas as pd
 
     from cil_bench.predicting.pixels import framed_pixels
     from cil_leaderboard import to_csv
 
-    yield "image,class,score\n"
-    size = min(model._predictor.batch_size, _IMAGES_AT_ONCE)
-    for start in range(0, len(files), size):
+    yield ",".join(_COLUMNS) + "\n"
+    class_names = predictor.trial.class_names
+    batch_size = min(predictor.batch_size, _MOST_IMAGES_AT_ONCE)
+    for start in range(0, len(files), batch_size):
         names = []
         pixels = []
-        for file in files[start : start + size]:
+        for file in files[start : start + batch_size]:
             try:
-                pixels.append(framed_pixels(file, model._chosen.trial))
+                pixels.append(framed_pixels(file, predictor.trial))
+                # A file's name may hold bytes that are not UTF-8, and so cannot be printed.
                 names.append(file.encode(errors="replace").decode())
             except InputError as error:
                 problems.append(str(error))
-        lines = [
-            (name, model.classes[label], float(f"{scores[label]:.6g}"))
-            for name, scores in zip(names, model._predictor(pixels)[0] if pixels else [], strict=True)
-            for label in np.argsort(-scores, stable=True)[:top]
-        ]
-        yield to_csv(pd.DataFrame(lines, columns=["image", "class", "score"])).partition("\n")[2]
+        if not pixels:
+            continue
+        lines = []
+        for name, scores in zip(names, predictor.predict_batch(pixels).scores, strict=True):
+            best_labels = np.argsort(-scores, stable=True)[:top]
+            lines += [(name, class_names[label], float(f"{scores[label]:.6g}")) for label in best_labels]
+        _header, _, body = to_csv(pd.DataFrame(lines, columns=_COLUMNS)).partition("\n")
+        yield body

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from statistics import fmean
+from typing import NamedTuple
 
 from cil_bench.base.errors import InputError, suggestion
 from cil_bench.evaluation.metrics import summarise
@@ -14,73 +15,119 @@ from cil_bench.store.storage import Storage, stored_checkpoints
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """`None` leaves the choice to the command."""
+class WantedModel:
+    """What the user has said about the model to use. A field that is `None` leaves the choice to the command."""
 
     setting: str | None = None
     method: str | None = None
     seed: int | None = None
-    step: int | None = None
+    after_task: int | None = None
 
 
 @dataclass(frozen=True)
-class Chosen:
+class ChosenModel:
+    """One trial's model after `after_task` tasks. Its checkpoint is in `storage`, under the trial's `key`."""
+
     row: Row
     key: str
     trial: Trial
-    step: int
+    after_task: int
     storage: Storage
 
 
-def choose_model(folder: OutputFolder, wanted: Wanted, catalogue: Catalogue) -> Chosen:
-    """By default the first seed of the method with the highest mean `final_acc`. A bound comes last."""
-    records = [(row, folder.record(row.key)) for row in matching_rows(folder, wanted)]
-    finished: dict[str, list[tuple[Row, Record]]] = defaultdict(list)
-    for row, record in records:
-        if record and record.is_finished:
-            finished[row.method].append((row, record))
-    if not finished:
-        row, record = records[0]
-        cause = row.search_failure or (record and record.failure and record.failure.cause)
-        state = f"failed: {cause}" if cause else f"has not finished. See `cil-bench status {folder}`."
-        raise InputError(f"there is no such model yet. {row.method}, seed {row.seed}, {state}")
+class RecordedRow(NamedTuple):
+    """A row of the manifest, with the record of its trial."""
 
-    def merit(seeds: list[tuple[Row, Record]]) -> tuple[bool, float]:
-        accuracies = (summarise([step.tasks for step in record.steps])["final_acc"] or 0.0 for _, record in seeds)
-        return seeds[0][0].track != "bound", fmean(accuracies)
+    row: Row
+    record: Record
 
-    row, record = max(finished.values(), key=merit)[0]
-    chosen = chosen_step(folder, row, record, len(record.steps), catalogue)
-    for component in (record.trial.head, *record.trial.parts):
-        # After the number come the hashes of a plug-in's code, and of edits to its data.
-        own = component.version.split("+")[1:2]
-        if own and own[0] not in {plugin.code_digest for plugin in catalogue.user_plugins}:
-            problem = f"the plug-in with '{component.name}' has changed since it trained {row.method}."
-            raise InputError(f"{problem} Unpack {folder}/plugins.zip, and name the file in it as the plug-in.")
+
+def choose_model(folder: OutputFolder, wanted: WantedModel, catalogue: Catalogue) -> ChosenModel:
+    """Returns a finished model. By default it is the first seed of the method with the highest mean `final_acc`."""
+    rows = matching_rows(folder, wanted)
+    seeds_by_method: dict[str, list[RecordedRow]] = defaultdict(list)
+    for row, record in recorded_rows(folder, rows):
+        if record.is_finished:
+            seeds_by_method[row.method].append(RecordedRow(row, record))
+    if not seeds_by_method:
+        first = rows[0]
+        reason = _why_unfinished(folder, first)
+        raise InputError(f"there is no such model yet. {first.method}, seed {first.seed}, {reason}")
+
+    best_seeds = max(seeds_by_method.values(), key=_merit)
+    row, record = best_seeds[0]
+    chosen = model_after_task(folder, row, record, len(record.steps), catalogue)
+    _refuse_edited_plugins(folder, chosen, catalogue)
     return chosen
 
 
-def matching_rows(folder: OutputFolder, wanted: Wanted) -> list[Row]:
-    """At least one, and all of one setting."""
-    rows = _matching(folder.planned_manifest().rows, "setting", wanted.setting)
-    if len(settings := list(dict.fromkeys(row.setting for row in rows))) > 1:
+def matching_rows(folder: OutputFolder, wanted: WantedModel) -> list[Row]:
+    """Returns the manifest's rows that match `wanted`. There is at least one, and all are of one setting."""
+    rows = _rows_with(folder.planned_manifest().rows, "setting", wanted.setting)
+    settings = list(dict.fromkeys(row.setting for row in rows))
+    if len(settings) > 1:
         raise InputError(f"{folder} has several settings. Pass --setting with one of: {'; '.join(settings[:30])}.")
-    return _matching(_matching(rows, "method", wanted.method), "seed", wanted.seed)
+    rows = _rows_with(rows, "method", wanted.method)
+    return _rows_with(rows, "seed", wanted.seed)
 
 
-def chosen_step(folder: OutputFolder, row: Row, record: Record, step: int, catalogue: Catalogue) -> Chosen:
+def recorded_rows(folder: OutputFolder, rows: list[Row]) -> list[RecordedRow]:
+    """Returns those of `rows` whose trial has a record, each with that record."""
+    recorded = []
+    for row in rows:
+        if record := folder.record(row.key):
+            recorded.append(RecordedRow(row, record))
+    return recorded
+
+
+def model_after_task(
+    folder: OutputFolder, row: Row, record: Record, after_task: int, catalogue: Catalogue
+) -> ChosenModel:
+    """Returns the row's model after so many tasks, or refuses it if its head or one of its parts is not installed."""
     for component in (record.trial.head, *record.trial.parts):
         if component.name not in catalogue.heads | catalogue.parts:
             raise InputError(f"{row.method} uses '{component.name}', which is not installed. Pass --plugin FILE.")
     assert row.key
-    return Chosen(row, row.key, record.trial, step, stored_checkpoints(folder))
+    return ChosenModel(row, row.key, record.trial, after_task, stored_checkpoints(folder))
 
 
-def _matching(rows: list[Row], field: str, typed: object) -> list[Row]:
+def _merit(seeds: list[RecordedRow]) -> tuple[bool, float]:
+    """Ranks one method's seeds by their mean final accuracy. A bound, such as `joint`, ranks below every method."""
+    accuracies = []
+    for _, record in seeds:
+        metrics = summarise([evaluation.tasks for evaluation in record.steps])
+        accuracies.append(metrics["final_acc"] or 0.0)
+    is_bound = seeds[0].row.track == "bound"
+    return not is_bound, fmean(accuracies)
+
+
+def _why_unfinished(folder: OutputFolder, row: Row) -> str:
+    if row.search_failure:
+        return f"failed: {row.search_failure}"
+    record = folder.record(row.key)
+    if record and record.failure:
+        return f"failed: {record.failure.cause}"
+    return f"has not finished. See `cil-bench status {folder}`."
+
+
+def _refuse_edited_plugins(folder: OutputFolder, chosen: ChosenModel, catalogue: Catalogue) -> None:
+    """Refuses a model whose plug-in is no longer the code that trained it, since it might predict otherwise."""
+    for component in (chosen.trial.head, *chosen.trial.parts):
+        # After the number come the hashes of a plug-in's code, and of edits to its data.
+        own = component.version.split("+")[1:2]
+        if own and own[0] not in {plugin.code_digest for plugin in catalogue.user_plugins}:
+            problem = f"the plug-in with '{component.name}' has changed since it trained {chosen.row.method}."
+            raise InputError(f"{problem} Unpack {folder}/plugins.zip, and name the file in it as the plug-in.")
+
+
+def _rows_with(rows: list[Row], field: str, typed: object) -> list[Row]:
+    """Returns the rows whose `field` is what the user typed. Case is ignored if no row matches exactly."""
     if typed is None:
         return rows
-    exact = [row for row in rows if getattr(row, field) == typed]
-    if found := exact or [row for row in rows if str(getattr(row, field)).lower() == str(typed).lower()]:
-        return found
-    known = {str(getattr(row, field)) for row in rows}
-    raise InputError(f"--{field} {typed}: this folder has no such {field}. {suggestion(typed, known)}")
+    found = [row for row in rows if getattr(row, field) == typed]
+    if not found:
+        found = [row for row in rows if str(getattr(row, field)).lower() == str(typed).lower()]
+    if not found:
+        known = {str(getattr(row, field)) for row in rows}
+        raise InputError(f"--{field} {typed}: this folder has no such {field}. {suggestion(typed, known)}")
+    return found

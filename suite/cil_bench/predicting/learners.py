@@ -1,30 +1,32 @@
 """Restores a learner from its checkpoint."""
 
-from contextlib import suppress
-
 import torch
 
 from cil_bench.base.errors import InputError
 from cil_bench.networks.pretrained import Pretrained, pretrained_for
-from cil_bench.predicting.choice import Chosen
+from cil_bench.predicting.choice import ChosenModel
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.store.checkpoint_names import task_checkpoint
 from cil_bench.store.checkpoints import State, load_checkpoint
 from cil_bench.training.learner import Learner
 
 
-def stored_state(chosen: Chosen) -> State:
-    name = task_checkpoint(chosen.key, chosen.step)
-    if (stored := load_checkpoint(chosen.storage, name)) is None:
-        problem = f"the weights after step {chosen.step}, {chosen.storage.location}/{name}, are missing or damaged."
+def stored_state(chosen: ChosenModel) -> State:
+    """Returns the learner's state from the model's checkpoint."""
+    name = task_checkpoint(chosen.key, chosen.after_task)
+    stored = load_checkpoint(chosen.storage, name)
+    if stored is None:
+        place = f"{chosen.storage.location}/{name}"
+        problem = f"the weights after step {chosen.after_task}, {place}, are missing or damaged."
         raise InputError(f"{problem} Restore them, or run the spec into another --out.")
     return stored["learner"]
 
 
-def stored_learner(chosen: Chosen, catalogue: Catalogue, device: torch.device) -> Learner:
+def stored_learner(chosen: ChosenModel, catalogue: Catalogue, device: torch.device) -> Learner:
+    """Builds the model's learner on `device`, loads its checkpoint, and returns it ready to predict."""
     state = stored_state(chosen)
     pretrained = _pretrained(chosen)
-    learner = Learner(chosen.trial, catalogue, device, chosen.step, pretrained)
+    learner = Learner(chosen.trial, catalogue, device, chosen.after_task, pretrained)
     try:
         learner.load(state)
     except RuntimeError:
@@ -37,9 +39,14 @@ def stored_learner(chosen: Chosen, catalogue: Catalogue, device: torch.device) -
     return learner
 
 
-def _pretrained(chosen: Chosen) -> Pretrained | None:
-    """`None` if they are nowhere to be found, which is no loss to a checkpoint that holds all its weights."""
-    with suppress(FileNotFoundError):
-        if chosen.trial.weights:
-            return pretrained_for(chosen.trial, chosen.storage.local_copy(chosen.trial.weights))
-    return None
+def _pretrained(chosen: ChosenModel) -> Pretrained | None:
+    """Returns the trial's pretrained weights, or `None` if it has none or they are lost.
+
+    A checkpoint that holds all its weights loads without them.
+    """
+    if not chosen.trial.weights:
+        return None
+    try:
+        return pretrained_for(chosen.trial, chosen.storage.local_copy(chosen.trial.weights))
+    except FileNotFoundError:
+        return None

@@ -1,15 +1,17 @@
-"""The public face of a trained model. Heavy imports stay inside the functions."""
+"""`load_model` and `TrainedModel`, with which a program uses a model that a study has trained.
+
+`import cil_bench` imports this module, and must be quick. So the slow imports stay inside the functions.
+"""
 
 import os
 from collections.abc import Iterable
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from cil_bench.predicting.choice import Chosen
+    from cil_bench.predicting.choice import ChosenModel
     from cil_bench.spec.catalogue import Catalogue
     from cil_bench.store.folder import OutputFolder
 
@@ -17,18 +19,26 @@ if TYPE_CHECKING:
 class TrainedModel:
     """One method's model after its last task, on the CPU. `load_model` makes it.
 
-    `images` is always a list, or any iterable, of paths, Pillow images, uint8 arrays or files' bytes. They may have any
-    size, and are scaled and cropped as the study's test images were. One that cannot be read raises `InputError`.
+    ```python
+    model = cil_bench.load_model("runs/birds", method="icarl")
+    model.predict(["garden.jpg", "pier.jpg"])  # ['Blue_Jay', 'Herring_Gull']
+    ```
+
+    `predict`, `scores` and `embed` take a list, or any iterable, of images. An image is a path, a Pillow image, a uint8
+    array or a file's bytes. It may have any size, and is scaled and cropped as the study's test images were. One that
+    cannot be read raises `InputError`.
+
+    Attributes:
+        classes: The names of the classes, in the order in which they were taught.
+        method: The method's label in the study.
+        seed: The seed that trained the model.
     """
 
     classes: list[str]
-    """The names of the classes, in the order in which they were taught."""
     method: str
-    """The method's label in the study."""
     seed: int
-    """The seed that trained it."""
 
-    def __init__(self, folder: "OutputFolder", chosen: "Chosen", catalogue: "Catalogue") -> None:
+    def __init__(self, folder: "OutputFolder", chosen: "ChosenModel", catalogue: "Catalogue") -> None:
         from cil_bench.predicting.predictor import Predictor
 
         self.classes = chosen.trial.class_names
@@ -43,19 +53,26 @@ class TrainedModel:
         return f"<TrainedModel {self.method}, seed {self.seed}, {len(self.classes)} classes>"
 
     def predict(self, images: Iterable[Any]) -> list[str]:
-        """The name of each image's class."""
+        """Returns the name of each image's class."""
         return [self.classes[label] for label in self.scores(images).argmax(1)]
 
     def scores(self, images: Iterable[Any]) -> "np.ndarray":
-        """An array with a row for each image and a column for each of `classes`. The highest score is the prediction.
+        """Returns an array with a row for each image and a column for each of `classes`.
 
-        They are the method's own scores, such as logits, cosines or negative distances, and not probabilities.
+        The highest score is the prediction. The scores are the method's own, such as logits, cosines or negative
+        distances, and not probabilities.
         """
-        return self._outputs(images, 0)
+        import numpy as np
+
+        batches = self._predictor.predict_in_batches(_as_several(images))
+        return np.concatenate([batch.scores for batch in batches])
 
     def embed(self, images: Iterable[Any]) -> "np.ndarray":
-        """An array with a row for each image: the embedding from which the method's head or classifier works."""
-        return self._outputs(images, 1)
+        """Returns an array with a row for each image: the embedding on which the method's classifier works."""
+        import numpy as np
+
+        batches = self._predictor.predict_in_batches(_as_several(images))
+        return np.concatenate([batch.embeddings for batch in batches])
 
     def log_to_mlflow(self, tracking_uri: str | None = None) -> str:
         """Adds the model to its trial's MLflow run, and returns the URI for `mlflow.pyfunc.load_model`.
@@ -63,26 +80,9 @@ class TrainedModel:
         Args:
             tracking_uri: An MLflow server or store. By default it is the one in the output folder.
         """
-        from cil_bench.predicting.pyfunc import log_model
+        from cil_bench.predicting.mlflow_logging import log_model
 
         return log_model(self._folder, self._chosen, self._catalogue, tracking_uri)
-
-    def _outputs(self, images: Iterable[Any], which: int) -> "np.ndarray":
-        """A batch at a time, so a long list is never in memory as pixels."""
-        import numpy as np
-
-        from cil_bench.predicting.pixels import framed_pixels
-
-        is_one = isinstance(images, str | bytes | bytearray) or not isinstance(images, Iterable)
-        if isinstance(images, np.ndarray) and images.dtype == np.uint8:
-            is_one = images.ndim == 2 or (images.ndim == 3 and images.shape[2] in (2, 3, 4))
-        trial = self._chosen.trial
-        rows = []
-        pixels = (framed_pixels(image, trial) for image in ([images] if is_one else images))
-        while batch := list(islice(pixels, self._predictor.batch_size)):
-            rows.append(self._predictor(batch)[which])
-        blank = np.zeros((trial.image_size, trial.image_size, 3), np.uint8)
-        return np.concatenate(rows) if rows else self._predictor([blank])[which][:0]
 
 
 def load_model(
@@ -110,12 +110,25 @@ def load_model(
     Raises:
         InputError: If there is no such model, or its checkpoint is lost.
     """
-    from cil_bench.predicting.choice import Wanted, choose_model
+    from cil_bench.predicting.choice import WantedModel, choose_model
     from cil_bench.spec.catalogue import Catalogue
     from cil_bench.store.remote_folder import open_folder
 
-    catalogue = Catalogue.installed()
     stored = open_folder(os.fspath(folder))
-    for plugin in [plugins] if isinstance(plugins, str | os.PathLike) else plugins:
+    if isinstance(plugins, str | os.PathLike):
+        plugins = [plugins]
+    catalogue = Catalogue.installed()
+    for plugin in plugins:
         catalogue.add_file(Path(plugin).expanduser().resolve())
-    return TrainedModel(stored, choose_model(stored, Wanted(setting, method, seed), catalogue), catalogue)
+    chosen = choose_model(stored, WantedModel(setting, method, seed), catalogue)
+    return TrainedModel(stored, chosen, catalogue)
+
+
+def _as_several(images: Any) -> Iterable[Any]:
+    """Puts a single image into a list. A path, bytes and an array are iterable too, but not over images."""
+    from cil_bench.predicting.pixels import is_image_array
+
+    is_single = isinstance(images, str | bytes | bytearray) or is_image_array(images)
+    if is_single or not isinstance(images, Iterable):
+        return [images]
+    return images

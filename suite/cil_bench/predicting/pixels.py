@@ -16,10 +16,31 @@ from cil_bench.spec.trial import Framing, Trial
 
 
 def framed_pixels(source: object, trial: Trial) -> np.ndarray:
-    """(size, size, 3) bytes, of a path, a Pillow image, an array of bytes or a file's content."""
+    """Returns an image as the trial's network takes it: a uint8 array of shape (size, size, 3).
+
+    `source` is a path, a Pillow image, a uint8 array or a file's bytes.
+    """
     image = _opened(source, trial.value_range)
+    name = str(source) if isinstance(source, str | os.PathLike) else "an image"
+    _refuse_if_misread(image, name, trial)
     framing = trial.framing
-    name = source if isinstance(source, str | os.PathLike) else "an image"
+    is_small_square = image.width == image.height and image.width < framing.size
+    if not is_small_square:
+        return np.array(squared(image, framing))
+    # A study keeps small squares as they are, and enlarges them itself.
+    small = torch.from_numpy(np.array(squared(image, Framing(image.width, image.width))))
+    return framed(small[None], torch.full((1, 2), framing.resize), framing)[0].numpy()
+
+
+def is_image_array(source: object) -> bool:
+    """Says whether `source` is one image as an array: uint8, and of (height, width) or (height, width, 2 to 4)."""
+    if not isinstance(source, np.ndarray) or source.dtype != np.uint8:
+        return False
+    return source.ndim == 2 or (source.ndim == 3 and source.shape[2] in (2, 3, 4))
+
+
+def _refuse_if_misread(image: Image.Image, name: str, trial: Trial) -> None:
+    """Refuses an image that opening has left blank, or whose values are on another scale than the study's."""
     if image.info.get(VANISHED):
         raise InputError(f"{name} is white on transparent ground, and so is blank on white. Save it on a dark ground.")
     if SEEN in image.info:
@@ -27,24 +48,20 @@ def framed_pixels(source: object, trial: Trial) -> np.ndarray:
         if scale_problem(low, high, black, white, is_stated=bool(trial.value_range)):
             problem = f"{name} has values from {low:g} to {high:g}, and the study's scale is {black:g} to {white:g}."
             raise InputError(f"{problem} Save it as the study's own images are saved.")
-    if not image.width == image.height < framing.size:
-        return np.array(squared(image, framing))
-    # A study keeps small squares as they are, and enlarges them itself.
-    small = torch.from_numpy(np.array(squared(image, Framing(image.width, image.width))))
-    return framed(small[None], torch.full((1, 2), framing.resize), framing)[0].numpy()
 
 
 def _opened(source: object, value_range: list[float] | None) -> Image.Image:
+    """Returns `source` as a viewer would show it, in whichever of the accepted forms it comes."""
     if isinstance(source, str | os.PathLike):
-        if not (path := Path(source).expanduser()).is_file():
+        path = Path(source).expanduser()
+        if not path.is_file():
             raise InputError(f"there is no image file {path}.")
         return open_image(str(path), value_range=value_range)
     if isinstance(source, bytes | bytearray):
         return image_from_bytes(bytes(source), "an image's bytes", value_range=value_range)
-    if isinstance(source, np.ndarray) and source.dtype == np.uint8 and source.size:
-        if source.ndim == 2 or (source.ndim == 3 and source.shape[2] in (2, 3, 4)):
-            return as_shown(Image.fromarray(source), value_range)
-    elif isinstance(source, Image.Image):
+    if isinstance(source, np.ndarray) and is_image_array(source) and source.size:
+        return as_shown(Image.fromarray(source), value_range)
+    if isinstance(source, Image.Image):
         try:
             return as_shown(source, value_range)
         # Each of Pillow's readers fails in ways of its own. Its file may yet be read without the metadata.
@@ -52,6 +69,8 @@ def _opened(source: object, value_range: list[float] | None) -> Image.Image:
             if file := getattr(source, "filename", None):
                 return open_image(os.fsdecode(file), value_range=value_range)
             raise InputError(f"cannot decode a Pillow image ({error}).") from None
-    given = f"an array of {source.dtype} with the shape {source.shape}" if isinstance(source, np.ndarray) else None
+    given = type(source).__name__
+    if isinstance(source, np.ndarray):
+        given = f"an array of {source.dtype} with the shape {source.shape}"
     forms = "a path, a Pillow image, a file's bytes, or a uint8 array of (height, width) or (height, width, 2 to 4)"
-    raise InputError(f"an image must be {forms}, not {given or type(source).__name__}.")
+    raise InputError(f"an image must be {forms}, not {given}.")

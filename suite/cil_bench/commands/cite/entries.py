@@ -1,4 +1,4 @@
-"""BibTeX entries: from files in which a comment says what each is cited for, and from a recipe's `citation`."""
+"""Reads BibTeX entries from `references.bib` files, and makes them from a recipe's `citation`."""
 
 import re
 import unicodedata
@@ -9,9 +9,9 @@ from pathlib import Path
 from cil_bench.base.errors import InputError
 
 FILE_NAME = "references.bib"
-_MARK = re.compile(r"^[ \t]*%+[ \t]*for:(.*)$", re.MULTILINE | re.IGNORECASE)
+_FOR_COMMENT = re.compile(r"^[ \t]*%+[ \t]*for:(.*)$", re.MULTILINE | re.IGNORECASE)
 _USUAL_CITATION = re.compile(r"(?P<author>[^,]+), (?P<title>[^,]+), (?:(?P<note>[^,]+) )?(?P<year>(?:19|20)\d\d)\.?")
-_LATEX = {character: f"\\{character}" for character in "&%$#_"} | {
+_LATEX_ESCAPES = {character: f"\\{character}" for character in "&%$#_"} | {
     "\\": r"\textbackslash{}",
     "{": r"\textbraceleft{}",
     "}": r"\textbraceright{}",
@@ -21,31 +21,54 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_"} | {
 
 
 class References:
+    """The entries of some .bib files. A comment above each, as in `% for: icarl, backbone:resnet*`, names its uses."""
+
     def __init__(self, files: list[Path]) -> None:
-        self._patterns: dict[str, list[str]] = defaultdict(list)
+        self._patterns_by_entry: dict[str, list[str]] = defaultdict(list)
         for file in filter(Path.is_file, files):
             try:
-                _, *pieces = _MARK.split(file.read_text(encoding="utf-8-sig"))
+                text = file.read_text(encoding="utf-8-sig")
             except UnicodeDecodeError:
                 raise InputError(f"{file} is not UTF-8. Save it as that.") from None
+            # After the preamble, a comment's patterns alternate with the entry below it.
+            _preamble, *pieces = _FOR_COMMENT.split(text)
             for patterns, entry in zip(pieces[::2], pieces[1::2], strict=True):
-                self._patterns[entry.strip()] += patterns.replace(",", " ").lower().split()
+                self._patterns_by_entry[entry.strip()] += patterns.replace(",", " ").lower().split()
 
     def of(self, name: str) -> list[str]:
-        return [entry for entry, patterns in self._patterns.items() if any(fnmatchcase(name, p) for p in patterns)]
+        """Returns the entries that have a pattern that matches `name`."""
+        entries = []
+        for entry, patterns in self._patterns_by_entry.items():
+            if any(fnmatchcase(name, pattern) for pattern in patterns):
+                entries.append(entry)
+        return entries
 
 
 def entry_from_text(name: str, citation: str) -> str:
-    """`Aljundi et al., Memory Aware Synapses, ECCV 2018` is taken apart. Any other text is kept whole, as a note."""
+    """Returns a BibTeX entry for the citation of the recipe `name`.
+
+    `Aljundi et al., Memory Aware Synapses, ECCV 2018` is taken apart into fields. A BibTeX entry is returned as it is,
+    and any other text is kept whole, as a note.
+    """
     if citation.lstrip().startswith("@"):
         return citation.strip()
     citation = " ".join(citation.split())
-    found = _USUAL_CITATION.fullmatch(citation)
-    fields = found.groupdict() if found else {"key": name, "note": citation}
-    fields = {field: "".join(_LATEX.get(letter, letter) for letter in text) for field, text in fields.items() if text}
-    if found:
-        fields |= {"author": re.sub(r" et al\.?$", " and others", fields["author"]), "title": f"{{{fields['title']}}}"}
-    key = re.sub(r"[^\w-]", "", unicodedata.normalize("NFKD", name), flags=re.ASCII) + fields.get("year", "")
-    return "\n".join(
-        [f"@misc{{{key or 'recipe'},", *(f"  {field} = {{{text}}}," for field, text in fields.items()), "}"]
-    )
+    if usual := _USUAL_CITATION.fullmatch(citation):
+        fields = _escaped(usual.groupdict())
+        fields["author"] = re.sub(r" et al\.?$", " and others", fields["author"])
+        # A second pair of braces keeps the title's capitals.
+        fields["title"] = "{" + fields["title"] + "}"
+    else:
+        fields = _escaped({"key": name, "note": citation})
+    ascii_name = re.sub(r"[^\w-]", "", unicodedata.normalize("NFKD", name), flags=re.ASCII)
+    key = ascii_name + fields.get("year", "")
+    if not key:
+        key = "recipe"
+    lines = [f"  {field} = {{{text}}}," for field, text in fields.items()]
+    return "\n".join([f"@misc{{{key},", *lines, "}"])
+
+
+def _escaped(fields: dict[str, str]) -> dict[str, str]:
+    """Returns the fields that are not empty, with LaTeX's special characters escaped."""
+    escapes = str.maketrans(_LATEX_ESCAPES)
+    return {field: text.translate(escapes) for field, text in fields.items() if text}

@@ -13,83 +13,130 @@ from cil_bench.spec.space import Choice
 
 
 def bibliography(plan: Plan) -> str:
-    """Each entry once, under a comment that says what it is for. What has no entry is named at the end."""
-    folders = dict.fromkeys([Path(__file__).parent, *(file.parent for file in plan.catalogue.recipes.values())])
+    """Returns BibTeX for the plan's methods, data sets and backbones.
+
+    Each entry stands once, under a comment that says what it is for. What has no entry is named at the end.
+    """
+    # The suite's own references are beside this file, and a plug-in's are beside its recipes.
+    recipe_folders = [file.parent for file in plan.catalogue.recipes.values()]
+    folders = dict.fromkeys([Path(__file__).parent, *recipe_folders])
     found = _Bibliography(References([folder / FILE_NAME for folder in folders]), plan.catalogue)
-    methods = [pair for setting in plan.settings for pair in _methods(setting)]
-    for recipes, method in methods:
-        found.add_method(recipes, method)
+    methods: list[tuple[list[str], Method]] = []
     for setting in plan.settings:
-        for stream in [setting.streams[0], *([setting.tuning.stream] if setting.tuning else [])]:
-            for dataset in [Dataset(**member) for member in stream.dataset.of] or [stream.dataset]:
-                found.add_dataset(dataset)
+        methods += _methods(setting)
+    for recipe_names, method in methods:
+        found.add_method(recipe_names, method)
+    for setting in plan.settings:
+        for dataset in _datasets(setting):
+            found.add_dataset(dataset)
     for _, method in methods:
         found.add_backbone(method.backbone)
-    return str(found)
+    return found.text()
 
 
 def _methods(setting: Setting) -> Iterator[tuple[list[str], Method]]:
-    """With their recipes' names. A search may try other backbones."""
+    """Yields each method after its recipes' names, and yields it again for each backbone that its search tries."""
     for index, method in enumerate(setting.methods):
-        recipes = setting.resolver._recipe_names(index)
-        yield recipes, method
+        recipe_names = setting.resolver._recipe_names(index)
+        yield recipe_names, method
         for key, domain in setting.spaces.get(index, {}).items():
-            for value in domain.values if key.startswith("backbone.") and isinstance(domain, Choice) else ():
-                yield recipes, setting.resolver.resolve(index, {key: value})
+            if key.startswith("backbone.") and isinstance(domain, Choice):
+                for value in domain.values:
+                    yield recipe_names, setting.resolver.resolve(index, {key: value})
+
+
+def _datasets(setting: Setting) -> Iterator[Dataset]:
+    """Yields the data sets on which the setting trains and tunes. A joined data set stands for its members."""
+    datasets = [setting.streams[0].dataset]
+    if setting.tuning:
+        datasets.append(setting.tuning.stream.dataset)
+    for dataset in datasets:
+        if dataset.of:
+            yield from (Dataset(**member) for member in dataset.of)
+        else:
+            yield dataset
 
 
 class _Bibliography:
+    """Collects entries with what each is cited for, and notes on what has no entry."""
+
     def __init__(self, references: References, catalogue: Catalogue) -> None:
         self._references = references
         self._catalogue = catalogue
-        self._uses: dict[str, dict[str, None]] = defaultdict(dict)
-        self._notes: dict[str, None] = {}
+        self._uses_by_entry: dict[str, list[str]] = defaultdict(list)
+        self._notes: list[str] = []
 
-    def __str__(self) -> str:
-        entries = [f"{_comment('For ' + '; '.join(uses))}\n{entry}\n" for entry, uses in self._uses.items()]
-        return "\n".join([*entries, "".join(f"{_comment(note)}\n" for note in self._notes)]).rstrip("\n") + "\n"
+    def text(self) -> str:
+        """Returns the content of a .bib file."""
+        paragraphs = []
+        for entry, uses in self._uses_by_entry.items():
+            heading = _comment("For " + "; ".join(dict.fromkeys(uses)))
+            paragraphs.append(f"{heading}\n{entry}")
+        if self._notes:
+            paragraphs.append("\n".join(_comment(note) for note in dict.fromkeys(self._notes)))
+        return "\n\n".join(paragraphs) + "\n"
 
-    def add_method(self, recipes: list[str], method: Method) -> None:
-        for name, recipe in zip(recipes, method.recipes, strict=True):
-            mark = ", a variation that is not the paper's" if method.ours else ", reconstructed" * recipe.reconstruction
-            lack = f"{name} is from no paper." if recipe.ours else f"{name} is a baseline, and names no paper."
-            self._cite(self._references.of(name) or self._of_citation(name, recipe.citation), name + mark, lack)
+    def add_method(self, recipe_names: list[str], method: Method) -> None:
+        """Cites the paper of each of the method's recipes, and that of its head."""
+        for name, recipe in zip(recipe_names, method.recipes, strict=True):
+            use = name
+            if method.ours:
+                use += ", a variation that is not the paper's"
+            elif recipe.reconstruction:
+                use += ", reconstructed"
+            entries = self._references.of(name)
+            if not entries:
+                entries = self._entries_for_citation(name, recipe.citation)
+            if_none = f"{name} is from no paper." if recipe.ours else f"{name} is a baseline, and names no paper."
+            self._cite(entries, use, if_none)
         self._cite(self._references.of(f"head:{method.head.name}"), f"the head {method.head.name}")
 
     def add_dataset(self, dataset: Dataset) -> None:
         title = Path(dataset.root).name if dataset.name in ("folder", "list") and dataset.root else dataset.name
-        lack = f"The data set {title} is your own copy: cite its source."
-        self._cite(self._references.of(f"dataset:{dataset.name}"), f"the data set {title}", lack)
+        if_none = f"The data set {title} is your own copy: cite its source."
+        self._cite(self._references.of(f"dataset:{dataset.name}"), f"the data set {title}", if_none)
 
     def add_backbone(self, backbone: Backbone) -> None:
+        """Cites the architecture, its pretrained weights, and timm if the code is timm's."""
         name = backbone.name.partition(".")[0]
-        lack = f"No reference is known for the backbone {name}: see its model card in timm."
-        self._cite(self._references.of(f"backbone:{name}"), f"the backbone {name}", lack)
+        if_none = f"No reference is known for the backbone {name}: see its model card in timm."
+        self._cite(self._references.of(f"backbone:{name}"), f"the backbone {name}", if_none)
         if backbone.weights:
-            self._cite([], "", f"The weights {Path(backbone.weights).name} are your own file: cite their source.")
+            self._notes.append(f"The weights {Path(backbone.weights).name} are your own file: cite their source.")
         elif backbone.pretrained:
             weights = _with_tag(backbone.name)
-            lack = f"No reference is known for the weights {weights}: see their model card in timm."
-            self._cite(self._references.of(f"weights:{weights}"), f"the weights {weights}", lack)
+            if_none = f"No reference is known for the weights {weights}: see their model card in timm."
+            self._cite(self._references.of(f"weights:{weights}"), f"the weights {weights}", if_none)
         if name not in CIFAR_RESNETS:
             self._cite(self._references.of("library:timm"), f"the code of {name}")
 
-    def _of_citation(self, name: str, citation: str) -> list[str]:
-        """A recipe that extends another has its citation, and so gets its entry."""
+    def _entries_for_citation(self, name: str, citation: str) -> list[str]:
+        """Returns the entries for a recipe that no .bib file names.
+
+        A recipe that extends another inherits its citation, and so gets its entries. Otherwise one is made.
+        """
         if not citation.strip():
             return []
-        others = (other for other in self._catalogue.recipes if self._references.of(other))
-        same = [self._references.of(other) for other in others if self._catalogue.recipe(other).citation == citation]
-        return min(same, key=len) if same else [entry_from_text(name, citation)]
+        inherited = []
+        for other in self._catalogue.recipes:
+            entries = self._references.of(other)
+            if entries and self._catalogue.recipe(other).citation == citation:
+                inherited.append(entries)
+        if inherited:
+            # A recipe with further entries cites them for additions of its own.
+            return min(inherited, key=len)
+        return [entry_from_text(name, citation)]
 
-    def _cite(self, entries: list[str], use: str, lack: str | None = None) -> None:
+    def _cite(self, entries: list[str], use: str, if_none: str | None = None) -> None:
+        """Cites each of `entries` for `use`. If there are none, it adds the note `if_none`."""
         for entry in entries:
-            self._uses[entry][use] = None
-        if lack and not entries:
-            self._notes[lack] = None
+            self._uses_by_entry[entry].append(use)
+        if if_none and not entries:
+            self._notes.append(if_none)
 
 
 def _with_tag(name: str) -> str:
+    """Returns a timm name with its weights' tag, as in `resnet18.a1_in1k`. Only a name without one needs timm."""
     if "." in name:
         return name
     from cil_bench.networks.timm_backbone import full_name
@@ -98,5 +145,5 @@ def _with_tag(name: str) -> str:
 
 
 def _comment(text: str) -> str:
-    """To BibTeX an @ starts an entry, even here."""
+    """Returns `text` as a comment of one line. It spells out @, which starts an entry even in a comment."""
     return "% " + " ".join(text.replace("@", "(at)").split())

@@ -34,11 +34,11 @@ _SECONDS_PER_PRECISION = 1.5
 
 
 class _FaultError(Exception):
-    """Its text is the whole message."""
+    """A check raises this when it finds a fault. Its text is the whole message to the user."""
 
 
 def examine_machine(findings: dict[str, str], faults: list[str]) -> None:
-    """One check's failure does not stop the others."""
+    """Runs every check, and adds what each finds to `findings` or `faults`. One that fails does not stop the rest."""
     checks: dict[str, Callable[[], str]] = {
         "Versions": _versions,
         "Devices": _devices,
@@ -48,18 +48,21 @@ def examine_machine(findings: dict[str, str], faults: list[str]) -> None:
         "Precision": _precision,
     }
     threads = torch.get_num_threads()
-    # As a trial does by default.
+    # A trial has one thread by default.
     torch.set_num_threads(1)
     for title, check in checks.items():
         try:
             with restoring_torch_settings():
                 findings[title] = check()
+        except (_FaultError, InputError) as error:
+            faults.append(f"{title}: {error}")
         except Exception as error:
-            faults.append(f"{title}: {error if isinstance(error, _FaultError | InputError) else repr(error)}")
+            faults.append(f"{title}: {error!r}")
     torch.set_num_threads(threads)
 
 
 def _device() -> torch.device:
+    """Returns the device on which a trial would train here, set up as for a trial."""
     device = training_device(use_gpu=bool(gpu_count()))
     if device.type == "cuda":
         set_gpu_arithmetic(Train())
@@ -67,26 +70,28 @@ def _device() -> torch.device:
 
 
 def _versions() -> str:
-    def installed(name: str) -> str:
+    versions = [f"cil-bench {code_version()}", f"Python {platform.python_version()}"]
+    for library in _LIBRARIES:
         try:
-            return f"{name} {version(name)}"
+            versions.append(f"{library} {version(library)}")
         except PackageNotFoundError:
-            return f"no {name}"
-
-    return ", ".join(
-        [f"cil-bench {code_version()}", f"Python {platform.python_version()}", *map(installed, _LIBRARIES)]
-    )
+            versions.append(f"no {library}")
+    return ", ".join(versions)
 
 
 def _devices() -> str:
+    devices = [f"{usable_cores() or os.cpu_count()} cores"]
     if not gpu_count():
         refuse_unusable_gpu()
-    gpus = map(torch.cuda.get_device_properties, range(gpu_count()))
-    named = [f"{gpu.name} with {decimal(gpu.total_memory)}, CUDA {torch.version.cuda}" for gpu in gpus]
-    return "; ".join([f"{usable_cores() or os.cpu_count()} cores", *(named or ["no GPU"])])
+        devices.append("no GPU")
+    for index in range(gpu_count()):
+        gpu = torch.cuda.get_device_properties(index)
+        devices.append(f"{gpu.name} with {decimal(gpu.total_memory)}, CUDA {torch.version.cuda}")
+    return "; ".join(devices)
 
 
 def _cache() -> str:
+    """Says how much the cache holds, how much room it has, and whether it can be written and locked."""
     folder = cache_folder()
     folder.mkdir(parents=True, exist_ok=True)
     held = sum(holding.bytes for holding in caches.holdings() if holding.name in caches.KINDS)
@@ -97,6 +102,7 @@ def _cache() -> str:
 
 
 def _tiny_run(device: torch.device) -> TinyRun:
+    """Returns a run of `lwf` on tiny data, which trains in about a second."""
     trials, catalogue = tiny_trials(["lwf"], [])
     trial: Trial = trials["lwf"]
     # Adam would turn a rounding error in a gradient near zero into a whole step.
@@ -105,23 +111,30 @@ def _tiny_run(device: torch.device) -> TinyRun:
 
 
 def _agreement() -> str:
-    if (device := _device()) == _CPU:
+    """Checks that two short tasks end on nearly the same scores on the GPU as on the CPU."""
+    device = _device()
+    if device == _CPU:
         return "not compared, as there is no GPU"
-    on_cpu, on_gpu = (_tiny_run(where).scores_after(2, BETWEEN).cpu() for where in (_CPU, device))
+    on_cpu = _tiny_run(_CPU).scores_after(2, BETWEEN)
+    on_gpu = _tiny_run(device).scores_after(2, BETWEEN).cpu()
     difference = float((on_gpu - on_cpu).norm() / on_cpu.norm())
+    # Written with `not`, this takes NaN for a fault too.
     if not difference <= AGREEMENT:
         raise _FaultError(f"after two short tasks their scores differ by {difference:.1%}.")
     return f"agree after two short tasks, to {difference:.0e}"
 
 
 def _resuming() -> str:
-    run = _tiny_run(device := _device())
+    """Checks that a run that is resumed inside a task ends on the same scores as one resumed between tasks."""
+    device = _device()
+    run = _tiny_run(device)
     if not torch.equal(run.scores_after(2, BETWEEN), run.scores_after(2, WITHIN)):
         raise _FaultError("a task that is resumed ends on other numbers than one that is not.")
     return f"exact, on the {'CPU' if device == _CPU else 'GPU'}"
 
 
 def _precision() -> str:
+    """Says which precision trains fastest here, and whether `train.precision: auto` chooses it."""
     device = _device()
     rates = {name: _images_a_second(device, name == "bfloat16") for name in ("float32", "bfloat16")}
     fastest = max(rates, key=rates.__getitem__)
@@ -132,15 +145,18 @@ def _precision() -> str:
 
 
 def _images_a_second(device: torch.device, bfloat16: bool) -> float:
+    """Returns how many images a second go forwards and backwards through a ResNet-32."""
     encoder = Encoder(Backbone(name="resnet32"), 32).to(device).to(memory_format=torch.channels_last).train()
     # bfloat16 without hardware for it is so slow that a whole batch would take seconds.
-    images = torch.rand(16 if device == _CPU else 64, 3, 32, 32).to(device, memory_format=torch.channels_last)
+    batch_size = 16 if device == _CPU else 64
+    images = torch.rand(batch_size, 3, 32, 32).to(device, memory_format=torch.channels_last)
     ends: list[float] = []
-    # The first step chooses the kernels.
+    # The first step chooses the kernels, so the time is counted from its end.
     while len(ends) < 2 or ends[-1] - ends[0] < _SECONDS_PER_PRECISION:
         with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
             loss = encoder.body(images).float().mean()
         loss.backward()
+        # Reading the loss waits for a GPU to finish.
         loss.item()
         ends.append(time.perf_counter())
     return len(images) * (len(ends) - 1) / (ends[-1] - ends[0])

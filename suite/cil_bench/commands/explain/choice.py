@@ -1,31 +1,40 @@
-"""Finds the trial and step to explain. It needs no torch, so a wrong choice is refused at once."""
+"""Finds the model to explain. It needs no torch, so a wrong choice is refused at once."""
 
 from pathlib import Path
 
 from cil_bench.base.errors import InputError
 from cil_bench.plugin import PROTOTYPES
-from cil_bench.predicting.choice import Chosen, Wanted, chosen_step, matching_rows
+from cil_bench.predicting.choice import ChosenModel, WantedModel, matching_rows, model_after_task, recorded_rows
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
 from cil_bench.store.remote_folder import open_folder
 
 
-def choose(path: str | Path, wanted: Wanted, catalogue: Catalogue) -> Chosen:
-    """By default the first method with prototypes, its first seed, and its latest step."""
+def choose(path: str | Path, wanted: WantedModel, catalogue: Catalogue) -> ChosenModel:
+    """Returns a model with prototypes. By default it is the first such method's first seed, after its latest task."""
     folder = open_folder(path)
-    records = ((row, folder.record(row.key)) for row in matching_rows(folder, wanted))
-    trained = [(row, record) for row, record in records if record and record.steps]
+    recorded = recorded_rows(folder, matching_rows(folder, wanted))
+    trained = [entry for entry in recorded if entry.record.steps]
     if not trained:
-        raise InputError(f"{wanted.method or 'No method'} has {'not ' * bool(wanted.method)}finished a task yet.")
+        subject = f"{wanted.method} has not" if wanted.method else "No method has"
+        raise InputError(f"{subject} finished a task yet.")
 
-    def may_explain(trial: Trial) -> bool:
-        return trial.head.name not in catalogue.heads or PROTOTYPES in catalogue.heads[trial.head.name].provides
-
-    row, record = next((pair for pair in trained if may_explain(pair[1].trial)), trained[0])
-    if not may_explain(record.trial):
+    explainable = [entry for entry in trained if _may_have_prototypes(entry.record.trial, catalogue)]
+    if not explainable:
+        row, record = trained[0]
         subject = f"{row.method} has a {record.trial.head.name} head" if wanted.method else "these methods have heads"
         raise InputError(f"{subject} without prototypes, so there is nothing to show. Use `head: protopnet`.")
-    step = wanted.step or len(record.steps)
-    if step > len(record.steps):
-        raise InputError(f"--step {step}: {row.method} has {len(record.steps)} finished steps, counted from 1.")
-    return chosen_step(folder, row, record, step, catalogue)
+
+    row, record = explainable[0]
+    finished_tasks = len(record.steps)
+    after_task = finished_tasks if wanted.after_task is None else wanted.after_task
+    if after_task > finished_tasks:
+        raise InputError(f"--step {after_task}: {row.method} has {finished_tasks} finished steps, counted from 1.")
+    return model_after_task(folder, row, record, after_task, catalogue)
+
+
+def _may_have_prototypes(trial: Trial, catalogue: Catalogue) -> bool:
+    # A head that is not installed passes here, so that the user is told to name its plug-in.
+    if trial.head.name not in catalogue.heads:
+        return True
+    return PROTOTYPES in catalogue.heads[trial.head.name].provides

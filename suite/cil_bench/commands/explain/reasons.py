@@ -10,75 +10,105 @@ from cil_bench.base.errors import InputError, suggestion
 from cil_bench.data.augmentation.batches import Draws, to_images
 from cil_bench.evaluation.explanation_size import predicts_by_logits
 from cil_bench.networks.head import PrototypeHead
-from cil_bench.predicting.choice import Chosen
+from cil_bench.predicting.choice import ChosenModel
 from cil_bench.predicting.learners import stored_learner
 from cil_bench.predicting.pixels import framed_pixels
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.store.source_images import load_source_image
 
+# A row and a column of the feature map.
 Cell = tuple[int, int]
-"""A row and column of the feature map."""
+# A smaller offset would be printed as 0.00.
+_LEAST_OFFSET_SHOWN = 0.005
 
 
 @dataclass(frozen=True)
 class Reason:
+    """What one prototype adds to the score of the class that is explained.
+
+    Attributes:
+        name: The prototype's class and its number in that class, as in `Blue_Jay #3`.
+        similarities: Its similarity to each cell of the image's feature map, of shape (rows, columns).
+        cell: The cell to which it is most similar.
+        points: What it adds to the score.
+        share: Its points, divided by the sum of all prototypes' absolute points.
+        source: The training image onto which it was projected, if that was kept.
+        source_cell: Its cell in that image, or `None` if it was never projected.
+    """
+
     name: str
     similarities: np.ndarray
     cell: Cell
     points: float
     share: float
-    """Of the sum of all prototypes' absolute points."""
     source: np.ndarray | None
     source_cell: Cell | None
-    """`None` if the prototype was never projected."""
 
 
 @dataclass(frozen=True)
 class Explanation:
+    """One class's score for one image, broken down by prototype.
+
+    Attributes:
+        model: The model's description, for a heading.
+        pixels: The image, as the network saw it.
+        explained: The name of the class whose score is broken down.
+        ranking: All classes with their scores, best first.
+        points: What all prototypes together add to the score.
+        offset: The rest of the score, which the method's parts add for the class's task.
+        reasons: The prototypes that count most, in order.
+    """
+
     model: str
     pixels: np.ndarray
     explained: str
     ranking: list[tuple[str, float]]
-    """The classes and their scores, best first."""
     points: float
     offset: float
     reasons: list[Reason]
 
     @property
     def verdict(self) -> str:
+        """A sentence that says where the class ranks, and what makes up its score."""
         classes = [name for name, _ in self.ranking]
         place = classes.index(self.explained) + 1
         standing = "is predicted" if place == 1 else f"comes {place} of {len(classes)}"
-        offset = f", {self.offset:+.2f} as its task's offset" if abs(self.offset) >= 0.005 else ""
+        offset = f", {self.offset:+.2f} as its task's offset" if abs(self.offset) >= _LEAST_OFFSET_SHOWN else ""
         return f"{self.explained} {standing}: {self.points:.2f} points from prototypes{offset}"
 
 
 @torch.no_grad()
-def explain(chosen: Chosen, catalogue: Catalogue, image: Path, class_name: str | None, top: int) -> Explanation:
-    """Of the predicted class, unless another is named."""
+def explain(chosen: ChosenModel, catalogue: Catalogue, image: Path, class_name: str | None, top: int) -> Explanation:
+    """Explains the score of `class_name`, or of the predicted class, by the `top` prototypes that count most."""
     trial = chosen.trial
-    names = trial.class_names[: trial.task_labels[chosen.step - 1].stop]
+    names = trial.class_names[: trial.task_labels[chosen.after_task - 1].stop]
     if class_name is not None and class_name not in names:
-        raise InputError(f"--class {class_name}: not taught by step {chosen.step}. {suggestion(class_name, names)}")
+        problem = f"--class {class_name}: not taught by step {chosen.after_task}."
+        raise InputError(f"{problem} {suggestion(class_name, names)}")
     pixels = framed_pixels(image, trial)
     learner = stored_learner(chosen, catalogue, torch.device("cpu"))
     head = learner.network.head
     assert isinstance(head, PrototypeHead), "A head that provides prototypes must be a PrototypeHead."
     # The negative image shows whether the parts add more to the logits than a constant for each class.
-    output = learner.network(to_images(torch.from_numpy(np.stack([pixels, 255 - pixels])), Draws()))
+    with_negative = torch.from_numpy(np.stack([pixels, 255 - pixels]))
+    output = learner.network(to_images(with_negative, Draws()))
     scores = learner.scores(output)
     offsets = scores - output.logits
     if not predicts_by_logits(offsets):
         raise InputError(f"{chosen.row.method} does not predict by its prototypes, so they explain nothing.")
 
     label = int(scores[0].argmax()) if class_name is None else names.index(class_name)
+    # `points` has a row for each class that owns prototypes, and a column for each of its prototypes.
     points = head.contributions(output, label)[0]
     assert output.similarities is not None
     reasons = []
-    for index in points.abs().flatten().argsort(descending=True, stable=True)[: min(top, int(points.count_nonzero()))]:
+    strongest_first = points.abs().flatten().argsort(descending=True, stable=True)
+    reason_count = min(top, int(points.count_nonzero()))
+    for index in strongest_first[:reason_count]:
         owner, slot = divmod(int(index), points.shape[1])
         similarities = output.similarities[0, owner, slot].numpy()
         source, row, column = head.sources[owner, slot].tolist()
+        source_task = _task_that_taught(chosen, owner)
         reasons.append(
             Reason(
                 name=f"{names[owner]} #{slot + 1}",
@@ -86,12 +116,12 @@ def explain(chosen: Chosen, catalogue: Catalogue, image: Path, class_name: str |
                 cell=divmod(int(similarities.argmax()), similarities.shape[1]),
                 points=float(points[owner, slot]),
                 share=float(points[owner, slot] / points.abs().sum()),
-                source=load_source_image(chosen.storage, chosen.key, _step_that_taught(chosen, owner), source),
+                source=load_source_image(chosen.storage, chosen.key, source_task, source),
                 source_cell=(row, column) if source >= 0 else None,
             )
         )
     return Explanation(
-        model=f"{chosen.row.title}, seed {chosen.row.seed}, after task {chosen.step}",
+        model=f"{chosen.row.title}, seed {chosen.row.seed}, after task {chosen.after_task}",
         pixels=pixels,
         explained=names[label],
         ranking=sorted(zip(names, scores[0].tolist(), strict=True), key=lambda pair: -pair[1]),
@@ -101,7 +131,8 @@ def explain(chosen: Chosen, catalogue: Catalogue, image: Path, class_name: str |
     )
 
 
-def _step_that_taught(chosen: Chosen, label: int) -> int:
+def _task_that_taught(chosen: ChosenModel, label: int) -> int:
+    """Returns the task, counted from 1, in which the class's prototypes were projected onto training images."""
     if chosen.trial.starts_over:
-        return chosen.step
-    return next(step for step, labels in enumerate(chosen.trial.task_labels, 1) if label in labels)
+        return chosen.after_task
+    return next(task for task, labels in enumerate(chosen.trial.task_labels, 1) if label in labels)
