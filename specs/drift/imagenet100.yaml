@@ -2,7 +2,7 @@
 extends: cifar100.yaml
 name: drift-imagenet100
 dataset: imagenet100
-backbone: resnet18
+backbone: {name: resnet18, pretrained: false}
 train: {augment: {crop_padding: 16, brightness: 0}}
 published:
   train_images: null   # it depends on the list of classes

@@ -2,6 +2,6 @@
 extends: pycil-cifar100.yaml
 name: pycil-imagenet100
 dataset: {name: imagenet100, image_size: 224, resize: 256}
-backbone: {name: resnet18, normalize: true}
+backbone: {name: resnet18, pretrained: false, normalize: true}
 train:
   augment: {resized_crop: true, crop_padding: 0, brightness: 0}

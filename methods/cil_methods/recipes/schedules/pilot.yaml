@@ -7,4 +7,5 @@ pretrained_schedule:
   batch_size: 128
   schedule: constant
   weight_decay: 2e-4
+  repeat_to_steps: 800  # as many as it takes there; at so low a rate, a few dozen leave the head untrained
   first_task: {weight_decay: 5e-4}
