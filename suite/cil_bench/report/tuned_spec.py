@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import yaml
-
 from cil_bench.caution import counted
 from cil_bench.files import write_text
 from cil_bench.plan.settings import Plan, Setting
@@ -15,6 +13,7 @@ from cil_bench.spec.matrix import dataset_labels
 from cil_bench.spec.method import nested
 from cil_bench.spec.schema import MAX_NAME
 from cil_bench.spec.values import Values
+from cil_bench.spec.yaml_reader import yaml_text
 from cil_bench.store.records import Candidate
 
 
@@ -61,7 +60,7 @@ def _write(plan: Plan, setting: Setting, winners: dict[int, Values], path: Path)
     if "options" in values:
         used = {name for method in setting.methods for name in method.components}
         values["options"] = {typed: own for typed, own in values["options"].items() if plain_name(typed) in used}
-    write_text(path, yaml.safe_dump(values, sort_keys=False, allow_unicode=True))
+    write_text(path, yaml_text(values))
 
 
 def _how_tuned(setting: Setting, index: int) -> str:
