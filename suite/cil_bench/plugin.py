@@ -64,6 +64,8 @@ class HeadOptions(Options):
     """The parts that every method on this head starts with."""
     train: ClassVar[Mapping[str, Any]] = {}
     """Training settings that suit this head. Recipes and specs override them."""
+    pretrained_train: ClassVar[Mapping[str, Any]] = {}
+    """Laid over `train` if the backbone is pretrained."""
     averages_map: ClassVar[bool] = False
     """True if it reads nothing but the feature map's mean. A frozen backbone's stored features are then far smaller."""
 

@@ -75,6 +75,12 @@ def test_a_small_task_on_pretrained_weights_gets_the_steps_that_pilots_rate_need
     assert [methods["lucir"].train.steps(images) for images in (5000, 160)] == [800, 800]
 
 
+@pytest.mark.parametrize(("backbone", "scale"), [("resnet32", 1), ("resnet18.tv_in1k", 0.1)])
+def test_a_prototype_head_slows_only_a_pretrained_backbone(tmp_path, backbone, scale):
+    methods = resolved(tmp_path, ["icicle", "patch_tune", "patch_sparse"], **SCRATCH | {"backbone": backbone})
+    assert {method.train.lr_scale.get("backbone", 1) for method in methods.values()} == {scale}
+
+
 def test_what_a_spec_says_of_all_tasks_holds_in_a_papers_first_task_too(tmp_path):
     methods = resolved(tmp_path, ["ewc"], **SCRATCH, train={"batch_size": 16, "weight_decay": 1e-3})
     assert outline(methods["ewc"], 0) == ("sgd", 0.1, 200, 16, 1e-3, [60, 120, 170])

@@ -54,7 +54,7 @@ def trajectory(study, recipe, on_task=lambda ctx: None, on_step=lambda step: Non
 HEADLINE = {
     "icicle_code": {
         "method": {"use": "icicle_code", "head": {"name": "protopnet", "depth": 16, "prototypes_per_class": 2}},
-        "train": {"epochs": 9, "batch_size": 6, "step_epochs": 1},
+        "train": {"epochs": 9, "batch_size": 6, "step_epochs": 1, "lr_scale": {"backbone": 0.1}},
         "options": {"warm_up": {"epochs": 2}, "projection": {"every": 4}},
     },
     "pass": {

@@ -17,6 +17,9 @@ AVERAGED_PATCHES = "prototypes that are averages of patches"
 
 Share = Annotated[float, Field(gt=0, le=1)]
 
+# ICICLE's paper slows its pretrained backbone. One that starts from scratch needs the full rate.
+_SLOW_BACKBONE = {"lr_scale": {"backbone": 0.1}}
+
 
 class LinearOptions(HeadOptions):
     """A linear layer on the averaged feature map."""
@@ -108,7 +111,8 @@ class PatchMatchingOptions(HeadOptions):
         "warm_up",
         "projection",
     )
-    train: ClassVar = {"lr_scale": {"backbone": 0.1, "new_classes": 3.0, "old_classes": 0.0}}
+    train: ClassVar = {"lr_scale": {"new_classes": 3.0, "old_classes": 0.0}}
+    pretrained_train = _SLOW_BACKBONE
 
     prototypes_per_class: PositiveInt = 10
     depth: PositiveInt = 256
@@ -139,7 +143,7 @@ class PatchBankOptions(HeadOptions):
     implementation = "cil_methods.heads.patch_bank:PatchBankHead"
     provides = (PROTOTYPES, BANKED_PATCHES)
     parts = ("cross_entropy", "patch_pursuit")
-    train: ClassVar = {"lr_scale": {"backbone": 0.1}}
+    pretrained_train = _SLOW_BACKBONE
 
     prototypes_per_class: PositiveInt = 20
     region_share: Share = 0.25
@@ -153,7 +157,7 @@ class AveragedPartsOptions(HeadOptions):
     implementation = "cil_methods.heads.averaged_parts:AveragedPartsHead"
     provides = (PROTOTYPES, AVERAGED_PATCHES)
     parts = ("cross_entropy", "part_clustering")
-    train: ClassVar = {"lr_scale": {"backbone": 0.1}}
+    pretrained_train = _SLOW_BACKBONE
 
     prototypes_per_class: PositiveInt = 5
     region_share: Share = 0.5

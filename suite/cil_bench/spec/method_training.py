@@ -34,7 +34,8 @@ class TrainingResolver:
 
     def resolve(self, searched: Layer) -> Train:
         """With the values of a search's candidate on top."""
-        made_with = [(self.at, self.head.train), *((self.at, recipe.train) for recipe in self.recipes)]
+        of_head = [self.head.train, self.head.pretrained_train] if self.pretrained else [self.head.train]
+        made_with = [(self.at, train) for train in [*of_head, *(recipe.train for recipe in self.recipes)]]
         stated = [*made_with, *self.stated, searched]
         paper = {} if _states(stated, "epochs") else self._paper_schedule()
         # A rate on its own means the same with and without `epochs`, so the paper's optimiser does not get it.

@@ -116,6 +116,8 @@ def _implied(entry: Values, setting: Values) -> Values:
         "train": _implied_training(entry, setting, recipes) if recipes else {},
     }
     head, parts = _components(entry, recipes)
+    if shipped()["heads"].get(head, {}).get("has_prototypes"):
+        implied = merge(implied, {"train": _implied_backbone_rate(setting, recipes)})
     for name in [head, *parts]:
         options = _implied_options(name, setting, recipes)
         implied = merge(implied, {"head": options} if name == head else {"parts": {name: options} if options else {}})
@@ -148,6 +150,12 @@ def _implied_training(entry: Values, setting: Values, recipes: list[Values]) -> 
     if family_of(first_task.get("optimizer", had["optimizer"])) != family_of(had["optimizer"]):
         implied["first_task"] = {"lr": first_task.get("lr", had["lr"])}
     return implied
+
+
+def _implied_backbone_rate(setting: Values, recipes: list[Values]) -> Values:
+    """A prototype head slowed the backbone even if that started from scratch."""
+    is_stated = any("backbone" in layer.get("train", {}).get("lr_scale", {}) for layer in [setting, *recipes])
+    return {} if is_stated else {"lr_scale": {"backbone": 0.1}}
 
 
 def _implied_options(name: str, setting: Values, recipes: list[Values]) -> Values:
