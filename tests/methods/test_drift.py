@@ -129,7 +129,9 @@ def test_only_a_drift_estimator_moves_the_old_means(study, recipe):
 
 
 def test_pass_sdc_and_the_drift_recipes_differ_in_one_part(study):
-    plain, *others = study.write(methods=["pass", "sdc", "feature_drift", "semantic_drift", "drift_fusion"]).trials()
+    # Drift fusion gives each class a radius of its own, where PASS has one for all.
+    radii = {"use": "pass", "parts": {"gaussian_replay": {"spread": "per_class"}}}
+    plain, *others = study.write(methods=[radii, "sdc", "feature_drift", "semantic_drift", "drift_fusion"]).trials()
     for trial in others:
         (estimator,) = [part for part in trial.parts if part not in plain.parts]
         assert trial.model_copy(update={"parts": [part for part in trial.parts if part != estimator]}) == plain

@@ -202,7 +202,8 @@ def test_grad_cam_of_a_prototype_head_agrees_with_finite_differences_at_the_add_
 
 @pytest.mark.parametrize("head", ["linear", "protopnet", "tesnet"])
 def test_the_attention_loss_alone_brings_a_disturbed_student_back(study, head):
-    learner = new_learner(study, {"use": "lwm", "head": head}, dataset={"image_size": 16})
+    train = {"lr_scale": {"backbone": 1 if head == "linear" else 0.1}}
+    learner = new_learner(study, {"use": "lwm", "head": head}, dataset={"image_size": 16}, train=train)
     learn_task(learner)
     ctx = open_task(learner)
     weight = ctx.network.encoder.model.layer3[0].conv2.weight

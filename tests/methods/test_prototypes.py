@@ -123,7 +123,9 @@ def test_one_trial_reports_the_accuracy_with_and_without_compensation(study):
         {"use": "icicle", "label": "reported", "parts": {"bias_compensation": {"apply": False}}},
         {"use": "icicle", "label": "absent", "without": ["bias_compensation"]},
     ]
-    output = study.write(methods=methods, options={"bias_compensation": {"changed_share": 1}}).run()
+    # Without `hold_out`, the method that does not compensate would train on more images.
+    shared = {"dataset": {"hold_out": True}, "train": {"lr_scale": {"backbone": 0.1}}}
+    output = study.write(methods=methods, options={"bias_compensation": {"changed_share": 1}}, **shared).run()
     results = study.table().set_index("method")
     on, off = results.final_acc["on"], results.final_acc["absent"]
     assert on != off == results.final_acc["reported"] and "Uncompensated" in output

@@ -37,8 +37,7 @@ def test_herding_matches_brute_force(seed):
 )
 @pytest.mark.parametrize("selection", ["herding", "random"])
 def test_the_memory_keeps_to_its_budget(study, budget, sizes, selection):
-    del study.defaults["options"]
-    learner = new_learner(study, {"use": "replay", "parts": {"rehearsal": budget | {"selection": selection}}})
+    learner = new_learner(study, {"use": "replay", "parts": {"rehearsal": {"selection": selection}}}, memory=budget)
     assert [len(learn_task(learner).memory.images) for _ in range(3)] == sizes
     assert learner.stored_bytes() == sizes[-1] * (8 * 8 * 3 + 8)
 

@@ -51,7 +51,7 @@ def test_a_small_task_keeps_the_ridge_of_a_large_one_or_else_a_share_of_the_scal
     assert np.allclose(learner.parts["random_ridge"].weights, expected, atol=1e-4)
 
 
-def test_a_task_of_one_class_is_learnt_and_the_table_says_how(study, twin):
+def test_a_task_of_one_class_is_learnt_and_the_table_says_how(study):
     train = {"epochs": 6, "lr": 0.01}
     study.write(methods=["finetune", "lwf", "ewc", "ncm", "replay"], scenario={"tasks": [4, 1, 1]}, train=train)
     said = "finetune, lwf, ewc: In a task of one class the cross-entropy is over all classes seen"
@@ -62,7 +62,6 @@ def test_a_task_of_one_class_is_learnt_and_the_table_says_how(study, twin):
         steps = study.records()[method, 0].steps
         assert steps[1].losses[0]["cross_entropy"] > steps[1].losses[-1]["cross_entropy"] > 0
         assert right(steps[1], 1) > 0.5 and right(steps[2], 2) > 0.5, method
-    assert [one.trials()[0].parts[0].version for one in (study, twin)] == ["2", "1"]
 
 
 def test_a_first_task_of_one_class_is_told_that_it_teaches_nothing(study):

@@ -69,6 +69,9 @@ def test_its_spec_trains_only_what_a_fix_has_changed_and_mlflow_keeps_its_notes(
     spec = released / "resolved-spec.yaml"
     # Formats 1 and 2 wrote no such file, so their users add the line that the changelog gives.
     arguments = [spec] if spec.exists() else [released.with_suffix(".yaml"), "--set", "dataset.hold_out=true"]
+    if released.name == "format-1":
+        icicle = before.method.tolist().index("icicle")
+        arguments += ["--set", f"methods.{icicle}.train.lr_scale.backbone=0.1"]
     if released.name == "format-2":
         arguments += ["--set", "options.random_ridge.precision=float64"]
     cli("run", *arguments, "--out", released, "--executor", "inline", "--set", "figures=false")
@@ -116,6 +119,12 @@ def test_what_is_set_over_an_old_resolved_spec_wins(tmp_path):
     overrides = "train.epochs=3", "backbone.name=resnet18.a1_in1k", "options.random_ridge.width=50"
     (method,) = old_settings(tmp_path, *overrides, methods=[{"use": "ranpac"}])[0].methods
     assert (method.train.epochs, method.backbone.pretrained, method.parts["random_ridge"].width) == (3, True, 50)
+
+
+def test_an_old_prototype_head_keeps_the_rate_of_its_backbone(tmp_path):
+    methods = [{"use": "icicle"}, {"use": "patch_tune", "train": {"lr_scale": {"backbone": 0.3}}}, {"use": "lwf"}]
+    (setting,) = old_settings(tmp_path, methods=methods)
+    assert [method.train.lr_scale.get("backbone") for method in setting.methods] == [0.1, 0.3, None]
 
 
 def test_an_old_matrix_keeps_its_settings(tmp_path):
