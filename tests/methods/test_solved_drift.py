@@ -80,3 +80,10 @@ def test_scores_are_mahalanobis_distances_under_covariances_of_one_volume(study)
 def test_a_matrix_that_is_no_covariance_gives_no_plausible_scores():
     found = whitenings(torch.tensor([[[4.0, 0], [0, 1]], [[1, 2], [2, 1]]]))
     assert found[0].tolist() == [[0.5, 0], [0, 1]] and found[1].isnan().all()
+
+
+def test_the_anti_collapse_note_counts_a_batchs_rotations(study):
+    method = {"use": "adagauss", "head": {"name": "bottleneck", "width": 8}, "parts": {"rotations": {"per_image": 4}}}
+    learner = new_learner(study, method, train={"epochs": 1, "batch_size": 8})
+    # Only the first task has rotations, which make 32 images of its 8.
+    assert [len(learn_task(learner).notes) for _ in range(2)] == [0, 1]

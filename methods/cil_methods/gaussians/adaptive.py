@@ -34,14 +34,20 @@ def perceptron(width: int, expansion: int) -> nn.Sequential:
 
 class AntiCollapse(Part):
     options: AntiCollapseOptions
+    _has_acted = False
 
     def begin_task(self, ctx: Context) -> None:
-        batch, output = next(ctx.outputs(ctx.train))
-        if len(batch.labels) <= output.embedding.shape[1]:
-            ctx.notes.append("The anti-collapse loss is 0 in batches no larger than the embedding, as these can be.")
+        self._has_acted = False
 
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
+        count, width = step.student.embedding.shape
+        self._has_acted |= count > width
         return {"anti_collapse": self.options.weight * anti_collapse(step.student.embedding)}
+
+    def end_epoch(self, ctx: Context) -> None:
+        # Only training shows a batch's size, as rotations and repeats enlarge it.
+        if ctx.epoch == 1 and not self._has_acted:
+            ctx.notes.append("The anti-collapse loss was 0 in a task whose batches were no larger than the embedding.")
 
 
 class ProjectedDistillation(Part):
