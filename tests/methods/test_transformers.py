@@ -14,6 +14,7 @@ from support.learners import images, learn_task, new_learner, open_task
 from support.recipes import entry
 
 RECIPES = ["l2p", "dualprompt", "coda_prompt", "aper", "ranpac_adapter", "ease", "inflora"]
+UNUSUAL = {"name": "vit_unusual", "pretrained": False}
 TWO_TASKS = {"train": {"epochs": 1}, "scenario": {"classes": 4, "tasks": 2}}
 
 
@@ -32,7 +33,7 @@ def pixels(learner):
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_the_backbone_stays_and_an_image_is_scored_alike_in_any_batch(study, recipe):
-    method = entry(recipe) | {"backbone": {"name": "vit_unusual", "pool": "model"}}
+    method = entry(recipe) | {"backbone": UNUSUAL}
     learner = new_learner(study, method, **TWO_TASKS)
     before = copy.deepcopy(learner.network.encoder.model.state_dict())
     learn_task(learner), learn_task(learner)
@@ -45,7 +46,7 @@ def test_the_backbone_stays_and_an_image_is_scored_alike_in_any_batch(study, rec
 
 
 def test_a_query_without_gradients_leaves_other_adapters_trainable_in_bfloat16(study):
-    method = entry("dualprompt") | {"use": ["dualprompt", "lora"]}
+    method = entry("dualprompt") | {"use": ["dualprompt", "lora"], "head": {"initial_weights": "normal"}}
     learner = new_learner(study, method, train={"precision": "bfloat16"})
     learner.network.record("blocks.0")
     ctx = open_task(learner)
@@ -113,7 +114,7 @@ def test_the_families_combine(study):
     [("l2p", 0, False), ("dualprompt", 0, False), ("slca", 0.02, False), ("coda_prompt", (3 * 16) ** -0.5, True)],
 )
 def test_each_tasks_head_starts_as_its_authors_start_it(study, recipe, deviation, has_bias):
-    head = new_learner(study, entry(recipe) | {"backbone": {"name": "vit_unusual", "pool": "model"}}).network.head
+    head = new_learner(study, entry(recipe) | {"backbone": UNUSUAL}).network.head
     head.grow(500)
     torch.nn.init.ones_(head.layers[0].weight)
     head.grow(500)

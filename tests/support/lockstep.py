@@ -32,7 +32,8 @@ def flat(parameters):
 def trajectory(study, recipe, on_task=lambda ctx: None, on_step=lambda step: None):
     """For each of three tasks: every step's cross-entropy, and the outline of the encoder's change."""
     # A smooth network: where rounding tips a ReLU, two runs part ways.
-    learner = new_learner(study, entry(recipe) | {"parts": OPTIONS.get(recipe, {})}, train=TRAIN, backbone="vit_micro")
+    backbone = {"name": "vit_micro", "pool": "mean"}
+    learner = new_learner(study, entry(recipe) | {"parts": OPTIONS.get(recipe, {})}, train=TRAIN, backbone=backbone)
     part, tasks = learner.parts["cross_entropy"], []
 
     def note(step):

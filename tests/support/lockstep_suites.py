@@ -22,7 +22,7 @@ def on_convolutions(train=SGD, **entry):
 
 
 def on_transformer(**entry):
-    return {"backbone": {"name": "vit_micro5"}, **entry}
+    return {"backbone": {"name": "vit_micro5", "pretrained": False}, **entry}
 
 
 CASES = {
