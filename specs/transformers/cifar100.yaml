@@ -17,7 +17,7 @@ methods:
   - inflora
 published:
   figures:
-    - {method: l2p, value: 0.8383, tolerance: 0.015, source: "Wang et al., CVPR 2022", note: &vote "Its code chooses prompts by a vote over the test batch, and ours for each image alone. On our short bird study the vote was worth under a point"}
+    - {method: l2p, value: 0.8383, tolerance: 0.015, source: "Wang et al., CVPR 2022", note: &vote "Its code chooses prompts by a vote over the test batch, and ours for each image alone. On our short bird study the vote was worth up to 2 points"}
     - {method: dualprompt, value: 0.8651, tolerance: 0.015, source: "Wang et al., ECCV 2022", note: *vote}
     - {method: coda_prompt, value: 0.8625, tolerance: 0.015, source: "Smith et al., CVPR 2023"}
     - {method: ranpac_adapter, value: 0.922, tolerance: 0.015, source: "McDonnell et al., NeurIPS 2023"}

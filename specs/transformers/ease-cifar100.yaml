@@ -17,7 +17,7 @@ methods:
   - ease
 published:
   figures:
-    - {method: l2p, value: 0.7993, tolerance: 0.015, source: &ease "Zhou et al., CVPR 2024, Table 1", note: &vote "Its code chooses prompts by a vote over the test batch, and ours for each image alone. On our short bird study the vote was worth under a point"}
+    - {method: l2p, value: 0.7993, tolerance: 0.015, source: &ease "Zhou et al., CVPR 2024, Table 1", note: &vote "Its code chooses prompts by a vote over the test batch, and ours for each image alone. On our short bird study the vote was worth up to 2 points"}
     - {method: l2p, metric: avg_inc_acc, value: 0.8594, tolerance: 0.015, source: *ease, note: *vote}
     - {method: dualprompt, value: 0.8115, tolerance: 0.015, source: *ease, note: *vote}
     - {method: dualprompt, metric: avg_inc_acc, value: 0.8787, tolerance: 0.015, source: *ease, note: *vote}

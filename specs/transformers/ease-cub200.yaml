@@ -11,7 +11,7 @@ methods:
   - {use: ease, parts: {subspace_means: {others_weight: 0.05}}, train: {lr: 0.008, batch_size: 32}}
 published:
   figures:
-    - {method: l2p, value: 0.5625, tolerance: 0.015, source: &ease "Zhou et al., CVPR 2024, Table 1", note: &vote "Its code chooses prompts by a vote over the test batch, and ours for each image alone. On our short bird study the vote was worth under a point"}
+    - {method: l2p, value: 0.5625, tolerance: 0.015, source: &ease "Zhou et al., CVPR 2024, Table 1", note: &vote "Its code chooses prompts by a vote over the test batch, and ours for each image alone. On our short bird study the vote was worth up to 2 points"}
     - {method: l2p, metric: avg_inc_acc, value: 0.6705, tolerance: 0.015, source: *ease, note: *vote}
     - {method: dualprompt, value: 0.6654, tolerance: 0.015, source: *ease, note: *vote}
     - {method: dualprompt, metric: avg_inc_acc, value: 0.7747, tolerance: 0.015, source: *ease, note: *vote}

@@ -12,7 +12,7 @@ methods:
   - {use: ease, train: {<<: *adapting, epochs: 20}}
 published:
   figures:
-    - {method: l2p, value: 0.5922, tolerance: 0.015, source: &ease "Zhou et al., CVPR 2024, Table 1", note: &vote "Its code chooses prompts by a vote over the test batch, and ours for each image alone. On our short bird study the vote was worth under a point"}
+    - {method: l2p, value: 0.5922, tolerance: 0.015, source: &ease "Zhou et al., CVPR 2024, Table 1", note: &vote "Its code chooses prompts by a vote over the test batch, and ours for each image alone. On our short bird study the vote was worth up to 2 points"}
     - {method: l2p, metric: avg_inc_acc, value: 0.6653, tolerance: 0.015, source: *ease, note: *vote}
     - {method: dualprompt, value: 0.5522, tolerance: 0.015, source: *ease, note: *vote}
     - {method: dualprompt, metric: avg_inc_acc, value: 0.6331, tolerance: 0.015, source: *ease, note: *vote}

@@ -15,7 +15,7 @@ methods:
   - {use: inflora, parts: {interference_free: {protected: 0.98}}}
 published:
   figures:
-    - {method: l2p, value: 0.6157, tolerance: 0.015, source: &dual "Wang et al., ECCV 2022", note: &vote "Its code chooses prompts by a vote over the test batch, and ours for each image alone. On our short bird study the vote was worth under a point"}
+    - {method: l2p, value: 0.6157, tolerance: 0.015, source: &dual "Wang et al., ECCV 2022", note: &vote "Its code chooses prompts by a vote over the test batch, and ours for each image alone. On our short bird study the vote was worth up to 2 points"}
     - {method: dualprompt, value: 0.6813, tolerance: 0.015, source: *dual, note: *vote}
     - {method: slca, value: 0.77, tolerance: 0.015, source: "Zhang et al., ICCV 2023"}
     - {method: inflora, value: 0.7565, tolerance: 0.015, source: "Liang and Li, CVPR 2024"}
