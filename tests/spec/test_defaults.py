@@ -225,6 +225,14 @@ def test_a_stated_schedule_replaces_the_papers(setting):
     assert setting(methods=["icarl"], train={"schedule": "cosine"}).methods[0].train.of_task(0).schedule == "cosine"
 
 
+def test_a_papers_schedule_brings_cifars_usual_crops(setting):
+    def padding(**values):
+        return setting(**values).methods[0].train.augment.crop_padding
+
+    assert padding(dataset="cifar100") == 4
+    assert padding(dataset="digits") == padding(dataset="cifar100", train={"epochs": 2}) == 0
+
+
 def test_repeats_come_as_near_to_the_papers_steps_as_fits():
     draws = random.Random(0)
     for _ in range(300):

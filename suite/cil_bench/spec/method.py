@@ -92,6 +92,7 @@ class MethodResolver:
             head,
             recipes,
             backbone.pretrained,
+            self.spec.dataset.name,
             self.data_defaults,
             stated=self._train_layers(entry, at),
             searches_own_rates=isinstance(entry.search, dict) and "train.lr" in entry.search,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cil_bench.plugin import PROTOTYPES, HeadOptions
 from cil_bench.spec.checking import Layer, checked
-from cil_bench.spec.document import Document
+from cil_bench.spec.document import Document, merge
 from cil_bench.spec.optimizers import DEFAULT_FAMILY, Family, family_of, usual_rate, without_keys, without_outdated_keys
 from cil_bench.spec.schema import Recipe
 from cil_bench.spec.training import Train
@@ -26,6 +26,8 @@ class TrainingResolver:
     head: HeadOptions
     recipes: Sequence[Recipe]
     pretrained: bool
+    dataset: str
+    """The name of the data set."""
     data_defaults: Values
     stated: Sequence[Layer]
     """What the spec says, in rising order."""
@@ -64,8 +66,12 @@ class TrainingResolver:
             if self.pretrained and recipe.pretrained_schedule is not None:
                 schedule = recipe.pretrained_schedule
             if schedule:
-                return schedule
+                return merge(self._usual_augmentation(), schedule)
         return {}
+
+    def _usual_augmentation(self) -> Values:
+        """The papers' schedules for CIFAR are long, and overfit without the shifted crops that all of them use."""
+        return {"augment": {"crop_padding": 4}} if self.dataset in ("cifar10", "cifar100") else {}
 
     def _with_paired_rates(self, layers: Sequence[Layer]) -> list[Layer]:
         """A layer that changes the optimiser without giving a rate gets the usual rate of the new one."""
