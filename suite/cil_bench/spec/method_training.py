@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cil_bench.plugin import PROTOTYPES, HeadOptions
 from cil_bench.spec.checking import Layer, checked
-from cil_bench.spec.document import Document
+from cil_bench.spec.document import Document, merge
 from cil_bench.spec.optimizers import DEFAULT_FAMILY, Family, family_of, usual_rate, without_keys, without_outdated_keys
 from cil_bench.spec.schema import Recipe
 from cil_bench.spec.training import Train
@@ -26,6 +26,8 @@ class TrainingResolver:
     head: HeadOptions
     recipes: Sequence[Recipe]
     pretrained: bool
+    dataset: str
+    """The name of the data set."""
     data_defaults: Values
     stated: Sequence[Layer]
     """What the spec says, in rising order."""
@@ -34,7 +36,8 @@ class TrainingResolver:
 
     def resolve(self, searched: Layer) -> Train:
         """With the values of a search's candidate on top."""
-        made_with = [(self.at, self.head.train), *((self.at, recipe.train) for recipe in self.recipes)]
+        of_head = [self.head.train, self.head.pretrained_train] if self.pretrained else [self.head.train]
+        made_with = [(self.at, train) for train in [*of_head, *(recipe.train for recipe in self.recipes)]]
         stated = [*made_with, *self.stated, searched]
         paper = {} if _states(stated, "epochs") else self._paper_schedule()
         # A rate on its own means the same with and without `epochs`, so the paper's optimiser does not get it.
@@ -63,8 +66,12 @@ class TrainingResolver:
             if self.pretrained and recipe.pretrained_schedule is not None:
                 schedule = recipe.pretrained_schedule
             if schedule:
-                return schedule
+                return merge(self._usual_augmentation(), schedule)
         return {}
+
+    def _usual_augmentation(self) -> Values:
+        """The papers' schedules for CIFAR are long, and overfit without the shifted crops that all of them use."""
+        return {"augment": {"crop_padding": 4}} if self.dataset in ("cifar10", "cifar100") else {}
 
     def _with_paired_rates(self, layers: Sequence[Layer]) -> list[Layer]:
         """A layer that changes the optimiser without giving a rate gets the usual rate of the new one."""
