@@ -98,7 +98,8 @@ def test_the_wheel_has_specs_and_published_figures_and_takes_entry_points(tmp_pa
     spec = {"extends": "icicle/cub-4", "methods": [{"use": "lwf", "parts": {"mas": {}}}]}
     (tmp_path / "own.yaml").write_text(yaml.safe_dump(spec))
     script = (
-        "import cil_bench.cli as cli, cil_leaderboard.published as papers; print(cli.__file__, papers.__file__)\n"
+        "import cil_bench.cli as cli, cil_leaderboard.tables.published as papers\n"
+        "print(cli.__file__, papers.__file__)\n"
         "print(papers._figures('cars', '4×49', 224, 'resnet34 (pretrained)').source.iloc[0])\n"
         "for words in (['init'], ['validate', 'own.yaml']): cli.app(words, standalone_mode=False)"
     )

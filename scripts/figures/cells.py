@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from cil_leaderboard.metrics import metric_of
-from cil_leaderboard.statistics import half_width, paired_tests
+from cil_leaderboard.inputs.metrics import metric_of
+from cil_leaderboard.statistics.significance import half_width, paired_tests
 from scripts.figures.studies import MarkerError, Runs
 
 

@@ -14,7 +14,7 @@ from cil_bench.networks.encoder import Encoder
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.schema import Backbone
 from cil_bench.store.folder import OutputFolder
-from cil_leaderboard import gallery
+from cil_leaderboard.plots import drift_gallery as gallery
 from support.studies import TRIPWIRES, Study, cli
 
 ODD_LABEL = r"$\oops{ [red]"

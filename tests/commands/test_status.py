@@ -8,7 +8,7 @@ from cil_bench.evaluation.metrics import as_ranked
 from cil_bench.schedule.coordinator import Coordinator
 from cil_bench.store import activity
 from cil_bench.store.folder import OutputFolder
-from cil_leaderboard.metrics import fraction
+from cil_leaderboard.inputs.metrics import fraction
 from support.studies import TRIPWIRES, cli, run_until, wait_for
 
 

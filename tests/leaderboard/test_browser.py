@@ -17,7 +17,7 @@ def folder(tmp_path_factory):
     out = tmp_path_factory.mktemp("web")
     with pytest.MonkeyPatch.context() as patch:
         # Printing takes longer than all the rest, and has tests of its own.
-        patch.setattr("cil_leaderboard.printing.printed", lambda *_: {})
+        patch.setattr("cil_leaderboard.plots.files.printed", lambda *_: {})
         cli("leaderboard", *FOLDERS, "--out", out)
     return out / "leaderboard"
 

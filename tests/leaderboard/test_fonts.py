@@ -11,9 +11,9 @@ from matplotlib import font_manager
 from matplotlib.figure import Figure
 from PIL import Image
 
-from cil_leaderboard import fonts
-from cil_leaderboard.confusion import draw_confusions
-from cil_leaderboard.details import Confusion
+from cil_leaderboard.inputs.details import Confusion
+from cil_leaderboard.plots import fonts
+from cil_leaderboard.plots.confusion import draw_confusions
 
 
 @pytest.fixture

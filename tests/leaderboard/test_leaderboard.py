@@ -10,7 +10,7 @@ import pytest
 from rich.console import Console
 from scipy import stats
 
-from cil_leaderboard.statistics import against_leader, compare, half_width, holm
+from cil_leaderboard.statistics.significance import against_leader, compare, half_width, holm
 from support.boards import board, seeds_of, swept, texts
 
 # Student's own example (1908): the extra hours of sleep of ten patients under two drugs.

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 import yaml
 
+from cil_bench.report.folder_rows import Source, confusion
 from cil_bench.report.row_details import row_details
-from cil_bench.report.sources import Source, confusion
-from cil_bench.report.study_spec import swept_values
+from cil_bench.report.stored_specs import swept_values
 from cil_bench.store.folder import OutputFolder
 from support.studies import INLINE, ROOT, TRIPWIRES, Study, cli
 

@@ -4,7 +4,7 @@ import json
 
 import pandas as pd
 
-from cil_bench.report.tables import ACCURACY_COLUMNS, RESULT_COLUMNS, SEARCH_COLUMNS
+from cil_bench.report.csv_tables import ACCURACY_COLUMNS, RESULT_COLUMNS, SEARCH_COLUMNS
 from cil_leaderboard import Leaderboard, Pictures
 
 DEFAULTS = {"setting": "s", "status": "finished", "track": "exemplar_free", "tuning": "-", "image_size": 32}

@@ -13,7 +13,7 @@ from cil_bench.store.folder import OutputFolder
 from cil_bench.tracking.environment import local_uri
 from cil_bench.tracking.export import export_study
 from cil_bench.tracking.ui import serve_ui
-from cil_leaderboard.palette import COLOURS
+from cil_leaderboard.plots.palette import COLOURS
 from support.studies import ROOT, Study, cli
 
 NOTE, COLOUR, PARENT = "mlflow.note.content", "mlflow.runColor", "mlflow.parentRunId"

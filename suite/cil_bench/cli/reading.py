@@ -37,7 +37,7 @@ def leaderboard(
     """Rebuild the leaderboard, and the table for a paper, from stored results."""
     with exit_codes():
         from cil_bench.report.rebuild import rebuild_leaderboard
-        from cil_bench.report.reports import Presentation
+        from cil_bench.report.study_report import Presentation
         from cil_leaderboard import PaperStyle
 
         metrics = [name.strip().lower() for listed in columns or [] for name in listed.split(",") if name.strip()]

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import cached_property
 
 from cil_bench.plan.settings import Plan
-from cil_bench.report.figures import write_figures
-from cil_bench.report.reports import Presentation, Report, write_reports
+from cil_bench.report.analysis_figures import write_figures
+from cil_bench.report.study_report import Presentation, Report, write_reports
 from cil_bench.report.tuned_spec import write_tuned_specs
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Candidate, Manifest, Row

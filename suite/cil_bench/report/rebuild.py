@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from cil_bench.base.errors import InputError
-from cil_bench.report.conflicts import refuse_conflicts
-from cil_bench.report.reports import Presentation, Report, write_reports
-from cil_bench.report.sources import Source
-from cil_bench.report.tables import NAME, Tables
+from cil_bench.report.csv_tables import NAME, Tables
+from cil_bench.report.folder_rows import Source
+from cil_bench.report.merge_conflicts import refuse_conflicts
+from cil_bench.report.study_report import Presentation, Report, write_reports
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Manifest
 from cil_bench.store.remote_folder import open_folder

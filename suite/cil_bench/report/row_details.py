@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cil_bench.report import settings
-from cil_bench.report.reruns import entry_of, recipe_names, rerun, resolved
-from cil_bench.report.sources import Name, Source
+from cil_bench.report import dotted_settings
+from cil_bench.report.folder_rows import Name, Source
+from cil_bench.report.rerun_spec import entry_of, recipe_names, rerun, resolved
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
 from cil_bench.spec.values import Values
 from cil_bench.store.records import Candidate, Row
 from cil_leaderboard import describe_split
-from cil_leaderboard.details import Details, Recipe, Rerun, SearchTrial
+from cil_leaderboard.inputs.details import Details, Recipe, Rerun, SearchTrial
 
 _NO_SPEC = (
     "The output folder has no resolved-spec.yaml with this method, so no spec can be given. "
@@ -41,7 +41,7 @@ def _details(source: Source, rows: list[Row], candidates: list[Candidate], catal
     if record is None:
         return Details(search=search)
     trial = record.trial
-    recorded = settings.of_trial(record.trial)
+    recorded = dotted_settings.of_trial(record.trial)
     details = Details(_shown(recorded | _of_data(row, trial)), search=search)
     specs = (spec for of_file in source.specs if (spec := of_file.get(row.setting)) and entry_of(row.method, spec))
     if (spec := next(specs, None)) is None:
@@ -61,9 +61,11 @@ def _with_recipes(details: Details, names: list[str], trial: Trial, recorded: Va
         for name, recipe in zip(names, method.recipes, strict=True)
     ]
     # A head or part that the recipes lack is compared with its own defaults.
-    alone = settings.defaults([recorded["head"], *recorded["parts"]], catalogue) | settings.of_method(method)
+    alone = dotted_settings.defaults([recorded["head"], *recorded["parts"]], catalogue) | dotted_settings.of_method(
+        method
+    )
     differing = {
-        key: settings.shown(alone[key]) if key in alone else ""
+        key: dotted_settings.shown(alone[key]) if key in alone else ""
         for key in recorded | alone
         if recorded.get(key) != alone.get(key) and not key.startswith(_OF_THE_STUDY) and not _is_dropped(key, recorded)
     }
@@ -90,4 +92,4 @@ def _of_data(row: Row, trial: Trial) -> Values:
 
 
 def _shown(values: Values) -> dict[str, str]:
-    return {key: settings.shown(value) for key, value in values.items()}
+    return {key: dotted_settings.shown(value) for key, value in values.items()}

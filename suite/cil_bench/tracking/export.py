@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from cil_bench.report.rebuild import whole_report
-from cil_bench.report.reports import Presentation
+from cil_bench.report.study_report import Presentation
 from cil_bench.store.folder import OutputFolder
 from cil_bench.tracking.tracker import Tracker
 from cil_leaderboard import RANKED_BY, Leaderboard
-from cil_leaderboard.notes import ranked_by
+from cil_leaderboard.tables.notes import ranked_by
 
 
 def export_study(folder: OutputFolder, uri: str | None, say: Callable[[str], None]) -> bool:

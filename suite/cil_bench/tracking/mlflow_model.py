@@ -9,8 +9,8 @@ from cil_bench.base.errors import InputError
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Record, Row
 from cil_bench.tracking.environment import local_uri
-from cil_bench.tracking.runs import ranked_run
 from cil_bench.tracking.tracker import Tracker, _first_line, _without_password
+from cil_bench.tracking.trial_runs import ranked_run
 
 _ARTIFACT = "model"
 

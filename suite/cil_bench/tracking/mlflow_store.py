@@ -12,10 +12,10 @@ from typing import Any
 
 from cil_bench.base.hashing import digest
 from cil_bench.store.cloud_metadata import keep_from_cloud_metadata
-from cil_bench.tracking.database import artifact_location, move_run, relocate_artifacts
 from cil_bench.tracking.environment import DATABASE, LOCAL_ONLY, local_uri
-from cil_bench.tracking.runs import Run
+from cil_bench.tracking.sqlite_edits import artifact_location, move_run, relocate_artifacts
 from cil_bench.tracking.stored_runs import CONTENT, IDENTITY, PARENT, STUDY, Held, Role, role_of
+from cil_bench.tracking.trial_runs import Run
 
 os.environ.update(LOCAL_ONLY, MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT="true")
 # MLflow's own retries could create a run twice; the tracker looks before it tries again.

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from cil_bench.tracking.overview import Summary
-from cil_bench.tracking.runs import Run
 from cil_bench.tracking.stored_runs import COLOUR, CONTENT, IDENTITY, OUR_COLOUR, PARENT, Held
+from cil_bench.tracking.summary_runs import Summary
+from cil_bench.tracking.trial_runs import Run
 
 if TYPE_CHECKING:
     from cil_bench.tracking.mlflow_store import MlflowStore

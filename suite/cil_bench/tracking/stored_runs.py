@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cil_bench.tracking.runs import SUMMARY
+from cil_bench.tracking.trial_runs import SUMMARY
 
 STUDY = "cil_bench.study"
 IDENTITY = "cil_bench.run"

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 from cil_bench.base.errors import InputError
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Candidate, Manifest, Row
-from cil_bench.tracking.overview import study_run, summaries
 from cil_bench.tracking.ranked_order import sync_ranking
-from cil_bench.tracking.runs import candidate_run, ranked_run, row_identity, search_run
-from cil_bench.tracking.view import VIEW, ranking_view
+from cil_bench.tracking.summary_runs import study_run, summaries
+from cil_bench.tracking.table_columns import VIEW, ranking_view
+from cil_bench.tracking.trial_runs import candidate_run, ranked_run, row_identity, search_run
 from cil_leaderboard import Leaderboard
 
 if TYPE_CHECKING:

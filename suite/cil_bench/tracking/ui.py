@@ -10,7 +10,7 @@ from cil_bench.base.errors import InputError
 from cil_bench.store.folder import FolderBusyError
 from cil_bench.store.remote_folder import open_folder
 from cil_bench.tracking.export import export_study, stored_ranking
-from cil_bench.tracking.view import ranking_view, seeding_script
+from cil_bench.tracking.table_columns import ranking_view, seeding_script
 from cil_leaderboard import RANKED_BY
 
 HOST = "127.0.0.1"

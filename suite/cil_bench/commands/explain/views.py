@@ -10,8 +10,8 @@ from rich.table import Table
 
 from cil_bench.base.files import replacing
 from cil_bench.commands.explain.reasons import Cell, Explanation, Reason
-from cil_leaderboard.fonts import save_figure, wrapped
-from cil_leaderboard.maps import panels, show_image, show_map, style
+from cil_leaderboard.plots.fonts import save_figure, wrapped
+from cil_leaderboard.plots.similarity_maps import panels, show_image, show_map, style
 
 _HEADINGS = ("where it fires", "this part…", "…looks like that", "its training image", "share of the score")
 _FRAME, _FOR, _AGAINST = "#f0e442", "#0072b2", "#d55e00"

@@ -1,0 +1,1 @@
+"""Computes the numbers: means and intervals over seeds, ranks, and paired tests."""
