@@ -15,8 +15,7 @@ import torch
 from measuring import print_header, print_row
 from torch import Tensor
 
-from cil_bench.base.files import cache_folder
-from cil_bench.data.stream import task_images
+from cil_bench.data.class_incremental import class_incremental_stream
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
 from cil_bench.store.checkpoints import Checkpoints, snapshot
@@ -47,13 +46,15 @@ class Task(NamedTuple):
 
 def record(trial: Trial, storage: Storage) -> tuple[list[Task], Labelled, Labelled]:
     """Also the last network's embeddings of all training and validation images."""
-    images, catalogue = partial(task_images, trial, locate=cache_folder().joinpath), Catalogue.installed()
+    stream = class_incremental_stream(trial)
+    images = stream.images
+    catalogue = Catalogue.installed()
     tasks, state = [], None
     for task in range(len(trial.tasks)):
-        learner = Learner(trial, catalogue, torch.device("cpu"), task)
+        learner = Learner(trial, stream, catalogue, torch.device("cpu"), task)
         if state:
             learner.load(state)
-        ctx = learner.open_task(images(task, "train"), images(task, "validation"))
+        ctx = learner.open_task(task, images(task, "train"), images(task, "validation"))
         start, training = mirrored_embeddings(ctx)[0], TaskTraining(learner, ctx)
         training.begin()
         if not task and (stored := Checkpoints(storage, trial, 0).first_task()):

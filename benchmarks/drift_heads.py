@@ -19,9 +19,8 @@ from measuring import SPECS, print_header, print_row
 from torch import Tensor
 
 from cil_bench.api import Context, Part, Step
-from cil_bench.base.files import cache_folder
+from cil_bench.data.class_incremental import class_incremental_stream
 from cil_bench.data.images import Images
-from cil_bench.data.stream import task_images
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
 from cil_bench.store.checkpoints import Checkpoints
@@ -81,9 +80,10 @@ def by_label(embeddings: Tensor, labels: Tensor) -> list[Tensor]:
 
 
 def record(trial: Trial, catalogue: Catalogue, folder: Path) -> SimpleNamespace:
-    images = partial(task_images, trial, locate=cache_folder().joinpath)
-    learner = Learner(trial, catalogue, torch.device("cpu"))
-    ctx = learner.open_task(images(0, "train"), images(0, "validation"))
+    stream = class_incremental_stream(trial)
+    images = stream.images
+    learner = Learner(trial, stream, catalogue, torch.device("cpu"))
+    ctx = learner.open_task(0, images(0, "train"), images(0, "validation"))
     TaskTraining(learner, ctx).load(Checkpoints(Storage(str(folder / "checkpoints"), lease=""), trial, 0).first_task())
     learner.end_task(ctx)
     first_classes = by_label(ctx.embeddings(ctx.train), ctx.train.labels)
@@ -91,7 +91,7 @@ def record(trial: Trial, catalogue: Catalogue, folder: Path) -> SimpleNamespace:
     for task in range(1, len(trial.tasks)):
         old = reduce(add, [images(earlier, "train") for earlier in range(task)])
         learner.parts["recorder"] = recorder = Recorder(old.subset(torch.arange(0, len(old), WITNESS_STEP)))
-        ctx = learner.open_task(images(task, "train"), images(task, "validation"))
+        ctx = learner.open_task(task, images(task, "train"), images(task, "validation"))
         list(TaskTraining(learner, ctx).epochs())
         learner.end_task(ctx)
         recording.tasks.append(recorder.task)

@@ -8,8 +8,7 @@ import torch
 from measuring import noise_spec, print_hardware, print_header, print_row
 from torch.nn import functional
 
-from cil_bench.base.files import cache_folder
-from cil_bench.data.stream import task_images
+from cil_bench.data.class_incremental import class_incremental_stream
 from cil_bench.store.preparation import PreparedPlan
 from cil_bench.store.spec_files import make_plan
 from cil_bench.training.allocator import keep_freed_memory
@@ -29,13 +28,12 @@ def measure(folder: Path, device: torch.device) -> None:
     trial = PreparedPlan(plan, lambda _: None).trial(
         setting.methods[0], setting.streams[0].without_validation, precision, False
     )
-    learner = Learner(trial, plan.catalogue, device)
-    ctx = learner.open_task(
-        *(task_images(trial, 0, split, cache_folder().joinpath) for split in ("train", "validation"))
-    )
+    stream = class_incremental_stream(trial)
+    learner = Learner(trial, stream, plan.catalogue, device)
+    ctx = learner.open_task(0, stream.images(0, "train"), stream.images(0, "validation"))
     epochs = TaskTraining(learner, ctx).epochs()
 
-    network = Learner(trial, plan.catalogue, device, tasks_learned=1).network.train()
+    network = Learner(trial, stream, plan.catalogue, device, tasks_learned=1).network.train()
     optimizer = torch.optim.SGD(network.parameters(), 1e-3, momentum=0.9, fused=True)
     images = torch.rand(BATCH, 3, 32, 32, device=device).contiguous(memory_format=torch.channels_last)
     labels = torch.randint(5, (BATCH,), device=device)

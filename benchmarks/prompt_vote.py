@@ -10,9 +10,8 @@ from pathlib import Path
 import torch
 from measuring import print_header, print_row
 
-from cil_bench.base.files import cache_folder
+from cil_bench.data.class_incremental import class_incremental_stream
 from cil_bench.data.images import Images
-from cil_bench.data.stream import task_images
 from cil_bench.predicting.choice import ChosenModel
 from cil_bench.predicting.learners import stored_learner
 from cil_bench.spec.catalogue import Catalogue
@@ -36,7 +35,7 @@ def measure(out: Path, row: Row) -> list[float]:
     key, trial = row.key, OutputFolder(out).record(row.key).trial
     chosen = ChosenModel(row, key, trial, len(trial.tasks), Storage(str(out / "checkpoints"), ""))
     learner = stored_learner(chosen, Catalogue.installed(), torch.device("cpu"))
-    tasks = [task_images(trial, task, "test", cache_folder().joinpath) for task in range(len(trial.tasks))]
+    tasks = [class_incremental_stream(trial).images(task, "test") for task in range(len(trial.tasks))]
     images, prompter = sum(tasks[1:], tasks[0]), learner.network.encoder.adapters[-1]
     in_order = torch.arange(len(images))
     alone, own_choice = accuracy(learner, images, in_order), prompter.choose

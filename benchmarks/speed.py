@@ -21,8 +21,7 @@ import pandas as pd
 import torch
 from measuring import CORES, SPECS, cil_bench, print_hardware, print_header, print_row, timed
 
-from cil_bench.base.files import cache_folder
-from cil_bench.data.stream import task_images
+from cil_bench.data.class_incremental import class_incremental_stream
 from cil_bench.store.preparation import PreparedPlan
 from cil_bench.store.spec_files import make_plan
 
@@ -77,7 +76,7 @@ def export(spec: Path, target: Path) -> Path:
     trial = PreparedPlan(plan, lambda _: None).trial(setting.methods[0], setting.streams[0], "float32", is_search=False)
     arrays = {}
     for split in ("train", "validation", "test"):
-        tasks = [task_images(trial, task, split, cache_folder().joinpath) for task in range(len(trial.tasks))]
+        tasks = [class_incremental_stream(trial).images(task, split) for task in range(len(trial.tasks))]
         images = sum(tasks[1:], tasks[0])
         arrays |= {f"{split}_pixels": images.pixels(torch.arange(len(images))), f"{split}_labels": images.labels}
     np.savez(target, **{name: values.numpy() for name, values in arrays.items()})

@@ -9,8 +9,7 @@ from statistics import median
 import torch
 from measuring import noise_spec, print_hardware, print_header, print_row
 
-from cil_bench.base.files import cache_folder
-from cil_bench.data.stream import task_images
+from cil_bench.data.class_incremental import class_incremental_stream
 from cil_bench.store.preparation import PreparedPlan
 from cil_bench.store.spec_files import make_plan
 from cil_bench.training.allocator import keep_freed_memory
@@ -29,9 +28,10 @@ def measure(spec: Path, precision: str, is_compiled: bool) -> tuple[float, float
     trial = PreparedPlan(plan, lambda _: None).trial(setting.methods[0], setting.streams[0], precision, is_search=False)
     if DEVICE.type == "cuda":
         set_gpu_arithmetic(trial.train)
-    learner = Learner(trial, plan.catalogue, DEVICE, tasks_learned=1)
-    train, validation = (task_images(trial, 1, split, cache_folder().joinpath) for split in ("train", "validation"))
-    training = TaskTraining(learner, learner.open_task(train, validation))
+    stream = class_incremental_stream(trial)
+    learner = Learner(trial, stream, plan.catalogue, DEVICE, tasks_learned=1)
+    train, validation = (stream.images(1, split) for split in ("train", "validation"))
+    training = TaskTraining(learner, learner.open_task(1, train, validation))
     # An epoch ends by reading its losses, which waits for the device.
     ends = [time.perf_counter(), *(time.perf_counter() for _ in training.epochs())]
     first, *later = (end - start for start, end in pairwise(ends))

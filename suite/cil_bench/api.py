@@ -4,11 +4,10 @@ from cil_bench.data.images import Batch, Images
 from cil_bench.networks.adapter import Adapter
 from cil_bench.networks.head import Head, Output, PrototypeHead
 from cil_bench.networks.network import Network
-from cil_bench.training.context import Context
+from cil_bench.training.context import Context, TrainingStep
 from cil_bench.training.memory import Memory
 from cil_bench.training.part import Part
 from cil_bench.training.phase import Phase
-from cil_bench.training.step import TrainingStep
 
 __all__ = [
     "Adapter",

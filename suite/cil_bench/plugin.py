@@ -36,6 +36,15 @@ class Options(Model):
     version: ClassVar[int] = 1
     """Raise it when the numbers change, so that stored results are not reused."""
     provides: ClassVar[tuple[str, ...]] = ()
+    needs_disjoint_tasks: ClassVar[bool] = True
+    """True if it takes `ctx.classes` for all of a task's labels. It is then refused on a stream in which a class
+    returns or a task brings none. A subclass may run other code, so it does not inherit `False`."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **arguments: Any) -> None:
+        super().__pydantic_init_subclass__(**arguments)
+        if "needs_disjoint_tasks" not in vars(cls):
+            cls.needs_disjoint_tasks = True
 
     def build(self, *arguments: object) -> Any:
         module, _, class_name = self.implementation.rpartition(":")

@@ -92,7 +92,7 @@ def test_random_boxes_are_distributed_as_torchvisions(height, width, scale):
 def test_a_random_crop_is_of_the_whole_image(study, tmp_path, shapes, error):
     dataset = write_shapes(tmp_path / "own", shapes, smooth=True) | {"image_size": 24, "resize": 32}
     (trial,) = study.write(dataset=dataset, scenario={"tasks": 1}, train={"augment": {"resized_crop": True}}).trials()
-    pixels, stand_for = images(trial, 0, "train")._stored(torch.arange(4), uncropped=True)
+    pixels, stand_for = images(trial, 0, "train")._raw(torch.arange(4), uncropped=True)
     draws, originals = Draws.sample(trial.train.augment, 4, torch.default_generator), files(tmp_path / "own", "train")
     grids = torch.where(stand_for[:, :1] == stand_for[:, 1:], pixels.shape[1], stand_for)
     boxes = crop_boxes(grids, draws.crop, draws.crop_draws).long().tolist()

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist, pdist
 from scipy.special import softmax
 from scipy.stats import entropy
 
-from cil_bench.evaluation.drift import DriftProbe
+from cil_bench.evaluation.drift import DriftMeter
 from cil_bench.store.folder import OutputFolder
 from cil_methods.drift.estimators import linear_drift, neighbour_drift
 from cil_methods.drift.fusion import DriftModels, balanced_rows, fusion_loss
@@ -153,7 +153,7 @@ def test_the_probes_agree_with_direct_calculations():
     labels, (then, now) = torch.tensor([0, 0, 0, 1, 2, 2, 3, 3]), torch.rand(2, 8, 5).double()
     first, later = torch.rand(2, 5).double(), torch.rand(4, 5).double()
     before, after = (np.array([rows[labels == label].mean(0).numpy() for label in range(4)]) for rows in (then, now))
-    probe = DriftProbe()
+    probe = DriftMeter()
     assert probe.measure(first, then[:4], labels[:4], torch.from_numpy(before[2:])) is None
     found = probe.measure(later, now, labels, None)
     for means, distance, cosine in ((later, "distance", "cosine"), (first, "unmoved_distance", "unmoved_cosine")):
@@ -174,7 +174,7 @@ def test_the_probes_agree_with_direct_calculations():
 
 def test_paths_in_a_plane_keep_their_distances():
     plane = torch.linalg.qr(torch.randn(6, 2)).Q.T
-    points, probe = torch.randn(2, 2, 3, 2) @ plane, DriftProbe()
+    points, probe = torch.randn(2, 2, 3, 2) @ plane, DriftMeter()
     probe.measure(points[0, 1, :2], points[0, 0, :2], torch.arange(2), points[0, 0, 2:])
     paths = np.array(probe.measure(points[1, 1], points[1, 0], torch.arange(3), None).paths)
     assert np.allclose(

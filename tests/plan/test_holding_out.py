@@ -2,8 +2,7 @@
 
 import pytest
 
-from cil_bench.base.files import cache_folder
-from cil_bench.data.stream import task_images
+from cil_bench.data.class_incremental import class_incremental_stream
 from cil_bench.training.learner import Learner
 from support.studies import INLINE, cli
 
@@ -47,7 +46,7 @@ def test_a_ranked_trial_holds_out_what_it_reads(study, values, share):
 
 def test_a_searchs_winner_is_the_trial_that_its_values_give_without_a_search(study, twin, monkeypatch):
     sizes, open_task = [], Learner.open_task
-    monkeypatch.setattr(Learner, "open_task", lambda *given: sizes.append(len(given[1])) or open_task(*given))
+    monkeypatch.setattr(Learner, "open_task", lambda *given: sizes.append(len(given[2])) or open_task(*given))
     auto = {"dataset": {"hold_out": "auto"}, "scenario": {"tasks": 1}}
     study.write(methods=[{"use": "finetune", "search": {"train.lr": [0.002]}}], **auto).run()
     assert sizes == [6 * 6, 6 * 8]
@@ -60,11 +59,11 @@ def test_all_methods_train_on_the_same_shots(study, full_first_task):
     dataset = {"hold_out": "auto", "shots": 3, "full_first_task": full_first_task}
     plain, validating = study.write(dataset=dataset, methods=["finetune", "icicle"]).trials()
     assert (plain.validation, validating.validation) == (0, 0.25)
-    first, second = (task_images(trial, 1, "train", cache_folder().joinpath) for trial in (plain, validating))
+    first, second = (class_incremental_stream(trial).images(1, "train") for trial in (plain, validating))
     assert len(first) == 2 * 3 and first.pixels(first.labels.argsort(stable=True)).equal(
         second.pixels(second.labels.argsort(stable=True))
     )
-    assert len(task_images(plain, 0, "train", cache_folder().joinpath)) == 2 * (8 if full_first_task else 3)
+    assert len(class_incremental_stream(plain).images(0, "train")) == 2 * (8 if full_first_task else 3)
 
 
 def test_a_plugin_that_reads_validation_images_gets_them_or_is_told_how(study):

@@ -2,8 +2,7 @@
 
 import torch
 
-from cil_bench.base.files import cache_folder
-from cil_bench.data.stream import task_images
+from cil_bench.data.class_incremental import class_incremental_stream
 from cil_bench.predicting.choice import ChosenModel
 from cil_bench.predicting.learners import stored_learner
 from cil_bench.store.folder import OutputFolder
@@ -14,17 +13,17 @@ from cil_bench.training.loop import TaskTraining
 
 
 def images(trial, task, split):
-    return task_images(trial, task, split, lambda entry: cache_folder() / entry)
+    return class_incremental_stream(trial).images(task, split)
 
 
 def new_learner(study, method, **spec):
     trial = study.write(methods=[method], **spec).trials()[0]
-    return Learner(trial, make_plan(study.spec).catalogue, torch.device("cpu"))
+    return Learner(trial, class_incremental_stream(trial), make_plan(study.spec).catalogue, torch.device("cpu"))
 
 
 def open_task(learner):
     task = len(learner.network.tasks)
-    return learner.open_task(images(learner.trial, task, "train"), images(learner.trial, task, "validation"))
+    return learner.open_task(task, learner.stream.images(task, "train"), learner.stream.images(task, "validation"))
 
 
 def learn_task(learner):

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 import pytest
 import torch
 
+from cil_bench.data.class_incremental import class_incremental_stream
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
@@ -19,7 +20,8 @@ ON_GPU = {"resources": {"gpus": 1}}
 
 
 def learner_on(device, study, method):
-    return Learner(study.write(methods=[entry(method)]).trials()[0], Catalogue.installed(), torch.device(device))
+    trial = study.write(methods=[entry(method)]).trials()[0]
+    return Learner(trial, class_incremental_stream(trial), Catalogue.installed(), torch.device(device))
 
 
 @pytest.mark.parametrize("precision", ["float32", "auto"])

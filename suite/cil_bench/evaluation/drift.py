@@ -43,7 +43,7 @@ def _distances(first: Tensor, second: Tensor) -> Tensor:
     return torch.cdist(first.double(), second.double())
 
 
-class DriftProbe:
+class DriftMeter:
     def __init__(self) -> None:
         self.state: dict[str, Tensor] = {}
 

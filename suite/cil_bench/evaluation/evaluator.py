@@ -1,17 +1,18 @@
-"""Scores a learner on every task so far. Parts are shown one batch of outputs at a time, without labels."""
+"""Scores a learner at a point of the stream. Parts are shown one batch of outputs at a time, without labels."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from cil_bench.base.errors import DivergedError
 from cil_bench.data.images import Batch, Images
-from cil_bench.evaluation.drift import DriftProbe, class_means
+from cil_bench.data.stream import EvaluationPoint, LabelledIds, Stream
+from cil_bench.evaluation.drift import DriftMeter, class_means
 from cil_bench.evaluation.explanation_size import explanation_sizes, predicted_points, predicts_by_logits
 from cil_bench.evaluation.flops import prediction_flops
 from cil_bench.evaluation.iou import Overlap, bounded, overlap
@@ -21,25 +22,67 @@ from cil_bench.spec.trial import Trial
 from cil_bench.training.feeder import Feeder
 from cil_bench.training.learner import Learner
 
+# The gallery of explanations follows this many of the first task's classes.
 GALLERY_CLASSES = 3
 
 
 @dataclass(frozen=True)
 class Evaluation:
+    """All that is measured at one point of the stream. `ResultAfterTask` explains the fields."""
+
     tasks: list[TaskScore]
     drift: MeanDrift | None
     confusion: list[list[int]]
     flops: int | None
 
 
+class _TestSet(NamedTuple):
+    """The images that are scored of the classes which one task brought, and the ids that they were selected by."""
+
+    ids: np.ndarray
+    images: Images
+
+
+@dataclass
+class _Readings:
+    """What a learner gave for a set of images. Each list has a tensor for each batch, or is empty if not measured."""
+
+    scores: list[Tensor] = field(default_factory=list)
+    embeddings: list[Tensor] = field(default_factory=list)
+    predictions_by_variant: dict[str, list[Tensor]] = field(default_factory=lambda: defaultdict(list))
+    own_class_maps: list[Tensor] = field(default_factory=list)
+    scores_minus_logits: list[Tensor] = field(default_factory=list)
+    explanation_sizes: list[Tensor] = field(default_factory=list)
+
+
+class _Scored(NamedTuple):
+    """A task's score, and each of its images' true label, predicted label and embedding, on the CPU."""
+
+    score: TaskScore
+    labels: Tensor
+    predictions: Tensor
+    embeddings: Tensor
+
+
 class Evaluator:
-    def __init__(self, images_of: Callable[[int], Images], trial: Trial) -> None:
-        self._images_of = cache(images_of)
+    """Evaluates one trial's learners at the points of its stream, in order.
+
+    Every class is reported under the task in which it first appeared, however often it returns. Between points the
+    evaluator keeps what later ones are compared with, so its `state` goes into checkpoints.
+
+    Args:
+        sample: Chooses which of a task's test images to score. By default all are scored.
+    """
+
+    def __init__(self, trial: Trial, stream: Stream, sample: Callable[[Images], Images] | None = None) -> None:
         self._trial = trial
+        self._stream = stream
+        self._sample = sample
         self._feeder = Feeder(trial.train)
+        self._test_sets: dict[int, _TestSet] = {}
+        # For each task, the maps of each image's own class's prototypes, as they were when the task was learned.
         self._reference_maps: list[Tensor] = []
-        """For each task, the maps of each image's own class's prototypes, as they were when the task was learned."""
-        self._drift = DriftProbe()
+        self._drift = DriftMeter()
 
     def state(self) -> dict[str, Any]:
         return {"reference_maps": self._reference_maps, "drift": self._drift.state}
@@ -49,104 +92,173 @@ class Evaluator:
         self._drift.state = state["drift"]
 
     @torch.no_grad()
-    def evaluate(self, learner: Learner, step: int) -> Evaluation:
-        """After `step` tasks."""
-        learner.seed("evaluation", step)
+    def evaluate(self, learner: Learner, point: EvaluationPoint) -> Evaluation:
+        """Scores a learner that has come to this point of the stream."""
+        learner.seed("evaluation", point.tasks_seen)
         self._feeder.extractor = learner.extractor
         learner.network.eval()
         for part in learner.parts.values():
             part.eval()
-        tasks, predictions, embeddings = zip(*(self._score(learner, task, step) for task in range(step)), strict=True)
-        labels = torch.cat([self._images_of(task).labels for task in range(step)])
-        is_last = step == len(self._trial.tasks)
+
+        test = point.test_images()
+        by_task = [self._score_task(learner, task, test, point) for task in range(point.tasks_seen)]
+        with_classes = [scored for scored in by_task if scored is not None]
+        labels = torch.cat([scored.labels for scored in with_classes])
+
         drift = None
+        estimated_means = learner.estimated_means()
+        if estimated_means is not None and self._measures_change:
+            embeddings = torch.cat([scored.embeddings for scored in with_classes])
+            upcoming = self._next_tasks_means(learner, point)
+            drift = self._drift.measure(estimated_means.cpu(), embeddings, labels, upcoming)
+
         confusion = []
         flops = None
-        if (estimated := learner.estimated_means()) is not None and not self._trial.starts_over:
-            upcoming = None if is_last else self._true_means(learner, step)
-            drift = self._drift.measure(estimated.cpu(), torch.cat(embeddings), labels, upcoming)
-        if is_last and self._trial.scored_on == "test":
-            pairs, counts = torch.stack([labels, torch.cat(predictions)], 1).unique(dim=0, return_counts=True)
-            confusion = torch.cat([pairs, counts[:, None]], 1).tolist()
+        if self._is_last(point) and self._trial.scored_on == "test":
+            confusion = _confusion(labels, torch.cat([scored.predictions for scored in with_classes]))
             size = self._trial.image_size
-            device = learner.network.device
-            flops = prediction_flops(learner, torch.full((1, 3, size, size), 0.5, device=device))
-        return Evaluation(list(tasks), drift, confusion, flops)
+            grey_image = torch.full((1, 3, size, size), 0.5, device=learner.network.device)
+            flops = prediction_flops(learner, grey_image)
 
-    def _outputs(self, learner: Learner, task: int) -> Iterator[tuple[Batch, Output]]:
+        no_classes = TaskScore(images=[], correct=[], correct_task_aware=[])
+        return Evaluation([scored.score if scored else no_classes for scored in by_task], drift, confusion, flops)
+
+    def _is_last(self, point: EvaluationPoint) -> bool:
+        return point is self._stream.evaluations[-1]
+
+    @property
+    def _measures_change(self) -> bool:
+        """Whether class means and explanations are compared with those from when their class was taught.
+
+        That needs one network that lives through all tasks, and classes that are each taught once.
+        """
+        return not self._trial.starts_over and self._stream.is_disjoint
+
+    def _test_set(self, task: int, test: LabelledIds) -> Images:
+        """Returns those of the `test` images whose class first appeared in `task`."""
+        classes = self._stream.tasks[task].new_labels
+        wanted = test.with_labels(classes)
+        # The feeder caches features by set, so a set is kept for as long as the points ask for the same images.
+        if task not in self._test_sets or not np.array_equal(self._test_sets[task].ids, wanted.ids):
+            if lacking := sorted(set(classes) - set(wanted.labels.tolist())):
+                raise ValueError(f"The stream has no image on which to score '{self._stream.class_names[lacking[0]]}'.")
+            images = self._stream.store.select(wanted.ids, torch.tensor(wanted.labels))
+            self._test_sets[task] = _TestSet(wanted.ids, self._sample(images) if self._sample else images)
+        return self._test_sets[task].images
+
+    def _outputs(self, learner: Learner, images: Images) -> Iterator[tuple[Batch, Output]]:
+        """Yields each batch with the network's output, computed from the latest stage that is cached."""
         network = learner.network
-        for batch, cached in self._feeder.plain(self._images_of(task), network):
+        for batch, cached in self._feeder.plain(images, network):
             if cached.stored is not None:
                 yield batch, network.head(cached.stored)
+            elif cached.trunk is not None:
+                yield batch, network.after_trunk(cached.trunk)
             else:
-                yield batch, network(batch.images) if cached.trunk is None else network.after_trunk(cached.trunk)
+                yield batch, network(batch.images)
 
-    def _true_means(self, learner: Learner, task: int) -> Tensor:
-        embeddings = torch.cat([output.embedding for _, output in self._outputs(learner, task)])
-        return class_means(embeddings.cpu(), self._images_of(task).labels)
+    def _next_tasks_means(self, learner: Learner, point: EvaluationPoint) -> Tensor | None:
+        """Returns the true mean embeddings of the classes that come next, or `None` after the last task."""
+        next_task = point.tasks_seen
+        if next_task == len(self._stream.tasks):
+            return None
+        images = self._test_set(next_task, self._stream.evaluation_after(next_task + 1).test_images())
+        embeddings = torch.cat([output.embedding for _, output in self._outputs(learner, images)])
+        return class_means(embeddings.cpu(), images.labels)
 
-    def _score(self, learner: Learner, task: int, step: int) -> tuple[TaskScore, Tensor, Tensor]:
-        """Also returns each image's predicted label and embedding."""
-        images = self._images_of(task)
-        classes = self._trial.task_labels[task]
-        batch_scores = []
-        embeddings = []
-        maps = []
-        variants = defaultdict(list)
+    def _read(self, learner: Learner, images: Images, point: EvaluationPoint) -> _Readings:
+        """Runs the learner on the images, and keeps no more of its outputs than the measures need."""
         head = learner.network.head
-        offsets = []
-        sizes = []
-        for batch, output in self._outputs(learner, task):
-            embeddings.append(output.embedding)
-            batch_scores.append(learner.scores(output))
-            if isinstance(head, PrototypeHead) and step == len(self._trial.tasks):
-                offsets.append(batch_scores[-1] - output.logits)
-                sizes.append(explanation_sizes(predicted_points(head, output, batch_scores[-1].argmax(1))))
+        readings = _Readings()
+        for batch, output in self._outputs(learner, images):
+            readings.embeddings.append(output.embedding)
+            scores = learner.scores(output)
+            readings.scores.append(scores)
+            if isinstance(head, PrototypeHead) and self._is_last(point):
+                readings.scores_minus_logits.append(scores - output.logits)
+                readings.explanation_sizes.append(explanation_sizes(predicted_points(head, output, scores.argmax(1))))
             for name, variant in learner.variants(output).items():
-                variants[name].append(variant.argmax(1))
-            # A network that starts over has new prototypes at every step, so there is nothing to compare.
-            if output.similarities is not None and not self._trial.starts_over:
-                maps.append(bounded(output.similarities[torch.arange(len(batch.labels)), batch.labels]))
-        scores = torch.cat(batch_scores).cpu()
+                readings.predictions_by_variant[name].append(variant.argmax(1))
+            if output.similarities is not None and self._measures_change:
+                of_own_class = output.similarities[torch.arange(len(batch.labels)), batch.labels]
+                readings.own_class_maps.append(bounded(of_own_class))
+        return readings
+
+    def _score_task(self, learner: Learner, task: int, test: LabelledIds, point: EvaluationPoint) -> _Scored | None:
+        """Scores the classes that first appeared in `task`. Returns `None` if it brought none."""
+        classes = self._stream.tasks[task].new_labels
+        if not classes:
+            return None
+        images = self._test_set(task, test)
+        labels = images.labels
+        readings = self._read(learner, images, point)
+        scores = torch.cat(readings.scores).cpu()
         if not scores.isfinite().all():
             untrained = "This method trains nothing, so check its options and the backbone's weights."
             advice = untrained if learner.never_trains else "Lower train.lr."
-            raise DivergedError(f"the class scores are not finite after task {step}. {advice}")
+            raise DivergedError(f"the class scores are not finite after task {point.tasks_seen}. {advice}")
 
-        def per_class(predicted: Tensor) -> list[int]:
-            return (images.labels[predicted == images.labels] - classes.start).bincount(minlength=len(classes)).tolist()
+        def count_by_class(is_counted: Tensor) -> list[int]:
+            return (labels[is_counted] - classes.start).bincount(minlength=len(classes)).tolist()
 
-        is_in_top5 = (scores.topk(min(5, scores.shape[1])).indices == images.labels[:, None]).any(1)
-        stability, examples = self._compare(task, torch.cat(maps), images.labels) if maps else (Overlap(), [])
-        is_explained = bool(sizes) and predicts_by_logits(torch.cat(offsets))
+        predictions = scores.argmax(1)
+        task_aware_predictions = classes.start + scores[:, classes.start : classes.stop].argmax(1)
+        top5 = scores.topk(min(5, scores.shape[1])).indices
+        correct_by_variant = {
+            name: count_by_class(torch.cat(batches).cpu() == labels)
+            for name, batches in readings.predictions_by_variant.items()
+        }
+        stability = Overlap()
+        examples: list[Example] = []
+        if readings.own_class_maps:
+            stability, examples = self._compare(task, torch.cat(readings.own_class_maps), labels)
         score = TaskScore(
-            images=per_class(images.labels),
-            correct=per_class(scores.argmax(1)),
-            correct_task_aware=per_class(classes.start + scores[:, classes.start : classes.stop].argmax(1)),
-            correct_top5=per_class(torch.where(is_in_top5, images.labels, -1)),
-            correct_by_variant={name: per_class(torch.cat(batches).cpu()) for name, batches in variants.items()},
+            images=count_by_class(torch.ones_like(labels, dtype=torch.bool)),
+            correct=count_by_class(predictions == labels),
+            correct_task_aware=count_by_class(task_aware_predictions == labels),
+            correct_top5=count_by_class((top5 == labels[:, None]).any(1)),
+            correct_by_variant=correct_by_variant,
             iou=stability.iou,
             iou_chance=stability.chance,
             constant_maps=stability.constant_maps,
             examples=examples,
-            explanation_size=class_means(torch.cat(sizes).cpu().double(), images.labels).tolist()
-            if is_explained
-            else [],
+            explanation_size=_explanation_size_by_class(readings, labels),
         )
-        return score, scores.argmax(1), torch.cat(embeddings).cpu()
+        return _Scored(score, labels, predictions, torch.cat(readings.embeddings).cpu())
 
     def _compare(self, task: int, maps: Tensor, labels: Tensor) -> tuple[Overlap, list[Example]]:
-        is_new = task == len(self._reference_maps)
-        if is_new:
+        """Compares a task's maps with its first ones, which it keeps, and picks the gallery's examples."""
+        is_first_time = task == len(self._reference_maps)
+        if is_first_time:
             self._reference_maps.append(maps.cpu())
         reference = self._reference_maps[task].to(maps.device)
-        shown = labels.unique()[:GALLERY_CLASSES].tolist() if task == 0 and self._trial.scored_on == "test" else []
-        examples = [_example(reference, maps, labels, label) for label in shown]
-        return Overlap() if is_new else overlap(reference, maps, labels), examples
+        examples = []
+        if task == 0 and self._trial.scored_on == "test":
+            shown_labels = labels.unique()[:GALLERY_CLASSES].tolist()
+            examples = [_example(reference, maps, labels, label) for label in shown_labels]
+        stability = Overlap() if is_first_time else overlap(reference, maps, labels)
+        return stability, examples
+
+
+def _confusion(labels: Tensor, predictions: Tensor) -> list[list[int]]:
+    """Returns a row for each pair of a true and a predicted label that occurs: the two labels, and their count."""
+    pairs, counts = torch.stack([labels, predictions], 1).unique(dim=0, return_counts=True)
+    return torch.cat([pairs, counts[:, None]], 1).tolist()
+
+
+def _explanation_size_by_class(readings: _Readings, labels: Tensor) -> list[float]:
+    """Returns each class's mean explanation size, or nothing unless the prototypes are what the method predicts by."""
+    if not readings.explanation_sizes or not predicts_by_logits(torch.cat(readings.scores_minus_logits)):
+        return []
+    sizes = torch.cat(readings.explanation_sizes).cpu().double()
+    return class_means(sizes, labels).tolist()
 
 
 def _example(reference: Tensor, maps: Tensor, labels: Tensor, label: int) -> Example:
-    """Chosen by what was known when the class was taught, so no method's later drift can sway the choice."""
+    """Returns the present map of the prototype that first fired most strongly on the class's first image.
+
+    It is chosen by what was known when the class was taught, so no method's later drift can sway the choice.
+    """
     image = int((labels == label).nonzero()[0])
     prototype = int(reference[image].amax((1, 2)).argmax())
     then = reference[image, prototype]
@@ -154,6 +266,10 @@ def _example(reference: Tensor, maps: Tensor, labels: Tensor, label: int) -> Exa
     return Example(
         label=label,
         prototype=prototype,
-        similarities=[[float(f"{value:.5g}") for value in row] for row in now.tolist()],
+        similarities=[_to_five_digits(row) for row in now.tolist()],
         iou=overlap(then[None, None], now[None, None], labels[:1]).iou,
     )
+
+
+def _to_five_digits(values: list[float]) -> list[float]:
+    return [float(f"{value:.5g}") for value in values]

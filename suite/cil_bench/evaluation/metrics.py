@@ -1,6 +1,9 @@
-"""The leaderboard's metrics, from per-class counts. Classes weigh equally, whatever their size or their task's."""
+"""The leaderboard's metrics, from per-class counts. Classes weigh equally, whatever their size or their task's.
 
-from collections.abc import Sequence
+An evaluation is given here as its `TaskScore` for each task so far. Taken together, those list every class by label.
+"""
+
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from cil_bench.evaluation.results import TaskScore
@@ -19,64 +22,86 @@ TOP5_METRICS = ("final_acc_top5", "avg_inc_acc_top5")
 
 
 def class_accuracies(tasks: Sequence[TaskScore], task_aware: bool = False) -> list[float]:
-    return [
-        correct / images
-        for task in tasks
-        for correct, images in zip(task.correct_task_aware if task_aware else task.correct, task.images, strict=True)
-    ]
+    """Returns each class's accuracy in one evaluation. If `task_aware`, a class competes only within its task."""
+    return _shares(tasks, (task.correct_task_aware if task_aware else task.correct for task in tasks))
 
 
-def summarise(steps: Sequence[Sequence[TaskScore]]) -> dict[str, float | None]:
-    """The metrics after the last of `steps`. Those that need an earlier step or prototypes may be `None`."""
-    agnostic = [class_accuracies(step) for step in steps]
-    aware = [class_accuracies(step, task_aware=True) for step in steps]
-    old_classes = range(len(agnostic[-2]) if len(steps) > 1 else 0)
-    histories = [[step[label] for step in agnostic if label < len(step)] for label in old_classes]
-    return (
-        _variant_accuracies(steps[-1])
-        | _top5(steps)
-        | {
-            "final_acc": fmean(agnostic[-1]),
-            "avg_inc_acc": fmean(map(fmean, agnostic)),
-            "final_acc_task_aware": fmean(aware[-1]),
-            "avg_inc_acc_task_aware": fmean(map(fmean, aware)),
-            "forgetting": _mean([max(history[:-1]) - history[-1] for history in histories]),
-            "forgetting_clipped": _mean([max(history) - history[-1] for history in histories]),
-            "backward_transfer": _mean([history[-1] - history[0] for history in histories]),
-            "iou": _mean([task.iou for step in steps for task in step if task.iou is not None]),
-            "iou_chance": _mean([task.iou_chance for step in steps for task in step if task.iou_chance is not None]),
-            "explanation_size": _explanation_size(steps[-1]),
-        }
-    )
+def summarise(evaluations: Sequence[Sequence[TaskScore]]) -> dict[str, float | None]:
+    """Returns the metrics at the last of `evaluations`. One that needs an earlier one or prototypes may be `None`."""
+    accuracies = [class_accuracies(evaluation) for evaluation in evaluations]
+    task_aware = [class_accuracies(evaluation, task_aware=True) for evaluation in evaluations]
+    histories = _old_class_histories(accuracies)
+    all_scores = [task for evaluation in evaluations for task in evaluation]
+    return {
+        **_variant_accuracies(evaluations[-1]),
+        **_top5_accuracies(evaluations),
+        "final_acc": fmean(accuracies[-1]),
+        "avg_inc_acc": fmean(map(fmean, accuracies)),
+        "final_acc_task_aware": fmean(task_aware[-1]),
+        "avg_inc_acc_task_aware": fmean(map(fmean, task_aware)),
+        "forgetting": _mean([max(history[:-1]) - history[-1] for history in histories]),
+        "forgetting_clipped": _mean([max(history) - history[-1] for history in histories]),
+        "backward_transfer": _mean([history[-1] - history[0] for history in histories]),
+        "iou": _mean([task.iou for task in all_scores if task.iou is not None]),
+        "iou_chance": _mean([task.iou_chance for task in all_scores if task.iou_chance is not None]),
+        "explanation_size": _explanation_size(evaluations[-1]),
+    }
 
 
 def as_ranked(accuracy: float) -> str:
-    """Rounded as the leaderboard does it, where the order of a sum cannot decide a tie such as 0.4705."""
+    """Returns the accuracy rounded as the leaderboard does, where the order of a sum cannot tip a tie like 0.4705."""
     return f"{round(accuracy, 12):.3f}"
 
 
+def _shares(tasks: Sequence[TaskScore], counts_by_task: Iterable[list[int]]) -> list[float]:
+    """Divides each class's count by its number of images."""
+    shares = []
+    for task, counts in zip(tasks, counts_by_task, strict=True):
+        shares += [count / images for count, images in zip(counts, task.images, strict=True)]
+    return shares
+
+
+def _old_class_histories(accuracies: list[list[float]]) -> list[list[float]]:
+    """Returns, for each class that was known before the last evaluation, its accuracy in every one that scored it."""
+    old_classes = len(accuracies[-2]) if len(accuracies) > 1 else 0
+    histories = []
+    for label in range(old_classes):
+        histories.append([by_class[label] for by_class in accuracies if label < len(by_class)])
+    return histories
+
+
+def _with_classes(tasks: Sequence[TaskScore]) -> list[TaskScore]:
+    """Leaves out the tasks that brought no new class, for which nothing is measured."""
+    return [task for task in tasks if task.images]
+
+
 def _explanation_size(tasks: Sequence[TaskScore]) -> float | None:
-    by_task = [task.explanation_size for task in tasks]
-    return fmean(size for sizes in by_task for size in sizes) if all(by_task) else None
+    by_task = [task.explanation_size for task in _with_classes(tasks)]
+    if not all(by_task):
+        return None
+    return fmean(size for sizes in by_task for size in sizes)
 
 
-def _top5(steps: Sequence[Sequence[TaskScore]]) -> dict[str, float | None]:
-    """`None` if a step was recorded without it."""
-    if not all(task.correct_top5 for step in steps for task in step):
-        return dict.fromkeys(TOP5_METRICS)
-    by_step = [
-        fmean(n / of for task in step for n, of in zip(task.correct_top5, task.images, strict=True)) for step in steps
-    ]
-    return dict(zip(TOP5_METRICS, (by_step[-1], fmean(by_step)), strict=True))
+def _top5_accuracies(evaluations: Sequence[Sequence[TaskScore]]) -> dict[str, float | None]:
+    """Returns both top-5 metrics. They are `None` if any evaluation was recorded without top-5 counts."""
+    means = []
+    for evaluation in evaluations:
+        tasks = _with_classes(evaluation)
+        counts = [task.correct_top5 for task in tasks]
+        if not all(counts):
+            return dict.fromkeys(TOP5_METRICS)
+        means.append(fmean(_shares(tasks, counts)))
+    return {"final_acc_top5": means[-1], "avg_inc_acc_top5": fmean(means)}
 
 
-def _variant_accuracies(tasks: Sequence[TaskScore]) -> dict[str, float | None]:
-    return {
-        f"final_acc/{name}": fmean(
-            class_accuracies([task.model_copy(update={"correct": task.correct_by_variant[name]}) for task in tasks])
-        )
-        for name in tasks[0].correct_by_variant
-    }
+def _variant_accuracies(evaluation: Sequence[TaskScore]) -> dict[str, float | None]:
+    """Returns the accuracy under each of the other scores that parts offer."""
+    tasks = _with_classes(evaluation)
+    accuracies: dict[str, float | None] = {}
+    for name in tasks[0].correct_by_variant:
+        counts = [task.correct_by_variant[name] for task in tasks]
+        accuracies[f"final_acc/{name}"] = fmean(_shares(tasks, counts))
+    return accuracies
 
 
 def _mean(values: list[float]) -> float | None:

@@ -1,4 +1,4 @@
-"""What turns a feature map into class scores."""
+"""The head, which turns a feature map into class scores, and its output."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
@@ -10,46 +10,68 @@ from torch import Tensor, nn
 
 @dataclass(frozen=True)
 class Output:
+    """What a network makes of a batch. Every head gives `logits` and `embedding`, and the rest is optional.
+
+    Attributes:
+        logits: (batch, classes seen).
+        embedding: (batch, features). Parts that work with features, such as class means, read this.
+        view_logits: (batch, classes, views), if the head also tells transformed views apart. View 0 is `logits`.
+        patches: (batch, height, width, depth). A `PrototypeHead` compares its prototypes with these.
+        distances: (batch, classes, prototypes per class, height, width), from each prototype to each patch.
+        similarities: Shaped like `distances`. These maps are the explanations whose IoU is measured.
+        extras: Tensors by name: the layers that parts have asked the network to `record`, and whatever adapters and
+            the head offer.
+    """
+
     logits: Tensor
-    """(batch, classes seen)."""
     embedding: Tensor
-    """(batch, features)."""
     view_logits: Tensor | None = None
-    """(batch, classes, views), if the head also tells transformed views apart. View 0 is `logits`."""
     patches: Tensor | None = None
-    """(batch, height, width, depth): what prototypes are compared with."""
     distances: Tensor | None = None
-    """(batch, classes, prototypes per class, height, width)."""
     similarities: Tensor | None = None
-    """Shaped like `distances`. These maps are the explanations whose IoU is measured."""
     extras: Mapping[str, Tensor] = field(default_factory=dict)
-    """By name: the layers that parts have asked the network to `record`, and what adapters and the head offer."""
 
 
 class Head(nn.Module, ABC):
-    """Receives float32 feature maps (batch, channels, height, width), whatever the backbone's precision."""
+    """Turns the backbone's feature map into an `Output`, and grows as classes arrive.
 
+    Subclass it, and declare the subclass with a `HeadOptions`. It is built without classes, as
+    `implementation(options, channels)`. To restore a checkpoint it is built anew and grown again, task by task.
+
+    Attributes:
+        class_names: The names of the classes seen, by label. In `grow`, the new classes are already its last.
+        expands_encoder: If a subclass sets it, each task with new classes keeps a frozen copy of the encoder, and the
+            feature map joins the channels of all of them.
+    """
+
+    class_names: tuple[str, ...] = ()
     expands_encoder = False
-    """If true, each new task keeps a frozen copy of the encoder, and the feature map joins all their channels."""
 
     @abstractmethod
     def grow(self, classes: int) -> None:
-        """Adds a task's classes."""
+        """Adds outputs for so many new classes. It is not called for a task that brings none."""
 
     @abstractmethod
-    def forward(self, feature_map: Tensor) -> Output: ...
+    def forward(self, feature_map: Tensor) -> Output:
+        """Classifies a (batch, channels, height, width) map, which is float32 whatever the backbone's precision."""
 
     @abstractmethod
     def task_parameters(self, task: int) -> Iterable[nn.Parameter]:
-        """The parameters of one task's classes. All others form the group `shared`."""
+        """Returns the parameters that one call of `grow` added for its classes. All others form the group `shared`.
+
+        `task` counts those calls from 0.
+        """
 
 
 class PrototypeHead(Head):
-    """A head whose logits are sums over prototypes' best matches. Its output has all the optional maps."""
+    """A head whose logits are sums over prototypes' best matches. Its output has all the optional maps.
+
+    Attributes:
+        sources: (classes, prototypes per class, 3). For each prototype, the patch that it was last projected onto: the
+            image's position in its task's `Context.train`, the row and the column. They are −1 if there is none.
+    """
 
     sources: Tensor
-    """(classes, prototypes per class, 3): the image in its task's `Context.train`, row and column of the patch that
-    each prototype was last projected onto; or −1."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -57,4 +79,4 @@ class PrototypeHead(Head):
 
     @abstractmethod
     def contributions(self, output: Output, label: int) -> Tensor:
-        """(batch, classes, prototypes per class): each prototype's term in the logit of `label`."""
+        """Returns each prototype's term in the logit of `label`, as (batch, classes, prototypes per class)."""

@@ -3,6 +3,7 @@
 import torch
 
 from cil_bench.base.errors import InputError
+from cil_bench.data.class_incremental import class_incremental_stream
 from cil_bench.networks.pretrained import Pretrained, pretrained_for
 from cil_bench.predicting.choice import ChosenModel
 from cil_bench.spec.catalogue import Catalogue
@@ -26,9 +27,11 @@ def stored_learner(chosen: ChosenModel, catalogue: Catalogue, device: torch.devi
     """Builds the model's learner on `device`, loads its checkpoint, and returns it ready to predict."""
     state = stored_state(chosen)
     pretrained = _pretrained(chosen)
-    learner = Learner(chosen.trial, catalogue, device, chosen.after_task, pretrained)
+    stream = class_incremental_stream(chosen.trial)
+    learner = Learner(chosen.trial, stream, catalogue, device, chosen.after_task, pretrained)
     try:
-        learner.load(state)
+        # The memory's images are in the cache, which predicting must do without.
+        learner.load_without_memory(state)
     except RuntimeError:
         if chosen.trial.weights and not pretrained:
             problem = "needs its pretrained weights, which are neither in the folder nor in the cache"

@@ -124,10 +124,10 @@ class Feeder:
         if uncropped in forms:
             pixels, shapes = forms[uncropped]
             return pixels[rows.to(device, non_blocking=True)], shapes[rows]
-        pixels, shapes = images._stored(rows, uncropped)
+        pixels, shapes = images._raw(rows, uncropped)
         held = sum(resident.nbytes for of_set in self._resident.values() for resident, _ in of_set.values())
         if held + pixels[0].nbytes * len(images) <= RESIDENT_BYTES.get(device.type, 0):
-            all_pixels, all_shapes = images._stored(torch.arange(len(images)), uncropped)
+            all_pixels, all_shapes = images._raw(torch.arange(len(images)), uncropped)
             forms[uncropped] = all_pixels.to(device, non_blocking=True), all_shapes
         return pixels.to(device, non_blocking=True), shapes
 

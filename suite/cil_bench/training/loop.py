@@ -13,12 +13,11 @@ from cil_bench.base.errors import DivergedError
 from cil_bench.base.hashing import derive_seed
 from cil_bench.networks.network import Network
 from cil_bench.training.compiled import begin_step, compiled_feature_map, is_compilable
-from cil_bench.training.context import Context
+from cil_bench.training.context import Context, TrainingStep
 from cil_bench.training.feeder import Feeder
 from cil_bench.training.learner import Learner, State
-from cil_bench.training.part import gathered, overrides
+from cil_bench.training.part import merged_by_name, overrides
 from cil_bench.training.phase import Phase, epochs_since_best, main_phase, make_optimizer, rate_factor
-from cil_bench.training.step import TrainingStep
 
 VALIDATION = "validation"
 
@@ -182,7 +181,7 @@ class TaskTraining:
             weight = weights.get(name, weights.get("*", 1))
             own = part.losses(step) if weight else {}
             by_part[name] = own if weight == 1 else {kind: weight * loss for kind, loss in own.items()}
-        losses = gathered(by_part, reserved=[VALIDATION])
+        losses = merged_by_name(by_part, reserved=[VALIDATION])
         if not losses:
             raise RuntimeError("No part of this method gives a loss.")
         return losses

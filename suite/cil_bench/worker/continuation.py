@@ -15,7 +15,7 @@ def steps_taken_over(stored: State, learner: Learner, evaluator: Evaluator) -> l
     *earlier, newest = map(ResultAfterTask.model_validate, stored["steps"])
     number = len(earlier) + 1
     evaluator.load(stored | {"reference_maps": stored["reference_maps"][: number - 1], "drift": {}})
-    again = evaluator.evaluate(learner, number)
+    again = evaluator.evaluate(learner, learner.stream.evaluation_after(number))
     if [task.correct for task in again.tasks] != [task.correct for task in newest.tasks]:
         return None
     drift = newest.drift
@@ -23,6 +23,6 @@ def steps_taken_over(stored: State, learner: Learner, evaluator: Evaluator) -> l
     if state["drift"]:
         evaluator.load(state | {"drift": stored["drift"] | {"upcoming": state["drift"]["upcoming"]}})
     if drift:
-        paths = in_a_plane(stored["drift"]["path"]).flatten(2).tolist() if number == len(learner.trial.tasks) else []
+        paths = in_a_plane(stored["drift"]["path"]).flatten(2).tolist() if number == len(learner.stream.tasks) else []
         drift = drift.model_copy(update={"paths": paths})
     return [*earlier, ResultAfterTask.model_validate(dict(newest) | vars(again) | {"drift": drift})]

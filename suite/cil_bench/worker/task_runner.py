@@ -6,14 +6,15 @@ from contextlib import contextmanager
 from functools import cached_property, lru_cache, reduce
 from operator import add
 from pathlib import Path
-from typing import Literal
 
 import torch
 from threadpoolctl import ThreadpoolController
 
 from cil_bench.base.files import cache_folder
+from cil_bench.data.class_incremental import class_incremental_stream
 from cil_bench.data.images import Images
-from cil_bench.data.stream import task_images
+from cil_bench.data.stream import Split, Stream
+from cil_bench.evaluation.evaluator import Evaluator
 from cil_bench.networks.pretrained import Pretrained, pretrained_for
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
@@ -21,8 +22,6 @@ from cil_bench.store.checkpoints import State, snapshot
 from cil_bench.training.feeder import Extractor
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
-
-Split = Literal["train", "validation", "test"]
 
 
 class TaskRunner:
@@ -40,6 +39,7 @@ class TaskRunner:
 
     Args:
         locate: Returns the local path of a cache entry. By default it looks in this machine's cache.
+        stream: The tasks to learn. By default they are the trial's class-incremental ones.
         sample: Chooses which images to use, of those that a task has in a split. By default all are used.
         extraction: Builds what serves the features of a backbone that does not train. Without it, every image goes
             through the backbone each time.
@@ -52,6 +52,7 @@ class TaskRunner:
         device: torch.device,
         *,
         locate: Callable[[str], Path] | None = None,
+        stream: Stream | None = None,
         sample: Callable[[Images], Images] | None = None,
         extraction: Callable[[Learner], Extractor] | None = None,
     ) -> None:
@@ -59,6 +60,7 @@ class TaskRunner:
         self.device = device
         self._catalogue = catalogue
         self._locate = locate or cache_folder().joinpath
+        self.stream = stream or class_incremental_stream(trial, self._locate)
         self._sample = sample
         self._extraction = extraction
 
@@ -71,12 +73,16 @@ class TaskRunner:
 
     def images(self, task: int, split: Split) -> Images:
         """Returns the images that a task has in one split. Tasks count from 0."""
-        images = task_images(self.trial, task, split, self._locate)
+        images = self.stream.images(task, split)
         return self._sample(images) if self._sample else images
+
+    def evaluator(self) -> Evaluator:
+        """Builds an evaluator that has scored nothing yet."""
+        return Evaluator(self.trial, self.stream, self._sample)
 
     def learner(self, state: State | None = None, tasks_learned: int = 0) -> Learner:
         """Builds the learner whose `state` was stored after so many tasks. It may go on using the state's tensors."""
-        learner = Learner(self.trial, self._catalogue, self.device, tasks_learned, self.pretrained)
+        learner = Learner(self.trial, self.stream, self._catalogue, self.device, tasks_learned, self.pretrained)
         if state:
             learner.load(state)
         if self._extraction and learner.keeps_backbone:
@@ -89,8 +95,8 @@ class TaskRunner:
             return self.learner(state, task)
         # A method that starts over carries nothing but its memory from one task to the next.
         learner = self.learner()
-        if state and learner.memory is not None:
-            learner.memory.load_state_dict(state["memory"])
+        if state:
+            learner.load_memory(state)
         return learner
 
     def open_task(self, learner: Learner, task: int) -> TaskTraining:
@@ -98,7 +104,7 @@ class TaskRunner:
         if self.trial.starts_over == "memory":
             self._fill_memory(learner, task)
         train, validation = self.allowed_images(learner, task)
-        return TaskTraining(learner, learner.open_task(train, validation))
+        return TaskTraining(learner, learner.open_task(task, train, validation))
 
     def end_task(self, training: TaskTraining) -> None:
         """Runs the hooks that end the task."""
@@ -137,7 +143,7 @@ class TaskRunner:
         learner.seed("memory", task)
         train = self.images(task, "train")
         shuffled = train.subset(torch.randperm(len(train)))
-        learner.memory.add(shuffled, self.trial.task_labels[task].stop)
+        learner.memory.add(shuffled, self.stream.tasks[task].new_labels.stop)
 
 
 @lru_cache(1)

@@ -4,7 +4,6 @@ import time
 import traceback
 from collections.abc import Generator, Iterator
 from contextlib import suppress
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -12,6 +11,7 @@ import torch
 
 from cil_bench.base.errors import DivergedError
 from cil_bench.base.files import UnwritableCacheError
+from cil_bench.data.class_incremental import class_incremental_stream
 from cil_bench.evaluation.evaluator import Evaluator
 from cil_bench.evaluation.results import ResultAfterTask
 from cil_bench.networks.head import PrototypeHead
@@ -111,7 +111,7 @@ class _TrialRun:
                 return
 
     def _new_evaluator(self) -> Evaluator:
-        return Evaluator(partial(self.images, split=self.trial.scored_on), self.trial)
+        return self.runner.evaluator()
 
     def _follow_forerunner(self) -> bool:
         """Takes over as many tasks as another trial has a checkpoint for, if that is more than this one has."""
@@ -147,7 +147,7 @@ class _TrialRun:
             self._has_extracted = True
             tasks = range(self.job.tasks)
             train = [self.images(task, "train") for task in tasks]
-            scored = [self.images(task, self.trial.scored_on) for task in tasks]
+            scored = [self.images(task, "test") for task in tasks]
             extractor = learner.extractor
             passes = [extractor.fill(train if flipped else train + scored, flipped) for flipped in extractor.views]
             for done, due in chain(*passes):
@@ -198,15 +198,16 @@ class _TrialRun:
 
     def _scores_as_it_did(self, learner: Learner, searched: ResultAfterTask) -> bool:
         """False for a part that predicts by something that its checkpoint lacks."""
-        evaluator = Evaluator(partial(self.images, split="validation"), self.trial.as_candidate())
+        candidate = self.trial.as_candidate()
+        stream = class_incremental_stream(candidate, self.storage.local_copy)
         with suppress(Exception):
-            again = evaluator.evaluate(learner, len(searched.tasks)).tasks
+            again = Evaluator(candidate, stream).evaluate(learner, stream.evaluation_after(len(searched.tasks))).tasks
             return [task.correct for task in again] == [task.correct for task in searched.tasks]
         return False
 
     def _score_and_save(self, learner: Learner, state: State, of_training: dict[str, Any]) -> None:
         number = len(self.steps) + 1
-        measured = vars(self.evaluator.evaluate(learner, number))
+        measured = vars(self.evaluator.evaluate(learner, self.runner.stream.evaluation_after(number)))
         timing = {"checkpoint_seconds": self.checkpoints.take_seconds(), "finished_at": time.time()}
         self.steps = [*self.steps, ResultAfterTask.model_validate(of_training | measured | timing)]
         self._save(learner, state)
@@ -232,7 +233,7 @@ class _TrialRun:
             # A task without epochs is quick to repeat, and may be large: a ridge's Gram matrix takes 400 MB.
             kept=[n for n, step in enumerate(self.steps, 1) if keeps_all or (keeps_trained and step.losses)],
             stands_alone=number == self.job.tasks and not explains,
-            is_last=number == len(self.trial.tasks),
+            is_last=number == len(self.runner.stream.tasks),
         )
 
     def _train(self, training: TaskTraining, task: int) -> Generator[Event, None, float]:

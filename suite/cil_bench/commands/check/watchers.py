@@ -8,11 +8,10 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from cil_bench.training.context import Context
+from cil_bench.training.context import Context, TrainingStep
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import VALIDATION
 from cil_bench.training.phase import Phase
-from cil_bench.training.step import TrainingStep
 
 
 class GradientWatcher:

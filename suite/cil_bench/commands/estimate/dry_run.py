@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial, reduce
+from functools import reduce
 from operator import add
 
 import numpy as np
@@ -14,8 +14,8 @@ from cil_bench.commands.estimate.peak_memory import PeakMemory
 from cil_bench.commands.estimate.sampled_features import SampledExtraction
 from cil_bench.commands.estimate.shortcuts import Clock, Passes, ShortTraining, grows
 from cil_bench.commands.estimate.timings import FeaturePass, Request, TimedTask, Timing
+from cil_bench.data.class_incremental import class_incremental_stream
 from cil_bench.data.images import Images
-from cil_bench.data.stream import task_images
 from cil_bench.evaluation.evaluator import Evaluator
 from cil_bench.networks.pretrained import pretrained_for
 from cil_bench.spec.catalogue import Catalogue
@@ -68,10 +68,12 @@ class _DryRun:
         self._samples: list[tuple[np.ndarray, float]] = []
         self._seconds: dict[str, float] = {}
         self._state: State | None = None
+        self._stream = class_incremental_stream(trial)
         if not grows(self._learner(0).network):
             self._trial = _with_one_task_between(trial)
-        self._images = partial(task_images, self._trial, locate=cache_folder().joinpath)
-        self._evaluator = Evaluator(partial(self._images, split=trial.scored_on), self._trial)
+        self._stream = class_incremental_stream(self._trial)
+        self._images = self._stream.images
+        self._evaluator = Evaluator(self._trial, self._stream)
 
     def timed_tasks(self) -> Iterator[TimedTask]:
         last = len(self._trial.tasks) - 1
@@ -91,7 +93,7 @@ class _DryRun:
         if not task and isinstance(learner.extractor, SampledExtraction):
             self.features = learner.extractor.lacking(self._request.entries, len(train))
         with self._timing("hooks"):
-            training = ShortTraining(learner, learner.open_task(train, validation), self._clock, is_timed=True)
+            training = ShortTraining(learner, learner.open_task(task, train, validation), self._clock, is_timed=True)
             self.may_stop_early |= any(phase.patience for phase in training.begin()) and bool(len(validation))
         with self._timing("epochs"):
             for _ in training.epochs():
@@ -105,7 +107,7 @@ class _DryRun:
         # The drift of the means is measured from one step to the next, and steps are left out here.
         self._evaluator.load(self._evaluator.state() | {"drift": {}})
         with self._timing("scoring"):
-            self._evaluator.evaluate(learner, task + 1)
+            self._evaluator.evaluate(learner, self._stream.evaluation_after(task + 1))
         with self._timing("upkeep"):
             size = len(serialise({"learner": state, **self._evaluator.state()}))
         same = sum(value.nbytes for name, value in state["network"].items() if is_same(value, before.get(name)))
@@ -122,7 +124,7 @@ class _DryRun:
         learner = self._learner(task)
         stored = learner.memory.allowance(self._trial.task_labels[task].stop) if learner.memory else 0
         train, validation = self._task_images(learner, task)
-        ctx = learner.open_task(_first(train, max(stored, _IMAGES_IN_PASSING)), _first(validation, 2))
+        ctx = learner.open_task(task, _first(train, max(stored, _IMAGES_IN_PASSING)), _first(validation, 2))
         for _ in ShortTraining(learner, ctx, self._clock, is_timed=False).epochs():
             pass
         learner.end_task(ctx)
@@ -132,7 +134,7 @@ class _DryRun:
         state = self._state
         self._state = None
         tasks = 0 if self._trial.starts_over else task
-        learner = Learner(self._trial, self._catalogue, self._device, tasks, self._pretrained)
+        learner = Learner(self._trial, self._stream, self._catalogue, self._device, tasks, self._pretrained)
         if state and tasks:
             learner.load(state)
         if learner.keeps_backbone:

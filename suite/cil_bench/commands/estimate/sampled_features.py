@@ -9,8 +9,8 @@ import torch
 from cil_bench.base.files import cache_folder
 from cil_bench.commands.estimate.shortcuts import Clock, Passes, varied
 from cil_bench.commands.estimate.timings import FeaturePass
+from cil_bench.data.image_store import open_cached_array
 from cil_bench.data.images import Stored
-from cil_bench.data.stream import _opened
 from cil_bench.store.features import FeatureStore, Shard
 from cil_bench.training.learner import Learner
 from cil_bench.worker.extraction import BATCH_IMAGES, Extraction, shard_rows
@@ -27,7 +27,7 @@ class SampledExtraction(Extraction):
     def lacking(self, entries: Mapping[str, bool], largest_set: int) -> list[FeaturePass]:
         framing = self._learner.trial.framing
         found = []
-        arrays = {entry: _opened(entry, framing, cache_folder().joinpath) for entry in entries}
+        arrays = {entry: open_cached_array(entry, framing, cache_folder().joinpath) for entry in entries}
         for flipped in self.views:
             if not (store := self._store(largest_set, flipped)):
                 continue

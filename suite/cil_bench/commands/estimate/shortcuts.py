@@ -17,12 +17,11 @@ from torch import Tensor
 
 from cil_bench.networks.network import Network
 from cil_bench.training import feeder
-from cil_bench.training.context import Context
+from cil_bench.training.context import Context, TrainingStep
 from cil_bench.training.feeder import Feeder
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
 from cil_bench.training.phase import Phase
-from cil_bench.training.step import TrainingStep
 
 # For how long a pass and a phase's steps are timed.
 PASS_SECONDS = 0.2

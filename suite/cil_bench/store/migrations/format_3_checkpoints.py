@@ -22,6 +22,8 @@ def _complete_learner(learner: State) -> None:
         memory = learner["memory"]["_extra_state"]
         memory.setdefault("shapes", None)
         memory.setdefault("remembered", {})
+        # Images had no ids, which −1 says, so they keep their pixels for as long as the memory holds them.
+        memory["ids"] = memory["labels"].new_full(memory["labels"].shape, -1)
     for name in learner["parts"].keys() & set(RESERVOIRS):
         learner["parts"][name]["_extra_state"].setdefault("allotment", None)
     if "random_ridge" in learner["parts"]:
