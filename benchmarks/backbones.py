@@ -20,7 +20,7 @@ import cil_bench
 from cil_bench.networks.encoder import Encoder
 from cil_bench.networks.probe import probe_backbone
 from cil_bench.spec.schema import Backbone
-from cil_bench.store.backbones import probed
+from cil_bench.store.cache.backbones import cached_probe
 
 SIZE, SMALL_SIZE = 224, 32
 # Building all of timm's models to find each family's smallest would take longer than the sweep.
@@ -67,7 +67,7 @@ def try_model(name: str, spec: Path) -> list[object]:
         if not (advice := re.search(r"It runs at (\d+)", str(refusal))):
             return ["", f"refused: {str(refusal).partition(name)[2].strip()}", "", ""]
         trains = train(name, size := int(advice[1]), spec)
-    lack = probed(Backbone(name=name, pool="model").model_dump_json(), size, None).lack_of_map
+    lack = cached_probe(Backbone(name=name, pool="model").model_dump_json(), size, None).why_no_feature_map
     try:
         probe_backbone(Backbone(name=name, pool="model"), SMALL_SIZE, None)
         when_small = "yes"

@@ -24,9 +24,9 @@ from cil_bench.data.images import Images
 from cil_bench.data.stream import task_images
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
+from cil_bench.store.cache.preparation import PreparedPlan
 from cil_bench.store.checkpoints import Checkpoints
 from cil_bench.store.folder import OutputFolder
-from cil_bench.store.preparation import PreparedPlan
 from cil_bench.store.spec_files import make_plan
 from cil_bench.store.storage import Storage
 from cil_bench.training.allocator import keep_freed_memory

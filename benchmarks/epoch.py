@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from cil_bench.base.files import cache_folder
 from cil_bench.data.stream import task_images
-from cil_bench.store.preparation import PreparedPlan
+from cil_bench.store.cache.preparation import PreparedPlan
 from cil_bench.store.spec_files import make_plan
 from cil_bench.training.allocator import keep_freed_memory
 from cil_bench.training.learner import Learner

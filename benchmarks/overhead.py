@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 from measuring import CORES, cil_bench, noise_spec, print_hardware, print_header, print_row
 
-from cil_bench.store.preparation import PreparedPlan
+from cil_bench.store.cache.preparation import PreparedPlan
 from cil_bench.store.spec_files import make_plan
 
 

@@ -23,7 +23,7 @@ from measuring import CORES, SPECS, cil_bench, print_hardware, print_header, pri
 
 from cil_bench.base.files import cache_folder
 from cil_bench.data.stream import task_images
-from cil_bench.store.preparation import PreparedPlan
+from cil_bench.store.cache.preparation import PreparedPlan
 from cil_bench.store.spec_files import make_plan
 
 PEERS = Path(__file__).parent / "peers"

@@ -16,8 +16,8 @@ import cil_bench.plugin
 from cil_bench.cli import app
 from cil_bench.report.csv_tables import ACCURACY_COLUMNS, CLASS_COLUMNS, DRIFT_COLUMNS, RESULT_COLUMNS, SEARCH_COLUMNS
 from cil_bench.spec.catalogue import Catalogue
+from cil_bench.spec.reading.shipped_specs import shipped_specs
 from cil_bench.spec.schema import DATASETS, Recipe, Spec
-from cil_bench.spec.shipped import shipped_specs
 
 LISTED = Path(__file__).parent / "support" / "public_api.txt"
 

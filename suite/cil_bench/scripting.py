@@ -78,7 +78,7 @@ def run(
     from rich.console import Console
 
     from cil_bench.plan.planner import plan_of
-    from cil_bench.spec.document import overridden, parse_document
+    from cil_bench.spec.reading.document import overridden, parse_document
     from cil_bench.store import migrations
     from cil_bench.store.folder import default_folder
     from cil_bench.store.spec_files import read_spec

@@ -51,7 +51,7 @@ def test_it_follows_a_search_and_its_seeds_though_the_manifest_lags(study, monke
 
 
 def test_it_tells_an_interrupted_run_from_a_killed_one_and_writes_nothing(study, monkeypatch):
-    with activity.beating(folder := OutputFolder(study.folder), lambda: activity.Activity(**IDLE)):
+    with activity.writing_heartbeats(folder := OutputFolder(study.folder), lambda: activity.Activity(**IDLE)):
         heartbeat = activity.last_heartbeat(folder)
     run_until(study, monkeypatch, 2, 1)
     files = {file: file.stat().st_mtime_ns for file in study.out.rglob("*")}

@@ -10,7 +10,7 @@ import yaml
 from PIL import Image
 
 from cil_bench.commands.estimate.timer import answer
-from cil_bench.spec.document import merge
+from cil_bench.spec.reading.document import merge
 from support.studies import ROOT, cli, write_images
 
 PAGE = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")

@@ -7,7 +7,7 @@ from safetensors.torch import save_file
 
 from cil_bench import InputError
 from cil_bench.networks.encoder import Encoder
-from cil_bench.networks.weight_tags import name_with_native_activation, normalisation_doubt
+from cil_bench.networks.weight_tags import name_with_native_activation, normalisation_problem
 from cil_bench.networks.weights_file import load_weights_file
 from cil_bench.spec.schema import Backbone
 
@@ -79,8 +79,8 @@ def test_a_file_needs_a_tag_or_a_stated_normalisation_where_the_tags_disagree(st
     for settled, red in [({"name": name, "normalize": True}, 0.5), ({"name": f"{name}.dino"}, 0.485)]:
         (trial,) = with_backbone(study, weights="own.pt", **settled).trials()
         assert Encoder(trial.backbone, 32).mean[0].item() == pytest.approx(red)
-    assert normalisation_doubt("resnet18") is None
-    assert "Write vit_base_patch16_224.augreg_in21k" in normalisation_doubt("vit_base_patch16_224_in21k")
+    assert normalisation_problem("resnet18") is None
+    assert "Write vit_base_patch16_224.augreg_in21k" in normalisation_problem("vit_base_patch16_224_in21k")
 
 
 @pytest.mark.parametrize(

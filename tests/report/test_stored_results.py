@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.spec.document import load_document
+from cil_bench.spec.reading.document import load_document
 from cil_bench.store.records import FORMAT
 from cil_bench.store.spec_files import make_plan
 from support.studies import ROOT, cli, write_images

@@ -6,8 +6,8 @@ from rich.console import Console
 from cil_bench.schedule import progress
 from cil_bench.schedule.method_trials import trials_by_method
 from cil_bench.schedule.time_left import TimeLeft
+from cil_bench.store.cache.preparation import PreparedPlan
 from cil_bench.store.folder import OutputFolder
-from cil_bench.store.preparation import PreparedPlan
 from cil_bench.store.records import Manifest
 from cil_bench.store.spec_files import make_plan
 from cil_bench.worker.jobs import Event, Job

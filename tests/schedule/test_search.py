@@ -10,7 +10,7 @@ from cil_bench.evaluation.results import TaskScore
 from cil_bench.schedule.search import method_search
 from cil_bench.schedule.search.method_search import MethodSearch
 from cil_bench.spec.schema import Search
-from cil_bench.spec.space import Choice, Range
+from cil_bench.spec.search.space import Choice, Range
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Failure
 from support.studies import TRIPWIRES, Study, write_images

@@ -7,9 +7,9 @@ import yaml
 
 from cil_bench import InputError
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.spec.document import load_document
-from cil_bench.spec.shipped import shipped_specs
-from cil_bench.spec.yaml_reader import read_yaml
+from cil_bench.spec.reading.document import load_document
+from cil_bench.spec.reading.shipped_specs import shipped_specs
+from cil_bench.spec.reading.yaml_reader import read_yaml
 from cil_bench.store.spec_files import make_plan
 from support.studies import INLINE, ROOT, cli, write_images
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from cil_bench.spec.document import overridden, parse_document
-from cil_bench.spec.yaml_reader import read_yaml, yaml_text
+from cil_bench.spec.reading.document import overridden, parse_document
+from cil_bench.spec.reading.yaml_reader import read_yaml, yaml_text
 from cil_bench.store.spec_files import make_plan
 from support.studies import write_images
 
@@ -72,6 +72,6 @@ published:
     - {method: finetune, value: 0.5, tolerance: 0.1, source: s,
        where: {scenario.order: [3, 1, 0, 2], backbone: resnet8}}
 """)
-    (claimed,) = [setting for setting in make_plan(tmp_path / "spec.yaml").settings if setting.claims]
+    (claimed,) = [setting for setting in make_plan(tmp_path / "spec.yaml").settings if setting.published_figures]
     assert claimed.streams[0].tasks == [["3", "1"], ["0", "2"]]
     assert claimed.methods[0].backbone.name == "resnet8"

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 import torch
 
-from cil_bench.base.checksums import is_sound, seal
+from cil_bench.base.checksums import matches_checksum, write_checksum
 from cil_bench.data.decoding.findings import Findings
 from cil_bench.data.images import Images
+from cil_bench.store.cache.features import FeatureStore
 from cil_bench.store.checkpoints import _read, serialise
-from cil_bench.store.features import FeatureStore
 from cil_bench.store.source_images import load_source_image, save_source_images
 
 INDEX_ENTRY = b"PK\x01\x02"
@@ -76,13 +76,13 @@ def test_the_images_of_prototypes():
 
 def test_a_sealed_file_that_kept_its_size_and_time(tmp_path):
     (file := tmp_path / "images.npy").write_bytes(b"sound")
-    seal(file)
+    write_checksum(file)
     sealed = file.stat()
     # The file system's clock may tick only every few milliseconds.
     while file.stat().st_ctime_ns == sealed.st_ctime_ns:
         file.write_bytes(b"wound")
         os.utime(file, ns=(sealed.st_atime_ns, sealed.st_mtime_ns))
-    assert not is_sound(file)
+    assert not matches_checksum(file)
 
 
 def test_the_notes_in_a_seal():

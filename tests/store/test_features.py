@@ -10,7 +10,7 @@ import torch
 
 from cil_bench.networks.cpu_speedups import packed_linear_layers
 from cil_bench.networks.network import Network
-from cil_bench.store.features import FeatureStore
+from cil_bench.store.cache.features import FeatureStore
 from cil_bench.worker import extraction
 from support.recipes import vit_micro
 from support.studies import MEDDLERS, cli, write_images

@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from cil_bench.store.preparation import PreparedPlan
+from cil_bench.store.cache.preparation import PreparedPlan
 from cil_bench.store.spec_files import make_plan
 from cil_bench.store.storage import Storage
 from cil_bench.worker import plugins

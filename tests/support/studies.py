@@ -23,9 +23,9 @@ from cil_bench.schedule.executors.inline import InlineExecutor
 from cil_bench.schedule.method_trials import trials_by_method
 from cil_bench.schedule.progress import Progress
 from cil_bench.schedule.training_run import leased_storage, train_remaining
-from cil_bench.spec.document import merge
+from cil_bench.spec.reading.document import merge
+from cil_bench.store.cache.preparation import PreparedPlan
 from cil_bench.store.folder import OutputFolder
-from cil_bench.store.preparation import PreparedPlan
 from cil_bench.store.spec_files import make_plan
 
 ROOT = Path(__file__).parents[2]

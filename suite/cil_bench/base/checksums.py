@@ -8,14 +8,14 @@ from typing import Any
 from cil_bench.base.files import file_hash, write_if_possible, write_text
 
 
-def seal(file: Path, notes: dict[str, Any] | None = None) -> None:
+def write_checksum(file: Path, notes: dict[str, Any] | None = None) -> None:
     """A seal that already says so is left alone, as the cache may be read-only."""
     notes = notes or {}
-    if sealed_notes(file) != notes:
+    if checksum_notes(file) != notes:
         write_text(_seal_of(file), json.dumps({"stamp": _stamp(file), "sha256": file_hash(file), "notes": notes}))
 
 
-def sealed_notes(file: Path) -> dict[str, Any] | None:
+def checksum_notes(file: Path) -> dict[str, Any] | None:
     """`None` unless the file is as it was sealed. It is read only if its size or times have changed, as in a copy."""
     try:
         known = json.loads(_seal_of(file).read_bytes())
@@ -29,8 +29,8 @@ def sealed_notes(file: Path) -> dict[str, Any] | None:
         return None
 
 
-def is_sound(file: Path) -> bool:
-    return sealed_notes(file) is not None
+def matches_checksum(file: Path) -> bool:
+    return checksum_notes(file) is not None
 
 
 def _stamp(file: Path) -> tuple[int, ...]:

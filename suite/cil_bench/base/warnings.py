@@ -7,7 +7,7 @@ from cil_bench.base.errors import listed
 
 
 @dataclass(frozen=True)
-class Caution:
+class DataWarning:
     text: str
     """It goes under the leaderboard, and so holds no path."""
     details: Sequence[str] = ()
@@ -15,7 +15,3 @@ class Caution:
 
     def __str__(self) -> str:
         return self.text + "".join(f"\n  {line}" for line in listed(self.details).splitlines())
-
-
-def counted(count: int, thing: str, plural: str = "") -> str:
-    return f"1 {thing}" if count == 1 else f"{count:,} {plural or thing + 's'}"

@@ -18,12 +18,12 @@ def cache(
         from rich.table import Column, Table
 
         from cil_bench.base.files import cache_folder
-        from cil_bench.store import caches
+        from cil_bench.store.cache import contents
 
         if clear:
-            typer.echo(f"Freed {decimal(caches.clear(clear))}.")
+            typer.echo(f"Freed {decimal(contents.clear(clear))}.")
         table = Table("Name", Column("Size", justify="right"), "Holds", box=None, pad_edge=False)
-        for holding in caches.holdings():
+        for holding in contents.cache_sections():
             table.add_row(holding.name, decimal(holding.bytes), holding.description)
         typer.echo(f"The cache is {cache_folder()}")
         terminal().print(table)

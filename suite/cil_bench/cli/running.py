@@ -73,7 +73,7 @@ def _next_command(folder: str, is_complete: bool, has_own_store: bool) -> str:
 def validate(spec: SpecPath, overrides: Overrides = None) -> None:
     """Check a spec and print its plan."""
     with exit_codes():
-        from cil_bench.plan.printing import print_plan
+        from cil_bench.commands.validate import print_plan
         from cil_bench.store.spec_files import make_plan
 
         print_plan(make_plan(spec, overrides or []), terminal())

@@ -13,8 +13,8 @@ from cil_bench.base.errors import InputError, suggestion
 from cil_bench.plugin import Options
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.json_schema import summary
+from cil_bench.spec.reading.shipped_specs import shipped_specs
 from cil_bench.spec.schema import CIFAR_RESNETS, DATASETS
-from cil_bench.spec.shipped import shipped_specs
 from cil_bench.spec.training import Train
 
 # A thing's name, and its description.

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cil_bench.base.errors import InputError
-from cil_bench.base.warnings import Caution, counted
+from cil_bench.base.warnings import DataWarning
+from cil_bench.base.wording import counted
 from cil_bench.data.sources.folder import images_under
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def image_files(paths: Sequence[Path], say: Callable[[str], None]) -> list[str]:
         files += found
     if skipped:
         left_out = f"Left out, as in a format that is not read: {counted(len(skipped), 'file')}."
-        say(f"Warning: {Caution(left_out, skipped)}")
+        say(f"Warning: {DataWarning(left_out, skipped)}")
     return files
 
 

@@ -28,7 +28,7 @@ def run_study(plan: "Plan", options: RunOptions, console: "Console") -> "Leaderb
     # Here, because the package imports this module at once; see its __init__.
     from cil_bench.commands.estimate.disk import refuse_if_too_large
     from cil_bench.commands.estimate.study import outlook_of
-    from cil_bench.plan.data_identity import places_of
+    from cil_bench.plan.data_identity import location_digests
     from cil_bench.report.publisher import Publisher
     from cil_bench.report.resolved_spec import write_resolved_spec
     from cil_bench.report.up_to_date import Freshness
@@ -37,12 +37,11 @@ def run_study(plan: "Plan", options: RunOptions, console: "Console") -> "Leaderb
     from cil_bench.schedule.method_trials import trials_by_method
     from cil_bench.schedule.progress import Progress
     from cil_bench.schedule.training_run import leased_storage, train_remaining
-    from cil_bench.store.activity import beating
-    from cil_bench.store.downloads import with_downloads
+    from cil_bench.store.activity import writing_heartbeats
+    from cil_bench.store.cache.preparation import PreparedPlan, with_downloads
     from cil_bench.store.folder import default_folder
     from cil_bench.store.folder_conflicts import refuse_other_study, set_aside_other_study
     from cil_bench.store.plugin_inputs import PluginInputs
-    from cil_bench.store.preparation import PreparedPlan
     from cil_bench.store.remote_folder import open_folder
     from cil_bench.tracking.tracker import Tracker
 
@@ -65,7 +64,7 @@ def run_study(plan: "Plan", options: RunOptions, console: "Console") -> "Leaderb
         stack.enter_context(folder.kept_current(storage.is_held, progress.say))
         precision = manifest.precision or executor.hardware().precision
         elsewhere = storage.location if plan.spec.checkpoints.storage else None
-        about = {"name": plan.spec.name, "precision": precision, "storage": elsewhere, "places": places_of(plan)}
+        about = {"name": plan.spec.name, "precision": precision, "storage": elsewhere, "places": location_digests(plan)}
         freshness = Freshness(folder, plan, options.tracking_uri)
         is_fresh = freshness.holds() and all(getattr(manifest, name) == value for name, value in about.items())
         manifest = manifest.model_copy(update=about)
@@ -81,7 +80,7 @@ def run_study(plan: "Plan", options: RunOptions, console: "Console") -> "Leaderb
             methods = trials_by_method(prepared, folder, precision, manifest)
             reports = publisher.track, publisher.write_tables
             coordinator = Coordinator(methods, folder, storage, progress, share, *reports, keeps_tasks)
-            stack.enter_context(beating(folder, progress.activity))
+            stack.enter_context(writing_heartbeats(folder, progress.activity))
             try:
                 progress.say(f"{plan.spec.name}: {progress.summary()}, in {folder}")
                 train_remaining(prepared, coordinator, executor, storage)

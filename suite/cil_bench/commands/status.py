@@ -8,9 +8,8 @@ from typing import Literal, get_args
 from rich.console import Console
 from rich.table import Column, Table
 
-from cil_bench.base.durations import clock_time
 from cil_bench.base.errors import InputError
-from cil_bench.base.warnings import counted
+from cil_bench.base.wording import clock_time, counted
 from cil_bench.evaluation.metrics import as_ranked, summarise
 from cil_bench.store.activity import Heartbeat, SearchState, last_heartbeat
 from cil_bench.store.folder import OutputFolder

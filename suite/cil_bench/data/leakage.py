@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cil_bench.base.checksums import is_sound, seal
+from cil_bench.base.checksums import matches_checksum, write_checksum
 from cil_bench.base.files import UnwritableCacheError, write_bytes
 from cil_bench.data.decoding.enlarging import as_seen
 from cil_bench.spec.trial import Framing
@@ -40,11 +40,11 @@ def _hashes(decoded: Path, framing: Framing | None) -> np.ndarray:
     images = np.load(decoded, "r")
     is_enlarged = framing and images.shape[1] != framing.size
     kept = decoded.with_suffix(".framed-hashes" if is_enlarged else ".hashes")
-    if is_sound(kept):
+    if matches_checksum(kept):
         return np.fromfile(kept, np.uint64)
     seen = (as_seen(image, framing) for image in images) if framing else images
     hashes = b"".join(hashlib.sha256(image.data).digest()[:8] for image in seen)
     with suppress(UnwritableCacheError):
         write_bytes(kept, hashes)
-        seal(kept)
+        write_checksum(kept)
     return np.frombuffer(hashes, np.uint64)

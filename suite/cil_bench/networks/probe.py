@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import torch
 
-from cil_bench.base.checksums import is_sound, seal
+from cil_bench.base.checksums import matches_checksum, write_checksum
 from cil_bench.base.errors import InputError
 from cil_bench.base.files import cache_folder, replacing
 from cil_bench.base.hashing import digest
@@ -21,13 +21,13 @@ from cil_bench.spec.trial import FROM_FILE, Probe
 def probe_backbone(backbone: Backbone, image_size: int, weights_file: str | None) -> Probe:
     doubt = None
     if backbone.pretrained and backbone.name not in CIFAR_RESNETS:
-        from cil_bench.networks.weight_tags import name_with_native_activation, normalisation_doubt
+        from cil_bench.networks.weight_tags import name_with_native_activation, normalisation_problem
 
         name = name_with_native_activation(backbone.name, is_from_file=bool(weights_file))
         backbone = backbone.model_copy(update={"name": name})
-        doubt = normalisation_doubt(name) if weights_file else None
+        doubt = normalisation_problem(name) if weights_file else None
     try:
-        encoder, pools_by_mean, lack_of_map = _tried(backbone, image_size)
+        encoder, pools_by_mean, why_no_feature_map = _tried(backbone, image_size)
     except (InputError, MemoryError):
         raise
     except Exception as error:
@@ -44,8 +44,8 @@ def probe_backbone(backbone: Backbone, image_size: int, weights_file: str | None
         positions=math.prod(encoder.map_size),
         layers=encoder.called_layers,
         pools_by_mean=pools_by_mean,
-        lack_of_map=lack_of_map,
-        normalisation_doubt=doubt,
+        why_no_feature_map=why_no_feature_map,
+        normalisation_problem=doubt,
     )
 
 
@@ -54,7 +54,7 @@ def _tried(backbone: Backbone, image_size: int) -> tuple[Encoder, bool, str | No
     if backbone.name in CIFAR_RESNETS:
         return encoder, True, None
     probe = torch.rand(1, 3, image_size, image_size, generator=torch.Generator().manual_seed(0))
-    return encoder, cast(Any, encoder.model).pools_by_mean(probe), cast(Any, encoder.model).lack_of_map(probe)
+    return encoder, cast(Any, encoder.model).pools_by_mean(probe), cast(Any, encoder.model).why_no_feature_map(probe)
 
 
 def _why_not(backbone: Backbone, image_size: int, error: Exception) -> str:
@@ -76,10 +76,10 @@ def _cached_file(encoder: Encoder, name: str, file: Path, image_size: int) -> st
     load_weights_file(encoder, file, name)
     weights = encoder.model.state_dict()
     entry = f"{FROM_FILE}{weights_hash(weights)[:16]}-{digest(name, image_size)[:8]}.pt"
-    if not is_sound(cache_folder() / entry):
+    if not matches_checksum(cache_folder() / entry):
         with replacing(cache_folder() / entry) as scratch:
             torch.save(weights, scratch)
-        seal(cache_folder() / entry)
+        write_checksum(cache_folder() / entry)
     return entry
 
 
@@ -91,7 +91,7 @@ def _cached_weights(name: str, image_size: int) -> str:
         weights = TimmBackbone(name, image_size, download=True).state_dict()
         with replacing(cache_folder() / entry) as scratch:
             torch.save(weights, scratch)
-    seal(cache_folder() / entry)
+    write_checksum(cache_folder() / entry)
     return entry
 
 

@@ -49,7 +49,7 @@ class TimmBackbone(nn.Module):
         return self._embedding(features)[..., None, None] if self._pool == "model" else self._as_map(features)
 
     @torch.no_grad()
-    def lack_of_map(self, probe: Tensor) -> str | None:
+    def why_no_feature_map(self, probe: Tensor) -> str | None:
         """Why no image size would give it a feature map."""
         features = self.model.forward_features(probe)
         if not isinstance(features, Tensor):

@@ -30,7 +30,7 @@ def name_with_native_activation(name: str, is_from_file: bool) -> str:
     return full_name(name).replace("_clip_", "_clip_quickgelu_") if has_quick_gelu_weights(name) else name
 
 
-def normalisation_doubt(name: str) -> str | None:
+def normalisation_problem(name: str) -> str | None:
     """Why this name does not tell how a file's weights expect their images, with the fix. None if it does."""
     if current := current_name(name):
         return f"{name} is a former name, for which timm no longer knows the normalisation. Write {current}."

@@ -8,7 +8,7 @@ from cil_bench.data.sources.base import Source
 from cil_bench.plan.settings import Plan, Setting
 
 
-def pool_of(setting: Setting) -> str:
+def dataset_digest(setting: Setting) -> str:
     """Stands for the images from which each seed draws."""
     stream = setting.streams[0]
     source = stream.source.whole()
@@ -18,7 +18,7 @@ def pool_of(setting: Setting) -> str:
     return digest({name: [source.fingerprint(name, s) for s in ("train", "test")] for name in stream.classes})
 
 
-def places_of(plan: Plan) -> list[str]:
+def location_digests(plan: Plan) -> list[str]:
     datasets = (setting.streams[0].dataset for setting in plan.settings)
     members = (member for own in datasets for member in own.of or [own.model_dump()])
     return sorted({digest(member["name"], member.get("root")) for member in members})

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from cil_bench.base.errors import suggestion
 from cil_bench.spec import timm_models
-from cil_bench.spec.document import Document
-from cil_bench.spec.method import Method
+from cil_bench.spec.methods.method import Method
+from cil_bench.spec.reading.document import Document
 from cil_bench.spec.schema import CIFAR_RESNETS
 
 # The default backbone was made for CIFAR's 32 pixels, and is also used on Tiny ImageNet's 64.

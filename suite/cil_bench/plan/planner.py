@@ -13,18 +13,19 @@ from cil_bench.data.sources.base import Source, Split
 from cil_bench.data.sources.joined import Joined
 from cil_bench.data.sources.sampled import sampled, spares_images
 from cil_bench.plan.image_size import check_backbone_is_named, default_image_size
-from cil_bench.plan.published_figures import with_claims
-from cil_bench.plan.settings import WHOLE_STREAM, Plan, Setting, Stream, Tuning
+from cil_bench.plan.published_figures import with_published_figures
+from cil_bench.plan.settings import WHOLE_STREAM, Plan, PlannedStream, Setting, Tuning
 from cil_bench.plan.shared_settings import check_shared_rate, drop_unused_options
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.spec.checking import checked, known
-from cil_bench.spec.document import Document, merge
-from cil_bench.spec.grid import grid_problem
-from cil_bench.spec.matrix import dataset_labels, matrix_variants
-from cil_bench.spec.method import Method, MethodResolver
+from cil_bench.spec.methods.method import Method
+from cil_bench.spec.methods.resolver import MethodResolver
+from cil_bench.spec.reading.checking import checked, known
+from cil_bench.spec.reading.document import Document, merge
+from cil_bench.spec.reading.matrix import dataset_labels, matrix_variants
+from cil_bench.spec.reading.yaml_reader import Key
 from cil_bench.spec.schema import DATASETS, Dataset, Scenario, Search, Spec
-from cil_bench.spec.space import Choice, Space, search_space
-from cil_bench.spec.yaml_reader import Key
+from cil_bench.spec.search.grid import grid_problem
+from cil_bench.spec.search.space import Choice, Space, search_space
 
 MAX_TRIALS = 100_000
 # What says which files a data set is.
@@ -60,7 +61,7 @@ def plan_of(document: Document, default_name: str) -> Plan:
         for (labels, variant), spec in zip(variants, specs, strict=True)
     ]
     drop_unused_options(document, settings)
-    settings = with_claims(settings, written)
+    settings = with_published_figures(settings, written)
     return Plan(specs[0], document, catalogue, list(plugins), settings)
 
 
@@ -75,7 +76,7 @@ def _with_searched_backbones(resolver: MethodResolver, spaces: dict[int, Space])
     ]
 
 
-def _check_counts(stream: Stream, splits: Sequence[Split]) -> None:
+def _check_counts(stream: PlannedStream, splits: Sequence[Split]) -> None:
     problems: dict[str, None] = {}
     for name, split in itertools.product(stream.classes, splits):
         try:
@@ -122,7 +123,7 @@ class _SettingPlanner:
             raise self.document.error(("dataset", "validation"), uneven)
         return setting
 
-    def _sized(self, stream: Stream, methods: Sequence[Method], at: Key) -> Stream:
+    def _sized(self, stream: PlannedStream, methods: Sequence[Method], at: Key) -> PlannedStream:
         """With the image size that these methods' backbones call for, unless the spec gives one."""
         if stream.dataset.image_size is None:
             stream = replace(stream, default_size=default_image_size(methods, stream.default_size, self.document))
@@ -148,7 +149,9 @@ class _SettingPlanner:
         own = [index for index, block in enumerate(asked) if block not in (None, False)]
         return own or [index for index, block in enumerate(asked) if search and block is None]
 
-    def _stream(self, dataset: Dataset, scenario: Scenario, seed: int, splits: Sequence[Split], at: Key) -> Stream:
+    def _stream(
+        self, dataset: Dataset, scenario: Scenario, seed: int, splits: Sequence[Split], at: Key
+    ) -> PlannedStream:
         stated = (*at, "dataset") if at and {"root", "of"} & {*(self.spec.search or Search()).dataset} else ("dataset",)
         dataset = self._located(dataset, (*at, "dataset"), stated)
         try:
@@ -156,7 +159,7 @@ class _SettingPlanner:
             # Listed names are checked once the images are there.
             classes = scenario.order if source.absence and isinstance(scenario.order, list) else source.classes
             tasks = split_into_tasks(classes, scenario, seed, source.in_sorted_order, source.grouped)
-            stream = Stream(source, dataset, tasks, seed, source.default_size)
+            stream = PlannedStream(source, dataset, tasks, seed, source.default_size)
             if not source.absence:
                 _check_counts(stream, splits)
         except ScenarioError as error:
@@ -198,7 +201,7 @@ class _SettingPlanner:
             {label: self._source(Dataset(**values)) for label, values in zip(labels, dataset.of, strict=True)}
         )
 
-    def _tuning(self, search: Search, ranked: list[Stream], methods: Sequence[Method]) -> Tuning:
+    def _tuning(self, search: Search, ranked: list[PlannedStream], methods: Sequence[Method]) -> Tuning:
         inherited = self.spec.dataset.model_dump(exclude={"root", "of"} if "name" in search.dataset else None)
         dataset = checked(Dataset, [(("dataset",), inherited), (("search", "dataset"), search.dataset)], self.document)
         layers = [(("scenario",), self.spec.scenario.model_dump()), (("search", "scenario"), search.scenario)]

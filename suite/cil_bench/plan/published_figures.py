@@ -11,18 +11,18 @@ from typing import Any
 from cil_bench.base.errors import suggestion
 from cil_bench.evaluation.metrics import METRICS, TOP5_METRICS
 from cil_bench.plan.settings import Setting
-from cil_bench.spec.checking import checked
-from cil_bench.spec.document import Document, parse_key
-from cil_bench.spec.matrix import matrix_variants
-from cil_bench.spec.method import MethodResolver
-from cil_bench.spec.published_figure import Claim
-from cil_bench.spec.schema import Figure, Published, Spec
+from cil_bench.spec.methods.resolver import MethodResolver
+from cil_bench.spec.published_figures import FigureToReproduce
+from cil_bench.spec.reading.checking import checked
+from cil_bench.spec.reading.document import Document, parse_key
+from cil_bench.spec.reading.matrix import matrix_variants
+from cil_bench.spec.schema import Published, PublishedFigure, Spec
 
 # A published data set and a folder of it hold the same images. `published` states how many there must be.
 _FREE = {"dataset.root", "dataset.name", "train.precision"}
 
 
-def with_claims(settings: list[Setting], written: Document) -> list[Setting]:
+def with_published_figures(settings: list[Setting], written: Document) -> list[Setting]:
     """`written` is the spec before its variables are filled in."""
     if not settings[0].resolver.spec.published:
         return settings
@@ -34,7 +34,7 @@ def with_claims(settings: list[Setting], written: Document) -> list[Setting]:
     first = settings[0].resolver
     resolvers = [MethodResolver(spec, variant, first.catalogue, first.data_defaults) for spec, variant in stated]
     _check_figures(resolvers, protocol)
-    return [replace(setting, claims=list(_claims(setting, resolvers))) for setting in settings]
+    return [replace(setting, published_figures=list(_claims(setting, resolvers))) for setting in settings]
 
 
 def _check_figures(resolvers: list[MethodResolver], document: Document) -> None:
@@ -50,7 +50,7 @@ def _check_figures(resolvers: list[MethodResolver], document: Document) -> None:
             raise document.error((*at, "where"), "no setting has these values. Name values of the matrix.")
 
 
-def _claims(setting: Setting, resolvers: list[MethodResolver]) -> Iterator[Claim]:
+def _claims(setting: Setting, resolvers: list[MethodResolver]) -> Iterator[FigureToReproduce]:
     published = setting.resolver.spec.published
     labels = [method.label for method in setting.methods]
     assert published
@@ -67,14 +67,14 @@ def _claims(setting: Setting, resolvers: list[MethodResolver]) -> Iterator[Claim
             departures = [f"it changes {', '.join(changed[:4])}{', …' * (len(changed) > 4)}"] * bool(changed)
             departures += [f"it lacks seed {seed}" for seed in lacking[:1]]
             departures += _miscounts(setting, resolvers[0].spec.published or published)
-            yield Claim(**figure.model_dump(exclude={"where"}), departure="; ".join(departures))
+            yield FigureToReproduce(**figure.model_dump(exclude={"where"}), departure="; ".join(departures))
 
 
 def _labels(resolver: MethodResolver) -> list[str]:
     return [resolver.label(index) for index in range(len(resolver.spec.methods))]
 
 
-def _applies(figure: Figure, resolver: MethodResolver) -> bool:
+def _applies(figure: PublishedFigure, resolver: MethodResolver) -> bool:
     values = dict(_flat(resolver.document.values, ""))
     return all(values.get(".".join(map(str, parse_key(key)))) == value for key, value in _flat(figure.where, ""))
 

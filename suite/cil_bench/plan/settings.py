@@ -8,18 +8,19 @@ from cil_bench.data.scenario import validation_count
 from cil_bench.data.sources.base import Source
 from cil_bench.data.sources.sampled import shots_alone
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.spec.document import Document
-from cil_bench.spec.method import Method, MethodResolver
-from cil_bench.spec.published_figure import Claim
+from cil_bench.spec.methods.method import Method
+from cil_bench.spec.methods.resolver import MethodResolver
+from cil_bench.spec.published_figures import FigureToReproduce
+from cil_bench.spec.reading.document import Document
 from cil_bench.spec.schema import Dataset, Search, Spec
-from cil_bench.spec.space import Space
+from cil_bench.spec.search.space import Space
 from cil_bench.spec.trial import Framing
 
 WHOLE_STREAM = "the whole stream"
 
 
 @dataclass(frozen=True)
-class Stream:
+class PlannedStream:
     """A data set's classes as tasks, for one seed."""
 
     source: Source
@@ -52,7 +53,7 @@ class Stream:
         return [[count - validation_count(count, share) for count in task] for task in counts]
 
     @cached_property
-    def without_validation(self) -> "Stream":
+    def without_validation(self) -> "PlannedStream":
         """The stream of a method that holds no images out."""
         if not self.dataset.validation:
             return self
@@ -65,8 +66,8 @@ class Stream:
 @dataclass(frozen=True)
 class Tuning:
     settings: Search
-    stream: Stream
-    protocol: str
+    stream: PlannedStream
+    tuned_on: str
 
 
 @dataclass(frozen=True)
@@ -75,12 +76,12 @@ class Setting:
 
     name: str
     resolver: MethodResolver
-    streams: list[Stream]
+    streams: list[PlannedStream]
     methods: list[Method]
     spaces: dict[int, Space]
     """For the index of each method that searches."""
     tuning: Tuning | None
-    claims: list[Claim] = field(default_factory=list)
+    published_figures: list[FigureToReproduce] = field(default_factory=list)
 
     def holds_out(self, method: Method) -> bool:
         """Whether the method's ranked trials leave the validation images out. A search's trials always do."""
@@ -89,7 +90,7 @@ class Setting:
         hold_out = self.resolver.spec.dataset.hold_out
         return method.validates if hold_out == "auto" else hold_out
 
-    def streams_of(self, method: Method) -> list[Stream]:
+    def streams_of(self, method: Method) -> list[PlannedStream]:
         """What the method's ranked trials train on, for each seed."""
         return self.streams if self.holds_out(method) else [stream.without_validation for stream in self.streams]
 

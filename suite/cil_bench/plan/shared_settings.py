@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from cil_bench.base.errors import suggestion
 from cil_bench.plan.settings import Setting
-from cil_bench.spec.checking import plain_name
-from cil_bench.spec.document import Document
-from cil_bench.spec.method import Method, MethodResolver
+from cil_bench.spec.methods.method import Method
+from cil_bench.spec.methods.resolver import MethodResolver
 from cil_bench.spec.optimizers import family_of
+from cil_bench.spec.reading.checking import plain_name
+from cil_bench.spec.reading.document import Document
 
 
 def check_shared_rate(resolver: MethodResolver, methods: Sequence[Method]) -> None:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from cil_bench.data.scenario import validation_count
-from cil_bench.plan.settings import Plan, Stream
+from cil_bench.plan.settings import Plan, PlannedStream
 from cil_bench.plugin import Options
-from cil_bench.spec.method import Method
+from cil_bench.spec.methods.method import Method
 from cil_bench.spec.trial import ClassData, Component, Trial
 from cil_bench.spec.values import Precision
 
@@ -13,7 +13,7 @@ from cil_bench.spec.values import Precision
 def describe_trial(
     plan: Plan,
     method: Method,
-    stream: Stream,
+    stream: PlannedStream,
     classes: Mapping[str, ClassData],
     weights: str | None,
     precision: Precision,

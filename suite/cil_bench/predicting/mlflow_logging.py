@@ -10,10 +10,10 @@ from cil_bench.base.files import write_bytes, write_text
 from cil_bench.predicting.choice import ChosenModel
 from cil_bench.predicting.learners import stored_state
 from cil_bench.spec.catalogue import Catalogue
+from cil_bench.store.cache.preparation import plugin_files
 from cil_bench.store.checkpoint_names import task_checkpoint
 from cil_bench.store.checkpoints import serialise
 from cil_bench.store.folder import OutputFolder
-from cil_bench.store.preparation import plugin_files
 from cil_bench.store.records import Manifest, Record
 from cil_bench.tracking.mlflow_model import log_pyfunc
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from pydantic_core import PydanticUndefined
 
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.spec.method import Method
+from cil_bench.spec.methods.method import Method
 from cil_bench.spec.schema import Memory
 from cil_bench.spec.trial import Trial
 from cil_bench.spec.values import Values

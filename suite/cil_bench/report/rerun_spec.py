@@ -8,13 +8,14 @@ from pathlib import Path
 from cil_bench.base.errors import InputError
 from cil_bench.report import dotted_settings
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.spec.checking import checked, plain_name
-from cil_bench.spec.document import Document, Origin, merge
-from cil_bench.spec.method import Method, MethodResolver, nested
+from cil_bench.spec.methods.method import Method
+from cil_bench.spec.methods.resolver import MethodResolver, nested
+from cil_bench.spec.reading.checking import checked, plain_name
+from cil_bench.spec.reading.document import Document, Origin, merge
+from cil_bench.spec.reading.yaml_reader import yaml_text
 from cil_bench.spec.schema import MAX_NAME, Spec
 from cil_bench.spec.trial import ENGINE_VERSION, Trial
 from cil_bench.spec.values import Values
-from cil_bench.spec.yaml_reader import yaml_text
 from cil_bench.store.folder import default_folder
 from cil_bench.store.records import Row
 from cil_leaderboard.inputs.details import Rerun

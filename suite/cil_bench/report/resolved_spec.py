@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from cil_bench.base.files import cache_folder, write_bytes, write_text
-from cil_bench.spec.document import Document, dotted
+from cil_bench.spec.reading.document import Document, dotted
+from cil_bench.spec.reading.yaml_reader import Key, yaml_text
 from cil_bench.spec.values import Precision
-from cil_bench.spec.yaml_reader import Key, yaml_text
+from cil_bench.store.cache.preparation import PreparedPlan
 from cil_bench.store.migrations import FORMAT
-from cil_bench.store.preparation import PreparedPlan
 from cil_bench.worker.code_version import code_version, library_versions
 
 _PATHS = ("dataset.root", "datasets.root", "of.root", "backbone.weights", "plugins")
@@ -22,7 +22,7 @@ def write_resolved_spec(prepared: PreparedPlan, precision: Precision, folder: Pa
         values["train"] = values.get("train", {}) | {"precision": precision}
     # It changes no number, and its address may hold a secret.
     values.get("checkpoints", {}).pop("storage", None)
-    if any(claim.departure for setting in plan.settings for claim in setting.claims):
+    if any(claim.departure for setting in plan.settings for claim in setting.published_figures):
         # This file would be the protocol, and the departure would go unseen.
         del values["published"]
     # A later release reads the format from this line, and writes out the defaults that have changed since.

@@ -5,9 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from cil_bench.base.errors import InputError
-from cil_bench.spec.document import Document
-from cil_bench.spec.matrix import matrix_variants
-from cil_bench.spec.shipped import shipped_specs
+from cil_bench.spec.reading.document import Document
+from cil_bench.spec.reading.matrix import matrix_variants
+from cil_bench.spec.reading.shipped_specs import shipped_specs
 from cil_bench.spec.values import Values
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Manifest

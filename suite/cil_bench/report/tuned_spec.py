@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cil_bench.base.files import write_text
-from cil_bench.base.warnings import counted
+from cil_bench.base.wording import counted
 from cil_bench.plan.settings import Plan, Setting
-from cil_bench.spec.checking import plain_name
-from cil_bench.spec.document import merge
-from cil_bench.spec.grid import candidate_count
-from cil_bench.spec.matrix import dataset_labels
-from cil_bench.spec.method import nested
+from cil_bench.spec.methods.resolver import nested
+from cil_bench.spec.reading.checking import plain_name
+from cil_bench.spec.reading.document import merge
+from cil_bench.spec.reading.matrix import dataset_labels
+from cil_bench.spec.reading.yaml_reader import yaml_text
 from cil_bench.spec.schema import MAX_NAME
+from cil_bench.spec.search.grid import candidate_count
 from cil_bench.spec.values import Values
-from cil_bench.spec.yaml_reader import yaml_text
 from cil_bench.store.records import Candidate
 
 
@@ -68,6 +68,6 @@ def _how_tuned(setting: Setting, index: int) -> str:
     tuning = setting.tuning
     dataset = setting.tuning.stream.dataset
     data = " and ".join(dataset_labels(dataset.of or [dataset.model_dump()]))[:MAX_NAME]
-    where = data if tuning.protocol == "another data set" else f"{tuning.protocol} of {data}"
+    where = data if tuning.tuned_on == "another data set" else f"{tuning.tuned_on} of {data}"
     trials = counted(candidate_count(setting.spaces[index], tuning.settings), "trial")
     return f"{trials} on {where}, in the study {setting.name[:MAX_NAME]}"

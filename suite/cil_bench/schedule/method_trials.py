@@ -3,16 +3,16 @@
 from functools import cached_property
 
 from cil_bench.base.hashing import digest
-from cil_bench.base.warnings import counted
-from cil_bench.plan import warnings as cautions
-from cil_bench.plan.settings import WHOLE_STREAM, Setting, Stream
+from cil_bench.base.wording import counted
+from cil_bench.plan.settings import WHOLE_STREAM, PlannedStream, Setting
+from cil_bench.plan.warnings import data_warnings, method_warnings
 from cil_bench.schedule.search.method_search import MethodSearch
 from cil_bench.schedule.search.sampling import proposals_behind
-from cil_bench.spec.method import Method
+from cil_bench.spec.methods.method import Method
 from cil_bench.spec.trial import Trial
 from cil_bench.spec.values import Precision, Values
+from cil_bench.store.cache.preparation import PreparedPlan
 from cil_bench.store.folder import OutputFolder
-from cil_bench.store.preparation import PreparedPlan
 from cil_bench.store.records import Candidate, Manifest, Row
 from cil_bench.store.stored_trials import StoredTrials
 
@@ -77,7 +77,7 @@ class MethodTrials:
             )
         return [self._trial(method, stream, is_search=False) for stream in self.setting.streams_of(method)]
 
-    def _trial(self, method: Method, stream: Stream, is_search: bool) -> Trial:
+    def _trial(self, method: Method, stream: PlannedStream, is_search: bool) -> Trial:
         trial = self._prepared.trial(method, stream, self._precision, is_search)
         return self._stored.under_stored_key(trial)
 
@@ -94,7 +94,7 @@ class MethodTrials:
     @property
     def search_may_continue(self) -> bool:
         """Whether an appended task would lengthen the search's trials, and they have training to lose."""
-        return bool(self.setting.tuning and self.setting.tuning.protocol == WHOLE_STREAM and self.trains)
+        return bool(self.setting.tuning and self.setting.tuning.tuned_on == WHOLE_STREAM and self.trains)
 
     @cached_property
     def searches_a_ranked_stream(self) -> bool:
@@ -133,11 +133,11 @@ class MethodTrials:
                 backbone=self._backbone_title,
                 dataset=dataset + ", other classes" * stream.has_other_classes,
                 cautions=self._cautions[position],
-                pool=self._prepared.pools[self.setting.name],
+                pool=self._prepared.dataset_digests[self.setting.name],
                 is_sampled=stream.source is not stream.source.whole(),
                 plugin_data=plugin_data,
                 leaked_images=self._prepared.images.leaked_images(stream),
-                claims=[claim for claim in self.setting.claims if claim.method == self.label],
+                claims=[claim for claim in self.setting.published_figures if claim.method == self.label],
                 key=self.trials[position].key if self.trials else None,
                 search_failure=self.search.failure if self.search else None,
             )
@@ -178,8 +178,8 @@ class MethodTrials:
         setting = self.setting
         images = self._prepared.images
         return [
-            [caution.text for caution in (*cautions.of_data(setting, stream), *images.cautions(stream))]
-            + list(cautions.of_method(stream, self.method))
+            [caution.text for caution in (*data_warnings(setting, stream), *images.warnings(stream))]
+            + list(method_warnings(stream, self.method))
             for stream in setting.streams_of(self.method)
         ]
 
@@ -187,7 +187,7 @@ class MethodTrials:
     def tuning(self) -> str:
         if not self.search or not self.setting.tuning:
             return self.setting.resolver.spec.methods[self.index].tuned or "not tuned"
-        return f"{counted(self.search.size, 'trial')} on {self.setting.tuning.protocol}"
+        return f"{counted(self.search.size, 'trial')} on {self.setting.tuning.tuned_on}"
 
 
 def trials_by_method(

@@ -9,8 +9,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from cil_bench.base.durations import clock_time
-from cil_bench.base.warnings import counted
+from cil_bench.base.wording import clock_time, counted
 from cil_bench.evaluation.metrics import as_ranked, summarise
 from cil_bench.schedule.job_queue import Agenda
 from cil_bench.schedule.method_trials import MethodTrials

@@ -7,9 +7,9 @@ from cil_bench.base.errors import InputError
 from cil_bench.plan.settings import Plan
 from cil_bench.schedule.coordinator import Coordinator
 from cil_bench.schedule.executors.base import Executor
+from cil_bench.store.cache.preparation import PreparedPlan
 from cil_bench.store.file_systems import is_uri, refusal
 from cil_bench.store.folder import OutputFolder
-from cil_bench.store.preparation import PreparedPlan
 from cil_bench.store.storage import Storage
 from cil_bench.worker.code_version import code_version
 from cil_bench.worker.jobs import Workspace

@@ -10,8 +10,8 @@ from typing import Any
 from cil_bench.base.errors import InputError
 from cil_bench.base.hashing import digest
 from cil_bench.plugin import DatasetReader, HeadOptions, Options, PartOptions, Plugin
-from cil_bench.spec.checking import checked, plain_name
-from cil_bench.spec.document import load_document
+from cil_bench.spec.reading.checking import checked, plain_name
+from cil_bench.spec.reading.document import load_document
 from cil_bench.spec.schema import DATASETS, Memory, Recipe
 from cil_bench.spec.trial import Trial
 from cil_bench.spec.user_plugin import UserPlugin, import_plugin

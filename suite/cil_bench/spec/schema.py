@@ -266,7 +266,7 @@ class Checkpoints(Model):
     share_first_task: bool = True
 
 
-class Figure(Model):
+class PublishedFigure(Model):
     """A published figure that a method should reproduce."""
 
     method: str
@@ -283,7 +283,7 @@ class Published(Model):
     classes: PositiveInt | None = None
     train_images: PositiveInt | None = None
     test_images: PositiveInt | None = None
-    figures: Annotated[list[Figure], Field(min_length=1)]
+    figures: Annotated[list[PublishedFigure], Field(min_length=1)]
 
 
 class Spec(Model):

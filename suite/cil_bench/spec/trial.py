@@ -60,9 +60,9 @@ class Probe(Model):
     """The names of the modules that a forward pass calls."""
     pools_by_mean: bool
     """Whether the model's own embedding is just the mean of its feature map."""
-    lack_of_map: str | None
+    why_no_feature_map: str | None
     """Why the model has no feature map, if so. Its map is then its embedding."""
-    normalisation_doubt: str | None
+    normalisation_problem: str | None
     """Why the name does not tell the normalisation of a file's weights, if so."""
 
 

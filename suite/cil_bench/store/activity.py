@@ -63,7 +63,7 @@ def last_heartbeat(folder: OutputFolder) -> Heartbeat | None:
 
 
 @contextmanager
-def beating(folder: OutputFolder, activity: Callable[[], Activity]) -> Iterator[None]:
+def writing_heartbeats(folder: OutputFolder, activity: Callable[[], Activity]) -> Iterator[None]:
     """From a thread, since one epoch may take an hour."""
     stop = threading.Event()
 

@@ -21,12 +21,19 @@ def is_uri(location: object) -> bool:
     return "://" in str(location)
 
 
+def keep_from_cloud_metadata() -> None:
+    """Stops an S3 client without credentials from asking a cloud metadata address for them.
+
+    A user who has set the switch, in order to use an instance's role, keeps that setting.
+    """
+    os.environ.setdefault(_METADATA_SWITCH, "true")
+
+
 def open_files(location: str) -> tuple[AbstractFileSystem, str]:
     """The file system, and the location's path in it."""
     if not is_uri(location):
         return LocalFileSystem(), Path(location).as_posix()
-    # An S3 client without credentials would ask a cloud metadata address for them.
-    os.environ.setdefault(_METADATA_SWITCH, "true")
+    keep_from_cloud_metadata()
     files, root = url_to_fs(location, use_listings_cache=False)
     return files, root.rstrip("/")
 

@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from cil_bench.base.errors import InputError
 from cil_bench.data.sources.base import Source
-from cil_bench.plan.data_identity import places_of
+from cil_bench.plan.data_identity import location_digests
 from cil_bench.plan.settings import Plan
 from cil_bench.spec.trial import Trial
-from cil_bench.store.decoded_images import image_entry
+from cil_bench.store.cache.decoded_images import image_entry
 from cil_bench.store.folder import OutputFolder
 
 
@@ -26,7 +26,7 @@ def set_aside_other_study(plan: Plan, folder: OutputFolder, say: Callable[[str],
 
 def _holds_other_study(plan: Plan, folder: OutputFolder) -> bool:
     """Data that was edited in its place is the same study's, and so is data that has moved."""
-    if not folder.has_manifest or {*(manifest := folder.manifest()).places} & {*places_of(plan)}:
+    if not folder.has_manifest or {*(manifest := folder.manifest()).places} & {*location_digests(plan)}:
         return False
     sources = dict.fromkeys(setting.streams[0].source.whole() for setting in plan.settings)
     finished: dict[tuple[str, int], Trial] = {}

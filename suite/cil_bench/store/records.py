@@ -6,7 +6,7 @@ from pydantic import Field
 
 from cil_bench.evaluation.results import ResultAfterTask
 from cil_bench.plugin import Model
-from cil_bench.spec.published_figure import Claim
+from cil_bench.spec.published_figures import FigureToReproduce
 from cil_bench.spec.trial import Trial
 from cil_bench.spec.values import Precision, Values
 from cil_bench.store.migrations import FORMAT
@@ -51,7 +51,7 @@ class Row(Model):
     """Says which table the row is in until it has a record."""
     leaked_images: int = 0
     """Test images that are also training images."""
-    claims: list[Claim] = []
+    claims: list[FigureToReproduce] = []
     cautions: list[str] = []
     pool: str = ""
     """Equal for all seeds on the same data: a digest of the images from which a seed draws its classes and samples."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cil_bench.plan.planner import plan_of
 from cil_bench.plan.settings import Plan
-from cil_bench.spec.document import Document, load_document
+from cil_bench.spec.reading.document import Document, load_document
 from cil_bench.store import migrations
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from fsspec.implementations.local import LocalFileSystem
 
-from cil_bench.base.checksums import is_sound, seal
+from cil_bench.base.checksums import matches_checksum, write_checksum
 from cil_bench.base.errors import InputError
 from cil_bench.base.files import cache_folder, replacing
 from cil_bench.base.locks import cache_lock
@@ -104,12 +104,12 @@ class Storage:
     def local_copy(self, entry: str) -> Path:
         """A cache entry on this node, fetched if the node has no sound copy."""
         path = cache_folder() / entry
-        if not is_sound(path):
+        if not matches_checksum(path):
             with cache_lock(Path(f"{path}.lock")):
-                if not is_sound(path):
+                if not matches_checksum(path):
                     with replacing(path) as scratch:
                         self._patiently(partial(self._files.get_file, self._path(f"inputs/{entry}"), str(scratch)))
-                    seal(path)
+                    write_checksum(path)
         return path
 
     def _place(self, name: str, fill: Callable[[str], object]) -> float:

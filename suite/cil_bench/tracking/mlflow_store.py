@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from cil_bench.base.hashing import digest
-from cil_bench.store.cloud_metadata import keep_from_cloud_metadata
+from cil_bench.store.file_systems import keep_from_cloud_metadata
 from cil_bench.tracking.environment import DATABASE, LOCAL_ONLY, local_uri
 from cil_bench.tracking.sqlite_edits import artifact_location, move_run, relocate_artifacts
 from cil_bench.tracking.stored_runs import CONTENT, IDENTITY, PARENT, STUDY, Held, Role, role_of

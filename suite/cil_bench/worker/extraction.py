@@ -14,7 +14,7 @@ from cil_bench.data.augmentation.batches import Draws, to_images
 from cil_bench.data.images import Images, Stored
 from cil_bench.data.resampling import framed
 from cil_bench.networks.cpu_speedups import packed_linear_layers
-from cil_bench.store.features import FeatureStore, Shard
+from cil_bench.store.cache.features import FeatureStore, Shard
 from cil_bench.training.feeder import FEATURE_CACHE_BYTES
 from cil_bench.training.learner import Learner
 

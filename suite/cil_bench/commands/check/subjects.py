@@ -6,12 +6,12 @@ from typing import Any
 
 from cil_bench.plan.planner import plan_of
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.spec.checking import plain_name
-from cil_bench.spec.document import Document, Origin
+from cil_bench.spec.reading.checking import plain_name
+from cil_bench.spec.reading.document import Document, Origin
 from cil_bench.spec.schema import Backbone
 from cil_bench.spec.trial import Trial
-from cil_bench.store.backbones import probed
-from cil_bench.store.preparation import PreparedPlan
+from cil_bench.store.cache.backbones import cached_probe
+from cil_bench.store.cache.preparation import PreparedPlan
 from cil_bench.store.spec_files import read_spec
 
 _TINY: dict[str, Any] = {
@@ -63,7 +63,7 @@ def tiny_trials(names: Sequence[str], plugins: Sequence[Path]) -> tuple[dict[str
     # The smallest network that has the layers which a method names. On the last, a missing layer is refused.
     for backbone, size in (networks := [*_NETWORKS, *((backbone, _LARGEST_SIZE) for backbone in own)]):
         if left:
-            layers = probed(backbone.model_dump_json(), size, None).layers
+            layers = cached_probe(backbone.model_dump_json(), size, None).layers
             fitting = [n for n, method in left.items() if (backbone, size) == networks[-1] or not method.lacks(layers)]
             chosen = {"backbone": backbone.model_dump(), "methods": [values["methods"][n] for n in fitting]}
             used = {name for n in fitting for name in left[n].components}

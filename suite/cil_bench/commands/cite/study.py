@@ -7,9 +7,9 @@ from pathlib import Path
 from cil_bench.commands.cite.entries import FILE_NAME, References, entry_from_text
 from cil_bench.plan.settings import Plan, Setting
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.spec.method import Method
+from cil_bench.spec.methods.method import Method
 from cil_bench.spec.schema import CIFAR_RESNETS, Backbone, Dataset
-from cil_bench.spec.space import Choice
+from cil_bench.spec.search.space import Choice
 
 
 def bibliography(plan: Plan) -> str:

@@ -20,7 +20,7 @@ from cil_bench.schedule.executors.ray_environment import usable_cores
 from cil_bench.spec.schema import Backbone
 from cil_bench.spec.training import Train
 from cil_bench.spec.trial import Trial
-from cil_bench.store import caches
+from cil_bench.store.cache import contents
 from cil_bench.training.torch_settings import restoring_torch_settings
 from cil_bench.worker.code_version import code_version
 from cil_bench.worker.devices import set_gpu_arithmetic, training_device
@@ -94,7 +94,7 @@ def _cache() -> str:
     """Says how much the cache holds, how much room it has, and whether it can be written and locked."""
     folder = cache_folder()
     folder.mkdir(parents=True, exist_ok=True)
-    held = sum(holding.bytes for holding in caches.holdings() if holding.name in caches.KINDS)
+    held = sum(holding.bytes for holding in contents.cache_sections() if holding.name in contents.KINDS)
     if not os.access(folder, os.W_OK):
         return f"{folder} holds {decimal(held)}, and is read-only, so it serves only studies that need nothing else"
     locks = "" if has_flock(folder) else "; without flock, so hosts that share it may repeat each other's work"

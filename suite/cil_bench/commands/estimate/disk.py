@@ -10,7 +10,7 @@ from cil_bench.base.errors import InputError
 from cil_bench.base.files import cache_folder, existing_part, free_bytes
 from cil_bench.commands.estimate.study import Outlook, estimate_of
 from cil_bench.plan.settings import Plan
-from cil_bench.store.backbones import footprint
+from cil_bench.store.cache.backbones import footprint
 from cil_bench.store.file_systems import is_uri
 from cil_bench.store.storage import Storage
 from cil_bench.worker.hardware import gpu_count

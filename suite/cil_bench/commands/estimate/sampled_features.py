@@ -11,7 +11,7 @@ from cil_bench.commands.estimate.shortcuts import Clock, Passes, varied
 from cil_bench.commands.estimate.timings import FeaturePass
 from cil_bench.data.images import Stored
 from cil_bench.data.stream import _opened
-from cil_bench.store.features import FeatureStore, Shard
+from cil_bench.store.cache.features import FeatureStore, Shard
 from cil_bench.training.learner import Learner
 from cil_bench.worker.extraction import BATCH_IMAGES, Extraction, shard_rows
 

@@ -20,12 +20,11 @@ from cil_bench.schedule.method_trials import MethodTrials, trials_by_method
 from cil_bench.schedule.prefix_cache import Forerunners
 from cil_bench.schedule.remaining_work import Expected, expected_trials
 from cil_bench.spec.trial import Trial
+from cil_bench.store.cache.preparation import PreparedPlan, with_downloads
 from cil_bench.store.checkpoint_names import FIRST_TASKS
-from cil_bench.store.downloads import with_downloads
 from cil_bench.store.file_systems import is_uri
 from cil_bench.store.folder import OutputFolder, default_folder
 from cil_bench.store.plugin_inputs import PluginInputs
-from cil_bench.store.preparation import PreparedPlan
 from cil_bench.store.records import Manifest
 from cil_bench.store.remote_folder import open_folder
 from cil_bench.store.storage import Storage, stored_checkpoints

@@ -4,8 +4,7 @@ from rich.console import Console
 from rich.filesize import decimal
 from rich.table import Column, Table
 
-from cil_bench.base.durations import clock_time
-from cil_bench.base.warnings import counted
+from cil_bench.base.wording import clock_time, counted
 from cil_bench.commands.estimate.study import Estimate
 
 

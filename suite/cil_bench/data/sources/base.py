@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 from cil_bench.base.errors import InputError
 from cil_bench.base.files import cache_folder, write_if_possible
 from cil_bench.base.hashing import digest
-from cil_bench.base.warnings import Caution
+from cil_bench.base.warnings import DataWarning
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -29,7 +29,7 @@ class Source(ABC):
     """In the order of the data set's label ids."""
     absence: str | None = None
     """If a study can be planned but the images are not here: how to supply them."""
-    warnings: Sequence[Caution] = ()
+    warnings: Sequence[DataWarning] = ()
     has_other_classes = False
     """True if it goes by a published data set's name, and has none of the published lists of classes."""
 

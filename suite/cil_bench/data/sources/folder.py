@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cil_bench.base.errors import InputError
-from cil_bench.base.warnings import Caution, counted
+from cil_bench.base.warnings import DataWarning
+from cil_bench.base.wording import counted
 from cil_bench.data.sources.base import FileSource, ImageFile, Split
 from cil_bench.data.sources.class_names import as_printed, class_names, composed, spelled_out
 from cil_bench.data.sources.image_formats import is_image, looks_like_image
@@ -40,15 +41,15 @@ class Folder(FileSource):
         self._listed: dict[tuple[str, Split], list[ImageFile]] = {}
         self._skipped: dict[str, list[str]] = defaultdict(list)
 
-    def _left_out(self, inside: dict[str, Path]) -> Iterator[Caution]:
+    def _left_out(self, inside: dict[str, Path]) -> Iterator[DataWarning]:
         train, test = self._places.values()
         for name in sorted(self._folders["test"].keys() - self._folders["train"].keys()):
-            yield Caution(f"The class '{name}' is in {test.name}/ but not in {train.name}/, so it is left out.")
+            yield DataWarning(f"The class '{name}' is in {test.name}/ but not in {train.name}/, so it is left out.")
         if loose := [path for place in dict.fromkeys([train, test]) for path in loose_images(place)]:
-            yield Caution(f"Left out, as in no class's folder: {counted(len(loose), 'image')}.", loose)
+            yield DataWarning(f"Left out, as in no class's folder: {counted(len(loose), 'image')}.", loose)
         for name, path in inside.items():
             if self.is_split and name.lower() in (*_TRAIN, *_TEST) and path not in (train, test):
-                yield Caution(f"The folder {name}/ is not used. Validation images are drawn from {train.name}/.")
+                yield DataWarning(f"The folder {name}/ is not used. Validation images are drawn from {train.name}/.")
 
     def skipped(self, name: str) -> Sequence[str]:
         return self._skipped[name]

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cil_bench.base.errors import InputError
-from cil_bench.base.warnings import Caution, counted
+from cil_bench.base.warnings import DataWarning
+from cil_bench.base.wording import counted
 from cil_bench.data.sources.base import FileSource, ImageFile, Split
 from cil_bench.data.sources.class_names import as_number, class_names, composed
 from cil_bench.data.sources.list_files import Line, read_list
@@ -28,7 +29,7 @@ class Listed(FileSource):
         splits: dict[str, Split] = {"": "train", "train": "train", "test" if "test" in stated else "val": "test"}
         if unused := sum(split not in splits for *_, split in lines):
             drawn = "Validation images are drawn from the training images."
-            self.warnings = [Caution(f"Left out, as marked val: {counted(unused, 'image')}. {drawn}")]
+            self.warnings = [DataWarning(f"Left out, as marked val: {counted(unused, 'image')}. {drawn}")]
         class_of: dict[str, str] = {}
         split_of: dict[str, Split] = {}
         # Sorted, so that the order of the lines changes no result.

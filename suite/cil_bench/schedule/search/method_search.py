@@ -8,9 +8,9 @@ from cil_bench.base.errors import InputError
 from cil_bench.evaluation.metrics import summarise
 from cil_bench.schedule.search.halving import continues, rungs
 from cil_bench.schedule.search.sampling import Answers, needed_history, propose
-from cil_bench.spec.grid import candidate_count
 from cil_bench.spec.schema import Search
-from cil_bench.spec.space import Space
+from cil_bench.spec.search.grid import candidate_count
+from cil_bench.spec.search.space import Space
 from cil_bench.spec.trial import Trial
 from cil_bench.spec.values import Values
 from cil_bench.store.records import Failure, Record

@@ -4,9 +4,9 @@ import random
 from collections.abc import Sequence
 
 from cil_bench.base.hashing import derive_seed, digest
-from cil_bench.spec.grid import grid_points, is_exhaustive, rounded, value_at
 from cil_bench.spec.schema import Search
-from cil_bench.spec.space import Choice, Space
+from cil_bench.spec.search.grid import grid_points, is_exhaustive, rounded, value_at
+from cil_bench.spec.search.space import Choice, Space
 from cil_bench.spec.values import Values
 from cil_bench.store.records import Candidate
 

@@ -16,7 +16,7 @@ import re
 from typing import Any
 
 from cil_bench.base.errors import InputError
-from cil_bench.spec.document import Document
+from cil_bench.spec.reading.document import Document
 from cil_bench.store.migrations import format_3_checkpoints, format_3_records, format_3_specs
 
 FORMAT = 4

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from cil_bench.base.errors import InputError
-from cil_bench.spec.checking import plain_name
-from cil_bench.spec.document import Document, merge
-from cil_bench.spec.matrix import matrix_variants
 from cil_bench.spec.optimizers import family_of
+from cil_bench.spec.reading.checking import plain_name
+from cil_bench.spec.reading.document import Document, merge
+from cil_bench.spec.reading.matrix import matrix_variants
 from cil_bench.spec.values import Values
 from cil_bench.store.migrations.format_3 import FORMER_DEFAULTS, shipped
 

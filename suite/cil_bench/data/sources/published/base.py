@@ -8,7 +8,7 @@ from pickle import UnpicklingError
 from typing import TYPE_CHECKING, ClassVar
 
 from cil_bench.base.errors import InputError
-from cil_bench.base.warnings import Caution
+from cil_bench.base.warnings import DataWarning
 from cil_bench.data.sources.base import FileSource, ImageFile, Source, Split, ValueRange
 from cil_bench.data.sources.published.downloads import Archive
 from cil_bench.data.sources.seeded_split import SeededSplit
@@ -44,7 +44,7 @@ class Published(Source):
         if len(self.classes) != self.class_count and not self.has_other_classes:
             self.has_other_classes = True
             problem = f"has {len(self.classes):,} classes, where the published one has {self.class_count}"
-            self.warnings = [*self.warnings, Caution(f"This copy of the data set {problem}.")]
+            self.warnings = [*self.warnings, DataWarning(f"This copy of the data set {problem}.")]
 
     @property
     def _or_archive(self) -> str:

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from cil_bench.base.errors import InputError
 from cil_bench.base.hashing import digest
-from cil_bench.base.warnings import Caution
+from cil_bench.base.warnings import DataWarning
 from cil_bench.data.sources.base import ImageFile, Split
 from cil_bench.data.sources.folder import Folder, images_under, loose_images, visible
 from cil_bench.data.sources.published.base import Listing, PublishedFiles
@@ -25,7 +25,7 @@ class _Subset(PublishedFiles):
         self.has_other_classes = known is None
         if len(self.lists) > 1 or not known:
             what = known or f"no published list of {self.folder_name}, so the results do not compare with papers'"
-            self.warnings = [*self.warnings, Caution(f"The {len(classes)} classes are {what}.")]
+            self.warnings = [*self.warnings, DataWarning(f"The {len(classes)} classes are {what}.")]
 
 
 class TinyImageNet(_Subset):
@@ -85,7 +85,9 @@ class ImageNetR(_Subset):
 
     def read_annotations(self) -> Listing:
         folder = Folder(self.root, self.test_split)
-        own_split = Caution("The data set has no train/ and test/, so it is split at random, and not as in the papers.")
+        own_split = DataWarning(
+            "The data set has no train/ and test/, so it is split at random, and not as in the papers."
+        )
         self.warnings = [*folder.warnings, *[own_split] * (not folder.is_split)]
         self._name_list(folder.classes)
         splits: tuple[Split, Split] = "train", "test"

@@ -10,17 +10,17 @@ from typing import NamedTuple
 
 from rich.filesize import decimal
 
-from cil_bench.base.checksums import seal, sealed_notes
+from cil_bench.base.checksums import checksum_notes, write_checksum
 from cil_bench.base.errors import InputError, listed
 from cil_bench.base.files import cache_folder, free_bytes
 from cil_bench.base.hashing import digest
-from cil_bench.base.warnings import Caution
+from cil_bench.base.warnings import DataWarning
 from cil_bench.data.decoding.findings import Findings
 from cil_bench.data.leakage import shared_images
 from cil_bench.data.sources.base import Source, Split
-from cil_bench.plan.settings import Stream
+from cil_bench.plan.settings import PlannedStream
 from cil_bench.spec.trial import ClassData, Framing
-from cil_bench.store.image_faults import Found, cautions_of, check_scale, check_visible
+from cil_bench.store.cache.image_faults import Found, check_scale, check_visible, image_warnings
 
 # Raise this when the same files decode to other pixels. It is part of the data's id, by which folders are merged.
 DECODING_VERSION = 1
@@ -40,7 +40,7 @@ class _Set(NamedTuple):
     uncropped: bool
 
     @classmethod
-    def of(cls, stream: Stream, name: str, split: Split, uncropped: bool = False) -> "_Set":
+    def of(cls, stream: PlannedStream, name: str, split: Split, uncropped: bool = False) -> "_Set":
         return cls(stream.source, name, split, stream.framing, tuple(stream.dataset.value_range or ()), uncropped)
 
 
@@ -59,7 +59,7 @@ class DecodedImages:
         self._findings: dict[_Set, Findings] = {}
         self._leaks: dict[frozenset[_Set], int] = {}
 
-    def prepare(self, streams: Sequence[tuple[Stream, bool]], uncropped_too: bool) -> None:
+    def prepare(self, streams: Sequence[tuple[PlannedStream, bool]], uncropped_too: bool) -> None:
         """Each stream comes with whether it is a search's, which never reads test images."""
         wanted = dict.fromkeys(
             _Set.of(stream, name, split, uncropped)
@@ -80,15 +80,15 @@ class DecodedImages:
         for stream, is_search in streams:
             check_scale(stream, self._found(stream, is_search))
             check_visible(stream, self._found(stream, is_search))
-            for caution in self.cautions(stream, is_search):
+            for caution in self.warnings(stream, is_search):
                 self._announce(f"Warning: {caution}")
             if not is_search:
                 self.leaked_images(stream)
 
-    def cautions(self, stream: Stream, is_search: bool = False) -> list[Caution]:
-        return list(cautions_of(stream, self._found(stream, is_search)))
+    def warnings(self, stream: PlannedStream, is_search: bool = False) -> list[DataWarning]:
+        return list(image_warnings(stream, self._found(stream, is_search)))
 
-    def class_data(self, stream: Stream, name: str, is_search: bool, uncropped: bool) -> ClassData:
+    def class_data(self, stream: PlannedStream, name: str, is_search: bool, uncropped: bool) -> ClassData:
         return ClassData(
             name=name,
             train=self._decoded[_Set.of(stream, name, "train")],
@@ -97,7 +97,7 @@ class DecodedImages:
             uncropped=self._decoded[_Set.of(stream, name, "train", uncropped=True)] if uncropped else None,
         )
 
-    def leaked_images(self, stream: Stream) -> int:
+    def leaked_images(self, stream: PlannedStream) -> int:
         """This only warns, because official data sets have such images too."""
         if (key := frozenset(_Set.of(stream, name, "train") for name in stream.classes)) not in self._leaks:
             train, test = (
@@ -115,7 +115,7 @@ class DecodedImages:
                 self._announce(f"Warning: {len(pairs):,} of the test images are also training images:\n{listed(lines)}")
         return self._leaks[key]
 
-    def _found(self, stream: Stream, is_search: bool) -> Found:
+    def _found(self, stream: PlannedStream, is_search: bool) -> Found:
         return {place: self._findings[_Set.of(stream, *place)] for place in _places(stream, is_search)}
 
     def _decode(self, key: _Set) -> str | None:
@@ -126,14 +126,14 @@ class DecodedImages:
             file = cache_folder() / entry
             count = source.count(name, split)
             # One that another driver sent here has no findings.
-            if not (findings := Findings.from_notes(sealed_notes(file), count)):
+            if not (findings := Findings.from_notes(checksum_notes(file), count)):
                 from cil_bench.data.decoding.class_arrays import decode
 
                 with self._announcing:
                     self._announce(f"Decoding images into {cache_folder()}")
                 load = partial(source.load, name, split, value_range)
                 findings = decode(load, count, framing, uncropped, file)
-                seal(file, vars(findings))
+                write_checksum(file, vars(findings))
         except InputError as error:
             return str(error)
         self._decoded[key] = entry
@@ -161,5 +161,5 @@ def _refuse_if_too_large(sets: Sequence[_Set]) -> None:
         raise InputError(f"{problem} Make room, lower dataset.image_size, or move the cache with CIL_BENCH_CACHE.")
 
 
-def _places(stream: Stream, is_search: bool) -> list[tuple[str, Split]]:
+def _places(stream: PlannedStream, is_search: bool) -> list[tuple[str, Split]]:
     return [(name, split) for name in stream.classes for split in _SPLITS[: 1 if is_search else 2]]

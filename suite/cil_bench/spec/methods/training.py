@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cil_bench.plugin import PROTOTYPES, HeadOptions
-from cil_bench.spec.checking import Layer, checked
-from cil_bench.spec.document import Document, merge
 from cil_bench.spec.optimizers import DEFAULT_FAMILY, Family, family_of, usual_rate, without_keys, without_outdated_keys
+from cil_bench.spec.reading.checking import Layer, checked
+from cil_bench.spec.reading.document import Document, merge
+from cil_bench.spec.reading.yaml_reader import Key
 from cil_bench.spec.schema import Recipe
 from cil_bench.spec.training import Train
 from cil_bench.spec.values import Values
-from cil_bench.spec.yaml_reader import Key
 
 # No recipe searches Adam's rate above this, and SGD's rates start about here.
 _HIGHEST_RATE_OF_ADAM = 0.03

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from cil_bench.base.errors import InputError
-from cil_bench.spec.overriding import superseded
-from cil_bench.spec.shipped import spec_file
-from cil_bench.spec.yaml_reader import MAX_CHARACTERS, Key, read_yaml, scalar, takes_text
+from cil_bench.spec.reading.overriding import superseded
+from cil_bench.spec.reading.shipped_specs import spec_file
+from cil_bench.spec.reading.yaml_reader import MAX_CHARACTERS, Key, read_yaml, scalar, takes_text
 
 MAX_EXTENDS = 16
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -57,7 +57,7 @@ class Document:
         below = [origin.depth for at, origin in self.origins.items() if at[: len(key)] == key]
         return min([self.origin(key).depth, *below])
 
-    def yielding_to(self, assignments: Mapping[Key, Any]) -> "Document":
+    def without_superseded(self, assignments: Mapping[Key, Any]) -> "Document":
         """Without the values that must not outlive these assignments, which are about to be made."""
         later: dict[str, Any] = {}
         for key, value in assignments.items():
@@ -138,7 +138,7 @@ def load_document(path: Path, overrides: Sequence[str] = ()) -> Document:
 def overridden(document: Document, overrides: Sequence[str]) -> Document:
     assignments = [_read_override(override) for override in overrides]
     # All at once, so that a rate and its optimiser can be set in either order.
-    document = document.yielding_to({key: value for key, value, _ in assignments})
+    document = document.without_superseded({key: value for key, value, _ in assignments})
     for key, value, origin in assignments:
         if key in (("dataset",), ("dataset", "name")):
             document.values.pop("datasets", None)

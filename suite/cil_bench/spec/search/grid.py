@@ -4,7 +4,7 @@ import itertools
 import math
 
 from cil_bench.spec.schema import Search
-from cil_bench.spec.space import Choice, Range, Space
+from cil_bench.spec.search.space import Choice, Range, Space
 from cil_bench.spec.values import Values
 
 

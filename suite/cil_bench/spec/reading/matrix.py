@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import Any
 
 from cil_bench.base.errors import suggestion
-from cil_bench.spec.document import Document, parse_key
+from cil_bench.spec.reading.document import Document, parse_key
 
 MAX_SETTINGS = 1_000
 _SECTIONS = ("dataset", "scenario", "backbone", "train", "options", "memory", "per_recipe", "methods", "search")
@@ -66,7 +66,9 @@ def _by_matrix(document: Document) -> Iterator[tuple[list[str], Document]]:
     if math.prod(map(len, matrix.values())) > MAX_SETTINGS:
         raise document.error(("matrix",), f"has over {MAX_SETTINGS:,} combinations. Split it into several specs.")
     for values in itertools.product(*matrix.values()):
-        variant = document.yielding_to({parse_key(axis): value for axis, value in zip(matrix, values, strict=True)})
+        variant = document.without_superseded(
+            {parse_key(axis): value for axis, value in zip(matrix, values, strict=True)}
+        )
         for axis, value in zip(matrix, values, strict=True):
             variant = variant.assign(parse_key(axis), value, document.origin(("matrix", axis)))
         labels = [f"{axis}={_shown(value)}" for axis, value in zip(matrix, values, strict=True)]

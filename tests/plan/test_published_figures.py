@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from cil_bench.spec.shipped import shipped_specs
+from cil_bench.spec.reading.shipped_specs import shipped_specs
 from cil_bench.store.spec_files import make_plan
 from support.boards import board
 from support.studies import write_images
@@ -14,7 +14,7 @@ STATED = {"methods": ["ncm", "lwf"], "seeds": [0, 1], "published": {"train_image
 
 
 def departure(spec, *overrides):
-    (claim,) = make_plan(spec, overrides).settings[0].claims
+    (claim,) = make_plan(spec, overrides).settings[0].published_figures
     return claim.departure
 
 
@@ -53,7 +53,7 @@ def test_the_data_may_be_elsewhere_but_must_be_whole_and_an_extending_spec_is_he
 def test_a_figure_holds_in_its_own_setting_of_a_matrix(study):
     published = {"figures": [FIGURE | {"where": {"scenario.tasks": 2}}]}
     study.write(methods=["ncm"], matrix={"scenario.tasks": [2, 3]}, published=published)
-    assert [[claim.departure for claim in s.claims] for s in make_plan(study.spec).settings] == [[""], []]
+    assert [[claim.departure for claim in s.published_figures] for s in make_plan(study.spec).settings] == [[""], []]
     assert departure(study.spec, "scenario.tasks=2") == ""
 
 
@@ -89,6 +89,6 @@ def test_the_verdict_is_on_the_mean_of_all_seeds(accuracies, departs, verdict):
     "name", [name for name in shipped_specs() if name.startswith(("icicle/", "drift/", "transformers/", "rehearsal/"))]
 )
 def test_each_paper_spec_keeps_to_its_own_figures(name):
-    claims = [claim for setting in make_plan(shipped_specs()[name]).settings for claim in setting.claims]
+    claims = [claim for setting in make_plan(shipped_specs()[name]).settings for claim in setting.published_figures]
     has_curves_only = name.startswith(("icicle/regulariser", "drift/tiny", "drift/cub"))
     assert bool(claims) != has_curves_only and not any(claim.departure for claim in claims)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cil_bench.base.errors import InputError, suggestion
 from cil_bench.base.files import cache_folder
-from cil_bench.store.features import ABOUT, FEATURES
+from cil_bench.store.cache.features import ABOUT, FEATURES
 
 # Nothing else is ever deleted: $CIL_BENCH_CACHE may name a folder that holds other things too.
 KINDS = {
@@ -23,7 +23,7 @@ KINDS = {
 
 
 @dataclass(frozen=True)
-class Holding:
+class CacheSection:
     name: str
     description: str
     folders: list[Path]
@@ -34,16 +34,16 @@ class Holding:
         return sum(file.stat().st_size for file in files if file.is_file())
 
 
-def holdings() -> Iterator[Holding]:
+def cache_sections() -> Iterator[CacheSection]:
     for kind, (description, folders) in KINDS.items():
-        yield Holding(kind, description, [cache_folder() / folder for folder in folders])
+        yield CacheSection(kind, description, [cache_folder() / folder for folder in folders])
         for about in sorted(cache_folder().glob(f"{FEATURES}/*/{ABOUT}")) if kind == FEATURES else ():
-            yield Holding(f"{FEATURES}/{about.parent.name[:8]}", _extractor(about), [about.parent])
+            yield CacheSection(f"{FEATURES}/{about.parent.name[:8]}", _extractor(about), [about.parent])
 
 
 def clear(names: list[str]) -> int:
     """Returns the bytes freed."""
-    held = {holding.name: holding for holding in holdings()}
+    held = {holding.name: holding for holding in cache_sections()}
     wanted = [name.strip().lower() for name in names]
     if unknown := [name for name in wanted if name != "all" and name not in held]:
         raise InputError(

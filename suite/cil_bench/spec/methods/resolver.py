@@ -1,65 +1,22 @@
 """Resolves an entry of `methods` into a head, parts and settings."""
 
-import fnmatch
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cil_bench.plugin import PROTOTYPES, HeadOptions, Options, PartOptions, StartsOver
+from cil_bench.plugin import PROTOTYPES, HeadOptions, PartOptions
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.spec.checking import Layer, checked, known, plain_name
-from cil_bench.spec.document import Document, merge, nest
-from cil_bench.spec.method_backbone import backbone_problem, resolve_backbone
-from cil_bench.spec.method_training import TrainingResolver
+from cil_bench.spec.methods.backbone import backbone_problem, resolve_backbone
+from cil_bench.spec.methods.compatibility import pairing_problems, unmet_needs
+from cil_bench.spec.methods.method import Method
+from cil_bench.spec.methods.training import TrainingResolver
 from cil_bench.spec.optimizers import family_of
-from cil_bench.spec.pairing import pairing_problems, unmet_needs
-from cil_bench.spec.schema import Adaptation, Backbone, Memory, MethodEntry, Recipe, RecipeSettings, Spec
+from cil_bench.spec.reading.checking import Layer, checked, known, plain_name
+from cil_bench.spec.reading.document import Document, merge, nest
+from cil_bench.spec.reading.yaml_reader import Key
+from cil_bench.spec.schema import Adaptation, Memory, MethodEntry, Recipe, RecipeSettings, Spec
 from cil_bench.spec.training import Train
 from cil_bench.spec.values import BUDGET_KEYS, Values
-from cil_bench.spec.yaml_reader import Key
 
 DEFAULT_HEAD = "linear"
-
-
-@dataclass(frozen=True)
-class Method:
-    label: str
-    head: HeadOptions
-    parts: dict[str, PartOptions]
-    train: Train
-    backbone: Backbone
-    recipes: list[Recipe]
-    ours: bool
-    """Proposed by this project, and by no paper."""
-    memory: Memory | None
-    """Its budget of stored images, if it stores any."""
-    validates: bool
-    """Whether its training or one of its parts reads validation images."""
-
-    @property
-    def components(self) -> dict[str, Options]:
-        """Its head and then its parts, by name."""
-        return {self.head.name: self.head, **self.parts}
-
-    @property
-    def starts_over(self) -> StartsOver | None:
-        return next((part.starts_over for part in self.parts.values() if part.starts_over), None)
-
-    @property
-    def trains(self) -> bool:
-        return not any(part.prevents_training(self.backbone.pretrained) for part in self.parts.values())
-
-    @property
-    def crops_at_random(self) -> bool:
-        return self.trains and self.train.augment.resized_crop is not None
-
-    def lacks(self, layers: Sequence[str]) -> tuple[str, str] | None:
-        """A head's or part's name, and a pattern of its that none of a backbone's `layers` match."""
-        wanted = ((options.name, name) for options in self.components.values() for name in options.layers())
-        return next(((owner, pattern) for owner, pattern in wanted if not fnmatch.filter(layers, pattern)), None)
-
-    @property
-    def track(self) -> str:
-        return "bound" if self.starts_over == "all" else "exemplars" if self.memory else "exemplar_free"
 
 
 @dataclass(frozen=True)

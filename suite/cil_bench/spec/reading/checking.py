@@ -11,8 +11,8 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from cil_bench.base.errors import InputError, suggestion
-from cil_bench.spec.document import Document, merge
-from cil_bench.spec.yaml_reader import Key, scalar
+from cil_bench.spec.reading.document import Document, merge
+from cil_bench.spec.reading.yaml_reader import Key, scalar
 
 M = TypeVar("M", bound=BaseModel)
 Layer = tuple[Key, Mapping[str, Any]]

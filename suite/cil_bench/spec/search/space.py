@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from cil_bench.base.errors import InputError, suggestion
-from cil_bench.spec.method import Method, MethodResolver
+from cil_bench.spec.methods.method import Method
+from cil_bench.spec.methods.resolver import MethodResolver
 from cil_bench.spec.optimizers import family_of, usual_rate
 from cil_bench.spec.schema import Recipe
 from cil_bench.spec.values import Values

@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from cil_bench.base.checksums import is_sound
+from cil_bench.base.checksums import matches_checksum
 from cil_bench.base.files import cache_folder, file_hash, write_if_possible
 from cil_bench.base.hashing import digest
 from cil_bench.plugin import Model
@@ -20,12 +20,12 @@ from cil_bench.spec.trial import Probe
 _PROBE_VERSION = 5
 
 
-def probed(backbone_json: str, image_size: int, weights_file: str | None) -> Probe:
+def cached_probe(backbone_json: str, image_size: int, weights_file: str | None) -> Probe:
     content = [file_hash(Path(weights_file))] if weights_file else []
     memo = cache_folder() / "backbones" / digest(_PROBE_VERSION, version("timm"), backbone_json, image_size, *content)
     with suppress(FileNotFoundError, ValidationError):
         probe = Probe.model_validate_json(memo.read_bytes())
-        if probe.weights is None or is_sound(cache_folder() / probe.weights):
+        if probe.weights is None or matches_checksum(cache_folder() / probe.weights):
             return probe
     from cil_bench.networks.probe import probe_backbone
 

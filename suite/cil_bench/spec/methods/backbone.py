@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from cil_bench.plugin import PROTOTYPES, HeadOptions, PartOptions
 from cil_bench.spec import timm_models
-from cil_bench.spec.checking import Layer, checked
-from cil_bench.spec.document import Document
+from cil_bench.spec.reading.checking import Layer, checked
+from cil_bench.spec.reading.document import Document
 from cil_bench.spec.schema import CIFAR_RESNETS, Backbone
 from cil_bench.spec.training import Train
 

@@ -1,25 +1,12 @@
 """The plan, as `validate` prints it."""
 
-from collections import defaultdict
-
 from rich.console import Console
 from rich.table import Column, Table
 
-from cil_bench.plan import warnings as cautions
-from cil_bench.plan.settings import Plan, Setting, Stream
-from cil_bench.spec.grid import candidate_count
-from cil_bench.spec.method import Method
-
-
-def warnings_of(setting: Setting) -> list[str]:
-    of_data: list[str] = []
-    concerned: dict[str, dict[str, None]] = defaultdict(dict)
-    for method in setting.methods:
-        for stream in setting.streams_of(method):
-            of_data += map(str, cautions.of_data(setting, stream))
-            for caution in cautions.of_method(stream, method):
-                concerned[caution][method.label] = None
-    return [*dict.fromkeys(of_data), *(f"{', '.join(labels)}: {caution}" for caution, labels in concerned.items())]
+from cil_bench.plan.settings import Plan, PlannedStream, Setting
+from cil_bench.plan.warnings import warnings_of
+from cil_bench.spec.methods.method import Method
+from cil_bench.spec.search.grid import candidate_count
 
 
 def print_plan(plan: Plan, console: Console) -> None:
@@ -39,7 +26,7 @@ def _print_setting(setting: Setting, console: Console) -> None:
     console.print(f"  images  {image_counts(setting)}")
     for warning in warnings_of(setting):
         console.print(f"  warning {warning}".replace("\n", "\n        "), soft_wrap=True)
-    for departure in dict.fromkeys(claim.departure for claim in setting.claims if claim.departure):
+    for departure in dict.fromkeys(claim.departure for claim in setting.published_figures if claim.departure):
         console.print(f"  warning published figures will get no verdict: {departure}", soft_wrap=True)
     console.print(f"  tasks   {' + '.join(str(len(task)) for task in stream.tasks)} classes")
     console.print(f"  order   {', '.join(stream.classes[:6])}{', …' * (len(stream.classes) > 6)} (seed {stream.seed})")
@@ -47,7 +34,7 @@ def _print_setting(setting: Setting, console: Console) -> None:
     if setting.tuning:
         search = setting.tuning.settings
         budget = f"up to {search.trials} trials a method"
-        console.print(f"  search  {search.algorithm}, {budget}, on {setting.tuning.protocol}")
+        console.print(f"  search  {search.algorithm}, {budget}, on {setting.tuning.tuned_on}")
     console.print(_method_table(setting))
     console.print()
 
@@ -124,6 +111,6 @@ def image_counts(setting: Setting) -> str:
     return text
 
 
-def _held_out(stream: Stream) -> int:
+def _held_out(stream: PlannedStream) -> int:
     available = sum(stream.source.count(name, "train") for name in stream.classes)
     return available - sum(map(sum, stream.training_counts()))

@@ -6,22 +6,35 @@ from dataclasses import replace
 from functools import cache
 from hashlib import sha256
 
-from cil_bench.base.checksums import is_sound, seal
+from rich.console import Console
+
+from cil_bench.base.checksums import matches_checksum, write_checksum
 from cil_bench.base.errors import InputError
 from cil_bench.base.files import cache_folder, replacing
 from cil_bench.base.hashing import digest
-from cil_bench.plan.data_identity import pool_of
-from cil_bench.plan.printing import warnings_of
-from cil_bench.plan.settings import Plan, Setting, Stream
+from cil_bench.data.sources.published.base import Absent
+from cil_bench.plan.data_identity import dataset_digest
+from cil_bench.plan.planner import plan_of
+from cil_bench.plan.settings import Plan, PlannedStream, Setting
 from cil_bench.plan.trials import describe_trial
+from cil_bench.plan.warnings import warnings_of
 from cil_bench.plugin import PROTOTYPES
-from cil_bench.spec.method import Method
-from cil_bench.spec.space import Choice
+from cil_bench.spec.methods.method import Method
+from cil_bench.spec.search.space import Choice
 from cil_bench.spec.trial import Probe, Trial
 from cil_bench.spec.user_plugin import UserPlugin
 from cil_bench.spec.values import Precision
-from cil_bench.store.backbones import probed
-from cil_bench.store.decoded_images import DecodedImages
+from cil_bench.store.cache.backbones import cached_probe
+from cil_bench.store.cache.decoded_images import DecodedImages
+
+
+def with_downloads(plan: Plan, console: Console) -> Plan:
+    """The plan is made again if anything was fetched, as only then are the classes known."""
+    sources = dict.fromkeys(source for setting in plan.settings for source in setting.sources)
+    missing = [(source.archive, source.packed) for source in sources if isinstance(source, Absent) and source.archive]
+    for archive, packed in missing:
+        archive.fetch(packed, console)
+    return plan_of(plan.document, plan.spec.name) if missing else plan
 
 
 class PreparedPlan:
@@ -31,13 +44,13 @@ class PreparedPlan:
         """The cache entries that trials need."""
         self._announce = cache(announce)
         self.images = DecodedImages(self._announce, self.entries)
-        self._probe = cache(probed)
+        self._probe = cache(cached_probe)
         for setting in plan.settings:
             self._prepare(setting)
-        self.pools = {setting.name: pool_of(setting) for setting in plan.settings}
+        self.dataset_digests = {setting.name: dataset_digest(setting) for setting in plan.settings}
         self.plugin_archive = self._archive_plugins() if plan.plugins else None
 
-    def trial(self, method: Method, stream: Stream, precision: Precision, is_search: bool) -> Trial:
+    def trial(self, method: Method, stream: PlannedStream, precision: Precision, is_search: bool) -> Trial:
         classes = {
             name: self.images.class_data(stream, name, is_search, method.crops_at_random) for name in stream.classes
         }
@@ -60,7 +73,7 @@ class PreparedPlan:
             self._announce(f"Warning: {warning}")
         crops_at_random = False
         # By their identities, since the methods that hold images out, and those that do not, each share theirs.
-        ranked: dict[int, Stream] = {}
+        ranked: dict[int, PlannedStream] = {}
         for index, method in enumerate(setting.methods):
             variants = [
                 setting.resolver.resolve(index, {key: value})
@@ -86,15 +99,19 @@ class PreparedPlan:
             probe = self._probed(method, size)
         except InputError as error:
             raise document.error(key, str(error)) from None
-        if probe.normalisation_doubt and "normalize" not in method.backbone.model_fields_set:
-            raise document.error(key, probe.normalisation_doubt)
+        if probe.normalisation_problem and "normalize" not in method.backbone.model_fields_set:
+            raise document.error(key, probe.normalisation_problem)
         readers = [name for name, part in method.parts.items() if part.reads_positions]
         needs = [method.head.name] * (PROTOTYPES in method.head.provides) + readers
-        if probe.lack_of_map and needs:
-            problem = f"{needs[0]} needs a feature map, and {method.backbone.name} has none: {probe.lack_of_map}."
+        if probe.why_no_feature_map and needs:
+            problem = (
+                f"{needs[0]} needs a feature map, and {method.backbone.name} has none: {probe.why_no_feature_map}."
+            )
             raise document.error(("methods", index), f"{problem} Give this method another backbone.")
-        if probe.lack_of_map and method.backbone.pool == "mean":
-            self._announce(f"Warning: {method.backbone.name} has no feature map to average: {probe.lack_of_map}.")
+        if probe.why_no_feature_map and method.backbone.pool == "mean":
+            self._announce(
+                f"Warning: {method.backbone.name} has no feature map to average: {probe.why_no_feature_map}."
+            )
         if PROTOTYPES in method.head.provides and probe.positions == 1:
             problem = f"prototypes need a feature map, and {method.backbone.name} leaves one position at {size} pixels."
             raise document.error(("methods", index), f"{problem} Raise dataset.image_size, or use resnet32.")
@@ -110,11 +127,11 @@ class PreparedPlan:
     def _archive_plugins(self) -> str:
         files = plugin_files(self.plan.catalogue.user_plugins)
         entry = f"plugins/{digest({name: sha256(content).hexdigest() for name, content in files.items()})}.zip"
-        if not is_sound(cache_folder() / entry):
+        if not matches_checksum(cache_folder() / entry):
             with replacing(cache_folder() / entry) as scratch, zipfile.ZipFile(scratch, "w") as archive:
                 for name, code in files.items():
                     archive.writestr(name, code)
-            seal(cache_folder() / entry)
+            write_checksum(cache_folder() / entry)
         self.entries.add(entry)
         return entry
 

@@ -1,7 +1,7 @@
 from cil_bench.plugin import Model
 
 
-class Claim(Model):
+class FigureToReproduce(Model):
     """A published figure, as it applies to one method in one setting."""
 
     method: str

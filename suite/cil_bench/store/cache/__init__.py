@@ -1,0 +1,1 @@
+"""The cache that all studies on a machine share: decoded images, pretrained weights and frozen features."""
