@@ -105,7 +105,7 @@ def _node_report(location: str, lease: str) -> tuple[str, str | None]:
 
 def on_each(nodes: Iterable[Node], function: Any, *arguments: object) -> dict[str, Any]:
     """The answers by the nodes' names. A node that is lost meanwhile is left out."""
-    # CacheSection no resources, so that a busy cluster answers too.
+    # Holding no resources, so that a busy cluster answers too.
     task = ray.remote(num_cpus=0, max_calls=1, max_retries=0)(function)
     pinned = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy
     calls = {
