@@ -9,7 +9,7 @@ from measuring import noise_spec, print_hardware, print_header, print_row
 from torch.nn import functional
 
 from cil_bench.data.class_incremental import class_incremental_stream
-from cil_bench.store.preparation import PreparedPlan
+from cil_bench.store.cache.preparation import PreparedPlan
 from cil_bench.store.spec_files import make_plan
 from cil_bench.training.allocator import keep_freed_memory
 from cil_bench.training.learner import Learner

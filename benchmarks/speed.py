@@ -22,7 +22,7 @@ import torch
 from measuring import CORES, SPECS, cil_bench, print_hardware, print_header, print_row, timed
 
 from cil_bench.data.class_incremental import class_incremental_stream
-from cil_bench.store.preparation import PreparedPlan
+from cil_bench.store.cache.preparation import PreparedPlan
 from cil_bench.store.spec_files import make_plan
 
 PEERS = Path(__file__).parent / "peers"
