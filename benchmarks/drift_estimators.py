@@ -19,7 +19,8 @@ from cil_bench.base.files import cache_folder
 from cil_bench.data.stream import task_images
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
-from cil_bench.store.checkpoints import Checkpoints, snapshot
+from cil_bench.store.checkpoint_names import first_task_checkpoint
+from cil_bench.store.checkpoints import load_checkpoint, snapshot
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.storage import Storage
 from cil_bench.training.allocator import keep_freed_memory
@@ -56,7 +57,7 @@ def record(trial: Trial, storage: Storage) -> tuple[list[Task], Labelled, Labell
         ctx = learner.open_task(images(task, "train"), images(task, "validation"))
         start, training = mirrored_embeddings(ctx)[0], TaskTraining(learner, ctx)
         training.begin()
-        if not task and (stored := Checkpoints(storage, trial, 0).first_task()):
+        if not task and (stored := load_checkpoint(storage, first_task_checkpoint(trial.first_task_key))):
             training.load(stored)
         else:
             list(training.epochs())

@@ -24,7 +24,8 @@ from cil_bench.data.images import Images
 from cil_bench.data.stream import task_images
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
-from cil_bench.store.checkpoints import Checkpoints
+from cil_bench.store.checkpoint_names import first_task_checkpoint
+from cil_bench.store.checkpoints import load_checkpoint
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.preparation import PreparedPlan
 from cil_bench.store.spec_files import make_plan
@@ -84,7 +85,8 @@ def record(trial: Trial, catalogue: Catalogue, folder: Path) -> SimpleNamespace:
     images = partial(task_images, trial, locate=cache_folder().joinpath)
     learner = Learner(trial, catalogue, torch.device("cpu"))
     ctx = learner.open_task(images(0, "train"), images(0, "validation"))
-    TaskTraining(learner, ctx).load(Checkpoints(Storage(str(folder / "checkpoints"), lease=""), trial, 0).first_task())
+    storage = Storage(str(folder / "checkpoints"), lease="")
+    TaskTraining(learner, ctx).load(load_checkpoint(storage, first_task_checkpoint(trial.first_task_key)))
     learner.end_task(ctx)
     first_classes = by_label(ctx.embeddings(ctx.train), ctx.train.labels)
     recording = SimpleNamespace(head=copy.deepcopy(learner.network.head), first_classes=first_classes, tasks=[])

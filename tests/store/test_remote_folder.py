@@ -56,7 +56,7 @@ def test_results_arrive_during_the_run_and_through_an_outage(study, bucket, monk
 
     def reporting(coordinator, job, event):
         report(coordinator, job, event)
-        if event.steps and len(event.steps) == 1:
+        if event.results and len(event.results) == 1:
             Buckets.refusals = 10
             wait_for(lambda: f"/lab/study/trials/{job.trial.key}.json" in Buckets.store, seconds=30)
 

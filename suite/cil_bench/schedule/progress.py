@@ -12,7 +12,7 @@ from rich.text import Text
 from cil_bench.base.durations import clock_time
 from cil_bench.base.warnings import counted
 from cil_bench.evaluation.metrics import as_ranked, summarise
-from cil_bench.schedule.job_queue import Agenda
+from cil_bench.schedule.job_queue import JobQueue
 from cil_bench.schedule.method_trials import MethodTrials
 from cil_bench.schedule.time_left import TimeLeft
 from cil_bench.spec.trial import Trial
@@ -73,12 +73,12 @@ class Progress:
     def say(self, message: str) -> None:
         self.console.print(message, soft_wrap=True)
 
-    def count(self, method: MethodTrials, agenda: Agenda) -> None:
+    def count(self, method: MethodTrials, queue: JobQueue) -> None:
         """Takes note of which of a method's trials are still to come."""
         search = method.search
         seeds = len(method.setting.streams)
         attempts = search.attempts if search else []
-        trials = [trial for trial in method.trials if trial.key in agenda.waiting or trial.key in agenda.running]
+        trials = [trial for trial in method.trials if queue.has(trial.key)]
         trials += [attempt.trial for attempt in attempts if attempt.status == "pending"]
         is_searching = bool(search and not search.has_ended)
         unproposed = search.size - len(attempts) if search and is_searching else 0
@@ -134,7 +134,7 @@ class Progress:
             self._time_left.advance(running.method, trial, tasks_done, now - running.training_since, running.task)
         else:
             self._time_left.reach(trial, tasks_done)
-        if running.training_since or event.steps is None:
+        if running.training_since or event.results is None:
             running.training_since = now
         running.task, running.reused_tasks = event.task, event.reused_tasks or running.reused_tasks
         epoch = f", epoch {event.epoch}/{event.epochs}" if event.epochs else ""

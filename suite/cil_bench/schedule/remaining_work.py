@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cil_bench.schedule.method_trials import MethodTrials
-from cil_bench.schedule.prefix_cache import Forerunners
+from cil_bench.schedule.prefix_cache import PrefixCache
 from cil_bench.schedule.search.halving import rungs
 from cil_bench.schedule.search.method_search import MethodSearch
 from cil_bench.spec.trial import Trial
@@ -22,11 +22,11 @@ class Expected:
     """Another trial like it will run in its place."""
 
 
-def expected_trials(method: MethodTrials, folder: OutputFolder, forerunners: Forerunners) -> list[Expected]:
+def expected_trials(method: MethodTrials, folder: OutputFolder, prefixes: PrefixCache) -> list[Expected]:
     def open_tasks(trial: Trial) -> list[float]:
         record = folder.record(trial.key)
         done = len(record.steps) if record else 0
-        done = done if done == len(trial.tasks) else max([done, *forerunners.of(trial).values()])
+        done = done if done == len(trial.tasks) else max(done, prefixes.tasks_stored(trial))
         return [float(task >= done) for task in range(len(trial.tasks))]
 
     expected = []

@@ -40,7 +40,7 @@ def leased_storage(plan: Plan, folder: OutputFolder, study_id: str) -> Iterator[
 
 
 def train_remaining(prepared: PreparedPlan, coordinator: Coordinator, executor: Executor, storage: Storage) -> None:
-    if not coordinator.agenda.is_empty:
+    if not coordinator.queue.is_empty:
         checkpoints = prepared.plan.spec.checkpoints
         plugins = prepared.plan.catalogue.user_plugins
         workspace = Workspace(
@@ -48,7 +48,6 @@ def train_remaining(prepared: PreparedPlan, coordinator: Coordinator, executor: 
             lease=storage.lease,
             use_gpu=executor.hardware().use_gpu,
             checkpoint_seconds=checkpoints.every_seconds,
-            share_first_task=checkpoints.share_first_task,
             plugin_archive=prepared.plugin_archive,
             plugins=[str(plugin.path) for plugin in plugins],
             plugin_code={str(file): content for plugin in plugins for file, content in plugin.hashes.items()},
@@ -56,4 +55,4 @@ def train_remaining(prepared: PreparedPlan, coordinator: Coordinator, executor: 
         )
         with coordinator.progress:
             executor.run(coordinator, workspace, storage, prepared.entries)
-    coordinator.prune_searches()
+    coordinator.clear_finished_searches()

@@ -119,10 +119,20 @@ class Trial(Model):
         return digest(shared, [(entry.name, entry.train) for entry in self.tasks[0]])
 
     @cached_property
-    def lineage(self) -> str:
-        """Equal for trials that differ only in the tasks after the first."""
-        settings = self.description(tasks=True)
-        return digest(settings, [entry.model_dump() for entry in self.tasks[0]])
+    def prefix_keys(self) -> list[str]:
+        """The keys of the trial's beginnings. Each leaves out whatever has not acted by then.
+
+        Entry n stands for the first n tasks, trained and scored, so it leaves out the later tasks. Entry 0 stands for
+        the first task's epochs alone. Trials that have a key in common can go on from the same checkpoint.
+        """
+        settings = self.description()
+        tasks = settings.pop("tasks")
+        keys = [self.first_task_key]
+        so_far = digest(settings)
+        for task in tasks:
+            so_far = digest(so_far, task)
+            keys.append(so_far)
+        return keys
 
     def as_candidate(self) -> "Trial":
         """The search trial that trains exactly as this one does."""

@@ -1,4 +1,4 @@
-"""A trial's checkpoints: after tasks, inside the current task, and the first task that trials share."""
+"""Writes and reads a trial's checkpoints: one after each task, and one within the task under way."""
 
 import copy
 import io
@@ -16,9 +16,8 @@ import torch
 from torch import Tensor
 
 from cil_bench.base.zips import is_intact
-from cil_bench.spec.trial import Trial
 from cil_bench.store import migrations
-from cil_bench.store.checkpoint_names import FIRST_TASKS, task_checkpoint, trial_folder
+from cil_bench.store.checkpoint_names import task_checkpoint, trial_folder
 from cil_bench.store.storage import Storage
 
 State = dict[str, Any]
@@ -26,144 +25,168 @@ State = dict[str, Any]
 # Waiting this many times as long as a checkpoint took keeps their cost near 3%.
 _PAUSE_PER_SECOND_SAVING = 33
 _UNFINISHED = "unfinished.pt"
-_HOMES = "weights_elsewhere"
+# Under this key, a checkpoint lists the weights that it leaves out, each with the name of the file that has it.
+_WEIGHTS_ELSEWHERE = "weights_elsewhere"
+_INTEGER_OF_BYTES = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
-class _Holding(NamedTuple):
+class _StoredWeight(NamedTuple):
+    """Holds a weight of the network, and the name of the checkpoint file that has its values."""
+
     value: Tensor
-    home: str
-    """The checkpoint that has this weight."""
+    file: str
 
 
 class Checkpoints:
-    def __init__(self, storage: Storage, trial: Trial, every_seconds: float) -> None:
+    """Manages the checkpoints of the trial with this key. `every_seconds` is the least time between those in a task."""
+
+    def __init__(self, storage: Storage, key: str, every_seconds: float) -> None:
         self._storage = storage
+        self._key = key
         self._every_seconds = every_seconds
-        self._candidate_key = trial.as_candidate().key if trial.scored_on == "test" else None
-        self._key = trial.key
-        self._folder = trial_folder(trial.key)
-        self._first_task = f"{FIRST_TASKS}/{trial.first_task_key}.pt"
-        self._last_saved = time.monotonic()
-        self._last_cost = 0.0
-        self._seconds = 0.0
-        self._holdings: dict[int, dict[str, _Holding]] = {}
-        """Of the last task that was saved, by its number."""
+        self._folder = trial_folder(key)
+        self._unfinished = f"{self._folder}/{_UNFINISHED}"
+        self._last_saved_at = time.monotonic()
+        self._seconds_of_last_save = 0.0
+        self._unreported_seconds = 0.0
+        # This has one entry at most: the weights of the last task that was saved, under that task's number.
+        self._saved_weights: dict[int, dict[str, _StoredWeight]] = {}
 
     def take_seconds(self) -> float:
-        """The time spent saving since this was last asked."""
-        seconds = self._seconds
-        self._seconds = 0.0
+        """Returns the time spent saving since this was last asked."""
+        seconds = self._unreported_seconds
+        self._unreported_seconds = 0.0
         return seconds
 
     def latest_task(self) -> State | None:
-        """The newest that is intact."""
-        return next(filter(None, map(self._load, reversed(self._task_files()))), None)
-
-    def of_candidate(self, number: int) -> State | None:
-        """After so many tasks of the search trial that trained as this ranked one would."""
-        return self._load(task_checkpoint(self._candidate_key, number)) if self._candidate_key else None
-
-    def of_trial(self, key: str, number: int) -> State | None:
-        return self._load(task_checkpoint(key, number))
-
-    def copy_earlier(self, key: str, number: int) -> None:
-        """What another trial stored before its task `number` takes the place of this one's files."""
-        self._storage.delete_folder(self._folder)
-        for name in self._storage.names(trial_folder(key)):
-            if (of_task := re.search(r"-(\d+)\.", name)) and int(of_task[1]) < number:
-                # That trial may be running, and have dropped the file since.
-                with suppress(FileNotFoundError):
-                    self._storage.copy(f"{trial_folder(key)}/{name}", f"{self._folder}/{name}")
+        """Returns the newest checkpoint after a task that is intact."""
+        for name in reversed(self._task_files()):
+            if checkpoint := load_checkpoint(self._storage, name):
+                return checkpoint
+        return None
 
     def save_task(self, number: int, state: State, kept: Collection[int], stands_alone: bool, is_last: bool) -> None:
-        """`kept` are the tasks whose checkpoints stay. Unless it `stands_alone`, this one may rely on them."""
+        """Writes the checkpoint after task `number`, and deletes the older ones that are no longer needed.
+
+        Args:
+            kept: The tasks whose checkpoints stay, counting from 1.
+            stands_alone: Whether this one must hold all weights. If not, it may leave unchanged ones to the kept.
+            is_last: Whether the trial has no further task.
+        """
         name = task_checkpoint(self._key, number)
-        staying = {task_checkpoint(self._key, task) for task in kept}
         if number in kept and not stands_alone:
-            state = self._without_repeats(number, state, may_rely=number - 1 in kept)
+            state = self._without_unchanged_weights(number, state, is_previous_kept=number - 1 in kept)
         self._save(name, state)
-        self._storage.delete(f"{self._folder}/{_UNFINISHED}")
-        # The one before stays while training goes on, in case this one is damaged.
-        for older in [file for file in self._task_files() if file < name][: None if is_last else -1]:
-            if older not in staying:
-                self._storage.delete(older)
+        self._storage.delete(self._unfinished)
+        older = [file for file in self._task_files() if file < name]
+        if not is_last:
+            # The one before stays while training goes on, in case this one is damaged.
+            older = older[:-1]
+        staying = {task_checkpoint(self._key, task) for task in kept}
+        for file in older:
+            if file not in staying:
+                self._storage.delete(file)
 
     def unfinished(self, task: int) -> State | None:
-        state = self._load(f"{self._folder}/{_UNFINISHED}")
+        """Returns the checkpoint within `task`, counting from 0, if there is one."""
+        state = load_checkpoint(self._storage, self._unfinished)
         return state if state and state["task"] == task else None
 
     def is_due(self) -> bool:
-        pause = max(self._every_seconds, _PAUSE_PER_SECOND_SAVING * self._last_cost) if self._every_seconds else 0
-        return time.monotonic() - self._last_saved >= pause
+        """Says whether it is time for another checkpoint within the task."""
+        if not self._every_seconds:
+            return True
+        pause = max(self._every_seconds, _PAUSE_PER_SECOND_SAVING * self._seconds_of_last_save)
+        return time.monotonic() - self._last_saved_at >= pause
 
     def save_unfinished(self, task: int, state: State) -> None:
-        self._save(f"{self._folder}/{_UNFINISHED}", state | {"task": task})
+        """Replaces the checkpoint within the task under way."""
+        self._save(self._unfinished, state | {"task": task})
 
-    def first_task(self) -> State | None:
-        return self._load(self._first_task)
+    def save_shared(self, name: str, state: State) -> None:
+        """Writes a checkpoint that lies outside the trial's folder, for other trials to go on from."""
+        self._save(name, state)
 
-    def save_first_task(self, state: State) -> None:
-        self._save(self._first_task, state)
+    def copy_files_before(self, checkpoint: str, number: int) -> None:
+        """Replaces this trial's files by what another stored before `checkpoint`, the one after its task `number`."""
+        other_folder = posixpath.dirname(checkpoint)
+        self._storage.delete_folder(self._folder)
+        self._saved_weights = {}
+        for name in self._storage.names(other_folder):
+            # A task's checkpoint and its prototypes' source images both have its number in their names.
+            numbered = re.search(r"-(\d+)\.", name)
+            if numbered and int(numbered[1]) < number:
+                # That trial may be running, and have dropped the file since.
+                with suppress(FileNotFoundError):
+                    self._storage.copy(f"{other_folder}/{name}", f"{self._folder}/{name}")
 
-    def _without_repeats(self, number: int, state: State, may_rely: bool) -> State:
-        """Weights that the task left as they were stay in the checkpoint that first had them."""
-        earlier = (self._holdings.pop(number - 1, {}) or self._stored_holdings(number - 1)) if may_rely else {}
+    def _without_unchanged_weights(self, number: int, state: State, is_previous_kept: bool) -> State:
+        """Returns the state without the weights that the task left as they were. Earlier checkpoints have those."""
+        earlier = self._weights_after(number - 1) if is_previous_kept else {}
+        own_file = posixpath.basename(task_checkpoint(self._key, number))
         network = copy.copy(state["learner"]["network"])
-        own = posixpath.basename(task_checkpoint(self._key, number))
-        homes = {name: held.home for name, held in earlier.items() if is_same(held.value, network.get(name))}
-        self._holdings = {number: {name: _Holding(value, homes.get(name, own)) for name, value in network.items()}}
-        for name in homes:
+        elsewhere = {name: old.file for name, old in earlier.items() if is_same(old.value, network.get(name))}
+        self._saved_weights = {number: _with_files(network, elsewhere, own_file)}
+        if not earlier:
+            return state
+        for name in elsewhere:
             del network[name]
-        return state | {"learner": state["learner"] | {"network": network}, _HOMES: homes} if earlier else state
+        return state | {"learner": state["learner"] | {"network": network}, _WEIGHTS_ELSEWHERE: elsewhere}
 
-    def _stored_holdings(self, number: int) -> dict[str, _Holding]:
-        """It reads every checkpoint that holds a weight, so it is done only on resuming."""
+    def _weights_after(self, number: int) -> dict[str, _StoredWeight]:
+        if remembered := self._saved_weights.pop(number, None):
+            return remembered
+        # This reads every checkpoint that holds a weight, and is needed only on resuming.
         name = task_checkpoint(self._key, number)
-        if not (state := self._load(name)):
+        state = load_checkpoint(self._storage, name)
+        if not state:
             return {}
-        homes = state.get(_HOMES, {})
-        own = posixpath.basename(name)
-        return {key: _Holding(value, homes.get(key, own)) for key, value in state["learner"]["network"].items()}
+        return _with_files(state["learner"]["network"], state.get(_WEIGHTS_ELSEWHERE, {}), posixpath.basename(name))
 
     def _task_files(self) -> list[str]:
         return [f"{self._folder}/{name}" for name in self._storage.names(self._folder) if name.startswith("task-")]
 
     def _save(self, name: str, state: State) -> None:
         started = time.monotonic()
-        # Through memory, because torch turns a full disk into an error that does not name it.
+        # It goes through memory, because torch turns a full disk into an error that does not name it.
         data = serialise(state | {"format": migrations.FORMAT})
-        self._last_cost = time.monotonic() - started + self._storage.write(name, data)
-        self._last_saved = time.monotonic()
-        self._seconds += self._last_cost
+        seconds = time.monotonic() - started
+        seconds += self._storage.write(name, data)
+        self._seconds_of_last_save = seconds
+        self._unreported_seconds += seconds
+        self._last_saved_at = time.monotonic()
 
-    def _load(self, name: str) -> State | None:
-        return load_checkpoint(self._storage, name)
+
+def _with_files(network: State, elsewhere: dict[str, str], own_file: str) -> dict[str, _StoredWeight]:
+    return {name: _StoredWeight(value, elsewhere.get(name, own_file)) for name, value in network.items()}
 
 
 def load_checkpoint(storage: Storage, name: str) -> State | None:
-    """`None` if the file is missing or damaged, or one is that holds some of its weights."""
-    if not (state := _read(storage, name)):
+    """Returns a checkpoint with all its weights, or `None` if a file that it needs is missing or damaged."""
+    state = _read(storage, name)
+    if not state:
         return None
-    homes = state.get(_HOMES, {})
-    for home in set(homes.values()):
-        earlier = _read(storage, posixpath.join(posixpath.dirname(name), home))
-        held = earlier["learner"]["network"] if earlier else {}
-        wanted = [key for key in homes if homes[key] == home]
-        if not held.keys() >= set(wanted):
+    elsewhere = state.get(_WEIGHTS_ELSEWHERE, {})
+    for file in set(elsewhere.values()):
+        earlier = _read(storage, posixpath.join(posixpath.dirname(name), file))
+        found = earlier["learner"]["network"] if earlier else {}
+        wanted = [weight for weight in elsewhere if elsewhere[weight] == file]
+        if not all(weight in found for weight in wanted):
             return None
-        state["learner"]["network"].update({key: held[key] for key in wanted})
+        state["learner"]["network"].update({weight: found[weight] for weight in wanted})
     return migrations.checkpoint(state)
 
 
 def is_same(first: object, second: object) -> bool:
-    """Whether both are tensors with the same bits. It stops at the first that differs."""
-    if not isinstance(first, Tensor) or not isinstance(second, Tensor):
+    """Says whether both are tensors with the same bits. Unlike `==`, it takes a NaN to equal itself."""
+    if not isinstance(first, Tensor) or not isinstance(second, Tensor) or first.dtype != second.dtype:
         return False
-    bits = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}.get(first.element_size())
-    return bits is not None and first.dtype == second.dtype and torch.equal(first.view(bits), second.view(bits))
+    integer = _INTEGER_OF_BYTES.get(first.element_size())
+    return integer is not None and torch.equal(first.view(integer), second.view(integer))
 
 
 def _read(storage: Storage, name: str) -> State | None:
+    """Returns the content of one file, or `None` if it is missing or damaged."""
     try:
         data = storage.read(name)
     except FileNotFoundError:
@@ -178,26 +201,32 @@ def _read(storage: Storage, name: str) -> State | None:
 
 
 def snapshot(value: Any) -> Any:
-    """A copy on the CPU, just as a checkpoint would give it back."""
+    """Returns a copy on the CPU, just as a checkpoint would give it back."""
     if type(value) is Tensor:
         return value.detach().to("cpu", copy=True)
     if type(value) in (dict, OrderedDict):
         copied = type(value)((snapshot(key), snapshot(item)) for key, item in value.items())
+        # A state dict keeps its modules' versions in this attribute.
         if hasattr(value, "_metadata"):
             copied._metadata = value._metadata
         return copied
     if type(value) in (list, tuple):
         return type(value)(map(snapshot, value))
-    return value if type(value) in (str, int, float, bool, NoneType) else deserialise(serialise({"": value}))[""]
+    if type(value) in (str, int, float, bool, NoneType):
+        return value
+    # Anything else makes the real round trip, which refuses what a checkpoint cannot hold.
+    return deserialise(serialise({"value": value}))["value"]
 
 
 def serialise(state: State) -> memoryview:
+    """Returns the bytes of a checkpoint file."""
     buffer = io.BytesIO()
     torch.save(state, buffer)
     return buffer.getbuffer()
 
 
 def deserialise(data: bytes | memoryview) -> State:
+    """Reads the bytes of a checkpoint file onto the CPU, without running any code that they may hold."""
     try:
         return torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:

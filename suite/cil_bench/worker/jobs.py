@@ -1,4 +1,4 @@
-"""The messages between the driver and whatever runs a trial."""
+"""Defines the messages between the driver and a worker: a job and its workspace go out, and events come back."""
 
 from cil_bench.evaluation.results import ResultAfterTask
 from cil_bench.plugin import Model
@@ -6,19 +6,40 @@ from cil_bench.spec.trial import Trial
 from cil_bench.store.records import Failure
 
 
+class StoredPrefix(Model):
+    """Names a checkpoint that holds the beginning of a trial, though another trial wrote it.
+
+    Attributes:
+        checkpoint: Its name in the storage.
+        tasks: How many tasks had ended by then. At 0, the first task's epochs are done and the task has yet to end.
+        is_from_search: Whether a search trial wrote it for a ranked one. Its scores are then those of the validation
+            images, so the test images have yet to be scored.
+    """
+
+    checkpoint: str
+    tasks: int
+    is_from_search: bool = False
+
+
 class Job(Model):
-    """Bring a trial to the end of some task, from wherever its checkpoints left it."""
+    """Asks a worker to bring a trial to the end of some task, from wherever its checkpoints left it.
+
+    Attributes:
+        tasks: How many of the trial's tasks are finished when the job is done.
+        prefixes: The checkpoints of other trials from which it may go on, the longest first.
+        keeps_every_task: Whether every task's checkpoint stays. If this search trial wins, a ranked trial scores
+            them and need not train.
+        keeps_trained_tasks: Whether the checkpoint of each task that had epochs stays, so that a trial with other
+            later tasks can go on from there.
+        until_measured: Whether the job ends early, after the first task that shows how much GPU memory it needs.
+    """
 
     trial: Trial
     tasks: int
+    prefixes: list[StoredPrefix] = []
     keeps_every_task: bool = False
-    """If this search trial wins, a ranked trial will score its checkpoints instead of training the same again."""
     keeps_trained_tasks: bool = False
-    """So that a trial with other later tasks can go on from any of them."""
-    forerunners: dict[str, int] = {}
-    """By their keys, how many of this trial's first tasks other trials have finished."""
     until_measured: bool = False
-    """It ends early, after the first task that shows how much GPU memory it needs."""
 
 
 class Workspace(Model):
@@ -28,7 +49,6 @@ class Workspace(Model):
     lease: str
     use_gpu: bool
     checkpoint_seconds: float
-    share_first_task: bool
     plugin_archive: str | None
     plugins: list[str]
     """Their paths on the driver."""
@@ -38,30 +58,39 @@ class Workspace(Model):
 
 
 class Event(Model):
+    """Tells the driver how far a job has come.
+
+    Attributes:
+        task: The task under way, counting from 0.
+        epoch: How many of that task's `epochs` are done.
+        share_done: The share of the task's training that is done. It is unknown until an epoch has run here.
+        features_done: How many of the `features_due` images have gone into the feature store, before any training.
+        first_task_stored: Whether the first task's training has just been stored for other trials to share.
+        results: The results after all tasks so far. They are sent whenever there is a new one.
+        reused_tasks: How many of those results have just been taken over from another trial.
+        failure: Why the job has failed. Only its last event can have one.
+        spoils_worker: Whether the failure has left the GPU unusable for this process.
+        is_out_of_gpu_memory: Whether the failure was a lack of GPU memory.
+        gpu_share: After a task that was trained on a GPU, the largest share of its memory that the job has needed.
+    """
+
     task: int = 0
-    """The task under way, counting from 0."""
     epoch: int = 0
     epochs: int = 0
     share_done: float | None = None
-    """Of the task's training. It is not known before the first epoch after a restart."""
     features_done: int = 0
     features_due: int = 0
-    """Images whose features go into the feature store before the training starts."""
     first_task_stored: bool = False
-    steps: list[ResultAfterTask] | None = None
-    """All steps so far, whenever there is a new one."""
+    results: list[ResultAfterTask] | None = None
     reused_tasks: int = 0
-    """So many of the steps have just been taken over from a forerunner."""
     failure: Failure | None = None
     spoils_worker: bool = False
-    """The failure has left the GPU unusable for this process."""
     is_out_of_gpu_memory: bool = False
     gpu_share: float | None = None
-    """After a task that was trained on a GPU: the most of its memory that the job has needed."""
     opened: dict[str, dict[str, str | None]] = {}
     """By plug-in, the files that it has been seen to open since the last such event."""
 
     @property
     def is_progress(self) -> bool:
-        """Nothing is lost if such an event is dropped."""
-        return not self.first_task_stored and self.steps is None and self.failure is None and not self.opened
+        """Whether the event only shows progress, so that nothing is lost if it is dropped."""
+        return not self.first_task_stored and self.results is None and self.failure is None and not self.opened

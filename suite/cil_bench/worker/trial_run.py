@@ -5,7 +5,6 @@ import traceback
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import torch
@@ -16,7 +15,8 @@ from cil_bench.evaluation.evaluator import Evaluator
 from cil_bench.evaluation.results import ResultAfterTask
 from cil_bench.networks.head import PrototypeHead
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.store.checkpoints import Checkpoints, State
+from cil_bench.spec.trial import Trial
+from cil_bench.store.checkpoints import Checkpoints, State, load_checkpoint
 from cil_bench.store.records import Failure
 from cil_bench.store.source_images import save_source_images
 from cil_bench.store.storage import Storage
@@ -25,7 +25,6 @@ from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
 from cil_bench.training.torch_settings import restoring_torch_settings
 from cil_bench.worker.code_version import library_versions
-from cil_bench.worker.continuation import steps_taken_over
 from cil_bench.worker.devices import (
     UnusableGpuError,
     device_name,
@@ -36,8 +35,9 @@ from cil_bench.worker.devices import (
     training_device,
 )
 from cil_bench.worker.extraction import Extraction
-from cil_bench.worker.jobs import Event, Job, Workspace
+from cil_bench.worker.jobs import Event, Job, StoredPrefix, Workspace
 from cil_bench.worker.plugins import with_opened_files
+from cil_bench.worker.rescoring import rescored_results, stored_results
 from cil_bench.worker.task_runner import TaskRunner
 
 
@@ -64,6 +64,7 @@ def _events(job: Job, workspace: Workspace, catalogue: Catalogue) -> Iterator[Ev
 
 
 def cause_of(error: Exception) -> str:
+    """Returns the line that tells a user why a trial failed."""
     if isinstance(error, DivergedError | UnusableGpuError | UnwritableCacheError):
         return str(error)
     if isinstance(error, torch.OutOfMemoryError | MemoryError):
@@ -72,195 +73,243 @@ def cause_of(error: Exception) -> str:
 
 
 class _TrialRun:
+    """Resumes a trial, takes over what other trials have stored of it, and learns the remaining tasks."""
+
     def __init__(self, job: Job, workspace: Workspace, catalogue: Catalogue) -> None:
-        self.job = job
-        self.trial = job.trial
-        self.workspace = workspace
-        self.catalogue = catalogue
-        self.storage = Storage(workspace.storage, workspace.lease)
-        self.checkpoints = Checkpoints(self.storage, job.trial, workspace.checkpoint_seconds)
-        self.device = training_device(workspace.use_gpu)
-        self.runner = TaskRunner(
-            job.trial, catalogue, self.device, locate=self.storage.local_copy, extraction=Extraction
-        )
-        self.images = self.runner.images
-        self.evaluator = self._new_evaluator()
-        self.steps: list[ResultAfterTask] = []
+        self._job = job
+        self._trial = job.trial
+        self._workspace = workspace
+        self._storage = Storage(workspace.storage, workspace.lease)
+        self._checkpoints = Checkpoints(self._storage, job.trial.key, workspace.checkpoint_seconds)
+        self._device = training_device(workspace.use_gpu)
+        locate = self._storage.local_copy
+        self._runner = TaskRunner(job.trial, catalogue, self._device, locate=locate, extraction=Extraction)
+        self._untried_prefixes = [prefix for prefix in job.prefixes if 0 < prefix.tasks <= job.tasks]
+        self._has_extracted = False
+        self._has_run_epochs = False
+        # These three are what a checkpoint holds after a task.
         self._state: State | None = None
-        self._has_extracted = self._has_trained = False
+        self._evaluator = self._new_evaluator(job.trial)
+        self._results: list[ResultAfterTask] = []
+
+    @property
+    def _tasks_done(self) -> int:
+        return len(self._results)
 
     def events(self) -> Iterator[Event]:
-        self.storage.check_lease()
-        if stored := self.checkpoints.latest_task():
-            self._state = stored.pop("learner")
-            self.evaluator.load(stored)
-            self.steps = [ResultAfterTask.model_validate(step) for step in stored["steps"]]
-            yield Event(task=len(self.steps), steps=self.steps)
-        torch.set_num_threads(self.trial.threads)
-        keep_freed_memory()
-        if self.device.type == "cuda":
-            set_gpu_arithmetic(self.trial.train)
-        if self._follow_forerunner():
-            yield Event(task=len(self.steps), steps=self.steps, reused_tasks=len(self.steps))
-        while len(self.steps) < self.job.tasks:
-            self._state = self._adopt_task() or (yield from self._learn_task())
-            share = peak_gpu_share() if self._has_trained else None
-            self._has_trained = False
-            yield Event(task=len(self.steps), steps=self.steps, gpu_share=share)
-            if share and self.job.until_measured:
+        self._storage.check_lease()
+        if self._resume():
+            yield Event(task=self._tasks_done, results=self._results)
+        self._set_up_torch()
+        while self._tasks_done < self._job.tasks:
+            if prefix := self._go_on_from_longest_prefix():
+                reused = 0 if prefix.is_from_search else prefix.tasks
+                yield Event(task=self._tasks_done, results=self._results, reused_tasks=reused)
+                continue
+            yield from self._learn_task()
+            gpu_share = peak_gpu_share() if self._has_run_epochs else None
+            yield Event(task=self._tasks_done, results=self._results, gpu_share=gpu_share)
+            if gpu_share and self._job.until_measured:
                 return
 
-    def _new_evaluator(self) -> Evaluator:
-        return Evaluator(partial(self.images, split=self.trial.scored_on), self.trial)
+    def _resume(self) -> bool:
+        """Restores the trial's own newest checkpoint after a task, and says whether there was one."""
+        checkpoint = self._checkpoints.latest_task()
+        if not checkpoint:
+            return False
+        self._state = checkpoint["learner"]
+        self._evaluator.load(checkpoint)
+        self._results = stored_results(checkpoint)
+        return True
 
-    def _follow_forerunner(self) -> bool:
-        """Takes over as many tasks as another trial has a checkpoint for, if that is more than this one has."""
-        wanted = range(self.job.tasks, len(self.steps), -1)
-        for number, key in ((n, key) for n in wanted for key, shared in self.job.forerunners.items() if n <= shared):
-            if not (stored := self.checkpoints.of_trial(key, number)):
+    def _set_up_torch(self) -> None:
+        torch.set_num_threads(self._trial.threads)
+        keep_freed_memory()
+        if self._device.type == "cuda":
+            set_gpu_arithmetic(self._trial.train)
+
+    def _new_evaluator(self, trial: Trial) -> Evaluator:
+        return Evaluator(partial(self._runner.images, split=trial.scored_on), trial)
+
+    def _go_on_from_longest_prefix(self) -> StoredPrefix | None:
+        """Takes over the furthest checkpoint that another trial has stored for this one, and returns it, if any."""
+        for prefix in list(filter(self._can_follow, self._untried_prefixes)):
+            self._untried_prefixes.remove(prefix)
+            checkpoint = load_checkpoint(self._storage, prefix.checkpoint)
+            if not checkpoint:
                 continue
-            state = stored["learner"]
-            evaluator = self._new_evaluator()
-            steps = None
-            learner = self.runner.learner(state, number)
-            # A part may predict by something that its checkpoint lacks.
-            with self.runner.limited_threads(), suppress(Exception):
-                steps = steps_taken_over(stored, learner, evaluator)
-            if steps:
-                self.checkpoints.copy_earlier(key, number)
-                self.steps = steps
-                self.evaluator = evaluator
-                self._state = state
-                self._save(learner, state)
-            return bool(steps)
-        return False
+            if self._take_over(prefix, checkpoint):
+                return prefix
+            # A part predicts by something that its state lacks, so no other checkpoint can be trusted either.
+            self._untried_prefixes.clear()
+            break
+        return None
 
-    def _next_learner(self) -> Learner:
-        """It takes the state over, which may be too large to hold twice."""
-        state = self._state
+    def _can_follow(self, prefix: StoredPrefix) -> bool:
+        if prefix.is_from_search:
+            # The test images must be scored after every task, so none can be skipped.
+            return prefix.tasks == self._tasks_done + 1
+        return prefix.tasks > self._tasks_done
+
+    def _take_over(self, prefix: StoredPrefix, checkpoint: State) -> bool:
+        """Makes another trial's checkpoint this trial's own, unless it no longer scores as it did."""
+        state = checkpoint["learner"]
+        learner = self._runner.learner(state, prefix.tasks)
+        evaluator = self._new_evaluator(self._trial.as_candidate() if prefix.is_from_search else self._trial)
+        results = None
+        # A part whose state is incomplete may also raise. The trial then trains, which shows any real fault again.
+        with self._runner.limited_threads(), suppress(Exception):
+            results = rescored_results(checkpoint, learner, evaluator)
+        if not results:
+            return False
+
+        self._state = state
+        if prefix.is_from_search:
+            # A new learner, because a part may have changed while it scored the validation images.
+            learner = self._runner.learner(state, prefix.tasks)
+            with self._runner.limited_threads():
+                self._score(learner, dict(results[-1]))
+        else:
+            self._checkpoints.copy_files_before(prefix.checkpoint, prefix.tasks)
+            self._evaluator = evaluator
+            self._results = results
+        self._save(learner)
+        return True
+
+    def _learn_task(self) -> Iterator[Event]:
+        """Trains the next task, scores all tasks so far, and saves a checkpoint."""
+        task = self._tasks_done
+        learner = self._runner.learner_for_task(self._state, task)
+        # The learner has the state now, which may be too large to hold twice.
         self._state = None
-        return self.runner.learner_for_task(state, len(self.steps))
-
-    def _extract(self, learner: Learner) -> Iterator[Event]:
-        """The features of all the job's tasks, at its start, where their progress can be shown."""
-        if isinstance(learner.extractor, Extraction) and not self._has_extracted:
-            self._has_extracted = True
-            tasks = range(self.job.tasks)
-            train = [self.images(task, "train") for task in tasks]
-            scored = [self.images(task, self.trial.scored_on) for task in tasks]
-            extractor = learner.extractor
-            passes = [extractor.fill(train if flipped else train + scored, flipped) for flipped in extractor.views]
-            for done, due in chain(*passes):
-                self.storage.check_lease()
-                yield Event(task=len(self.steps), features_done=done, features_due=due)
-
-    def _learn_task(self) -> Generator[Event, None, State]:
-        task = len(self.steps)
-        learner = self._next_learner()
-        with self.runner.limited_threads():
-            yield from self._extract(learner)
-            training = self.runner.open_task(learner, task)
-            ctx = training.ctx
+        with self._runner.limited_threads():
+            yield from self._extract_features(learner)
+            training = self._runner.open_task(learner, task)
             seconds = yield from self._train(training, task)
             started = time.perf_counter()
-            self.runner.end_task(training)
+            self._runner.end_task(training)
             seconds += time.perf_counter() - started
-            state = self.runner.state_of(learner)
-            of_training = {
-                "losses": training.losses,
-                "notes": ctx.notes,
-                "train_seconds": seconds,
-                "parameters": learner.network.size(),
-                "stored_bytes": learner.stored_bytes(),
-                "stored_images": len(ctx.train) if self.trial.starts_over == "all" else learner.stored_images(),
-                "device": device_name(self.device),
-                "gpu_arithmetic": gpu_arithmetic() if self.device.type == "cuda" else "",
-                "code_version": self.workspace.code_version,
-                "libraries": library_versions(),
-                "weights": self.runner.pretrained.description if self.runner.pretrained and not task else None,
-            }
-            self._score_and_save(learner, state, of_training)
-        return state
+            self._state = self._runner.state_of(learner)
+            self._score(learner, self._facts_of(training, task, seconds))
+            self._save(learner)
 
-    def _adopt_task(self) -> State | None:
-        """Takes the next task from the search trial that has trained it. That trial never had the test images."""
-        number = len(self.steps) + 1
-        if not (stored := self.checkpoints.of_candidate(number)):
-            return None
-        state = stored["learner"]
-        searched = ResultAfterTask.model_validate(stored["steps"][-1])
-        learner = self.runner.learner(state, number)
-        with self.runner.limited_threads():
-            if not self._scores_as_it_did(learner, searched):
-                return None
-            self._score_and_save(self.runner.learner(state, number), state, dict(searched))
-        return state
-
-    def _scores_as_it_did(self, learner: Learner, searched: ResultAfterTask) -> bool:
-        """False for a part that predicts by something that its checkpoint lacks."""
-        evaluator = Evaluator(partial(self.images, split="validation"), self.trial.as_candidate())
-        with suppress(Exception):
-            again = evaluator.evaluate(learner, len(searched.tasks)).tasks
-            return [task.correct for task in again] == [task.correct for task in searched.tasks]
-        return False
-
-    def _score_and_save(self, learner: Learner, state: State, of_training: dict[str, Any]) -> None:
-        number = len(self.steps) + 1
-        measured = vars(self.evaluator.evaluate(learner, number))
-        timing = {"checkpoint_seconds": self.checkpoints.take_seconds(), "finished_at": time.time()}
-        self.steps = [*self.steps, ResultAfterTask.model_validate(of_training | measured | timing)]
-        self._save(learner, state)
-
-    def _save(self, learner: Learner, state: State) -> None:
-        """After the newest step."""
-        number = len(self.steps)
-        head = learner.network.head
-        explains = False
-        if self.trial.weights and self.trial.scored_on == "test":
-            # `predict` and `explain` need neither the data nor the cache.
-            self.storage.publish(self.trial.weights)
-        if isinstance(head, PrototypeHead) and self.trial.scored_on == "test":
-            explains = True
-            (train, _) = self.runner.allowed_images(learner, number - 1)
-            sources = head.sources[learner.network.tasks[-1].start :]
-            save_source_images(self.storage, self.trial.key, number, train, sources)
-        keeps_all = explains or self.job.keeps_every_task
-        keeps_trained = self.job.keeps_trained_tasks
-        self.checkpoints.save_task(
-            number,
-            {"learner": state, **self.evaluator.state(), "steps": [step.model_dump() for step in self.steps]},
-            # A task without epochs is quick to repeat, and may be large: a ridge's Gram matrix takes 400 MB.
-            kept=[n for n, step in enumerate(self.steps, 1) if keeps_all or (keeps_trained and step.losses)],
-            stands_alone=number == self.job.tasks and not explains,
-            is_last=number == len(self.trial.tasks),
-        )
+    def _extract_features(self, learner: Learner) -> Iterator[Event]:
+        """Stores a frozen backbone's features for all the job's tasks at once, so that their progress can be shown."""
+        extraction = learner.extractor
+        if not isinstance(extraction, Extraction) or self._has_extracted:
+            return
+        self._has_extracted = True
+        tasks = range(self._job.tasks)
+        train = [self._runner.images(task, "train") for task in tasks]
+        scored = [self._runner.images(task, self._trial.scored_on) for task in tasks]
+        for flipped in extraction.views:
+            # Only training images are ever mirrored.
+            for done, due in extraction.fill(train if flipped else train + scored, flipped):
+                self._storage.check_lease()
+                yield Event(task=self._tasks_done, features_done=done, features_due=due)
 
     def _train(self, training: TaskTraining, task: int) -> Generator[Event, None, float]:
-        """Returns the time that training took, including what was spent before a restart or by another trial."""
+        """Runs the epochs that no checkpoint holds yet.
+
+        It returns the seconds of training, including those that were spent before a restart or by another trial.
+        """
         started = time.perf_counter()
-        obstacles = training.learner.sharing.obstacles
-        # Also before a shared task is taken over, since the hooks that end it may need what these set.
+        # This comes even before a shared task is taken over, since the hooks that end it may need what these set.
         training.begin()
         seconds = time.perf_counter() - started
-        may_share = task == 0 and self.workspace.share_first_task
-        if may_share and not obstacles and (shared := self.checkpoints.first_task()):
+
+        shared_name = self._shared_checkpoint(training, task)
+        shared = load_checkpoint(self._storage, shared_name) if shared_name else None
+        self._has_run_epochs = not shared
+        if shared:
             training.load(shared)
             return shared["seconds"]
-        resume = self.checkpoints.unfinished(task)
-        self._has_trained = True
-        seconds += resume["seconds"] if resume else 0.0
-        yield Event(task=task, epoch=len(resume["losses"]) if resume else 0, epochs=resume["epochs"] if resume else 0)
-        started = time.perf_counter()
-        for _ in training.epochs(resume):
-            seconds += time.perf_counter() - started
-            epoch = training.ctx.epoch
-            epochs = training.ctx.epochs
-            if epoch < epochs and self.checkpoints.is_due():
-                self.checkpoints.save_unfinished(task, training.state() | {"seconds": seconds})
-            yield Event(task=task, epoch=epoch, epochs=epochs, share_done=training.share_done)
-            started = time.perf_counter()
-        seconds += time.perf_counter() - started
-        if may_share and not obstacles:
-            self.checkpoints.save_first_task(training.state() | {"seconds": seconds})
+
+        seconds = yield from self._run_epochs(training, task, seconds)
+        # It is asked again, because a part may have done something in those epochs that rules out sharing.
+        if shared_name := self._shared_checkpoint(training, task):
+            self._checkpoints.save_shared(shared_name, training.state() | {"seconds": seconds})
             yield Event(task=task, epoch=training.ctx.epoch, epochs=training.ctx.epochs, first_task_stored=True)
         return seconds
+
+    def _shared_checkpoint(self, training: TaskTraining, task: int) -> str | None:
+        """Returns the name of the checkpoint through which trials share this task's epochs, if they may."""
+        if task > 0 or training.learner.sharing.obstacles:
+            return None
+        return next((prefix.checkpoint for prefix in self._job.prefixes if prefix.tasks == 0), None)
+
+    def _run_epochs(self, training: TaskTraining, task: int, seconds: float) -> Generator[Event, None, float]:
+        """Trains from the trial's own checkpoint within the task, if any. Returns `seconds` plus the epochs' time."""
+        unfinished = self._checkpoints.unfinished(task)
+        if unfinished:
+            seconds += unfinished["seconds"]
+            yield Event(task=task, epoch=len(unfinished["losses"]), epochs=unfinished["epochs"])
+        else:
+            yield Event(task=task)
+        ctx = training.ctx
+        started = time.perf_counter()
+        for _ in training.epochs(unfinished):
+            seconds += time.perf_counter() - started
+            if ctx.epoch < ctx.epochs and self._checkpoints.is_due():
+                self._checkpoints.save_unfinished(task, training.state() | {"seconds": seconds})
+            yield Event(task=task, epoch=ctx.epoch, epochs=ctx.epochs, share_done=training.share_done)
+            started = time.perf_counter()
+        return seconds + time.perf_counter() - started
+
+    def _facts_of(self, training: TaskTraining, task: int, seconds: float) -> dict[str, Any]:
+        """Returns the fields of a `ResultAfterTask` that describe the training."""
+        learner = training.learner
+        pretrained = self._runner.pretrained
+        trains_on_all_images = self._trial.starts_over == "all"
+        return {
+            "losses": training.losses,
+            "notes": training.ctx.notes,
+            "train_seconds": seconds,
+            "parameters": learner.network.size(),
+            "stored_bytes": learner.stored_bytes(),
+            "stored_images": len(training.ctx.train) if trains_on_all_images else learner.stored_images(),
+            "device": device_name(self._device),
+            "gpu_arithmetic": gpu_arithmetic() if self._device.type == "cuda" else "",
+            "code_version": self._workspace.code_version,
+            "libraries": library_versions(),
+            "weights": pretrained.description if pretrained and task == 0 else None,
+        }
+
+    def _score(self, learner: Learner, facts: dict[str, Any]) -> None:
+        """Evaluates the learner after its newest task, and adds the result, with these `facts` of the training."""
+        measured = vars(self._evaluator.evaluate(learner, self._tasks_done + 1))
+        timing = {"checkpoint_seconds": self._checkpoints.take_seconds(), "finished_at": time.time()}
+        # A new list, because events that were sent earlier still hold the old one.
+        self._results = [*self._results, ResultAfterTask.model_validate(facts | measured | timing)]
+
+    def _save(self, learner: Learner) -> None:
+        """Writes the checkpoint after the newest task, and what `predict` and `explain` need beside it."""
+        number = self._tasks_done
+        is_ranked = self._trial.scored_on == "test"
+        if is_ranked and self._trial.weights:
+            # With the weights in the storage, `predict` and `explain` need neither the data nor the cache.
+            self._storage.publish(self._trial.weights)
+        head = learner.network.head
+        explains = False
+        if is_ranked and isinstance(head, PrototypeHead):
+            explains = True
+            train, _ = self._runner.allowed_images(learner, number - 1)
+            sources = head.sources[learner.network.tasks[-1].start :]
+            save_source_images(self._storage, self._trial.key, number, train, sources)
+        results = [result.model_dump() for result in self._results]
+        self._checkpoints.save_task(
+            number,
+            {"learner": self._state, **self._evaluator.state(), "steps": results},
+            kept=self._kept_tasks(explains),
+            stands_alone=number == self._job.tasks and not explains,
+            is_last=number == len(self._trial.tasks),
+        )
+
+    def _kept_tasks(self, explains: bool) -> list[int]:
+        """Returns the tasks whose checkpoints stay on the disk, counting from 1."""
+        if explains or self._job.keeps_every_task:
+            return list(range(1, self._tasks_done + 1))
+        if not self._job.keeps_trained_tasks:
+            return []
+        # A task without epochs is quick to repeat, and may be large: a ridge's Gram matrix takes 400 MB.
+        return [number for number, result in enumerate(self._results, 1) if result.losses]

@@ -17,7 +17,7 @@ from cil_bench.plan.settings import Plan
 from cil_bench.plugin import PROTOTYPES
 from cil_bench.schedule.executors.inline import InlineExecutor
 from cil_bench.schedule.method_trials import MethodTrials, trials_by_method
-from cil_bench.schedule.prefix_cache import Forerunners
+from cil_bench.schedule.prefix_cache import PrefixCache
 from cil_bench.schedule.remaining_work import Expected, expected_trials
 from cil_bench.spec.trial import Trial
 from cil_bench.store.checkpoint_names import FIRST_TASKS
@@ -88,8 +88,8 @@ def estimate_study(plan: Plan, out: str | None, is_inline: bool, keeps_tasks: bo
 
 
 def outlook_of(methods: list[MethodTrials], folder: OutputFolder, storage: Storage) -> Outlook:
-    forerunners = Forerunners(StoredTrials(folder, methods[0].setting.resolver.catalogue), storage)
-    return {method: expected_trials(method, folder, forerunners) for method in methods}
+    prefixes = PrefixCache(StoredTrials(folder, methods[0].setting.resolver.catalogue), storage)
+    return {method: expected_trials(method, folder, prefixes) for method in methods}
 
 
 def estimate_of(

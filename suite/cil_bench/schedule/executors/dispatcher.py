@@ -61,7 +61,7 @@ class Dispatcher:
 
     @property
     def is_exhausted(self) -> bool:
-        return self._coordinator.agenda.is_empty or self._count >= _JOBS_PER_SLOT_AND_EXPERIMENT * max(self._slots, 1)
+        return self._coordinator.queue.is_empty or self._count >= _JOBS_PER_SLOT_AND_EXPERIMENT * max(self._slots, 1)
 
     def next_config(self, trial_id: str) -> dict[str, Any] | None:
         # One job more than there are slots is queued, so that Tune reuses workers and an autoscaler sees demand.
@@ -129,7 +129,7 @@ class Dispatcher:
             self._packing.measured(given.job.trial, event.gpu_share)
             self._count_slots()
         given.has_failed |= event.failure is not None
-        given.tasks_done = len(event.steps) if event.steps else given.tasks_done
+        given.tasks_done = len(event.results) if event.results else given.tasks_done
         self._coordinator.report(given.job, event)
 
     def _count_slots(self) -> None:

@@ -29,7 +29,7 @@ class InlineExecutor(Executor):
                 coordinator.report(job, event)
                 is_spoiled |= event.spoils_worker
             coordinator.close(job)
-            if is_spoiled and not coordinator.agenda.is_empty:
+            if is_spoiled and not coordinator.queue.is_empty:
                 fix = "Mend or remove that method, or use the Ray executor, which replaces the process."
                 coordinator.progress.say(f"After that error this process cannot use the GPU, so the run ends. {fix}")
                 return

@@ -62,5 +62,5 @@ class RayExecutor(Executor):
         trials = sum(len(e.setting.streams) for e in coordinator.methods)
         if not workspace.use_gpu and 2 * trials <= slots and not any(e.search for e in coordinator.methods):
             coordinator.progress.say("Most cores will be idle. A higher resources.cpus gives each trial more.")
-        while not coordinator.agenda.is_empty:
+        while not coordinator.queue.is_empty:
             ray_tune.run_experiment(Dispatcher(coordinator, workspace, self._request, nodes, packing), self._scratch)
