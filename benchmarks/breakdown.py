@@ -9,7 +9,7 @@ from pathlib import Path
 from measuring import SPECS, print_hardware, print_header, print_row
 from rich.console import Console
 
-from cil_bench.commands.run import RunOptions, run_study
+from cil_bench.commands.run.study import RunOptions, run_study
 from cil_bench.store.spec_files import make_plan
 
 # By file and function. None of them calls another, so their times add up.

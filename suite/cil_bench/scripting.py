@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from cil_bench.base.errors import InputError
-from cil_bench.commands.run import RunOptions, run_study
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,6 +76,7 @@ def run(
     """
     from rich.console import Console
 
+    from cil_bench.commands.run.study import RunOptions, run_study
     from cil_bench.plan.planner import plan_of
     from cil_bench.spec.document import overridden, parse_document
     from cil_bench.store import migrations

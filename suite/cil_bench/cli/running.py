@@ -12,7 +12,6 @@ from typing import Annotated
 import typer
 
 from cil_bench.cli.common import FAILED, Folder, Overrides, SpecPath, exit_codes, terminal
-from cil_bench.commands.run import RunOptions, run_study
 
 
 class ExecutorName(StrEnum):
@@ -45,6 +44,7 @@ def run(
 ) -> None:
     """Run whatever is not finished yet, then print the leaderboard."""
     with exit_codes("Interrupted. The same command continues from the last checkpoints."):
+        from cil_bench.commands.run.study import RunOptions, run_study
         from cil_bench.store.folder import default_folder
         from cil_bench.store.spec_files import make_plan
 

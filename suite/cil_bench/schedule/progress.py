@@ -41,6 +41,7 @@ class Progress:
 
     def __init__(self, console: Console, shares_first_tasks: bool) -> None:
         self.console = console
+        self.shares_first_tasks = shares_first_tasks
         self.slots = 1
         """How many trials can run at once."""
         self._time_left = TimeLeft(shares_first_tasks)
