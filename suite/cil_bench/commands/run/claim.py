@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from cil_bench.plan.data_identity import places_of
+from cil_bench.plan.data_identity import location_digests
 from cil_bench.plan.settings import Plan
 from cil_bench.schedule.training_run import leased_storage
 from cil_bench.spec.values import Precision
@@ -47,7 +47,7 @@ def claim_folder(
                 "name": plan.spec.name,
                 "precision": precision,
                 "storage": storage.location if plan.spec.checkpoints.storage else None,
-                "places": places_of(plan),
+                "places": location_digests(plan),
             }
             manifest = stored.model_copy(update=of_this_run)
             yield ClaimedFolder(folder, storage, manifest, manifest != stored, precision)

@@ -17,12 +17,11 @@ from cil_bench.schedule.executors.choice import make_executor
 from cil_bench.schedule.method_trials import MethodTrials, trials_by_method
 from cil_bench.schedule.progress import Progress
 from cil_bench.schedule.training_run import train_remaining
-from cil_bench.store.activity import beating
-from cil_bench.store.downloads import with_downloads
+from cil_bench.store.activity import writing_heartbeats
+from cil_bench.store.cache.preparation import PreparedPlan, with_downloads
 from cil_bench.store.folder import default_folder
 from cil_bench.store.folder_conflicts import refuse_other_study
 from cil_bench.store.plugin_inputs import PluginInputs
-from cil_bench.store.preparation import PreparedPlan
 from cil_bench.store.remote_folder import open_folder
 from cil_leaderboard import Leaderboard
 
@@ -77,7 +76,7 @@ def run_study(plan: Plan, options: RunOptions, console: Console) -> Leaderboard:
 
         # Schedule: hand out jobs until every trial has finished or failed.
         coordinator = _make_coordinator(methods, claimed, progress, publisher, options.keeps_tasks)
-        with beating(folder, progress.activity), publisher.tracking():
+        with writing_heartbeats(folder, progress.activity), publisher.tracking():
             try:
                 say(f"{plan.spec.name}: {progress.summary()}, in {folder}")
                 train_remaining(prepared, coordinator, executor, claimed.storage)
