@@ -18,7 +18,8 @@ from torch import Tensor
 from cil_bench.data.class_incremental import class_incremental_stream
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
-from cil_bench.store.checkpoints import Checkpoints, snapshot
+from cil_bench.store.checkpoint_names import first_task_checkpoint
+from cil_bench.store.checkpoints import load_checkpoint, snapshot
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.storage import Storage
 from cil_bench.training.allocator import keep_freed_memory
@@ -57,7 +58,7 @@ def record(trial: Trial, storage: Storage) -> tuple[list[Task], Labelled, Labell
         ctx = learner.open_task(task, images(task, "train"), images(task, "validation"))
         start, training = mirrored_embeddings(ctx)[0], TaskTraining(learner, ctx)
         training.begin()
-        if not task and (stored := Checkpoints(storage, trial, 0).first_task()):
+        if not task and (stored := load_checkpoint(storage, first_task_checkpoint(trial.first_task_key))):
             training.load(stored)
         else:
             list(training.epochs())

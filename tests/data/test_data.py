@@ -9,7 +9,8 @@ from PIL import Image
 from cil_bench.data.augmentation.batches import Draws, to_images
 from cil_bench.data.decoding.class_arrays import decode
 from cil_bench.data.decoding.image_files import open_image
-from cil_bench.data.scenario import class_order, hold_out, split_into_tasks, task_sizes
+from cil_bench.data.holding_out import hold_out
+from cil_bench.data.scenario import class_order, split_into_tasks, task_sizes
 from cil_bench.data.sources.digits import Digits, ScatteredDigits
 from cil_bench.data.sources.folder import Folder
 from cil_bench.data.sources.seeded_split import SeededSplit

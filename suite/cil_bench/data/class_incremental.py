@@ -3,8 +3,8 @@
 from functools import cache, partial
 
 from cil_bench.base.files import cache_folder
+from cil_bench.data.holding_out import hold_out
 from cil_bench.data.image_store import CachedFile, Locate, MappedStore
-from cil_bench.data.scenario import hold_out
 from cil_bench.data.stream import EvaluationPoint, LabelledIds, Stream, Task
 from cil_bench.spec.trial import ClassData, Trial
 

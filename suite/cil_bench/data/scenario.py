@@ -1,4 +1,4 @@
-"""Which classes form which task, and which training images are held out."""
+"""Which classes form which task in a class-incremental scenario."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -12,10 +12,16 @@ from cil_bench.data.published_orders import LISTED_ORDERS
 from cil_bench.data.sources.class_names import as_printed, likenesses, spelled_out
 from cil_bench.spec.schema import Scenario
 
+# Returns the same class names in another order.
 Sorting = Callable[[list[str]], list[str]]
+
+# iCaRL shuffled its classes with this seed, and many later papers copy its order.
+_ICARL_SEED = 1993
 
 
 class ScenarioError(InputError):
+    """A scenario that does not fit the data set. `key` is the key under `scenario` that is at fault."""
+
     def __init__(self, key: str, problem: str) -> None:
         super().__init__(problem)
         self.key = key
@@ -24,28 +30,29 @@ class ScenarioError(InputError):
 def split_into_tasks(
     classes: list[str], scenario: Scenario, seed: int, sort: Sorting = sorted, group: Sorting = list
 ) -> list[list[str]]:
+    """Returns the names of each task's classes.
+
+    `sort` is what the order `sorted` means for this data set. `group` rearranges any order that the spec does not list
+    itself, so that the classes of joined data sets can stay together.
+    """
     order = class_order(classes, scenario, seed, sort)
-    order = order if isinstance(scenario.order, list) else group(order)
+    if not isinstance(scenario.order, list):
+        order = group(order)
     if scenario.skip >= len(order):
         raise ScenarioError("skip", f"there are only {len(order)} classes. Skip fewer.")
     order = order[scenario.skip :]
     if scenario.classes and scenario.classes > len(order):
         raise ScenarioError("classes", f"there are only {len(order)} classes to take from. Ask for at most that.")
     order = order[: scenario.classes]
-    return [order[start:stop] for start, stop in pairwise([0, *accumulate(task_sizes(len(order), scenario))])]
+    boundaries = [0, *accumulate(task_sizes(len(order), scenario))]
+    return [order[start:stop] for start, stop in pairwise(boundaries)]
 
 
 def class_order(classes: list[str], scenario: Scenario, seed: int, sort: Sorting = sorted) -> list[str]:
+    """Returns the classes in the order in which they are taught. `classes` is in the order of the data set's labels."""
     order = scenario.order
     if isinstance(order, list):
-        by_print = {as_printed(name): name for name in classes}
-        order = [by_print.get(as_printed(name), name) for name in order]
-        for name, count in Counter(order).items():
-            if name not in classes:
-                raise ScenarioError("order", _no_such_class(name, classes))
-            if count > 1:
-                raise ScenarioError("order", f"'{name}' is listed {count} times. List each class once.")
-        return order
+        return _order_from_spec(order, classes)
     if order == "sorted":
         return sort(classes)
     if order == "labels":
@@ -54,9 +61,22 @@ def class_order(classes: list[str], scenario: Scenario, seed: int, sort: Sorting
         if len(labels) != len(classes):
             raise ScenarioError("order", f"{order} orders {len(labels)} classes, and there are {len(classes)}.")
         return [classes[label] for label in labels]
-    seeds = {"random": derive_seed(seed, "class order"), "seed": seed, "icarl": 1993}
-    state = np.random.RandomState(seeds[order] if isinstance(order, str) else order)
-    return [classes[label] for label in state.permutation(len(classes))]
+    # Every other order is a shuffle, whose seed is either named or given as a number.
+    named_seeds = {"random": derive_seed(seed, "class order"), "seed": seed, "icarl": _ICARL_SEED}
+    generator = np.random.RandomState(named_seeds[order] if isinstance(order, str) else order)
+    return [classes[label] for label in generator.permutation(len(classes))]
+
+
+def _order_from_spec(listed: list[str], classes: list[str]) -> list[str]:
+    """Returns the classes that a spec lists, as the data set spells them. Each must exist, and be listed once."""
+    by_printed_name = {as_printed(name): name for name in classes}
+    order = [by_printed_name.get(as_printed(name), name) for name in listed]
+    for name, count in Counter(order).items():
+        if name not in classes:
+            raise ScenarioError("order", _no_such_class(name, classes))
+        if count > 1:
+            raise ScenarioError("order", f"'{name}' is listed {count} times. List each class once.")
+    return order
 
 
 def _no_such_class(name: str, classes: list[str]) -> str:
@@ -66,7 +86,7 @@ def _no_such_class(name: str, classes: list[str]) -> str:
 
 
 def task_sizes(classes: int, scenario: Scenario) -> list[int]:
-    """Where the tasks do not divide the classes, the earlier tasks take one more."""
+    """Returns each task's number of classes. Where they do not divide evenly, the earlier tasks take one more."""
     tasks = scenario.tasks
     first = scenario.first_task
     if isinstance(tasks, list):
@@ -82,23 +102,16 @@ def task_sizes(classes: int, scenario: Scenario) -> list[int]:
         return _even_sizes(classes, tasks)
     if tasks == 1 and first != classes:
         raise ScenarioError("tasks", "counts the first task too, so the other classes have no task. Use at least 2.")
-    if first > (most := classes - tasks + 1):
-        problem = f"{first} of {classes} classes leaves too few for {tasks - 1} more tasks. Use at most {most}."
+    later_tasks = tasks - 1
+    most = classes - later_tasks
+    if first > most:
+        problem = f"{first} of {classes} classes leaves too few for {later_tasks} more tasks. Use at most {most}."
         raise ScenarioError("first_task", problem)
-    return [first, *_even_sizes(classes - first, tasks - 1)]
+    return [first, *_even_sizes(classes - first, later_tasks)]
 
 
 def _even_sizes(classes: int, tasks: int) -> list[int]:
-    return [classes // tasks + (task < classes % tasks) for task in range(tasks)]
-
-
-def validation_count(images: int, share: float) -> int:
-    """At least one image is held out if any are to be, and at least one is left to train on."""
-    return min(max(round(images * share), 1), images - 1) if share else 0
-
-
-def hold_out(images: int, share: float, seed: int, class_name: str) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of a class's training images to train on, and those to validate on."""
-    rows = np.random.RandomState(derive_seed(seed, "validation", class_name)).permutation(images)
-    held = validation_count(images, share)
-    return np.sort(rows[held:]), np.sort(rows[:held])
+    if not tasks:
+        return []
+    size, left_over = divmod(classes, tasks)
+    return [size + 1 if task < left_over else size for task in range(tasks)]

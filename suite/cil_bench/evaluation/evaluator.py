@@ -76,7 +76,7 @@ class Evaluator:
 
     def __init__(self, trial: Trial, stream: Stream, sample: Callable[[Images], Images] | None = None) -> None:
         self._trial = trial
-        self._stream = stream
+        self.stream = stream
         self._sample = sample
         self._feeder = Feeder(trial.train)
         self._test_sets: dict[int, _TestSet] = {}
@@ -124,7 +124,7 @@ class Evaluator:
         return Evaluation([scored.score if scored else no_classes for scored in by_task], drift, confusion, flops)
 
     def _is_last(self, point: EvaluationPoint) -> bool:
-        return point is self._stream.evaluations[-1]
+        return point is self.stream.evaluations[-1]
 
     @property
     def _measures_change(self) -> bool:
@@ -132,17 +132,17 @@ class Evaluator:
 
         That needs one network that lives through all tasks, and classes that are each taught once.
         """
-        return not self._trial.starts_over and self._stream.is_disjoint
+        return not self._trial.starts_over and self.stream.is_disjoint
 
     def _test_set(self, task: int, test: LabelledIds) -> Images:
         """Returns those of the `test` images whose class first appeared in `task`."""
-        classes = self._stream.tasks[task].new_labels
+        classes = self.stream.tasks[task].new_labels
         wanted = test.with_labels(classes)
         # The feeder caches features by set, so a set is kept for as long as the points ask for the same images.
         if task not in self._test_sets or not np.array_equal(self._test_sets[task].ids, wanted.ids):
             if lacking := sorted(set(classes) - set(wanted.labels.tolist())):
-                raise ValueError(f"The stream has no image on which to score '{self._stream.class_names[lacking[0]]}'.")
-            images = self._stream.store.select(wanted.ids, torch.tensor(wanted.labels))
+                raise ValueError(f"The stream has no image on which to score '{self.stream.class_names[lacking[0]]}'.")
+            images = self.stream.store.select(wanted.ids, torch.tensor(wanted.labels))
             self._test_sets[task] = _TestSet(wanted.ids, self._sample(images) if self._sample else images)
         return self._test_sets[task].images
 
@@ -160,9 +160,9 @@ class Evaluator:
     def _next_tasks_means(self, learner: Learner, point: EvaluationPoint) -> Tensor | None:
         """Returns the true mean embeddings of the classes that come next, or `None` after the last task."""
         next_task = point.tasks_seen
-        if next_task == len(self._stream.tasks):
+        if next_task == len(self.stream.tasks):
             return None
-        images = self._test_set(next_task, self._stream.evaluation_after(next_task + 1).test_images())
+        images = self._test_set(next_task, self.stream.evaluation_after(next_task + 1).test_images())
         embeddings = torch.cat([output.embedding for _, output in self._outputs(learner, images)])
         return class_means(embeddings.cpu(), images.labels)
 
@@ -186,7 +186,7 @@ class Evaluator:
 
     def _score_task(self, learner: Learner, task: int, test: LabelledIds, point: EvaluationPoint) -> _Scored | None:
         """Scores the classes that first appeared in `task`. Returns `None` if it brought none."""
-        classes = self._stream.tasks[task].new_labels
+        classes = self.stream.tasks[task].new_labels
         if not classes:
             return None
         images = self._test_set(task, test)
