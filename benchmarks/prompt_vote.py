@@ -20,7 +20,7 @@ from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Row
 from cil_bench.store.storage import Storage
 from cil_bench.training.learner import Learner
-from cil_methods.prompts.pool import voted
+from cil_methods.prompts.l2p import voted
 
 
 @torch.no_grad()

@@ -1,4 +1,8 @@
-"""The methods that ship with cil-bench. They register through the same entry point as anyone else's."""
+"""The methods that ship with cil-bench. They register through the same entry point as anyone else's.
+
+A method is a YAML file in `recipes/` that names a head and some parts. Each other folder is a family of those.
+Its `options.py` declares their names and options without importing torch, and its other files do the computing.
+"""
 
 from pathlib import Path
 

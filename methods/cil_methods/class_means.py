@@ -1,4 +1,4 @@
-"""What parts that remember classes by their embeddings share."""
+"""The base class of the parts that remember each class by its mean embedding."""
 
 import torch
 from torch import Tensor
@@ -7,14 +7,16 @@ from cil_bench.api import Context, Part
 from cil_bench.plugin import PartOptions
 
 
-def by_class(ctx: Context) -> list[Tensor]:
-    """The (images, features) embeddings of each of this task's classes, from unaugmented training images."""
+def plain_embeddings_by_class(ctx: Context) -> list[Tensor]:
+    """Returns the (images, features) embeddings of each of this task's classes, without augmentation."""
     embeddings = ctx.embeddings(ctx.train)
     labels = ctx.train.labels.to(embeddings.device)
     return [embeddings[labels == label] for label in ctx.classes]
 
 
 class ClassMeans(Part):
+    """Stores the mean embedding of each new class when its task ends. A subclass can store more in `learn`."""
+
     class_means: Tensor
     """(classes, features). A drift estimator may move them."""
 
@@ -28,13 +30,14 @@ class ClassMeans(Part):
         self.learn(ctx, classes)
 
     def embeddings_by_class(self, ctx: Context) -> list[Tensor]:
-        return by_class(ctx)
+        """Returns the (images, features) embeddings that each of this task's classes is measured by."""
+        return plain_embeddings_by_class(ctx)
 
     def learn(self, ctx: Context, classes: list[Tensor]) -> None:
         """Takes whatever else it needs from the new classes' embeddings. Their means are already stored."""
 
     def move(self, estimates: Tensor) -> None:
-        """To the average of some (estimates, classes, features)."""
+        """Replaces the means by the average of a drift estimator's (estimates, classes, features) estimates."""
         self.class_means = estimates.mean(0)
 
     def estimated_means(self) -> Tensor:

@@ -1,26 +1,39 @@
-"""What the parts that keep a covariance for each class share."""
+"""Linear algebra for the parts that keep a covariance for each class."""
 
 import torch
 from torch import Tensor
 
 
 def covariance(rows: Tensor) -> Tensor:
-    """Of (images, features). One image has none. Torch's own checks its divisor, and so waits for a GPU."""
+    """Returns the (features, features) covariance of (images, features) rows. It is 0 for a single image.
+
+    `torch.cov` is avoided because it checks its divisor, and so waits for a GPU.
+    """
     centred = rows.T - rows.T.sum(1, keepdim=True) / len(rows)
     return centred @ centred.T / max(len(rows) - 1, 1)
 
 
 def correlations(covariances: Tensor) -> Tensor:
+    """Scales (…, features, features) covariances so that every variance is 1."""
     deviations = covariances.diagonal(0, -2, -1).sqrt()
     return covariances / deviations[..., None, :] / deviations[..., None]
 
 
 def whitenings(covariances: Tensor) -> Tensor:
-    """Their inverse Cholesky factors. Where there is none it is NaN, which the evaluator reports."""
+    """Returns the inverse Cholesky factors of (…, features, features) covariances.
+
+    A covariance without a factor gives NaN, which the evaluator reports.
+    """
     factors, faults = torch.linalg.cholesky_ex(covariances)
-    return torch.linalg.inv_ex(factors).inverse.masked_fill((faults != 0)[..., None, None], torch.nan)
+    inverses = torch.linalg.inv_ex(factors).inverse
+    has_no_factor = faults != 0
+    return inverses.masked_fill(has_no_factor[..., None, None], torch.nan)
 
 
 def squared_mahalanobis(embeddings: Tensor, means: Tensor, whitenings: Tensor) -> Tensor:
-    """(images, classes), from (classes, features) means and (classes, features, features) whitenings."""
-    return ((embeddings - means[:, None]) @ whitenings.mT).square().sum(2).T
+    """Returns the (images, classes) squared distances of (images, features) embeddings from each class.
+
+    `means` is (classes, features), and `whitenings` is (classes, features, features).
+    """
+    whitened = (embeddings - means[:, None]) @ whitenings.mT
+    return whitened.square().sum(2).T

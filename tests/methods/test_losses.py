@@ -16,9 +16,9 @@ from cil_methods.icicle.regulariser import change_of, masked_change
 from cil_methods.prototypes.costs import cluster_and_separation
 from cil_methods.prototypes.last_layer import last_layer_loss
 from cil_methods.prototypes.subspaces import orthogonality, subspace_distance
-from cil_methods.regularisation.attention import attention_distillation, grad_cam
 from cil_methods.regularisation.distillation import feature_distillation, logit_distillation
-from cil_methods.regularisation.fisher import diagonal_fisher, fisher_penalty
+from cil_methods.regularisation.ewc import diagonal_fisher, fisher_penalty
+from cil_methods.regularisation.lwm import attention_distillation, grad_cam
 from support.calculations import check, softmax, variable
 from support.learners import learn_task, new_learner, open_task
 

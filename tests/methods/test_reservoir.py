@@ -6,8 +6,8 @@ import torch
 
 from cil_bench.plugin import MemoryBudget
 from cil_methods.rebalancing.bic import held_out
+from cil_methods.reservoir.derpp import logit_error
 from cil_methods.reservoir.options import AsymmetricReplayOptions
-from cil_methods.reservoir.replay import logit_error
 from cil_methods.reservoir.reservoir import Reservoir
 from support import recipes  # noqa: F401 (it registers vit_micro)
 from support.learners import learn_task, new_learner, outputs

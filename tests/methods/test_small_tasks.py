@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge
 
 from cil_bench.networks.encoder import Encoder
 from cil_bench.spec.schema import Backbone
-from cil_methods.frozen import random_ridge
+from cil_methods.frozen import ranpac
 from support.learners import learn_task, new_learner
 from support.studies import cli
 
@@ -42,7 +42,7 @@ def test_a_tiny_task_leaves_what_was_fitted_to_the_earlier_classes(study, tmp_pa
 
 @pytest.mark.parametrize("counts", [[12, 12, 1, 1], [3, 3, 1, 1]])
 def test_a_small_task_keeps_the_ridge_of_a_large_one_or_else_a_share_of_the_scale(study, tmp_path, monkeypatch, counts):
-    monkeypatch.setattr(random_ridge, "best_ridge", lambda features, targets: len(features) / 100)
+    monkeypatch.setattr(ranpac, "best_ridge", lambda features, targets: len(features) / 100)
     learner = new_learner(study, "ridge", dataset=colours(tmp_path / "data", counts), scenario={"tasks": 2})
     contexts = [learn_task(learner) for _ in range(2)]
     rows = torch.cat([ctx.embeddings(ctx.train) for ctx in contexts]).double().numpy()

@@ -8,8 +8,8 @@ from timm.models import VisionTransformer, register_model
 
 from cil_bench.base.errors import InputError
 from cil_bench.store.spec_files import make_plan
-from cil_methods.adapters.interference_free import extended
-from cil_methods.prompts.pool import voted
+from cil_methods.adapters.inflora import extended_basis
+from cil_methods.prompts.l2p import voted
 from support.learners import images, learn_task, new_learner, open_task
 from support.recipes import entry
 
@@ -67,7 +67,7 @@ def test_protected_directions_stay_orthonormal_and_are_the_fewest_that_hold_the_
     protected = torch.linalg.qr(torch.randn(12, 2, dtype=torch.float64)).Q
     inputs = torch.randn(40, 12, dtype=torch.float64) * torch.rand(12)
     moments = inputs.T @ inputs
-    more = extended(protected, moments, 0.9)
+    more = extended_basis(protected, moments, 0.9)
     torch.testing.assert_close(more.T @ more, torch.eye(more.shape[1], dtype=torch.float64))
     shares = [(basis.T @ moments).square().sum() / moments.square().sum() for basis in (more[:, :-1], more)]
     assert shares[0] < 0.9 <= shares[1]

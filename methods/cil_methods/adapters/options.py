@@ -1,3 +1,5 @@
+"""The names and options of the parts that add adapters to a frozen backbone, or predict with them."""
+
 from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal
 
@@ -13,7 +15,7 @@ class LowRankOptions(PartOptions):
     """LoRA: adds a trained product of two thin matrices to linear layers, by default a transformer's attention."""
 
     name = "low_rank"
-    implementation = "cil_methods.adapters.low_rank:LowRank"
+    implementation = "cil_methods.adapters.lora:LowRank"
     version = 2
     first_task_loss = False
 
@@ -34,7 +36,7 @@ class InterferenceFreeOptions(PartOptions):
     """InfLoRA: each task adds a low-rank update of keys and values, on directions that earlier tasks hardly use."""
 
     name = "interference_free"
-    implementation = "cil_methods.adapters.interference_free:InterferenceFree"
+    implementation = "cil_methods.adapters.inflora:InterferenceFree"
     needs_transformer = True
     first_task_loss = False
 
@@ -51,7 +53,7 @@ class BottleneckAdaptersOptions(PartOptions):
     """AdaptFormer: a narrow perceptron beside that of each block of a transformer."""
 
     name = "bottleneck_adapters"
-    implementation = "cil_methods.adapters.bottleneck:BottleneckAdapters"
+    implementation = "cil_methods.adapters.adaptformer:BottleneckAdapters"
     needs_transformer = True
     first_task_loss = False
 
@@ -66,6 +68,8 @@ class BottleneckAdaptersOptions(PartOptions):
 
 
 class BranchScorerOptions(PartOptions):
+    """The base of the parts that predict from several passes. `reads` is the `branches` that they need."""
+
     role = SCORER
     first_task = False
     reads: ClassVar[Branches]

@@ -1,3 +1,5 @@
+"""The names and options of the classification losses, and of rotations as extra labels."""
+
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
@@ -21,11 +23,13 @@ class CrossEntropyOptions(PartOptions):
     temperature: PositiveFloat = 1.0
 
     def caution(self, tasks: Sequence[Sequence[int]], parts: Mapping[str, PartOptions]) -> str | None:
-        if not self._widens(tasks) or NoTrainingOptions.name in parts or any(p.starts_over for p in parts.values()):
+        never_trains = NoTrainingOptions.name in parts
+        starts_over = any(part.starts_over for part in parts.values())
+        if not self._has_later_task_of_one_class(tasks) or never_trains or starts_over:
             return None
         return "In a task of one class the cross-entropy is over all classes seen, or nothing would be learnt."
 
-    def _widens(self, tasks: Sequence[Sequence[int]]) -> bool:
+    def _has_later_task_of_one_class(self, tasks: Sequence[Sequence[int]]) -> bool:
         return self.classes == "task" and any(len(task) == 1 for task in tasks[1:])
 
 
@@ -42,7 +46,7 @@ class RotationsOptions(PartOptions):
 
 
 class UprightOptions(PartOptions):
-    """For a part that reads the labels itself, and knows nothing of an image's turns."""
+    """The base of the parts that read the labels themselves, and so cannot be combined with `rotations`."""
 
     def objection(self, parts: Mapping[str, PartOptions]) -> str | None:
         turns = RotationsOptions.name

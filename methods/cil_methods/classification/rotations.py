@@ -1,3 +1,5 @@
+"""PASS's self-supervision, in which the head must also tell how an image was turned."""
+
 import torch
 
 from cil_bench.api import Batch, Context, Network, Part
@@ -8,6 +10,8 @@ TURNS = 4
 
 
 class Rotations(Part):
+    """Turns each batch's images by quarter turns: every image in all four ways, or each in one random way."""
+
     options: RotationsOptions
     _is_on = True
 
@@ -34,4 +38,5 @@ class Rotations(Part):
         rows = rows.to(device, non_blocking=True)
         turned = torch.stack([batch.images.rot90(turn, (2, 3)) for turn in range(TURNS)])
         images = turned[turns, rows].contiguous(memory_format=torch.channels_last)
-        return Batch(images, batch.labels[rows], turns, {name: kept[rows] for name, kept in batch.remembered.items()})
+        remembered = {name: values[rows] for name, values in batch.remembered.items()}
+        return Batch(images, batch.labels[rows], turns, remembered)

@@ -18,28 +18,31 @@ from cil_methods.drift.options import EstimatorOptions, LearnedDriftOptions, Lin
 
 
 def neighbour_drift(start: Tensor, now: Tensor, means: Tensor, bandwidth: float) -> Tensor:
-    """SDC (Yu et al., 2020): each mean moves as the images near it did. Nearness is judged at unit length."""
+    """Moves each mean as the images near it did, with nearness judged at unit length (SDC; Yu et al., 2020)."""
     distances = torch.cdist(functional.normalize(means), functional.normalize(start)).square()
     return means + (-distances / (2 * bandwidth**2)).softmax(1) @ (now - start)
 
 
 def linear_drift(start: Tensor, now: Tensor, means: Tensor, ridge: float) -> Tensor:
-    """LDC (Gomez-Villa et al., 2024): the means pass through the least-squares linear map from `start` to `now`.
+    """Passes the means through the least-squares linear map from `start` to `now` (LDC; Gomez-Villa et al., 2024).
 
     The ridge pulls that map towards the identity, so directions that the images do not span stay as they were.
     """
     before = start.double()
     gram = start.double().T @ start.double()
     gram.diagonal().add_(ridge * gram.diagonal().mean() + 1e-12)
-    return means + means @ torch.linalg.solve(gram, before.T @ (now - start).double()).float()
+    change = torch.linalg.solve(gram, before.T @ (now - start).double()).float()
+    return means + means @ change
 
 
 class Estimator(Part):
+    """Moves the stored class means every few epochs and when training ends. A subclass says where to."""
+
     options: EstimatorOptions
 
     @abstractmethod
     def estimates(self, now: Tensor) -> Tensor:
-        """One or more estimates of the means at this stage: (estimates, old classes, features)."""
+        """Returns one or more estimates of the means at this stage, as (estimates, old classes, features)."""
 
     def begin_task(self, ctx: Context) -> None:
         self.start = ctx.embeddings(ctx.train)
@@ -47,19 +50,21 @@ class Estimator(Part):
 
     def end_epoch(self, ctx: Context) -> None:
         if ctx.epoch % self.options.stage_epochs == 0 and ctx.epoch < ctx.epochs:
-            self._revive(ctx)
+            self._move_means(ctx)
 
     def end_phase(self, ctx: Context, phase: Phase) -> None:
         if ctx.epoch == ctx.epochs:
-            self._revive(ctx)
+            self._move_means(ctx)
 
-    def _revive(self, ctx: Context) -> None:
+    def _move_means(self, ctx: Context) -> None:
         estimates = self.estimates(ctx.embeddings(ctx.train))
         for keeper in ctx.parts(ClassMeans):
             keeper.move(estimates)
 
 
 class NeighbourDrift(Estimator):
+    """Estimates the old means by `neighbour_drift`."""
+
     options: NeighbourDriftOptions
 
     def estimates(self, now: Tensor) -> Tensor:
@@ -67,6 +72,8 @@ class NeighbourDrift(Estimator):
 
 
 class LinearDrift(Estimator):
+    """Estimates the old means by `linear_drift`."""
+
     options: LinearDriftOptions
 
     def estimates(self, now: Tensor) -> Tensor:
@@ -74,6 +81,8 @@ class LinearDrift(Estimator):
 
 
 class LearnedDrift(Estimator):
+    """Estimates the old means by drift fusion's `DriftModels`, which it builds anew for each later task."""
+
     options: LearnedDriftOptions
 
     def begin_task(self, ctx: Context) -> None:
@@ -90,4 +99,6 @@ class LearnedDrift(Estimator):
 
 
 def _spreads(ctx: Context, means: Tensor) -> Tensor:
-    return next((replay.spreads for replay in ctx.parts(GaussianReplay)), means.new_zeros(len(means), 1))
+    """Returns the old classes' standard deviations, which are 0 if the method has no Gaussian replay."""
+    replays = ctx.parts(GaussianReplay)
+    return replays[0].spreads if replays else means.new_zeros(len(means), 1)

@@ -29,8 +29,15 @@ class FeatureDrift(nn.Module):
             self.network = Perceptron(size, size, spectral_norm)
             self.weight = 1.0
         else:
-            weights = options.kl_weight, options.info_weight
-            self.network = Autoencoder(size, size, spectral_norm, size, *weights, options.latent_draws)
+            self.network = Autoencoder(
+                size,
+                size,
+                spectral_norm,
+                size,
+                kl=options.kl_weight,
+                info=options.info_weight,
+                draws=options.latent_draws,
+            )
             self.weight = options.reconstruction_weight
         # Spectral normalisation rules out zero weights, so a gate makes the model start as the identity.
         self.gate = nn.Parameter(torch.zeros(())) if options.residual else None
@@ -75,23 +82,32 @@ class SemanticDrift(nn.Module):
 
 
 def fusion_loss(first: Tensor, second: Tensor, correlation_weight: float, pearson: bool = False) -> Tensor:
-    """How far two (classes, features) estimates disagree, in their means and in the correlations between classes."""
-    units = [functional.normalize(rows - rows.mean(1, keepdim=True) if pearson else rows) for rows in (first, second)]
-    relations = functional.mse_loss(units[0] @ units[0].T, units[1] @ units[1].T)
+    """Returns drift fusion's loss on two (classes, features) estimates of the means.
+
+    It is their mean squared difference, plus that of their cosines between classes, or of their Pearson correlations.
+    """
+    first_units = _unit_rows(first, centred=pearson)
+    second_units = _unit_rows(second, centred=pearson)
+    relations = functional.mse_loss(first_units @ first_units.T, second_units @ second_units.T)
     return functional.mse_loss(first, second) + correlation_weight * relations
 
 
+def _unit_rows(rows: Tensor, centred: bool) -> Tensor:
+    return functional.normalize(rows - rows.mean(1, keepdim=True) if centred else rows)
+
+
 def balanced_rows(labels: Tensor, count: int | str) -> Tensor:
-    """At most `count` random rows, taken from the classes in turn; or `all`."""
+    """Returns at most `count` random rows, taken from the classes in turn. If `count` is "all", it returns all."""
     turn = torch.empty_like(labels)
     for label in labels.unique():
         members = labels == label
         turn[members] = torch.randperm(int(members.sum()))
-    return turn.argsort(stable=True)[: count if isinstance(count, int) else None]
+    rows = turn.argsort(stable=True)
+    return rows[:count] if isinstance(count, int) else rows
 
 
 class DriftModels(nn.Module):
-    """The models of one task. Building it fits them to the embeddings before any drift."""
+    """Holds one task's models and their optimiser. Building it fits them to the embeddings before any drift."""
 
     def __init__(
         self, options: LearnedDriftOptions, start: Tensor, labels: Tensor, means: Tensor, spreads: Tensor
@@ -110,7 +126,7 @@ class DriftModels(nn.Module):
         self._fit(start, options.first_iterations)
 
     def revive(self, now: Tensor) -> Tensor:
-        """Each model's (classes, features) estimate at this stage."""
+        """Fits the models to the embeddings `now`, and returns their (models, classes, features) estimates."""
         # Alone, the semantic model's loss does not depend on the stage.
         if self.options.models != "semantic":
             self._fit(now, self.options.stage_iterations)
@@ -119,6 +135,7 @@ class DriftModels(nn.Module):
             return torch.stack([model(now)[1] for model in self.models])
 
     def loss(self, now: Tensor) -> Tensor:
+        """Returns the sum of the models' own losses and, if there are two, their weighted `fusion_loss`."""
         options = self.options
         losses, estimates = zip(*(model(now) for model in self.models), strict=True)
         loss = torch.stack(losses).sum()
@@ -128,6 +145,7 @@ class DriftModels(nn.Module):
         return loss + options.fusion_weight * disagreement
 
     def _fit(self, now: Tensor, iterations: int) -> None:
+        """Trains the models for so many steps, or until the loss has stopped falling."""
         self.train()
         best = math.inf
         stalled = 0
@@ -137,7 +155,11 @@ class DriftModels(nn.Module):
             self.optimizer.step()
             self.optimizer.zero_grad()
             value = loss.item()
-            best, stalled = (value, 0) if value < best * (1 - self.options.tolerance) else (best, stalled + 1)
+            if value < best * (1 - self.options.tolerance):
+                best = value
+                stalled = 0
+            else:
+                stalled += 1
             if stalled >= self.options.patience:
                 break
 

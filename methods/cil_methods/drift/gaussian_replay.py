@@ -1,3 +1,5 @@
+"""PASS's replay of old classes, as embeddings drawn around their stored means."""
+
 import torch
 from torch import Tensor
 
@@ -9,9 +11,11 @@ from cil_methods.heads.embedding import EmbeddingHead
 
 
 class GaussianReplay(ClassMeans):
+    """Stores each class's mean and spread, and adds the head's cross-entropy on draws from the old classes."""
+
     options: GaussianReplayOptions
     spreads: Tensor
-    """(classes, 1), or (classes, features)."""
+    """(classes, 1) or (classes, features): the standard deviations."""
     centres: Tensor
     """(estimates, classes, features): what samples are drawn around."""
 
@@ -21,9 +25,10 @@ class GaussianReplay(ClassMeans):
         self.register_buffer("centres", torch.empty(0))
 
     def sample(self, count: int) -> tuple[Tensor, Tensor]:
-        """Embeddings of uniformly drawn old classes, and their labels."""
+        """Draws (count, features) embeddings of uniformly chosen old classes, and returns them with their labels."""
         labels = torch.randint(len(self.class_means), (count,), device=self.class_means.device)
-        centres = self.centres[torch.randint_like(labels, len(self.centres)), labels]
+        estimates = torch.randint_like(labels, len(self.centres))
+        centres = self.centres[estimates, labels]
         return centres + self.spreads[labels] * torch.randn_like(centres), labels
 
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
@@ -40,8 +45,12 @@ class GaussianReplay(ClassMeans):
     def learn(self, ctx: Context, classes: list[Tensor]) -> None:
         # A class of one image has no spread.
         variances = torch.stack([rows.var(0, correction=min(1, len(rows) - 1)) for rows in classes])
-        spreads = (variances if self.options.spread == "per_channel" else variances.mean(1, keepdim=True)).sqrt()
-        if self.options.spread == "first_task":
-            spreads = (self.spreads[0] if ctx.task else variances.mean().sqrt()).expand_as(spreads)
+        if self.options.spread == "per_channel":
+            spreads = variances.sqrt()
+        elif self.options.spread == "per_class":
+            spreads = variances.mean(1, keepdim=True).sqrt()
+        else:
+            first_task_spread = self.spreads[0] if ctx.task else variances.mean().sqrt()
+            spreads = first_task_spread.expand(len(classes), 1)
         self.spreads = torch.cat([self.spreads, spreads])
         self.centres = self.class_means[None].clone()

@@ -19,12 +19,12 @@ def _two_layers(inputs: int, outputs: int, normalised: Normalisation) -> nn.Sequ
 
 
 def kl_divergence(mean: Tensor, log_variance: Tensor) -> Tensor:
-    """From the standard normal, averaged over all entries."""
+    """Returns the KL divergence of (rows, latents) Gaussians from the standard normal, averaged over all entries."""
     return (mean.square() + log_variance.exp() - log_variance - 1).mean() / 2
 
 
 def discrepancy(latents: Tensor, prior: Tensor) -> Tensor:
-    """InfoVAE's maximum mean discrepancy of two (rows, size) samples, over pairs of different rows."""
+    """Returns InfoVAE's maximum mean discrepancy of two (rows, latents) samples, over pairs of different rows."""
     scale = 4 * latents.shape[1]
     rows = len(latents)
 
@@ -36,6 +36,8 @@ def discrepancy(latents: Tensor, prior: Tensor) -> Tensor:
 
 
 class Perceptron(nn.Module):
+    """A network of two layers that predicts the targets directly."""
+
     def __init__(self, inputs: int, outputs: int, normalised: Normalisation) -> None:
         super().__init__()
         self.layers = _two_layers(inputs, outputs, normalised)
@@ -44,7 +46,7 @@ class Perceptron(nn.Module):
         return self.layers(conditions)
 
     def reconstruct(self, conditions: Tensor, targets: Tensor) -> tuple[Tensor, Tensor | float]:
-        """What is compared with the targets in training, and any further loss."""
+        """Returns what is compared with the targets in training, and any further loss."""
         return self(conditions), 0.0
 
 
@@ -70,6 +72,7 @@ class Autoencoder(nn.Module):
         return self.decoder(torch.cat([latents, conditions.expand(len(latents), *conditions.shape)], -1)).mean(0)
 
     def reconstruct(self, conditions: Tensor, targets: Tensor) -> tuple[Tensor, Tensor | float]:
+        """Encodes and decodes the targets. It returns the result, and the loss on the latents."""
         mean, log_variance = self.encoder(torch.cat([targets, conditions], 1)).chunk(2, 1)
         # Bounded, so that large embeddings cannot overflow the exponential before the encoder has learned anything.
         log_variance = log_variance.clamp(-20, 10)

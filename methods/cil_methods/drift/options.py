@@ -1,3 +1,5 @@
+"""The names and options of Gaussian replay, and of the estimators of drift."""
+
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -26,6 +28,8 @@ class GaussianReplayOptions(PartOptions):
 
 
 class EstimatorOptions(PartOptions):
+    """The base of the parts that move the old class means. They do so after every `stage_epochs` epochs."""
+
     needs: ClassVar[tuple[str, ...]] = (CLASS_MEANS,)
     role = "drift estimator"
     first_task = False

@@ -1,3 +1,5 @@
+"""Parts that stop, shorten or slow the training of later tasks."""
+
 from dataclasses import replace
 
 from torch.nn.modules.batchnorm import _BatchNorm
@@ -7,16 +9,22 @@ from cil_methods.frozen.options import LaterTasksOptions
 
 
 class Freeze(Part):
+    """Trains only the new classes' weights, and the parts' own."""
+
     def phases(self, ctx: Context, plan: list[Phase]) -> list[Phase]:
         return [phase.only("new_classes", "parts") for phase in plan]
 
 
 class NoTraining(Part):
+    """Removes every phase of training."""
+
     def phases(self, ctx: Context, plan: list[Phase]) -> list[Phase]:
         return []
 
 
 class LaterTasks(Part):
+    """Scales every phase's learning rates, and sets its number of epochs if the options give one."""
+
     options: LaterTasksOptions
 
     def phases(self, ctx: Context, plan: list[Phase]) -> list[Phase]:
@@ -26,6 +34,8 @@ class LaterTasks(Part):
 
 
 class FixedBatchNorm(Part):
+    """Freezes the backbone's batch norm. Its weights' gradients are dropped before each step, so they stay too."""
+
     def begin_task(self, ctx: Context) -> None:
         ctx.network.encoder.frozen_batch_norm = True
         norms = (module for module in ctx.network.encoder.modules() if isinstance(module, _BatchNorm))

@@ -1,3 +1,5 @@
+"""The names and options of the parts that limit training, and of the classifiers that need no gradients."""
+
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
 
@@ -37,7 +39,8 @@ class NoTrainingOptions(PartOptions):
         return pretrained and not self.adapt_pretrained
 
     def objection(self, parts: Mapping[str, PartOptions]) -> str | None:
-        if idle := [name for name, part in parts.items() if part.uses_teacher or part.memory_budget()]:
+        idle = [name for name, part in parts.items() if part.uses_teacher or part.memory_budget()]
+        if idle:
             return f"leaves {idle[0]} nothing to do. Drop one of them, as in `without: [{self.name}]`."
         if not any(part.role == SCORER or FITTED_HEAD in part.provides for part in parts.values()):
             return "leaves later classes' weights random. Add `parts: {nearest_mean: {}}`."
@@ -58,7 +61,7 @@ class FeatureTranslationOptions(PartOptions):
     """FeTrIL: fits a linear SVM to the new classes' embeddings, and to copies shifted onto each old class's mean."""
 
     name = "feature_translation"
-    implementation = "cil_methods.frozen.translation:FeatureTranslation"
+    implementation = "cil_methods.frozen.fetril:FeatureTranslation"
     version = 2
     provides = (CLASS_MEANS,)
     role = SCORER
@@ -71,7 +74,7 @@ class MahalanobisOptions(PartOptions):
     """FeCAM: predicts the class whose mean is nearest under that class's own shrunk correlations."""
 
     name = "mahalanobis"
-    implementation = "cil_methods.frozen.mahalanobis:Mahalanobis"
+    implementation = "cil_methods.frozen.fecam:Mahalanobis"
     role = SCORER
     first_task = False
 
@@ -80,7 +83,10 @@ class MahalanobisOptions(PartOptions):
 
 
 def can_choose_ridge(classes: int, images: int) -> bool:
-    """In a smaller task the held-out images are of classes that the fit has hardly seen, and predicting 0 wins."""
+    """Tells whether a task of this size can choose RanPAC's ridge on some of its own images.
+
+    In a smaller task the held-out images are of classes that the fit has hardly seen, and predicting 0 wins.
+    """
     return classes > 1 and images >= _IMAGES_TO_CHOOSE * classes
 
 
@@ -88,7 +94,7 @@ class RandomRidgeOptions(PartOptions):
     """RanPAC: a ridge classifier on a fixed random expansion of the embeddings, fitted task by task."""
 
     name = "random_ridge"
-    implementation = "cil_methods.frozen.random_ridge:RandomRidge"
+    implementation = "cil_methods.frozen.ranpac:RandomRidge"
     version = 2
     role = SCORER
     first_task = False

@@ -17,7 +17,7 @@ def fit_svm(features: Tensor, labels: Tensor, cost: float) -> Tensor:
     """
     rows = functional.pad(features, (0, 1), value=1)
     signs = 2 * functional.one_hot(labels).to(rows) - 1
-    # Whitened by the curvature of the images that end near a margin, which are about three classes' worth.
+    # The problem is whitened by the curvature of the images that end near a margin: about three classes' worth.
     sample = rows[:: max(1, len(rows) // 5000)]
     values, axes = torch.linalg.eigh((sample.T @ sample).double())
     near_margin = min(1, 3 / signs.shape[1]) * len(rows) / len(sample)
@@ -28,9 +28,11 @@ def fit_svm(features: Tensor, labels: Tensor, cost: float) -> Tensor:
     def loss() -> Tensor:
         with torch.no_grad():
             weights = whitened @ whitening.T
+            # This is y × max(0, 1 − y w·x), computed in place because it is large.
             errors = (rows @ weights.T).mul_(signs).neg_().add_(1).clamp_(min=0).mul_(signs)
             gradient = (weights - 2 * cost * errors.T @ rows) @ whitening
             value = weights.square().sum() / 2 + cost * errors.square().sum()
+            # A gradient of 0 makes L-BFGS stop.
             whitened.grad = gradient * (gradient.square().sum() > _TOLERANCE * value)
             return value
 

@@ -10,15 +10,22 @@ from cil_methods.gaussians.options import EqualVolumeOptions
 
 
 def unit_volume_whitenings(covariances: Tensor, pooling: float, shrinkage: float) -> Tensor:
-    """Inverse Cholesky factors of the (classes, features, features) covariances, smoothed, with determinant 1."""
-    pooled = covariances.double().mean(0)
-    smoothed = (1 - pooling) * covariances.double() + pooling * pooled
-    smoothed.diagonal(0, 1, 2).add_(shrinkage * pooled.diagonal().mean() + 1e-10)
+    """Returns the whitenings of (classes, features, features) covariances, smoothed and scaled to determinant 1.
+
+    `pooling` is the share of each covariance that is replaced by the mean of all. `shrinkage` is added to each
+    variance, as a multiple of the mean variance.
+    """
+    average = covariances.double().mean(0)
+    smoothed = (1 - pooling) * covariances.double() + pooling * average
+    smoothed.diagonal(0, 1, 2).add_(shrinkage * average.diagonal().mean() + 1e-10)
     factors = whitenings(smoothed)
-    return (factors / factors.diagonal(0, 1, 2).log().mean(1).exp()[:, None, None]).to(covariances)
+    geometric_means = factors.diagonal(0, 1, 2).log().mean(1).exp()
+    return (factors / geometric_means[:, None, None]).to(covariances)
 
 
 class EqualVolume(Part):
+    """Scores a class by the Mahalanobis distance from its mean, under `unit_volume_whitenings`."""
+
     options: EqualVolumeOptions
     means: Tensor
     whitenings: Tensor

@@ -1,3 +1,5 @@
+"""The names and options of the parts that keep, move or predict with a Gaussian for each class."""
+
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -28,7 +30,7 @@ class FeatureMatrixOptions(PartOptions):
     """EFC: holds the embedding in the directions that the last task's predictions depend on."""
 
     name = "feature_matrix_penalty"
-    implementation = "cil_methods.gaussians.elastic:FeatureMatrixPenalty"
+    implementation = "cil_methods.gaussians.efc:FeatureMatrixPenalty"
     needs = (CLASS_WEIGHTS,)
     provides = (FEATURE_MATRIX,)
     uses_teacher = True
@@ -44,7 +46,7 @@ class MatrixDriftOptions(EstimatorOptions):
     """EFC: moves each old class mean as the new images have moved that are near it under the feature matrix."""
 
     name = "matrix_drift"
-    implementation = "cil_methods.gaussians.elastic:MatrixDrift"
+    implementation = "cil_methods.gaussians.efc:MatrixDrift"
     needs = (CLASS_MEANS, FEATURE_MATRIX)
 
     bandwidth: PositiveFloat = 0.2  # EFC's code
@@ -54,7 +56,7 @@ class HeadRebalancingOptions(PartOptions):
     """EFC++: after a task, trains the whole head on its embeddings and on draws from the old classes' Gaussians."""
 
     name = "head_rebalancing"
-    implementation = "cil_methods.gaussians.elastic:HeadRebalancing"
+    implementation = "cil_methods.gaussians.efc:HeadRebalancing"
     needs = (CLASS_WEIGHTS, COVARIANCES)
     fits = ("old_classes", "new_classes")
     first_task = False
@@ -70,7 +72,7 @@ class HeadAlignmentOptions(PartOptions):
     """SLCA: predicts by a copy of the head that is trained, after each task, on draws from all classes' Gaussians."""
 
     name = "head_alignment"
-    implementation = "cil_methods.gaussians.alignment:HeadAlignment"
+    implementation = "cil_methods.gaussians.slca:HeadAlignment"
     needs = (LINEAR_LOGITS, COVARIANCES)
     role = SCORER
     first_task = False
@@ -87,7 +89,7 @@ class ProjectedDistillationOptions(PartOptions):
     """AdaGauss: a small network must recover the teacher's embedding from the student's."""
 
     name = "projected_distillation"
-    implementation = "cil_methods.gaussians.adaptive:ProjectedDistillation"
+    implementation = "cil_methods.gaussians.adagauss:ProjectedDistillation"
     needs = (CLASS_WEIGHTS,)
     uses_teacher = True
     first_task = False
@@ -100,7 +102,7 @@ class AntiCollapseOptions(PartOptions):
     """AdaGauss: keeps each direction of a batch's embeddings from shrinking."""
 
     name = "anti_collapse"
-    implementation = "cil_methods.gaussians.adaptive:AntiCollapse"
+    implementation = "cil_methods.gaussians.adagauss:AntiCollapse"
     first_task_loss = False
 
     weight: NonNegativeFloat = 1.0  # AdaGauss's code
@@ -110,7 +112,7 @@ class GaussianTransportOptions(PartOptions):
     """AdaGauss: after a task, sends the old Gaussians through a network fitted from old to new embeddings."""
 
     name = "gaussian_transport"
-    implementation = "cil_methods.gaussians.adaptive:GaussianTransport"
+    implementation = "cil_methods.gaussians.adagauss:GaussianTransport"
     needs = (COVARIANCES,)
     role = EstimatorOptions.role
     uses_teacher = True
@@ -131,7 +133,7 @@ class GaussianDistanceOptions(PartOptions):
     """AdaGauss: predicts the class whose mean is nearest under its shrunk correlations, at unit length."""
 
     name = "gaussian_distance"
-    implementation = "cil_methods.gaussians.adaptive:GaussianDistance"
+    implementation = "cil_methods.gaussians.adagauss:GaussianDistance"
     needs = (COVARIANCES,)
     role = SCORER
     first_task = False

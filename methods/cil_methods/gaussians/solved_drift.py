@@ -18,7 +18,7 @@ _BIAS_SPREAD = 0.5
 
 @dataclass(frozen=True)
 class DriftMap:
-    """x ↦ x `linear` + relu(x `hidden` + `hidden_bias`) `out` + `bias`, plus noise of covariance `noise`."""
+    """Maps x to x `linear` + relu(x `hidden` + `hidden_bias`) `out` + `bias`, plus noise of covariance `noise`."""
 
     linear: Tensor
     hidden: Tensor
@@ -28,7 +28,8 @@ class DriftMap:
     noise: Tensor
 
     def carry(self, mean: Tensor, spread: Tensor) -> tuple[Tensor, Tensor]:
-        """A Gaussian's exact mean after the map, and its covariance under the map's mean slope over that Gaussian."""
+        """Returns a Gaussian's exact mean after the map, and its covariance under the map's mean slope over it."""
+        # Each hidden unit's input is a Gaussian of one dimension, so its mean after the ReLU has a closed form.
         centres = mean @ self.hidden + self.hidden_bias
         deviations = (spread @ self.hidden * self.hidden).sum(0).clamp(min=1e-12).sqrt()
         ratios = centres / deviations
@@ -39,11 +40,16 @@ class DriftMap:
 
 
 def fit_drift(start: Tensor, now: Tensor, units: int, ridge: float) -> DriftMap:
-    """Ridge regression of how (images, features) have moved, on where they were and on random units of that."""
+    """Fits how (images, features) embeddings have moved from `start` to `now`, by ridge regression.
+
+    The regression's inputs are `start` itself, and `units` random ReLU units of it.
+    """
     width = start.shape[1]
     centre = start.mean(0)
     moves = now - start
-    scale = float((start - centre).square().mean().sqrt()) or 1.0
+    scale = float((start - centre).square().mean().sqrt())
+    if scale == 0:
+        scale = 1.0
     hidden = torch.randn(width, units).to(start) / (scale * math.sqrt(width))
     hidden_bias = _BIAS_SPREAD * torch.randn(units).to(start) - centre @ hidden
     inputs = torch.cat([start * (_LINEAR_GAIN / scale), (start @ hidden + hidden_bias).relu()], 1)
@@ -57,6 +63,8 @@ def fit_drift(start: Tensor, now: Tensor, units: int, ridge: float) -> DriftMap:
 
 
 class SolvedDrift(Part):
+    """Fits a `DriftMap` to each later task's embeddings, and carries the old Gaussians through it."""
+
     options: SolvedDriftOptions
 
     def begin_task(self, ctx: Context) -> None:
@@ -69,4 +77,6 @@ class SolvedDrift(Part):
         (gaussians,) = ctx.parts(ClassGaussians)
         drift = fit_drift(self.start, mirrored_embeddings(ctx)[0], self.options.units, self.options.ridge)
         for mean, spread in zip(gaussians.class_means, gaussians.covariances, strict=True):
-            mean[:], spread[:] = drift.carry(mean, spread)
+            new_mean, new_spread = drift.carry(mean, spread)
+            mean.copy_(new_mean)
+            spread.copy_(new_spread)

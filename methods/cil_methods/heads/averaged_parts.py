@@ -1,4 +1,4 @@
-"""A few prototypes a class, each the average of similar patches, compared in the metric of all patches seen."""
+"""Our head with a few prototypes a class, each the average of similar patches. `patches/clustering.py` fits it."""
 
 from collections.abc import Iterable
 
@@ -10,8 +10,11 @@ from cil_bench.api import Output, PrototypeHead
 from cil_methods.heads.options import AveragedPartsOptions
 
 
-def respond(patches: Tensor, filters: Tensor) -> Tensor:
-    """(…, channels) patches under (classes, prototypes, channels + 1) filters, which end in their bias."""
+def filter_responses(patches: Tensor, filters: Tensor) -> Tensor:
+    """Applies (classes, prototypes, channels + 1) filters, which end in their bias, to (…, channels) patches.
+
+    It returns (…, classes, prototypes).
+    """
     flat = filters.flatten(0, 1)
     return functional.linear(patches, flat[:, :-1], flat[:, -1]).unflatten(-1, filters.shape[:2])
 
@@ -23,8 +26,9 @@ class AveragedPartsHead(PrototypeHead):
     """
 
     finders: Tensor
-    """(classes, prototypes per class, channels + 1), as are the scorers."""
+    """(classes, prototypes per class, channels + 1): the filters that choose each prototype's region."""
     scorers: Tensor
+    """The filters that score those regions, in the same shape."""
 
     def __init__(self, options: AveragedPartsOptions, channels: int) -> None:
         super().__init__()
@@ -46,12 +50,13 @@ class AveragedPartsHead(PrototypeHead):
         return []
 
     def region_size(self, positions: int) -> int:
+        """Returns how many of a map's positions make up a prototype's region."""
         return max(1, round(self.options.region_share * positions))
 
     def forward(self, feature_map: Tensor) -> Output:
         patches = feature_map.permute(0, 2, 3, 1)
-        # Task by task, so that adding prototypes cannot change the rounding of the old ones' maps.
-        blocks = [respond(patches, block) for block in self.finders.split(self._task_sizes)]
+        # Each task is computed apart, so that adding prototypes cannot change the rounding of the old ones' maps.
+        blocks = [filter_responses(patches, block) for block in self.finders.split(self._task_sizes)]
         similarities = torch.cat(blocks, 3).permute(0, 3, 4, 1, 2)
         return Output(
             logits=self._points(patches, similarities, slice(None)).sum(2),
@@ -69,6 +74,8 @@ class AveragedPartsHead(PrototypeHead):
         return points
 
     def _points(self, patches: Tensor, similarities: Tensor, classes: slice) -> Tensor:
+        """Returns the (batch, classes, prototypes) mean score of each prototype's region, for these classes."""
         maps = similarities[:, classes].flatten(3)
         regions = maps.topk(self.region_size(maps.shape[3]), sorted=False).indices
-        return respond(patches.flatten(1, 2), self.scorers[classes]).permute(0, 2, 3, 1).gather(3, regions).mean(3)
+        scores = filter_responses(patches.flatten(1, 2), self.scorers[classes]).permute(0, 2, 3, 1)
+        return scores.gather(3, regions).mean(3)

@@ -1,3 +1,5 @@
+"""The head of DER (Yan et al., 2021), whose network gains an encoder with every task."""
+
 import torch
 from torch import nn
 
@@ -24,6 +26,7 @@ class ExpandingHead(LinearHead):
         super().grow(classes)
 
     def _widened(self, layer: nn.Module) -> nn.Linear:
+        """Returns a copy of an old task's layer that also reads the newest encoder, with random weights for it."""
         assert isinstance(layer, nn.Linear)
         wider = nn.Linear(self.channels, layer.out_features, bias=self.bias)
         wider.weight[:, : layer.in_features] = layer.weight

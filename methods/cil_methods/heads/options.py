@@ -1,3 +1,5 @@
+"""The names and options of the heads, and the capabilities that parts can ask of a head through `needs`."""
+
 from collections.abc import Mapping, Sequence
 from typing import Annotated, ClassVar, Literal
 
@@ -50,14 +52,10 @@ class ExpandingOptions(LinearOptions):
     provides = (EXPANSION, LINEAR_LOGITS)
 
     def objection(self, parts: Mapping[str, PartOptions]) -> str | None:
-        unfit = [
-            name
-            for name, part in parts.items()
-            if part.uses_teacher or part.role == SCORER or HELD_WEIGHTS in part.provides
-        ]
-        return (
-            f"changes the embeddings' size with every task, which {unfit[0]} cannot follow. Drop it." if unfit else None
-        )
+        for name, part in parts.items():
+            if part.uses_teacher or part.role == SCORER or HELD_WEIGHTS in part.provides:
+                return f"changes the embeddings' size with every task, which {name} cannot follow. Drop it."
+        return None
 
 
 class CosineOptions(HeadOptions):
@@ -100,6 +98,8 @@ class ReservedOptions(HeadOptions):
 
 
 class PatchMatchingOptions(HeadOptions):
+    """The options that ProtoPNet and TesNet share. `depth` is the length of a prototype."""
+
     provides = (PROTOTYPES, MATCHED_PATCHES)
     parts: ClassVar[tuple[str, ...]] = (
         "cross_entropy",
@@ -112,7 +112,7 @@ class PatchMatchingOptions(HeadOptions):
 
     prototypes_per_class: PositiveInt = 10
     depth: PositiveInt = 256
-    # Not in the papers. It lets prototypes learn in a few hundred steps.
+    # The layer norm is not in the papers. It lets prototypes learn in a few hundred steps.
     layer_norm: bool = True
     layer_norm_scale: PositiveFloat = 0.5
 

@@ -11,6 +11,8 @@ from cil_methods.heads.options import PatchBankOptions
 
 
 class PatchBankHead(PrototypeHead):
+    """Scores a class by a weighted sum of its prototypes' matches. `patches/pursuit.py` chooses the prototypes."""
+
     prototypes: Tensor
     """(classes, prototypes per class, channels), of unit length."""
     weights: Tensor
@@ -36,9 +38,10 @@ class PatchBankHead(PrototypeHead):
 
     def forward(self, feature_map: Tensor) -> Output:
         embedding = feature_map.mean((2, 3))
-        # In units of the image's mean patch, so that averaging a prototype's whole map gives a cosine.
-        patches = feature_map.permute(0, 2, 3, 1) / embedding.norm(dim=1).clamp(min=1e-12)[:, None, None, None]
-        # Task by task, so that adding prototypes cannot change the rounding of the old ones' maps.
+        # Patches are in units of the image's mean patch, so that averaging a prototype's whole map gives a cosine.
+        mean_length = embedding.norm(dim=1).clamp(min=1e-12)
+        patches = feature_map.permute(0, 2, 3, 1) / mean_length[:, None, None, None]
+        # Each task is computed apart, so that adding prototypes cannot change the rounding of the old ones' maps.
         blocks = [patches @ block.flatten(0, 1).T for block in self.prototypes.split(self._task_sizes)]
         similarities = torch.cat(blocks, -1).permute(0, 3, 1, 2).unflatten(1, self.weights.shape)
         return Output(
@@ -55,6 +58,8 @@ class PatchBankHead(PrototypeHead):
         return self._points(output.similarities) * is_own[:, None]
 
     def _points(self, similarities: Tensor) -> Tensor:
+        """Returns what each prototype adds to its class's logit, as (batch, classes, prototypes)."""
         maps = similarities.flatten(3)
-        strongest = maps.topk(max(1, round(self.options.region_share * maps.shape[3])), sorted=False).values
+        region_size = max(1, round(self.options.region_share * maps.shape[3]))
+        strongest = maps.topk(region_size, sorted=False).values
         return self.options.scale * self.weights * strongest.mean(3)

@@ -1,4 +1,4 @@
-"""What ProtoPNet and TesNet share, as ICICLE changes them: an add-on, and a block of prototypes per task."""
+"""The base of the ProtoPNet and TesNet heads, as ICICLE changes them."""
 
 from abc import abstractmethod
 from collections.abc import Iterable
@@ -12,11 +12,16 @@ from cil_methods.heads.options import PatchMatchingOptions
 
 
 def own_prototypes(classes: int, per_class: int, device: torch.device) -> Tensor:
-    """(classes, classes × per_class): true where the prototype is the class's."""
+    """Returns a (classes, classes × per_class) mask that is true where the prototype belongs to the class."""
     return torch.eye(classes, dtype=torch.bool, device=device).repeat_interleave(per_class, 1)
 
 
 class PatchMatchingHead(PrototypeHead):
+    """Compares each position of the feature map with prototypes, of which every task adds a block.
+
+    The *add-on* is two layers that turn a position's features into a *patch*, which has the prototypes' length.
+    """
+
     last_layer: Tensor | None
     """(classes, all prototypes). Without one, a class's logit is the plain sum over its own prototypes."""
 
@@ -35,13 +40,16 @@ class PatchMatchingHead(PrototypeHead):
         self._rival_weight = 0.0
 
     def add_last_layer(self, rival_weight: float) -> None:
-        """Each task's block starts at 1 for a class's own prototypes, and at `rival_weight` for the task's others."""
+        """Makes each logit a weighted sum over all prototypes, in place of a plain sum over the class's own.
+
+        Each task's block starts at 1 for a class's own prototypes, and at `rival_weight` for the task's others.
+        """
         self.last_layer = self.sources.new_empty((0, 0), dtype=torch.float32)
         self._rival_weight = rival_weight
 
     @abstractmethod
     def compare(self, patches: Tensor, prototypes: Tensor) -> tuple[Tensor, Tensor]:
-        """(…, depth) and (prototypes, depth) to distances and similarities, both (…, prototypes)."""
+        """Returns the (…, prototypes) distances and similarities of (…, depth) patches to (prototypes, depth)."""
 
     def grow(self, classes: int) -> None:
         shape = classes, self.options.prototypes_per_class
@@ -59,12 +67,10 @@ class PatchMatchingHead(PrototypeHead):
         if self.options.layer_norm:
             features = self.options.layer_norm_scale * functional.layer_norm(features, features.shape[-1:])
         patches = self.add_on(features)
-        # Task by task, so that adding prototypes cannot change the rounding of the old ones' maps.
+        # Each task is computed apart, so that adding prototypes cannot change the rounding of the old ones' maps.
         blocks = [self.compare(patches, block.flatten(0, 1)) for block in self.prototypes]
-        distances, similarities = (
-            torch.cat(maps, -1).permute(0, 3, 1, 2).unflatten(1, (-1, self.options.prototypes_per_class))
-            for maps in zip(*blocks, strict=True)
-        )
+        distances = self._as_maps([distance for distance, _ in blocks])
+        similarities = self._as_maps([similarity for _, similarity in blocks])
         best = similarities.amax((3, 4))
         return Output(
             logits=best.sum(2) if self.last_layer is None else best.flatten(1) @ self.last_layer.T,
@@ -78,10 +84,17 @@ class PatchMatchingHead(PrototypeHead):
         assert output.similarities is not None
         best = output.similarities.amax((3, 4))
         if self.last_layer is None:
-            return best * (torch.arange(best.shape[1], device=best.device) == label)[:, None]
+            is_own = torch.arange(best.shape[1], device=best.device) == label
+            return best * is_own[:, None]
         return best * self.last_layer[label].view(best.shape[1:])
+
+    def _as_maps(self, blocks: list[Tensor]) -> Tensor:
+        """Joins the tasks' (batch, height, width, prototypes) into (batch, classes, prototypes, height, width)."""
+        maps = torch.cat(blocks, -1).permute(0, 3, 1, 2)
+        return maps.unflatten(1, (-1, self.options.prototypes_per_class))
 
 
 def matching_head(ctx: Context) -> PatchMatchingHead:
+    """Returns the network's head, for a part whose options have made sure that it matches patches."""
     assert isinstance(ctx.network.head, PatchMatchingHead)
     return ctx.network.head

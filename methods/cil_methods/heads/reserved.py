@@ -1,3 +1,5 @@
+"""Mammoth's linear head, which has the outputs of later classes from the start."""
+
 from collections.abc import Iterable
 
 import torch
@@ -10,12 +12,12 @@ _ALL_LOGITS = "all_logits"
 
 
 def all_logits(output: Output) -> Tensor:
-    """With those of classes that are still to come, if the head has any."""
+    """Returns the logits together with those of classes that are still to come, if the head reserves any."""
     return output.extras.get(_ALL_LOGITS, output.logits)
 
 
 class ReservedHead(Head):
-    """Its weights are all in the group `shared`. It predicts among the classes seen."""
+    """Trains all of its outputs, and predicts among the classes seen. Its weights are all in the group `shared`."""
 
     def __init__(self, options: ReservedOptions, channels: int) -> None:
         super().__init__()

@@ -7,7 +7,9 @@ from cil_methods.heads.patch_matching import PatchMatchingHead
 
 
 class TesNetHead(PatchMatchingHead):
+    """Matches patches with prototypes by projection."""
+
     def compare(self, patches: Tensor, prototypes: Tensor) -> tuple[Tensor, Tensor]:
-        """The negative cosine, and the patch's length along the prototype."""
+        """Returns the negative cosine as the distance, and the patch's length along the prototype as the similarity."""
         lengths = patches @ functional.normalize(prototypes).T
         return -lengths / patches.norm(dim=-1, keepdim=True).clamp(min=1e-12), lengths

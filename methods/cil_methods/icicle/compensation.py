@@ -1,3 +1,5 @@
+"""ICICLE's compensation of the bias towards the newest task."""
+
 from collections.abc import Sequence
 
 import torch
@@ -8,7 +10,7 @@ from cil_methods.icicle.options import BiasCompensationOptions
 
 
 def task_offsets(logits: Tensor, tasks: Sequence[range], changed_share: float) -> Tensor:
-    """An offset per class, from the (images, classes) logits of the newest task's images.
+    """Returns an offset for each class, from the (images, classes) logits of the newest task's images.
 
     An old task's offset is the quantile of the newest task's lead over it, so it wins that share of these images.
     """
@@ -18,6 +20,8 @@ def task_offsets(logits: Tensor, tasks: Sequence[range], changed_share: float) -
 
 
 class BiasCompensation(Part):
+    """Measures `task_offsets` on the validation images after each task, and adds them to the scores."""
+
     options: BiasCompensationOptions
     offsets: Tensor
 

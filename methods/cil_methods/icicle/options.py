@@ -1,3 +1,5 @@
+"""The names and options of ICICLE's regulariser and bias compensation."""
+
 from typing import Literal
 
 from pydantic import NonNegativeFloat

@@ -1,3 +1,5 @@
+"""The names and options of our parts that choose prototypes from patches, or replay patches."""
+
 from collections.abc import Mapping
 from typing import Annotated
 

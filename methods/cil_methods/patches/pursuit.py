@@ -13,9 +13,10 @@ from cil_methods.patches.options import PatchPursuitOptions
 
 
 def pursue(candidates: Tensor, target: Tensor, count: int) -> tuple[list[int], Tensor]:
-    """Matching pursuit: `count` rows of the unit `candidates`, with weights ≥ 0 whose sum of them is nearest `target`.
+    """Chooses `count` unit `candidates` and weights ≥ 0, whose weighted sum is near `target`, by matching pursuit.
 
-    The weights are scaled to give that sum unit length. Rows repeat only if there are too few.
+    `candidates` is (patches, channels), and `target` is (channels,). It returns the chosen rows and their weights,
+    which are scaled to give that sum unit length. Rows repeat only if there are too few.
     """
     chosen: list[int] = []
     residual = target
@@ -24,13 +25,14 @@ def pursue(candidates: Tensor, target: Tensor, count: int) -> tuple[list[int], T
         gains = candidates @ residual
         gains[chosen] = -torch.inf
         chosen.append(int(gains.argmax()))
-        weights = torch.from_numpy(nnls(candidates[chosen].T.numpy(), target.numpy(), maxiter=100 * count)[0]).float()
+        solution, _ = nnls(candidates[chosen].T.numpy(), target.numpy(), maxiter=100 * count)
+        weights = torch.from_numpy(solution).float()
         residual = target - weights @ candidates[chosen]
     return chosen, weights / (weights @ candidates[chosen]).norm().clamp(min=1e-12)
 
 
 def class_patches(ctx: Context, label: int) -> tuple[Tensor, Tensor]:
-    """A class's rows of `ctx.train`, and their (images, height, width, channels) patches on the CPU."""
+    """Returns a class's rows of `ctx.train`, and their (images, height, width, channels) patches on the CPU."""
     rows = (ctx.train.labels == label).nonzero()[:, 0]
     with torch.no_grad():
         maps = [step.student_map.permute(0, 2, 3, 1).cpu() for step in ctx.steps(ctx.train.subset(rows))]
@@ -39,6 +41,8 @@ def class_patches(ctx: Context, label: int) -> tuple[Tensor, Tensor]:
 
 
 class PatchPursuit(Part):
+    """Fills a `PatchBankHead` with the new classes' patches, before the task's training and again after it."""
+
     options: PatchPursuitOptions
 
     def begin_task(self, ctx: Context) -> None:
@@ -54,7 +58,8 @@ class PatchPursuit(Part):
             rows, maps = class_patches(ctx, label)
             patches = maps.flatten(1, 2)
             width = maps.shape[2]
-            cells = patches.norm(dim=2).topk(math.ceil(self.options.candidate_share * patches.shape[1])).indices
+            candidates_per_image = math.ceil(self.options.candidate_share * patches.shape[1])
+            cells = patches.norm(dim=2).topk(candidates_per_image).indices
             images = torch.arange(len(rows))[:, None].expand_as(cells).flatten()
             cells = cells.flatten()
             candidates = functional.normalize(patches[images, cells])

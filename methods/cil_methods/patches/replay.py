@@ -15,16 +15,23 @@ _MAPS_AT_ONCE = 64
 
 
 def fit_mixture(patches: Tensor, components: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Of (patches, channels), by k-means: the components' shares, offsets from the overall mean, and deviations."""
+    """Fits a mixture to (patches, channels) by k-means.
+
+    It returns the components' shares, their centres' offsets from the overall mean, and their standard deviations.
+    """
     nearest = torch.cdist(patches, cluster_centres(patches, components)).argmin(1)
     members = functional.one_hot(nearest, components).T.float()
     averaging = members / members.sum(1, keepdim=True).clamp(min=1)
     centres = averaging @ patches
-    return members.mean(1), centres - patches.mean(0), (averaging @ (patches - centres[nearest]).square()).sqrt()
+    deviations = (averaging @ (patches - centres[nearest]).square()).sqrt()
+    return members.mean(1), centres - patches.mean(0), deviations
 
 
 class PatchReplay(ClassMeans):
-    """The components are kept as offsets from the class mean, so they go wherever a drift estimator moves it."""
+    """Stores a mixture for each class, and adds the head's cross-entropy on feature maps drawn from old classes.
+
+    The components are kept as offsets from the class mean, so they go wherever a drift estimator moves it.
+    """
 
     options: PatchReplayOptions
     shares: Tensor
@@ -39,16 +46,22 @@ class PatchReplay(ClassMeans):
             self.register_buffer(name, torch.empty(0))
 
     def learn(self, ctx: Context, classes: list[Tensor]) -> None:
-        components = self.options.components
-        fits = [fit_mixture(class_patches(ctx, label)[1].flatten(0, 2), components) for label in ctx.classes]
-        for name, values in zip(("shares", "offsets", "deviations"), zip(*fits, strict=True), strict=True):
-            setattr(self, name, torch.cat([getattr(self, name), torch.stack(values).to(ctx.network.device)]))
+        mixtures = []
+        for label in ctx.classes:
+            _, maps = class_patches(ctx, label)
+            mixtures.append(fit_mixture(maps.flatten(0, 2), self.options.components))
+        shares, offsets, deviations = zip(*mixtures, strict=True)
+        device = ctx.network.device
+        self.shares = torch.cat([self.shares, torch.stack(shares).to(device)])
+        self.offsets = torch.cat([self.offsets, torch.stack(offsets).to(device)])
+        self.deviations = torch.cat([self.deviations, torch.stack(deviations).to(device)])
 
     def sample(self, labels: Tensor, size: tuple[int, ...]) -> Tensor:
-        """A (batch, channels, height, width) feature map for each label, its patches drawn independently."""
+        """Draws a (batch, channels, height, width) feature map for each label. Its patches are independent."""
         bounds = self.shares[labels].cumsum(1)
         draws = torch.rand(len(labels), size[0] * size[1], device=labels.device) * bounds[:, -1:]
-        drawn = labels[:, None], torch.searchsorted(bounds, draws)
+        components = torch.searchsorted(bounds, draws)
+        drawn = (labels[:, None], components)
         centres = self.class_means[labels, None] + self.offsets[drawn]
         patches = centres + self.options.spread * self.deviations[drawn] * torch.randn_like(centres)
         return patches.mT.unflatten(2, size)
@@ -62,7 +75,7 @@ class PatchReplay(ClassMeans):
 
 
 def calibrated_weights(activations: Tensor, labels: Tensor, start: Tensor, ridge: float) -> Tensor:
-    """The (classes, prototypes) weights ≥ 0 of least cross-entropy on (maps, prototypes), held near `start`."""
+    """Fits (classes, prototypes) weights ≥ 0 to (maps, prototypes) activations by cross-entropy, near `start`."""
     weights = start.clone().requires_grad_()
     optimizer = torch.optim.Adam([weights], 0.03)
     for _ in range(300):
@@ -75,6 +88,8 @@ def calibrated_weights(activations: Tensor, labels: Tensor, start: Tensor, ridge
 
 
 class ReplayCalibration(Part):
+    """Refits the head's last layer after each task, on equally many drawn feature maps of every class."""
+
     options: ReplayCalibrationOptions
 
     def attach(self, network: Network) -> None:

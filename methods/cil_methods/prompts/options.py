@@ -1,3 +1,5 @@
+"""The names and options of the parts that prompt a frozen transformer."""
+
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, model_validator
@@ -23,6 +25,8 @@ def _attention_layers(blocks: list[int]) -> list[str]:
 
 
 class PromptOptions(PartOptions):
+    """The base of the parts that give prompts. A method can have only one of them."""
+
     role = "source of prompts"
     needs_transformer = True
     first_task_loss = False
@@ -32,7 +36,7 @@ class PromptPoolOptions(PromptOptions):
     """L2P: an image gets the prompts whose keys are nearest, and its embedding is the mean of their outputs."""
 
     name = "prompt_pool"
-    implementation = "cil_methods.prompts.pool:PromptPool"
+    implementation = "cil_methods.prompts.l2p:PromptPool"
     needs = (CLASS_WEIGHTS,)
 
     # The first three are as in L2P's paper, and the others as in its authors' code.
@@ -56,7 +60,7 @@ class DualPromptsOptions(PromptOptions):
     """DualPrompt: some blocks attend to a prefix that all tasks share, and others to that of the nearest task."""
 
     name = "dual_prompts"
-    implementation = "cil_methods.prompts.dual:DualPrompts"
+    implementation = "cil_methods.prompts.dual_prompt:DualPrompts"
 
     # All as in its authors' code for CIFAR-100.
     general_blocks: Blocks = [0, 1]
@@ -79,7 +83,7 @@ class ComposedPromptsOptions(PromptOptions):
     """CODA-Prompt: a block attends to a weighted sum of all tasks' prefixes."""
 
     name = "composed_prompts"
-    implementation = "cil_methods.prompts.composed:ComposedPrompts"
+    implementation = "cil_methods.prompts.coda_prompt:ComposedPrompts"
 
     # All as in its authors' code for 10 tasks. Their length of 8 counts keys and values.
     blocks: Annotated[Blocks, Field(min_length=1)] = [0, 1, 2, 3, 4]

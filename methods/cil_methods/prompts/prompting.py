@@ -1,4 +1,7 @@
-"""How prompts get into a transformer whose code knows nothing of them."""
+"""Gets prompts into a transformer whose code knows nothing of them.
+
+A `Prompter` chooses a batch's prompts and puts them in `Slot`s. `SlotReader`s at the layers take them from there.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -27,7 +30,7 @@ class Prompter(Adapter):
         self._slots = slots
 
     def prompts(self, query: Tensor) -> tuple[Sequence[Tensor], dict[str, Tensor]]:
-        """From (batch, features): what goes into each slot, and extras for the losses."""
+        """Returns what goes into each slot for (batch, features) queries, and the extras that the losses need."""
         raise NotImplementedError
 
     def around(self, backbone: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
@@ -48,21 +51,25 @@ class Prompter(Adapter):
 
 
 def uniform(*shape: int) -> nn.Parameter:
+    """Makes a parameter that starts uniformly between −1 and 1."""
     return nn.Parameter(2 * torch.rand(shape) - 1)
 
 
 def cosines(query: Tensor, keys: Tensor) -> Tensor:
+    """Returns the (batch, keys) cosines between (batch, features) queries and (keys, features) keys."""
     return functional.normalize(query) @ functional.normalize(keys).T
 
 
 class SlotReader(Adapter):
+    """The base of the adapters that put a slot's prompts into one layer."""
+
     def __init__(self, slot: Slot) -> None:
         super().__init__()
         self.slot = slot
 
 
 class _Placeholders(SlotReader):
-    """Around an attention: a blank token for each of the prefix's, whose outputs are dropped."""
+    """Gives an attention layer a blank token for each of the prefix's tokens, and drops their outputs."""
 
     def before(self, inputs: Tensor) -> Tensor:
         prefix = self.slot.prompts
@@ -74,17 +81,21 @@ class _Placeholders(SlotReader):
 
 
 class _KeysAndValues(SlotReader):
-    """Around its projection: the blank tokens get the prefix as their keys and values."""
+    """Makes an attention's qkv projection give the prefix as the keys and values of those blank tokens."""
 
     def after(self, inputs: Tensor, output: Tensor) -> Tensor:
-        if (prefix := self.slot.prompts) is None:
+        prefix = self.slot.prompts
+        if prefix is None:
             return output
         with_queries = functional.pad(prefix.to(output.dtype), (prefix.shape[2] // 2, 0))
         return torch.cat([with_queries, output[:, prefix.shape[1] :]], 1)
 
 
 def prefix_slots(network: Network, blocks: Sequence[int]) -> tuple[list[Slot], int]:
-    """A slot for each block's attention, and the width of its (batch, length, width) prefix: keys, then values."""
+    """Adds a slot to the attention of each of these blocks. It returns the slots, and the width of a prefix.
+
+    A prefix is (batch, length, width), and its last axis holds keys and then values.
+    """
     slots = [Slot() for _ in blocks]
     for block, slot in zip(blocks, slots, strict=True):
         network.add_adapter(f"blocks.{block}.attn", _Placeholders(slot))

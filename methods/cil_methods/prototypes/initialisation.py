@@ -1,3 +1,5 @@
+"""Starts a task's prototypes from its patches, which includes ICICLE's proximity initialisation."""
+
 import math
 import warnings
 
@@ -13,12 +15,12 @@ from cil_methods.prototypes.options import PrototypeInitialisationOptions
 
 
 def nearest_share(patches: Tensor, closeness: Tensor, share: float) -> Tensor:
-    """The share of (patches, depth) with the highest closeness: ICICLE's candidates for new prototypes."""
+    """Returns the share of the (patches, depth) rows whose (patches,) `closeness` is highest."""
     return patches[closeness.topk(math.ceil(share * len(patches))).indices]
 
 
 def cluster_centres(patches: Tensor, count: int) -> Tensor:
-    """(count, depth) centres by k-means++. With too few distinct patches, some centres coincide."""
+    """Returns (count, depth) centres of (patches, depth) by k-means++. With too few distinct patches, some coincide."""
     patches = patches.repeat(math.ceil(count / len(patches)), 1)
     k_means = KMeans(count, n_init=1, max_iter=50, random_state=int(torch.randint(2**31, ())))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
@@ -26,6 +28,8 @@ def cluster_centres(patches: Tensor, count: int) -> Tensor:
 
 
 class PrototypeInitialisation(Part):
+    """Sets the new prototypes to the k-means centres of some of the task's patches."""
+
     options: PrototypeInitialisationOptions
 
     @torch.no_grad()
@@ -38,22 +42,32 @@ class PrototypeInitialisation(Part):
         patches, closeness = self._patches(ctx)
         has_limit = start != "all" and self.options.closeness == "mean_under_quantile"
         limit = self._distance_quantile(ctx) if has_limit else None
-        pools = [labels == label for label in ctx.classes] if self.options.per_class else [labels >= 0]
+        # Each mask selects the images that are clustered together.
+        masks = [labels == label for label in ctx.classes] if self.options.per_class else [labels >= 0]
+        centres_per_mask = prototypes.shape[0] * prototypes.shape[1] // len(masks)
         centres = []
-        for pool in pools:
-            candidates = patches[pool].flatten(0, 2)
+        for mask in masks:
+            candidates = patches[mask].flatten(0, 2)
             if start != "all":
-                sign = 1 if start == "proximity" else -1
-                nearness = sign * closeness[pool].flatten()
-                if limit is not None and (is_within := nearness >= -sign * limit).any():
-                    candidates = candidates[is_within]
-                else:
-                    candidates = nearest_share(candidates, nearness, self.options.share)
-            centres.append(cluster_centres(candidates, prototypes.shape[0] * prototypes.shape[1] // len(pools)))
+                candidates = self._near_or_far(candidates, closeness[mask].flatten(), start == "proximity", limit)
+            centres.append(cluster_centres(candidates, centres_per_mask))
         prototypes.copy_(torch.cat(centres).view_as(prototypes))
 
+    def _near_or_far(self, patches: Tensor, closeness: Tensor, wants_near: bool, limit: float | None) -> Tensor:
+        """Keeps the patches that are near to the old prototypes, or else those that are far from them.
+
+        They are those on that side of the distance `limit` if there are any, and otherwise the options' share.
+        """
+        sign = 1 if wants_near else -1
+        preference = sign * closeness
+        if limit is not None:
+            is_within = preference >= -sign * limit
+            if is_within.any():
+                return patches[is_within]
+        return nearest_share(patches, preference, self.options.share)
+
     def _patches(self, ctx: Context) -> tuple[Tensor, Tensor]:
-        """Every patch of the task, and how close it is to the old prototypes."""
+        """Returns the task's (images, height, width, depth) patches, and how close each is to the old prototypes."""
         patches = []
         closeness = []
         for _, output in ctx.outputs(ctx.train):
@@ -63,12 +77,13 @@ class PrototypeInitialisation(Part):
         return torch.cat(patches), torch.cat(closeness)
 
     def _distance_quantile(self, ctx: Context) -> float:
-        """Of the distances from every patch to every prototype, the new and still random ones too."""
+        """Returns the `share` quantile of the distances from all patches to all prototypes, the new random ones too."""
         maps = (output.distances for _, output in ctx.outputs(ctx.train))
         distances = torch.cat([batch.flatten().cpu() for batch in maps if batch is not None])
         return float(np.quantile(distances.numpy(), self.options.share))
 
     def _closeness(self, output: Output, old_classes: int) -> Tensor:
+        """Returns each patch's highest similarity to an old prototype, or else minus its mean distance from them."""
         assert output.similarities is not None and output.distances is not None
         if self.options.closeness != "nearest":
             return -output.distances[:, :old_classes].mean((1, 2))

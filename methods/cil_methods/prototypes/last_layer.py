@@ -10,13 +10,18 @@ from cil_methods.prototypes.options import LastLayerOptions
 
 
 def last_layer_loss(weights: Tensor, best: Tensor, labels: Tensor, sparsity: float) -> Tensor:
-    """Cross-entropy of (images, prototypes) best similarities, plus the L1 norm of the weights between classes."""
+    """Returns ProtoPNet's loss for its last layer: cross-entropy, plus the L1 norm of the weights between classes.
+
+    `weights` is (classes, prototypes), and `best` has the (images, prototypes) best similarities.
+    """
     classes, prototypes = weights.shape
     between_classes = weights.masked_fill(own_prototypes(classes, prototypes // classes, weights.device), 0)
     return functional.cross_entropy(best @ weights.T, labels) + sparsity * between_classes.abs().sum()
 
 
 class LastLayer(Part):
+    """Gives the head a last layer, and fits the task's block of it once the task's last epoch has ended."""
+
     options: LastLayerOptions
 
     def attach(self, network: Network) -> None:
@@ -28,7 +33,7 @@ class LastLayer(Part):
             self._fit(ctx)
 
     def _fit(self, ctx: Context) -> None:
-        """With everything else fixed the problem is convex, and needs only one pass over the images."""
+        """Fits the task's block. With everything else fixed the problem is convex, and needs one pass of the images."""
         first = ctx.classes.start
         layer = matching_head(ctx).last_layer
         assert layer is not None

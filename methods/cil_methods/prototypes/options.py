@@ -1,3 +1,5 @@
+"""The names and options of the parts that start, train and project prototypes."""
+
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt

@@ -1,3 +1,5 @@
+"""ProtoPNet's projection (Chen et al., 2019), which makes every prototype a real patch of a training image."""
+
 import torch
 
 from cil_bench.api import Context, Part, Phase
@@ -7,8 +9,10 @@ from cil_methods.prototypes.options import ProjectionOptions
 
 @torch.no_grad()
 def project(ctx: Context) -> None:
+    """Moves each of this task's prototypes to its class's nearest patch, and notes the source in `head.sources`."""
     head = matching_head(ctx)
     prototypes = head.prototypes[-1]
+    # For each image and each prototype of its class: the distance to the nearest patch, its position, and the patch.
     distances = []
     positions = []
     patches = []
@@ -33,6 +37,8 @@ def project(ctx: Context) -> None:
 
 
 class Projection(Part):
+    """Projects the prototypes every few epochs, and once more when the task's training ends."""
+
     options: ProjectionOptions
 
     def end_epoch(self, ctx: Context) -> None:

@@ -1,4 +1,4 @@
-"""TesNet's costs (Wang et al., 2021). `bases` is (classes, prototypes, depth), with rows B of unit length."""
+"""TesNet's costs (Wang et al., 2021). They treat each class's prototypes, at unit length, as the rows of a basis B."""
 
 import torch
 from torch import Tensor
@@ -10,12 +10,15 @@ from cil_methods.prototypes.options import SubspaceCostsOptions
 
 
 def orthogonality(bases: Tensor) -> Tensor:
-    """Σ ‖BBᵀ − I‖₁ over the classes."""
+    """Returns Σ ‖BBᵀ − I‖₁ over the classes, from (classes, prototypes, depth) bases."""
     return (bases @ bases.mT - torch.eye(bases.shape[1], device=bases.device)).abs().sum()
 
 
 def subspace_distance(bases: Tensor) -> Tensor:
-    """Σ ‖BᵢᵀBᵢ − BⱼᵀBⱼ‖ / √2 over pairs of classes, from the small blocks BᵢBⱼᵀ alone."""
+    """Returns Σ ‖BᵢᵀBᵢ − BⱼᵀBⱼ‖ / √2 over pairs of classes, from (classes, prototypes, depth) bases.
+
+    It is computed from the small blocks BᵢBⱼᵀ alone.
+    """
     overlaps = torch.einsum("ipd,jqd->ijpq", bases, bases).square().sum((2, 3))
     own = overlaps.diagonal()
     # The floor keeps the root's gradient finite where two subspaces coincide.
@@ -23,6 +26,8 @@ def subspace_distance(bases: Tensor) -> Tensor:
 
 
 class SubspaceCosts(Part):
+    """Adds `orthogonality`, and subtracts `subspace_distance`, for this task's classes."""
+
     options: SubspaceCostsOptions
 
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:

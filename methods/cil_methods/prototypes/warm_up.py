@@ -1,3 +1,5 @@
+"""The warm-up of prototype heads, in which the backbone does not yet train."""
+
 from dataclasses import replace
 
 from cil_bench.api import Context, Part, Phase
@@ -5,6 +7,8 @@ from cil_methods.prototypes.options import WarmUpOptions
 
 
 class WarmUp(Part):
+    """Splits the first epochs off the main phase, and trains neither the backbone nor its adapters in them."""
+
     options: WarmUpOptions
 
     def phases(self, ctx: Context, plan: list[Phase]) -> list[Phase]:
@@ -15,6 +19,6 @@ class WarmUp(Part):
         warm_up = Phase("warm-up", main.data, epochs, rates, main.optimizer, schedule="constant")
         if self.options.holds_only_weights:
             # A group with a rate of 0 stays in training mode.
-            held = {group: 0.0 for group in main.rates if group not in rates}
-            warm_up = replace(warm_up, rates=rates | held, weight_decay=main.weight_decay)
+            at_zero = {group: 0.0 for group in main.rates if group not in rates}
+            warm_up = replace(warm_up, rates=rates | at_zero, weight_decay=main.weight_decay)
         return [warm_up, replace(main, epochs=main.epochs - epochs), *later]

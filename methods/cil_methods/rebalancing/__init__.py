@@ -1,1 +1,1 @@
-"""Undoing the lead of new classes, of which a task has far more images than the memory has of old ones."""
+"""Parts that undo the bias towards new classes, which have far more images than the memory has of old ones."""

@@ -1,4 +1,4 @@
-"""Feature boosting and compression (Wang et al., 2022), as PyCIL runs it."""
+"""Feature boosting and compression: FOSTER (Wang et al., 2022), as PyCIL runs it."""
 
 import copy
 from collections.abc import Iterable
@@ -17,13 +17,18 @@ _BOOSTING = "boosting"
 
 
 def class_weights(counts: Tensor, beta: float) -> Tensor:
-    """The inverse of each class's effective number of images (Cui et al., 2019), with a mean of 1."""
+    """Returns the inverse of each class's effective number of images (Cui et al., 2019), scaled to a mean of 1."""
     weights = (1 - beta) / (1 - beta ** counts.clamp(min=1).double())
     return (weights / weights.mean()).float()
 
 
 class Boosting(Part):
-    """The network is first the second backbone. Then it goes back to how the task found it, and is the student."""
+    """Trains each later task in two phases, boosting and compression.
+
+    In boosting, the network is trained as a second backbone beside the teacher, under the classifier `joint`. It is
+    then swapped with `set_aside`, its copy from the start of the task. In compression, that copy learns to predict
+    what the two backbones predict together.
+    """
 
     options: BoostingOptions
 
@@ -33,10 +38,11 @@ class Boosting(Part):
         head = linear_head(ctx).as_layer()
         old = ctx.classes.start
         device = ctx.network.device
-        # On the teacher's embedding and the network's.
+        # It classifies the teacher's embedding and the network's, side by side.
         self.joint = nn.Linear(2 * head.in_features, ctx.classes.stop).to(device)
         with torch.no_grad():
-            self.joint.weight[:old, : head.in_features], self.joint.bias[:old] = head.weight[:old], head.bias[:old]
+            self.joint.weight[:old, : head.in_features] = head.weight[:old]
+            self.joint.bias[:old] = head.bias[:old]
         self.enhancement = nn.Linear(head.in_features, ctx.classes.stop).to(device)
         self.set_aside = copy.deepcopy(ctx.network).requires_grad_(False).eval()
         counts = (ctx.train + ctx.memory.images).labels.bincount()
@@ -48,11 +54,12 @@ class Boosting(Part):
 
     def phases(self, ctx: Context, plan: list[Phase]) -> list[Phase]:
         main, *later = plan
-        own = main.weighing({"cross_entropy": 0})
+        without_cross_entropy = main.weighing({"cross_entropy": 0})
         epochs = max(1, round(self.options.compression_share * main.epochs))
         # Early stopping would judge the student by the new classes' validation images alone.
-        compression = replace(own, name="compression", epochs=epochs, weight_decay=0.0, patience=None)
-        return [replace(own, name=_BOOSTING).without("old_classes", "new_classes"), compression, *later]
+        compression = replace(without_cross_entropy, name="compression", epochs=epochs, weight_decay=0.0, patience=None)
+        boosting = replace(without_cross_entropy, name=_BOOSTING).without("old_classes", "new_classes")
+        return [boosting, compression, *later]
 
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         phase = step.ctx.phase.name if step.ctx.phase else None
@@ -71,6 +78,7 @@ class Boosting(Part):
             del self.joint, self.enhancement, self.set_aside
 
     def _boosting_losses(self, step: TrainingStep) -> dict[str, Tensor]:
+        """Returns the losses of the joint classifier, and that of the new backbone's own classifier."""
         embedding = step.student.embedding
         labels = step.batch.labels
         options = self.options
@@ -83,7 +91,10 @@ class Boosting(Part):
         }
 
     def _compression_loss(self, step: TrainingStep) -> Tensor:
+        """Returns the cross-entropy from the two backbones' class-balanced, softened predictions to the student's."""
         with torch.no_grad():
-            logits = self.joint(torch.cat([step.teacher.embedding, self.set_aside(step.batch.images).embedding], 1))
+            old_embedding = step.teacher.embedding
+            boosted_embedding = self.set_aside(step.batch.images).embedding
+            logits = self.joint(torch.cat([old_embedding, boosted_embedding], 1))
             targets = (logits / self.options.temperature + self._compression_weights.log()).softmax(1)
         return functional.cross_entropy(step.student.logits / self.options.temperature, targets)

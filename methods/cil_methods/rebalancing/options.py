@@ -1,3 +1,5 @@
+"""The names and options of the parts that balance old and new classes."""
+
 from collections.abc import Mapping
 from typing import Annotated
 
@@ -16,7 +18,7 @@ class WeightAlignmentOptions(PartOptions):
     """WA and DER: after each later task, scales the new classes' weights to the old ones' mean length."""
 
     name = "weight_alignment"
-    implementation = "cil_methods.rebalancing.alignment:WeightAlignment"
+    implementation = "cil_methods.rebalancing.weight_alignment:WeightAlignment"
     needs = (LINEAR_LOGITS,)
     first_task = False
 
@@ -25,7 +27,7 @@ class LogitAlignmentOptions(PartOptions):
     """Ours, for heads without class weights: scales each task's logits to one size on the stored images."""
 
     name = "logit_alignment"
-    implementation = "cil_methods.rebalancing.alignment:LogitAlignment"
+    implementation = "cil_methods.rebalancing.weight_alignment:LogitAlignment"
     needs = (REHEARSAL,)
     role = SCORER
     first_task = False
@@ -35,7 +37,7 @@ class ProportionalDistillationOptions(PartOptions):
     """WA: LwF's distillation takes the old classes' share of the loss, and cross-entropy the rest."""
 
     name = "proportional_distillation"
-    implementation = "cil_methods.rebalancing.alignment:ProportionalDistillation"
+    implementation = "cil_methods.rebalancing.weight_alignment:ProportionalDistillation"
     uses_teacher = True
     first_task = False
 

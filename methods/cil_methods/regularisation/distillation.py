@@ -1,3 +1,5 @@
+"""Distillation of logits (LwF) and of embeddings (PASS)."""
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -7,16 +9,24 @@ from cil_methods.regularisation.options import FeatureDistillationOptions, Logit
 
 
 def logit_distillation(student: Tensor, teacher: Tensor, temperature: float) -> Tensor:
-    """Cross-entropy between softened (batch, old classes) logits (Li and Hoiem). As in FACIL, not scaled by T²."""
+    """Returns LwF's loss (Li and Hoiem): the cross-entropy between softened (batch, old classes) logits.
+
+    As in FACIL, it is not scaled by the temperature squared.
+    """
     return functional.cross_entropy(student / temperature, (teacher / temperature).softmax(1))
 
 
 def feature_distillation(student: Tensor, teacher: Tensor) -> Tensor:
-    """The Frobenius norm over the whole (batch, features) difference: as in PASS, neither squared nor averaged."""
+    """Returns PASS's loss: the Frobenius norm of the whole difference between (batch, features) embeddings.
+
+    As in PASS's code, it is neither squared nor averaged over the batch.
+    """
     return torch.linalg.vector_norm(student - teacher)
 
 
 class LogitDistillation(Part):
+    """Adds `logit_distillation` on the old classes' logits."""
+
     options: LogitDistillationOptions
 
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
@@ -26,6 +36,8 @@ class LogitDistillation(Part):
 
 
 class FeatureDistillation(Part):
+    """Adds `feature_distillation` on the embeddings."""
+
     options: FeatureDistillationOptions
 
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:

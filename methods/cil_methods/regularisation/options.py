@@ -1,3 +1,5 @@
+"""The names and options of the distillation losses and of the penalties on weights."""
+
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -33,7 +35,7 @@ class AttentionDistillationOptions(PartOptions):
     """LwM: keeps the Grad-CAM map of each image's likeliest old class as the teacher draws it."""
 
     name = "attention_distillation"
-    implementation = "cil_methods.regularisation.attention:AttentionDistillation"
+    implementation = "cil_methods.regularisation.lwm:AttentionDistillation"
     reads_positions = True
     uses_teacher = True
     first_task = False
@@ -47,7 +49,7 @@ class FisherPenaltyOptions(PartOptions):
     """EWC: holds each shared parameter in proportion to its Fisher information."""
 
     name = "fisher_penalty"
-    implementation = "cil_methods.regularisation.fisher:FisherPenalty"
+    implementation = "cil_methods.regularisation.ewc:FisherPenalty"
     uses_teacher = True
     first_task = False
 
@@ -61,7 +63,7 @@ class PathPenaltyOptions(PartOptions):
     """SI: holds each shared parameter in proportion to how far it has lowered earlier tasks' losses."""
 
     name = "path_penalty"
-    implementation = "cil_methods.regularisation.synaptic:PathPenalty"
+    implementation = "cil_methods.regularisation.synaptic_intelligence:PathPenalty"
     provides = (HELD_WEIGHTS,)
     first_task_loss = False
     later_options = frozenset({"weight", "damping"})

@@ -1,4 +1,4 @@
-"""Averaged gradient episodic memory (Chaudhry et al., 2019)."""
+"""Averaged gradient episodic memory: A-GEM (Chaudhry et al., 2019)."""
 
 import torch
 from torch import Tensor
@@ -9,12 +9,15 @@ from cil_methods.rehearsal.options import GradientProjectionOptions
 
 
 def projected(gradient: Tensor, reference: Tensor) -> Tensor:
-    """Equation 11: the flat gradient without its part that would raise the loss on the memory."""
+    """Removes from `gradient` its part against `reference`, the memory's gradient (equation 11). Both are flat."""
     conflict = (gradient @ reference).clamp(max=0)
-    return gradient - conflict / (reference @ reference).clamp(min=torch.finfo(reference.dtype).tiny) * reference
+    squared_length = (reference @ reference).clamp(min=torch.finfo(reference.dtype).tiny)
+    return gradient - conflict / squared_length * reference
 
 
 class GradientProjection(Part):
+    """Changes each step's gradient so that it does not raise the loss on a batch of stored images."""
+
     options: GradientProjectionOptions
 
     def before_step(self, step: TrainingStep) -> None:
@@ -26,9 +29,12 @@ class GradientProjection(Part):
         loss = functional.cross_entropy(stored.student.logits, stored.batch.labels)
         reference = torch.autograd.grad(loss, weights, materialize_grads=True)
         gradients = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in weights]
-        flat = projected(*(torch.cat([tensor.flatten() for tensor in of_loss]) for of_loss in (gradients, reference)))
-        for weight, gradient, values in zip(weights, gradients, flat.split([w.numel() for w in weights]), strict=True):
-            weight.grad = gradient.copy_(values.view_as(weight))
+        flat_gradient = torch.cat([tensor.flatten() for tensor in gradients])
+        flat_reference = torch.cat([tensor.flatten() for tensor in reference])
+        sizes = [weight.numel() for weight in weights]
+        pieces = projected(flat_gradient, flat_reference).split(sizes)
+        for weight, gradient, piece in zip(weights, gradients, pieces, strict=True):
+            weight.grad = gradient.copy_(piece.view_as(weight))
 
     def end_task(self, ctx: Context) -> None:
         ctx.memory.add(ctx.train.subset(torch.randperm(len(ctx.train))), ctx.classes.stop)

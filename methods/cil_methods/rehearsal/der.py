@@ -1,23 +1,30 @@
-"""Dynamically expandable representation (Yan et al., 2021), as PyCIL runs it: without masks and pruning."""
+"""Dynamically expandable representation: DER (Yan et al., 2021), as PyCIL runs it, without masks and pruning.
+
+Its head is in `heads/expanding.py`. Dark Experience Replay is another method, in `reservoir/derpp.py`.
+"""
 
 from torch import Tensor
 from torch.nn import functional
 
-from cil_bench.api import Context, Part, TrainingStep
+from cil_bench.api import Part, TrainingStep
 from cil_methods.heads.expanding import ExpandingHead
 from cil_methods.rehearsal.options import AuxiliaryLossOptions
 
 
-def _head(ctx: Context) -> ExpandingHead:
-    assert isinstance(ctx.network.head, ExpandingHead)
-    return ctx.network.head
+def auxiliary_loss(logits: Tensor, labels: Tensor, old_classes: int) -> Tensor:
+    """Returns DER's cross-entropy of (batch, 1 + new classes) logits, whose first column stands for all old classes."""
+    targets = (labels - old_classes + 1).clamp(min=0)
+    return functional.cross_entropy(logits, targets)
 
 
 class AuxiliaryLoss(Part):
+    """Adds `auxiliary_loss` on the newest encoder's share of the embedding."""
+
     options: AuxiliaryLossOptions
 
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
-        auxiliary = _head(step.ctx).auxiliary
-        logits = auxiliary(step.student.embedding[:, -auxiliary.in_features :])
-        targets = (step.batch.labels - step.ctx.classes.start + 1).clamp(min=0)
-        return {"auxiliary": self.options.weight * functional.cross_entropy(logits, targets)}
+        head = step.ctx.network.head
+        assert isinstance(head, ExpandingHead)
+        newest_embedding = step.student.embedding[:, -head.auxiliary.in_features :]
+        loss = auxiliary_loss(head.auxiliary(newest_embedding), step.batch.labels, step.ctx.classes.start)
+        return {"auxiliary": self.options.weight * loss}

@@ -1,4 +1,4 @@
-"""End-to-end incremental learning (Castro et al., 2018).
+"""End-to-end incremental learning: EEIL (Castro et al., 2018).
 
 Unlike FACIL's, it distils every old task in both phases, and balances class by class.
 """
@@ -15,16 +15,24 @@ from cil_methods.rehearsal.options import BalancedPhaseOptions, TaskDistillation
 
 
 def task_distillation(student: Tensor, teacher: Tensor, tasks: Sequence[range], temperature: float) -> Tensor:
-    """The mean binary cross-entropy between each old task's softened predictions, summed over the tasks."""
+    """Returns EEIL's loss on (batch, classes) logits, summed over the old `tasks`.
+
+    A task's term is the mean binary cross-entropy between the softened predictions among its own classes.
+    """
     losses = []
     for task in tasks:
-        own, taught = ((logits[:, task.start : task.stop] / temperature).softmax(1) for logits in (student, teacher))
-        # Written out, because torch's own raises on NaN where the loop should report the divergence.
-        losses.append(-(taught * own.clamp(min=1e-30).log() + (1 - taught) * (1 - own).clamp(min=1e-7).log()).mean())
+        predicted = (student[:, task.start : task.stop] / temperature).softmax(1)
+        target = (teacher[:, task.start : task.stop] / temperature).softmax(1)
+        # It is written out, because torch's own raises on NaN where the loop should report the divergence.
+        for_class = target * predicted.clamp(min=1e-30).log()
+        against_class = (1 - target) * (1 - predicted).clamp(min=1e-7).log()
+        losses.append(-(for_class + against_class).mean())
     return torch.stack(losses).sum()
 
 
 class TaskDistillation(Part):
+    """Adds `task_distillation` over all of the teacher's tasks."""
+
     options: TaskDistillationOptions
 
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
@@ -35,14 +43,19 @@ class TaskDistillation(Part):
 
 
 class BalancedPhase(Part):
+    """Adds a last phase on the memory, and on as many images of each new class as it has of an old one."""
+
     options: BalancedPhaseOptions
 
     def phases(self, ctx: Context, plan: list[Phase]) -> list[Phase]:
         stored = ctx.memory.images
         labels = ctx.train.labels
         count = math.ceil(len(stored) / ctx.classes.start)
-        members = [(labels == label).nonzero()[:, 0] for label in ctx.classes]
-        sample = ctx.train.subset(torch.cat([rows[torch.randperm(len(rows))[:count]] for rows in members]))
+        chosen = []
+        for label in ctx.classes:
+            rows = (labels == label).nonzero()[:, 0]
+            chosen.append(rows[torch.randperm(len(rows))[:count]])
+        sample = ctx.train.subset(torch.cat(chosen))
         epochs = math.ceil(self.options.share * plan[-1].epochs)
         # Early stopping would judge this phase by the new classes' validation images alone, and undo it.
         balanced = replace(plan[-1], name="balanced", data=stored + sample, epochs=epochs, patience=None)

@@ -1,4 +1,4 @@
-"""iCaRL (Rebuffi et al., 2017), as FACIL runs it."""
+"""iCaRL's loss and classifier (Rebuffi et al., 2017), as FACIL runs them. Its herding is in `rehearsal.py`."""
 
 import torch
 from torch import Tensor
@@ -9,11 +9,13 @@ from cil_methods.rehearsal.options import ExemplarMeansOptions, SigmoidDistillat
 
 
 def sigmoid_distillation(student: Tensor, teacher: Tensor) -> Tensor:
-    """Binary cross-entropy of (batch, old classes) logits, averaged over the batch and summed over the classes."""
+    """Returns iCaRL's binary cross-entropy of (batch, old classes) logits, as a batch mean of sums over classes."""
     return functional.binary_cross_entropy_with_logits(student, teacher.sigmoid(), reduction="sum") / len(student)
 
 
 class SigmoidDistillation(Part):
+    """Adds `sigmoid_distillation` on the old classes' logits."""
+
     options: SigmoidDistillationOptions
 
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
@@ -22,6 +24,8 @@ class SigmoidDistillation(Part):
 
 
 class ExemplarMeans(Part):
+    """Scores a class by the cosine with the mean of its stored images' unit embeddings."""
+
     directions: Tensor
 
     def __init__(self, options: ExemplarMeansOptions) -> None:
@@ -32,7 +36,8 @@ class ExemplarMeans(Part):
         stored = ctx.memory.images
         device = ctx.network.device
         members = functional.one_hot(stored.labels, ctx.classes.stop).float().to(device)
-        self.directions = functional.normalize(members.T @ functional.normalize(ctx.embeddings(stored)))
+        class_sums = members.T @ functional.normalize(ctx.embeddings(stored))
+        self.directions = functional.normalize(class_sums)
 
     def scores(self, output: Output, scores: Tensor) -> Tensor:
         return functional.normalize(output.embedding) @ self.directions.T

@@ -1,3 +1,5 @@
+"""The names and options of the parts that store images, and of the parts from the papers that use stored images."""
+
 from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
@@ -14,6 +16,8 @@ REHEARSAL = "stored images beside the task's own"
 
 
 class MemoryOptions(PartOptions):
+    """The base of the parts that store images. The budget is either `per_class` or `total`."""
+
     role = KEEPER
 
     # A trial states its budget once, however the spec gave it, so these two stay out of its description.
@@ -27,7 +31,9 @@ class MemoryOptions(PartOptions):
         return self
 
     def memory_budget(self) -> MemoryBudget:
-        return MemoryBudget(self.total or self.per_class or DEFAULT_PER_CLASS, per_class=not self.total)
+        if self.total:
+            return MemoryBudget(self.total, per_class=False)
+        return MemoryBudget(self.per_class or DEFAULT_PER_CLASS, per_class=True)
 
 
 class RehearsalOptions(MemoryOptions):

@@ -1,3 +1,5 @@
+"""Chooses the images that the memory stores, by herding or at random, and mixes them into later tasks."""
+
 from dataclasses import replace
 
 import torch
@@ -9,7 +11,10 @@ from cil_methods.rehearsal.options import RehearsalOptions
 
 
 def herding(embeddings: Tensor, count: int) -> Tensor:
-    """iCaRL's order: each next row brings the mean of the chosen unit-length rows nearest to the mean of all."""
+    """Returns the indices of `count` of the (images, features) embeddings, in the order of iCaRL's herding.
+
+    Each next one brings the mean of the chosen unit-length embeddings nearest to the mean of all.
+    """
     unit = functional.normalize(embeddings.double().cpu())
     target = unit.mean(0)
     total = torch.zeros_like(unit[0])
@@ -23,6 +28,8 @@ def herding(embeddings: Tensor, count: int) -> Tensor:
 
 
 class Rehearsal(Part):
+    """Adds the memory to every phase's data, and offers it each class's images, best first, when a task ends."""
+
     options: RehearsalOptions
 
     def phases(self, ctx: Context, plan: list[Phase]) -> list[Phase]:
@@ -34,5 +41,6 @@ class Rehearsal(Part):
         ranked = []
         for label in ctx.classes:
             rows = (ctx.train.labels == label).nonzero()[:, 0]
-            ranked.append(rows[torch.randperm(len(rows)) if embeddings is None else herding(embeddings[rows], count)])
+            order = torch.randperm(len(rows)) if embeddings is None else herding(embeddings[rows], count)
+            ranked.append(rows[order])
         ctx.memory.add(ctx.train.subset(torch.cat(ranked)), ctx.classes.stop)

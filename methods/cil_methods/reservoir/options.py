@@ -1,3 +1,5 @@
+"""The names and options of the parts that replay from a reservoir."""
+
 from typing import Annotated
 
 from pydantic import Field, NonNegativeFloat
@@ -7,6 +9,8 @@ from cil_methods.rehearsal.options import MemoryOptions
 
 
 class ReservoirOptions(MemoryOptions, UprightOptions):
+    """The base of the parts that store images while they train. `batch_size` is that of a replayed batch."""
+
     version = 2
     first_task_loss = False
 
@@ -17,7 +21,7 @@ class DarkReplayOptions(ReservoirOptions):
     """DER++: replays a reservoir's images against the logits that they had when stored, and against their labels."""
 
     name = "dark_replay"
-    implementation = "cil_methods.reservoir.replay:DarkReplay"
+    implementation = "cil_methods.reservoir.derpp:DarkReplay"
 
     logit_weight: NonNegativeFloat = 0.3  # Mammoth's alpha, for CIFAR-100
     label_weight: NonNegativeFloat = 0.5  # its beta
@@ -27,7 +31,7 @@ class AsymmetricReplayOptions(ReservoirOptions):
     """ER-ACE: new images compete only among their batch's classes, and a reservoir's images among all."""
 
     name = "asymmetric_replay"
-    implementation = "cil_methods.reservoir.replay:AsymmetricReplay"
+    implementation = "cil_methods.reservoir.er_ace:AsymmetricReplay"
 
 
 PARTS = (DarkReplayOptions, AsymmetricReplayOptions)

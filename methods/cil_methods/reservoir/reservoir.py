@@ -1,18 +1,28 @@
-"""What the parts that replay from a reservoir share."""
+"""The base class of the parts that replay from a reservoir."""
 
 from dataclasses import asdict
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from cil_bench.api import Context, Part, TrainingStep
+from cil_methods.heads.reserved import all_logits
 from cil_methods.reservoir.options import ReservoirOptions
 from cil_methods.reservoir.sampling import Allotment, admitted
 
 
+def replay_loss(replayed: TrainingStep) -> Tensor:
+    """Returns the cross-entropy of a replayed batch, over all of the head's outputs."""
+    return functional.cross_entropy(all_logits(replayed.student), replayed.batch.labels)
+
+
 class Reservoir(Part):
-    """During a task it holds rows of the stored and the task's images. Those are copied once, when the task ends.
+    """Keeps a random sample of the images that training has shown, and updates it after every step.
+
+    A *place* is a position in the reservoir. During a task, each place holds only a row of the memory's images
+    followed by the task's. The memory itself is replaced once, when the task ends.
 
     Under a `total` budget it is Mammoth's one reservoir of all showings. Under `per_class` it follows an `Allotment`.
     """
@@ -38,9 +48,10 @@ class Reservoir(Part):
         self._rows = [self._rows[place] for place in places.tolist()]
 
     def replayed(self, step: TrainingStep) -> tuple[Tensor, TrainingStep]:
-        """Random places, and an augmented batch of their images."""
+        """Draws some places, and returns them with an augmented batch of their images."""
         places = torch.randperm(len(self._rows))[: self.options.batch_size or step.ctx.batch_size]
-        return places, step.ctx.augmented(self._images, torch.tensor([self._rows[place] for place in places.tolist()]))
+        rows = torch.tensor([self._rows[place] for place in places.tolist()])
+        return places, step.ctx.augmented(self._images, rows)
 
     def after_step(self, step: TrainingStep) -> None:
         ctx = step.ctx
@@ -54,12 +65,15 @@ class Reservoir(Part):
             taken = admitted(len(batch), self._shown, len(self._rows), ctx.memory.capacity(ctx.classes.stop))
         self._shown += len(batch)
         for place, image in taken.items():
-            self._rows[place : place + 1] = [batch[image]]
+            if place < len(self._rows):
+                self._rows[place] = batch[image]
+            else:
+                self._rows.append(batch[image])
         if taken:
             self.stored(step, torch.tensor(list(taken)), torch.tensor(list(taken.values())))
 
     def stored(self, step: TrainingStep, places: Tensor, images: Tensor) -> None:
-        """These of the batch's images have taken these places."""
+        """Tells a subclass that the batch's images at the indices `images` have taken these `places`."""
 
     def end_task(self, ctx: Context) -> None:
         ctx.memory.replace(self._images.subset(torch.tensor(self._rows, dtype=torch.long)), ctx.classes.stop)

@@ -7,15 +7,24 @@ import torch
 
 
 def admitted(count: int, shown: int, filled: int, capacity: int) -> dict[int, int]:
-    """For each place that changes, which of the next `count` images takes it (Vitter, 1985)."""
-    drawn = (torch.rand(count, dtype=torch.float64) * torch.arange(shown + 1, shown + count + 1)).long().tolist()
-    places = [filled + image if filled + image < capacity else drawn[image] for image in range(count)]
-    return {place: image for image, place in enumerate(places) if place < capacity}
+    """Maps each place that changes to the one of the next `count` images that takes it (Vitter, 1985).
+
+    `shown` images came before these, and `filled` of the reservoir's `capacity` places are in use.
+    """
+    shown_with_each = torch.arange(shown + 1, shown + count + 1)
+    drawn = (torch.rand(count, dtype=torch.float64) * shown_with_each).long().tolist()
+    taken = {}
+    for image in range(count):
+        has_free_place = filled + image < capacity
+        place = filled + image if has_free_place else drawn[image]
+        if place < capacity:
+            taken[place] = image
+    return taken
 
 
 @dataclass(frozen=True)
 class Allotment:
-    """How a memory that grows with the classes is divided between the earlier tasks and the present one.
+    """Divides a memory that grows with the classes between the earlier tasks and the present one.
 
     An ordinary reservoir would give all new room to the newest task, because what it has dropped cannot come back. Here
     each task gets the places that keep its images as likely to be stored as all earlier ones. Images count once,
@@ -23,9 +32,9 @@ class Allotment:
     """
 
     phase: float
-    """Where counts are rounded. It is drawn once, so that their rounding errors do not add up over the tasks."""
+    """It is added to counts before they are rounded down. It is drawn once, so rounding errors do not add up."""
     probability: float = 1.0
-    """Of being stored, for any image so far. It can only fall."""
+    """The probability that any one image so far is stored. It can only fall."""
     all_images: int = 0
     task_images: int = 0
     old_places: int = 0
@@ -36,7 +45,7 @@ class Allotment:
         return cls(phase=_uniform())
 
     def following(self, stored: int, task_images: int, capacity: int) -> "Allotment":
-        """The next task's allotment, where the memory holds `stored` images and may now hold `capacity`."""
+        """Returns the next task's allotment, where the memory holds `stored` images and may now hold `capacity`."""
         all_images = self.all_images + task_images
         probability = min(self.probability, capacity / all_images)
         places = min(capacity, math.floor(probability * all_images + self.phase))
@@ -44,7 +53,7 @@ class Allotment:
         return Allotment(self.phase, probability, all_images, task_images, old_places, max(0, places - old_places))
 
     def admitted(self, batch: list[int], shown: int, stored: list[int]) -> dict[int, int]:
-        """For each place that changes, which of the `batch`'s rows takes it, after `shown` showings in this task.
+        """Maps each place that changes to the image of `batch` that takes it, after `shown` showings in this task.
 
         The task's first pass is an ordinary reservoir on its own places. In pass k, a stored image takes its own place
         again with probability 1/k, so what is kept with it comes from any of its showings alike.

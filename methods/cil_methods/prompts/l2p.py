@@ -1,4 +1,4 @@
-"""Learning to prompt (Wang et al., CVPR 2022)."""
+"""Learning to prompt: L2P (Wang et al., CVPR 2022)."""
 
 import torch
 from torch import Tensor
@@ -9,12 +9,14 @@ from cil_methods.prompts.prompting import KEY_MATCH, Prompter, Slot, SlotReader,
 
 
 def voted(choices: Tensor, candidates: int) -> Tensor:
-    """The batch's commonest (batch, count) choices, for each of its images. Of equals, the first wins."""
+    """Replaces each image's (batch, count) choices by the batch's commonest ones. Of equals, the first wins."""
     votes = (choices[..., None] == torch.arange(candidates, device=choices.device)).sum((0, 1))
     return votes.argsort(descending=True, stable=True)[: choices.shape[1]].expand_as(choices)
 
 
 class _Tokens(SlotReader):
+    """Puts the prompts in front of the image's tokens."""
+
     def before(self, inputs: Tensor) -> Tensor:
         prompts = self.slot.prompts
         return inputs if prompts is None else torch.cat([prompts.to(inputs.dtype), inputs], 1)
@@ -24,13 +26,16 @@ class _Readout(SlotReader):
     """Every token becomes the prompts' mean, so that the model's own pooling, whichever it is, reads that."""
 
     def after(self, inputs: Tensor, output: Tensor) -> Tensor:
-        if (prompts := self.slot.prompts) is None:
+        prompts = self.slot.prompts
+        if prompts is None:
             return output
         count = prompts.shape[1]
         return output[:, :count].mean(1, keepdim=True).expand_as(output[:, count:])
 
 
-class Pool(Prompter):
+class KeyedPrompts(Prompter):
+    """Holds L2P's prompts and their keys, and gives an image those whose keys are nearest to its query."""
+
     def __init__(self, slot: Slot, options: PromptPoolOptions, width: int) -> None:
         super().__init__([slot])
         self.options = options
@@ -38,6 +43,7 @@ class Pool(Prompter):
         self.keys = uniform(options.size, width)
 
     def choose(self, matches: Tensor) -> Tensor:
+        """Returns the (batch, chosen) prompts to use, from the (batch, prompts) cosines with their keys."""
         own = matches.topk(self.options.chosen).indices
         return voted(own, len(self.keys)) if self.training and self.options.training_vote else own
 
@@ -48,13 +54,15 @@ class Pool(Prompter):
 
 
 class PromptPool(Part):
+    """Wraps the backbone in `KeyedPrompts`, and pulls the chosen keys towards their images' queries."""
+
     options: PromptPoolOptions
 
     def attach(self, network: Network) -> None:
         slot = Slot()
         network.add_adapter("blocks", _Tokens(slot))
         network.add_adapter("norm", _Readout(slot))
-        network.wrap_backbone(Pool(slot, self.options, network.encoder.channels))
+        network.wrap_backbone(KeyedPrompts(slot, self.options, network.encoder.channels))
 
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         return {KEY_MATCH: -self.options.key_weight * step.student.extras[KEY_MATCH].mean()}

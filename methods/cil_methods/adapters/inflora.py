@@ -1,4 +1,4 @@
-"""InfLoRA (Liang and Li, 2024)."""
+"""Interference-free low-rank adaptation: InfLoRA (Liang and Li, 2024)."""
 
 import math
 from collections.abc import Iterable
@@ -11,21 +11,25 @@ from cil_bench.api import Adapter, Context, Network, Part
 from cil_methods.adapters.options import InterferenceFreeOptions
 from cil_methods.gaussians.class_gaussians import augmented_steps
 
-# Of the rows of A, as in the authors' code.
-_LENGTH = 1 / math.sqrt(3)
+# The rows of A have this length, as in the authors' code.
+_ROW_LENGTH = 1 / math.sqrt(3)
 
 
 def unprotected(protected: Tensor, columns: Tensor) -> Tensor:
+    """Removes from (features, any) `columns` their part in the span of the orthonormal columns `protected`."""
     return columns - protected @ (protected.T @ columns)
 
 
-def extended(protected: Tensor, moments: Tensor, share: float) -> Tensor:
-    """The orthonormal columns `protected`, with as many more as it takes to hold `share` of the moments' energy."""
+def extended_basis(protected: Tensor, moments: Tensor, share: float) -> Tensor:
+    """Adds to the orthonormal columns `protected` until they hold `share` of the (features, features) moments."""
     directions, values, _ = torch.linalg.svd(unprotected(protected, moments))
-    left = values.square().flip(0).cumsum(0).flip(0) / moments.square().sum()
-    count = int((left > 1 - share).sum())
-    # The authors' first task stops one short.
-    return torch.cat([protected, directions[:, : count if protected.shape[1] else max(count - 1, 1)]], 1)
+    # Entry n is the share of the energy that stays outside if only the first n directions are added.
+    share_outside = values.square().flip(0).cumsum(0).flip(0) / moments.square().sum()
+    count = int((share_outside > 1 - share).sum())
+    if not protected.shape[1]:
+        # The authors' code adds one direction fewer in the first task.
+        count = max(count - 1, 1)
+    return torch.cat([protected, directions[:, :count]], 1)
 
 
 class TaskUpdates(Adapter):
@@ -56,11 +60,14 @@ class TaskUpdates(Adapter):
         if self.moments is not None:
             tokens = inputs.flatten(0, -2).float()
             self.moments.addmm_(tokens.T, tokens)
+        # The rows of zeros leave the queries as they are.
         up = functional.pad(torch.cat(list(self.up), 1), (0, 0, self._queries, 0))
         return output + functional.linear(functional.linear(inputs, self.down), up)
 
 
 class InterferenceFree(Part):
+    """Chooses each task's A outside the directions that earlier tasks' inputs use, which it calls protected."""
+
     options: InterferenceFreeOptions
 
     def attach(self, network: Network) -> None:
@@ -74,21 +81,23 @@ class InterferenceFree(Part):
             protected = update.protected.double()
             strongest = torch.linalg.svd(unprotected(protected, moments)).U[:, : update.rank]
             # If the inputs span too few free directions, the last of these are arbitrary.
-            update.down[-update.rank :] = _LENGTH * unprotected(protected, strongest).T
+            update.down[-update.rank :] = _ROW_LENGTH * unprotected(protected, strongest).T
 
     def end_task(self, ctx: Context) -> None:
         first = self.options.protected
         tasks = self.options.rising_tasks
         share = first + (1 - first) * min(ctx.task, tasks - 1) / tasks
         for update, moments in zip(self._updates, self._moments(ctx), strict=True):
-            update.protected = extended(update.protected.double(), moments, share).to(update.down)
+            update.protected = extended_basis(update.protected.double(), moments, share).to(update.down)
 
     @torch.no_grad()
     def _moments(self, ctx: Context) -> list[Tensor]:
+        """Returns XᵀX for each adapted layer, where X holds its inputs over one augmented pass of the task."""
         sums = [update.down.new_zeros(update.down.shape[1], update.down.shape[1]) for update in self._updates]
         for update, moments in zip(self._updates, sums, strict=True):
             update.moments = moments
         for step in augmented_steps(ctx):
+            # Reading the map runs the backbone, and the adapters add to their moments as it runs.
             _ = step.student_map
         for update in self._updates:
             update.moments = None

@@ -1,11 +1,16 @@
-"""Synaptic intelligence (Zenke et al., 2017). Every tensor here is flat, with an entry for each held weight."""
+"""Synaptic intelligence: SI (Zenke et al., 2017). Every tensor here is flat, with an entry for each shared weight."""
 
 import torch
 from torch import Tensor
 
 from cil_bench.api import Context, Part, TrainingStep
-from cil_methods.regularisation.held import held_parameters
+from cil_methods.regularisation.ewc import shared_parameters
 from cil_methods.regularisation.options import PathPenaltyOptions
+
+
+def path_penalty(weights: Tensor, anchor: Tensor, importance: Tensor, strength: float) -> Tensor:
+    """Returns SI's penalty c Σ Ω (θ − θ*)², where c is `strength`, and the three tensors are (weights,)."""
+    return strength * importance @ (weights - anchor).square()
 
 
 def _flat(tensors: list[Tensor]) -> Tensor:
@@ -13,6 +18,8 @@ def _flat(tensors: list[Tensor]) -> Tensor:
 
 
 class PathPenalty(Part):
+    """Measures at every step how much each weight lowers the loss, and holds the important ones in later tasks."""
+
     options: PathPenaltyOptions
     importance: Tensor
     anchor: Tensor
@@ -25,15 +32,19 @@ class PathPenalty(Part):
             self.register_buffer(name, torch.empty(0))
 
     def begin_task(self, ctx: Context) -> None:
-        self._weights: list[Tensor] = [*held_parameters(ctx.network)] or [self.path[:0]]
+        self._weights: list[Tensor] = list(shared_parameters(ctx.network))
+        if not self._weights:
+            # An empty tensor stands in, as `_flat` needs at least one.
+            self._weights = [self.path[:0]]
         self.anchor = _flat(self._weights).detach()
         self.path = torch.zeros_like(self.anchor)
-        self.importance = self.importance if ctx.task else torch.zeros_like(self.anchor)
+        if not ctx.task:
+            self.importance = torch.zeros_like(self.anchor)
 
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         if not step.ctx.task:
             return {}
-        return {"path_penalty": self.options.weight * self.importance @ (_flat(self._weights) - self.anchor).square()}
+        return {"path_penalty": path_penalty(_flat(self._weights), self.anchor, self.importance, self.options.weight)}
 
     @torch.no_grad()
     def before_step(self, step: TrainingStep) -> None:
@@ -49,6 +60,6 @@ class PathPenalty(Part):
 
     @torch.no_grad()
     def end_task(self, ctx: Context) -> None:
-        """Equation 5."""
+        """Adds the task's path to the importance (equation 5), and frees what only the task needed."""
         self.importance += self.path / ((_flat(self._weights) - self.anchor) ** 2 + self.options.damping)
         self.anchor = self.path = self.path.new_empty(0)

@@ -8,7 +8,7 @@ from cil_bench.api import Context, Network, Output, Part
 from cil_methods.frozen.options import RandomRidgeOptions, can_choose_ridge
 
 _RIDGES = [10.0**exponent for exponent in range(-8, 9)]
-_HOPELESS = 1e30
+_LARGEST_RIDGE = 1e30
 # The search ends once the fit changes by less than this share. In float32, weaker ridges only add rounding error.
 _SETTLED = {torch.float32: 0.01, torch.float64: 0.0}
 _BLOCK = 1000
@@ -17,7 +17,10 @@ _UNCHOSEN_SHARE = 0.01
 
 
 def best_ridge(features: Tensor, targets: Tensor) -> float:
-    """The ridge whose fit to the first 80% of the rows predicts the others best. Of equals, the largest wins."""
+    """Returns the ridge whose fit to the first 80% of the rows predicts the others best. Of equals, the largest wins.
+
+    `features` is (images, features), and `targets` is (images, classes).
+    """
     fitted = max(1, int(0.8 * len(features)))
     rows = features[:fitted]
     # With fewer rows than features, the dual form has the smaller matrix.
@@ -26,19 +29,29 @@ def best_ridge(features: Tensor, targets: Tensor) -> float:
     right = targets[:fitted] if is_dual else rows.T @ targets[:fitted]
     fits: dict[float, Tensor] = {}
     for ridge in reversed(_RIDGES):
-        fit = solved(gram, ridge, right)
-        if fit is None or (fits and (fit - fits[min(fits)]).norm() < _SETTLED[fit.dtype] * fit.norm()):
+        fit = solve_ridge(gram, ridge, right)
+        if fit is None:
             break
+        if fits:
+            previous = fits[min(fits)]
+            if (fit - previous).norm() < _SETTLED[fit.dtype] * fit.norm():
+                break
         fits[ridge] = fit
     if not fits:
         return _RIDGES[-1]
     weights = torch.cat(list(fits.values()), 1)
-    predicted = (features[fitted:] @ ((weights.T @ rows).T if is_dual else weights)).unflatten(1, (len(fits), -1))
-    return list(fits)[int((predicted - targets[fitted:, None]).square().sum((0, 2)).argmin())]
+    if is_dual:
+        weights = (weights.T @ rows).T
+    predicted = (features[fitted:] @ weights).unflatten(1, (len(fits), -1))
+    errors = (predicted - targets[fitted:, None]).square().sum((0, 2))
+    return list(fits)[int(errors.argmin())]
 
 
 def add_gram(gram: Tensor | None, rows: Tensor) -> Tensor:
-    """Adds the blocks of rowsᵀ rows on and below the diagonal, which is half the work, and all that `solved` reads."""
+    """Adds rowsᵀ rows to `gram` in place, or to a new matrix of zeros.
+
+    Only the blocks on and below the diagonal are computed. That is half the work, and all that `solve_ridge` reads.
+    """
     gram = rows.new_zeros(rows.shape[1], rows.shape[1]) if gram is None else gram
     columns = rows.T.contiguous()
     for start in range(0, len(gram), _BLOCK):
@@ -47,8 +60,8 @@ def add_gram(gram: Tensor | None, rows: Tensor) -> Tensor:
     return gram
 
 
-def solved(gram: Tensor, ridge: float, right: Tensor) -> Tensor | None:
-    """`None` if rounding has left the matrix without a Cholesky factor."""
+def solve_ridge(gram: Tensor, ridge: float, right: Tensor) -> Tensor | None:
+    """Solves (gram + ridge × I) x = right. It returns None if rounding leaves the matrix no Cholesky factor."""
     diagonal = gram.diagonal().clone()
     gram.diagonal().add_(ridge)
     factor, failure = torch.linalg.cholesky_ex(gram)
@@ -58,6 +71,8 @@ def solved(gram: Tensor, ridge: float, right: Tensor) -> Tensor | None:
 
 
 class RandomRidge(Part):
+    """Sums the Gram matrix and class sums of randomly expanded embeddings over the tasks, and solves for weights."""
+
     options: RandomRidgeOptions
     projection: Tensor
     gram: Tensor
@@ -84,9 +99,12 @@ class RandomRidge(Part):
         self.class_sums = torch.cat([self.class_sums, targets.T @ features])
         ridge = self.options.ridge or self._chosen or _UNCHOSEN_SHARE * float(self.gram.trace()) / self._images
         # Below this floor, a singular Gram matrix would give rounding error for weights.
-        ridge = max(ridge, 1e-12 * float(self.gram.trace()), 1 / _HOPELESS)
-        while (weights := solved(self.gram, ridge, self.class_sums.T)) is None and ridge < _HOPELESS:
+        ridge = max(ridge, 1e-12 * float(self.gram.trace()), 1 / _LARGEST_RIDGE)
+        weights = solve_ridge(self.gram, ridge, self.class_sums.T)
+        while weights is None and ridge < _LARGEST_RIDGE:
             ridge *= 10
+            weights = solve_ridge(self.gram, ridge, self.class_sums.T)
+        # The evaluator reports scores that are NaN.
         self.weights = self.class_sums.T * torch.nan if weights is None else weights
 
     def scores(self, output: Output, scores: Tensor) -> Tensor:
@@ -99,4 +117,6 @@ class RandomRidge(Part):
         self._chosen, self._images = state
 
     def _expanded(self, embeddings: Tensor) -> Tensor:
-        return ((embeddings @ self.projection).relu_() if self.options.expand else embeddings).to(self.gram.dtype)
+        if self.options.expand:
+            embeddings = (embeddings @ self.projection).relu_()
+        return embeddings.to(self.gram.dtype)

@@ -1,4 +1,4 @@
-"""Low-rank adaptation (Hu et al., 2022)."""
+"""Low-rank adaptation: LoRA (Hu et al., 2022)."""
 
 from torch import Tensor, nn
 
@@ -7,7 +7,7 @@ from cil_methods.adapters.options import LowRankOptions
 
 
 class LowRankUpdate(Adapter):
-    """Equation 3: h = W x + (alpha / rank) B A x. B starts at 0, and so the backbone as it was pretrained."""
+    """Makes a linear layer compute W x + (alpha / rank) B A x (equation 3). B starts at 0, and so changes nothing."""
 
     def __init__(self, layer: nn.Linear, rank: int, alpha: float) -> None:
         super().__init__()
@@ -21,10 +21,14 @@ class LowRankUpdate(Adapter):
 
 
 class LowRank(Part):
+    """Adds a `LowRankUpdate` to every linear layer that matches one of the `targets`."""
+
     options: LowRankOptions
 
     def attach(self, network: Network) -> None:
-        layers = {name: layer for pattern in self.options.targets for name, layer in network.layers(pattern).items()}
+        layers: dict[str, nn.Module] = {}
+        for pattern in self.options.targets:
+            layers |= network.layers(pattern)
         for name, layer in layers.items():
             if not isinstance(layer, nn.Linear):
                 raise TypeError(f"low_rank adapts linear layers, and {name} is a {type(layer).__name__}.")

@@ -1,4 +1,4 @@
-"""AdaptFormer (Chen et al., 2022), in one set or in one for each task."""
+"""AdaptFormer's bottleneck adapters (Chen et al., 2022), as one set or as one set for each task."""
 
 from collections.abc import Callable, Iterable
 
@@ -23,6 +23,11 @@ class _Residual(Adapter):
 
 
 class Bottlenecks(Adapter):
+    """Adds a narrow perceptron's output to that of one transformer block.
+
+    `active` is the index of the perceptron in use. It is -1 for the newest, and None for the pretrained block alone.
+    """
+
     def __init__(self, residual: _Residual, options: BottleneckAdaptersOptions, features: int) -> None:
         super().__init__()
         self.residual = residual
@@ -51,7 +56,10 @@ class Bottlenecks(Adapter):
 
 
 class _Branches(Adapter):
-    """The head reads the pass with the newest adapters. The others run only for the scores."""
+    """Outside training, it runs the backbone once for each set of adapters, and offers all the embeddings.
+
+    The head reads the last pass, which has the newest adapters. The other passes serve only `branch_means`.
+    """
 
     def __init__(self, blocks: list[Bottlenecks], is_per_task: bool) -> None:
         super().__init__()
@@ -61,24 +69,28 @@ class _Branches(Adapter):
     def around(self, backbone: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
         if self.training:
             return backbone(inputs)
-        others = range(len(self._blocks[0].perceptrons) - 1) if self._is_per_task else [None]
+        earlier_sets = range(len(self._blocks[0].perceptrons) - 1) if self._is_per_task else [None]
         maps = []
-        for active in (*others, -1):
+        for active in (*earlier_sets, -1):
             for block in self._blocks:
                 block.active = active
             maps.append(backbone(inputs))
-        self.offer(BRANCHES, torch.stack([of_pass.float().mean((2, 3)) for of_pass in maps], 1))
+        embeddings = [feature_map.float().mean((2, 3)) for feature_map in maps]
+        self.offer(BRANCHES, torch.stack(embeddings, 1))
         return maps[-1]
 
 
 class BottleneckAdapters(Part):
+    """Puts `Bottlenecks` beside the perceptron of every transformer block."""
+
     options: BottleneckAdaptersOptions
 
     def attach(self, network: Network) -> None:
         blocks = []
         for name, norm in network.layers("blocks.*.norm2").items():
             residual = _Residual()
-            blocks.append(Bottlenecks(residual, self.options, len(norm.get_parameter("weight"))))
+            features = len(norm.get_parameter("weight"))
+            blocks.append(Bottlenecks(residual, self.options, features))
             network.add_adapter(name, residual)
             network.add_adapter(name.removesuffix(".norm2"), blocks[-1])
         if self.options.branches != "one":

@@ -1,7 +1,7 @@
 """SLCA's classifier alignment (Zhang et al., 2023)."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from cil_bench.api import Context, Output, Part
@@ -17,12 +17,15 @@ _WEIGHT_DECAY = 5e-4
 
 
 def normalised(logits: Tensor, tasks: list[range]) -> Tensor:
-    """Divided by the mean length of the tasks' blocks."""
-    lengths = torch.stack([block.norm(dim=1) for block in logits.split([len(task) for task in tasks], 1)])
+    """Divides each image's (batch, classes) logits by the mean length of their blocks, one for each task."""
+    blocks = logits.split([len(task) for task in tasks], 1)
+    lengths = torch.stack([block.norm(dim=1) for block in blocks])
     return logits / (lengths.mean(0)[:, None] + 1e-7)
 
 
 class HeadAlignment(Part):
+    """Predicts with a copy of the head, which it trains after each later task on draws from all classes."""
+
     options: HeadAlignmentOptions
     weight: Tensor
     bias: Tensor
@@ -34,27 +37,33 @@ class HeadAlignment(Part):
 
     def end_task(self, ctx: Context) -> None:
         layer = linear_head(ctx).as_layer()
-        options = self.options
-        optimizer = torch.optim.SGD(layer.parameters(), options.lr, _MOMENTUM, weight_decay=_WEIGHT_DECAY)
-        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, options.epochs)
-        for draws in self.draws(ctx) if ctx.task else ():
-            for rows in torch.randperm(len(draws)).to(draws.device).split(options.samples):
-                logits = normalised(layer(draws[rows]), ctx.network.tasks) / options.temperature
-                optimizer.zero_grad()
-                functional.cross_entropy(logits, rows // options.samples).backward()
-                optimizer.step()
-            schedule.step()
+        if ctx.task:
+            self._train_on_draws(layer, ctx)
         self.weight = layer.weight.detach()
         self.bias = layer.bias.detach()
 
+    def _train_on_draws(self, layer: nn.Linear, ctx: Context) -> None:
+        options = self.options
+        optimizer = torch.optim.SGD(layer.parameters(), options.lr, _MOMENTUM, weight_decay=_WEIGHT_DECAY)
+        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, options.epochs)
+        for draws in self.draws(ctx):
+            for rows in torch.randperm(len(draws)).to(draws.device).split(options.samples):
+                logits = normalised(layer(draws[rows]), ctx.network.tasks) / options.temperature
+                # The draws are laid out class after class.
+                labels = rows // options.samples
+                optimizer.zero_grad()
+                functional.cross_entropy(logits, labels).backward()
+                optimizer.step()
+            schedule.step()
+
     def draws(self, ctx: Context) -> Tensor:
-        """(epochs, classes × samples, features). The older a class, the more its mean is shrunk."""
+        """Draws (epochs, classes × samples, features) embeddings. The older a class, the more its mean is shrunk."""
         (gaussians,) = ctx.parts(ClassGaussians)
         by_class = []
         for number, task in enumerate(ctx.network.tasks, 1):
             scale = _OLDEST_SCALE + (1 - _OLDEST_SCALE) * number / len(ctx.network.tasks)
             for label in task:
-                root = _root(gaussians.covariances[label])
+                root = _cholesky_factor(gaussians.covariances[label])
                 noise = torch.randn(self.options.epochs, self.options.samples, len(root), device=root.device)
                 by_class.append(scale * gaussians.class_means[label] + noise @ root.T)
         return torch.cat(by_class, 1)
@@ -66,7 +75,7 @@ class HeadAlignment(Part):
         return {"unaligned": output.logits}
 
 
-def _root(covariance: Tensor) -> Tensor:
+def _cholesky_factor(covariance: Tensor) -> Tensor:
     # The floor grows with large variances, whose rounding would otherwise leave no factor.
     floor = (1e-7 * covariance.trace()).clamp(min=_VARIANCE_FLOOR)
     floored = covariance.double() + floor * torch.eye(len(covariance), device=covariance.device)

@@ -11,6 +11,8 @@ from cil_methods.prompts.prompting import KEY_MATCH, Prompter, Slot, cosines, pr
 
 
 class GeneralAndExperts(Prompter):
+    """Gives some blocks the general prefix, which all tasks share, and others one task's expert prefix."""
+
     def __init__(self, slots: list[Slot], options: DualPromptsOptions, width: int, features: int) -> None:
         super().__init__(slots)
         self.general = uniform(len(options.general_blocks), options.general_length, width)
@@ -20,7 +22,7 @@ class GeneralAndExperts(Prompter):
         self._features = features
 
     def grow(self, classes: int) -> None:
-        """An expert starts as the last one ended."""
+        """Adds an expert, which starts as the last one ended, and a random key for it."""
         self.experts.append(self.experts[-1].detach().clone() if self.experts else uniform(*self._expert_shape))
         self.keys.append(uniform(self._features))
 
@@ -28,6 +30,7 @@ class GeneralAndExperts(Prompter):
         return self.general, self.experts[-1], self.keys[-1]
 
     def choose(self, matches: Tensor) -> Tensor:
+        """Returns each image's expert as (batch, 1): the newest in training, and else that of the nearest key."""
         nearest = matches.argmax(1, keepdim=True)
         return torch.full_like(nearest, len(self.keys) - 1) if self.training else nearest
 
@@ -40,6 +43,8 @@ class GeneralAndExperts(Prompter):
 
 
 class DualPrompts(Part):
+    """Wraps the backbone in `GeneralAndExperts`, and pulls the task's key towards its images' queries."""
+
     options: DualPromptsOptions
 
     def attach(self, network: Network) -> None:

@@ -10,20 +10,33 @@ from cil_methods.gaussians.class_gaussians import ClassGaussians, augmented_embe
 from cil_methods.gaussians.options import FeatureMatrixOptions, HeadRebalancingOptions, MatrixDriftOptions
 from cil_methods.heads.embedding import EmbeddingHead
 
-# The code's: what it adds to each variance before drawing, and the rebalancing's optimiser.
+# These are as in the authors' code: what is added to each variance before drawing, and the rebalancing's optimiser.
 _VARIANCE_FLOOR = 1e-5
 _MOMENTUM = 0.9
 _WEIGHT_DECAY = 5e-4
 
 
 def feature_matrix(logits: Tensor, weights: Tensor) -> Tensor:
-    """The Fisher information of (images, classes) logits about the embedding, under (classes, features) weights."""
+    """Returns EFC's (features, features) matrix: the Fisher information of the predictions about the embedding.
+
+    `logits` is (images, classes), and `weights` has the head's (classes, features) weights.
+    """
     shares = logits.softmax(1)
-    return weights.T @ (shares.mean(0).diag() - shares.T @ shares / len(shares)) @ weights
+    about_logits = shares.mean(0).diag() - shares.T @ shares / len(shares)
+    return weights.T @ about_logits @ weights
+
+
+def feature_matrix_penalty(change: Tensor, matrix: Tensor, weight: float, damping: float) -> Tensor:
+    """Returns EFC's mean of δᵀ (weight × matrix + damping × I) δ over the (batch, features) changes δ of embeddings."""
+    pull = weight * change @ matrix + damping * change
+    return (pull * change).sum(1).mean()
 
 
 def matrix_drift(start: Tensor, now: Tensor, means: Tensor, matrix: Tensor, bandwidth: float) -> Tensor:
-    """As `neighbour_drift`, by distances under `matrix` that are scaled to run from 0 to 1 over all pairs."""
+    """Moves each of the (classes, features) means as the images near it have moved from `start` to `now`.
+
+    Those are (images, features). Distances are taken under `matrix`, and divided by their range over all pairs.
+    """
     distances = torch.stack([((start - mean) @ matrix * (start - mean)).sum(1) for mean in means])
     scaled = distances / (distances.max() - distances.min()).clamp(min=1e-30)
     return means + (-scaled / (2 * bandwidth**2)).softmax(1) @ (now - start)
@@ -35,6 +48,8 @@ def _head(ctx: Context) -> EmbeddingHead:
 
 
 class FeatureMatrixPenalty(Part):
+    """Measures the `feature_matrix` after each task, and adds `feature_matrix_penalty` in the next."""
+
     options: FeatureMatrixOptions
     matrix: Tensor
 
@@ -44,8 +59,8 @@ class FeatureMatrixPenalty(Part):
 
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         change = step.student.embedding - step.teacher.embedding
-        pull = self.options.weight * change @ self.matrix + self.options.damping * change
-        return {"feature_matrix": (pull * change).sum(1).mean()}
+        penalty = feature_matrix_penalty(change, self.matrix, self.options.weight, self.options.damping)
+        return {"feature_matrix": penalty}
 
     def end_task(self, ctx: Context) -> None:
         embeddings = augmented_embeddings(ctx)[0]
@@ -56,6 +71,8 @@ class FeatureMatrixPenalty(Part):
 
 
 class MatrixDrift(Estimator):
+    """Estimates the old means by `matrix_drift`, under the previous task's feature matrix."""
+
     options: MatrixDriftOptions
 
     def begin_task(self, ctx: Context) -> None:
@@ -67,6 +84,8 @@ class MatrixDrift(Estimator):
 
 
 class HeadRebalancing(Part):
+    """Trains the head alone after each later task, with as many draws of each old class as it had images."""
+
     options: HeadRebalancingOptions
 
     def end_task(self, ctx: Context) -> None:

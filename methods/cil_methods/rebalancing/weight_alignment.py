@@ -1,4 +1,4 @@
-"""Weight aligning (Zhao et al., 2020)."""
+"""Weight aligning: WA (Zhao et al., 2020), with its distillation and our variant for heads without class weights."""
 
 import torch
 from torch import Tensor
@@ -10,10 +10,13 @@ from cil_methods.regularisation.distillation import logit_distillation
 
 
 def old_share(ctx: Context) -> float:
+    """Returns the share of the classes seen that are from earlier tasks."""
     return ctx.classes.start / ctx.classes.stop
 
 
 class ProportionalDistillation(Part):
+    """Weighs logit distillation by the old classes' share, and cross-entropy by the new classes'."""
+
     options: ProportionalDistillationOptions
 
     def phases(self, ctx: Context, plan: list[Phase]) -> list[Phase]:
@@ -26,15 +29,22 @@ class ProportionalDistillation(Part):
 
 
 class WeightAlignment(Part):
+    """Scales the newest task's class weights to the mean length of the earlier tasks' weights."""
+
     @torch.no_grad()
     def end_task(self, ctx: Context) -> None:
         *old, new = (layer.get_parameter("weight") for layer in linear_head(ctx).layers)
         if old:
-            new.mul_(torch.cat([*old]).norm(dim=1).mean() / new.norm(dim=1).mean())
+            old_length = torch.cat(tuple(old)).norm(dim=1).mean()
+            new_length = new.norm(dim=1).mean()
+            new.mul_(old_length / new_length)
 
 
 class LogitAlignment(Part):
-    """A linear logit's root mean square grows with the length of its weights, and any head's logits have one."""
+    """Scales each task's logits to the same root mean square on the stored images.
+
+    For a linear head that size grows with the length of the weights, so this extends weight aligning to any head.
+    """
 
     factors: Tensor
 

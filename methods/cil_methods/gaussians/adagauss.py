@@ -15,24 +15,31 @@ from cil_methods.gaussians.options import (
 )
 from cil_methods.heads.embedding import EmbeddingHead
 
-# Keeps a class of one image, or a direction that has collapsed, invertible.
+# This keeps a class of one image, or a direction that has collapsed, invertible.
 _FLOOR = 1e-10
 
 
 def anti_collapse(embeddings: Tensor) -> Tensor:
-    """Minus the mean diagonal of the covariance's Cholesky factor, cut off at 1. Too small a batch has no factor."""
+    """Returns AdaGauss's loss on (batch, features): minus the mean diagonal of their covariance's Cholesky factor.
+
+    Each entry is cut off at 1. A batch with no more images than features has no factor, and its loss is 0.
+    """
     count, width = embeddings.shape
     if count <= width:
         return 0 * embeddings.sum()
     spread = covariance(embeddings.double()) + _FLOOR * torch.eye(width, device=embeddings.device)
-    return -torch.linalg.cholesky_ex(spread).L.diagonal().clamp(max=1).mean().to(embeddings)
+    factor = torch.linalg.cholesky_ex(spread).L
+    return -factor.diagonal().clamp(max=1).mean().to(embeddings)
 
 
 def perceptron(width: int, expansion: int) -> nn.Sequential:
+    """Builds a network from embeddings to embeddings, with one hidden layer that is `expansion` times as wide."""
     return nn.Sequential(nn.Linear(width, expansion * width), nn.GELU(), nn.Linear(expansion * width, width))
 
 
 class AntiCollapse(Part):
+    """Adds `anti_collapse` on the student's embeddings."""
+
     options: AntiCollapseOptions
 
     def begin_task(self, ctx: Context) -> None:
@@ -45,6 +52,8 @@ class AntiCollapse(Part):
 
 
 class ProjectedDistillation(Part):
+    """Trains a projector to recover the teacher's embedding from the student's, and adds its squared error."""
+
     options: ProjectedDistillationOptions
 
     def attach(self, network: Network) -> None:
@@ -65,6 +74,8 @@ class ProjectedDistillation(Part):
 
 
 class GaussianTransport(Part):
+    """Moves each old Gaussian to the mean and covariance of its draws, once they have passed through `_fitted`."""
+
     options: GaussianTransportOptions
 
     def end_task(self, ctx: Context) -> None:
@@ -78,16 +89,19 @@ class GaussianTransport(Part):
             gaussians.covariances[label] = covariance(moved)
 
     def _fitted(self, ctx: Context, width: int) -> nn.Module:
+        """Trains a network that turns the teacher's embedding of an image into the student's."""
         options = self.options
         transport = perceptron(width, options.expansion).to(ctx.network.device)
         optimizer = torch.optim.SGD(transport.parameters(), options.lr, momentum=0.9, weight_decay=5e-4)
         schedule = torch.optim.lr_scheduler.MultiStepLR(optimizer, [30, 60, 90])
-        for _ in range(options.epochs or max(1, ctx.epochs // 2)):
+        epochs = options.epochs or max(1, ctx.epochs // 2)
+        for _ in range(epochs):
             for step in augmented_steps(ctx, options.batch_size):
                 with torch.no_grad():
                     now = step.student.embedding
                 moved = transport(step.teacher.embedding)
-                (functional.mse_loss(moved, now) + options.anti_collapse * anti_collapse(moved)).backward()
+                loss = functional.mse_loss(moved, now) + options.anti_collapse * anti_collapse(moved)
+                loss.backward()
                 nn.utils.clip_grad_norm_(transport.parameters(), 1)
                 optimizer.step()
                 optimizer.zero_grad()
@@ -96,6 +110,8 @@ class GaussianTransport(Part):
 
 
 class GaussianDistance(Part):
+    """Scores a class by the Mahalanobis distance between unit embeddings, under its shrunk correlations."""
+
     options: GaussianDistanceOptions
     directions: Tensor
     whitenings: Tensor
@@ -108,6 +124,7 @@ class GaussianDistance(Part):
     def end_task(self, ctx: Context) -> None:
         (gaussians,) = ctx.parts(ClassGaussians)
         shrunk = gaussians.covariances.to(torch.float64, copy=True)
+        # The diagonal is a view, so adding to it changes `shrunk`.
         variances = shrunk.diagonal(0, 1, 2)
         variances += self.options.shrinkage * variances.mean(1, keepdim=True) + _FLOOR
         self.whitenings = whitenings(correlations(shrunk)).to(gaussians.covariances)

@@ -11,13 +11,15 @@ from cil_methods.frozen.svm import fit_svm
 
 
 def translated(old_means: Tensor, classes: list[Tensor]) -> list[Tensor]:
-    """For each old class, the embeddings of the nearest new class, shifted to have its mean."""
+    """Makes stand-ins for each old class: the nearest new class's (images, features), shifted to the old mean."""
     new_means = torch.stack([rows.mean(0) for rows in classes])
     nearest = torch.cdist(old_means, new_means).argmin(1).tolist()
     return [classes[new] - new_means[new] + mean for mean, new in zip(old_means, nearest, strict=True)]
 
 
 class FeatureTranslation(ClassMeans):
+    """Predicts with a linear SVM, which it fits anew after each task on real and `translated` embeddings."""
+
     options: FeatureTranslationOptions
     weights: Tensor
     """(classes, features + 1). The last column is the bias."""
@@ -31,7 +33,8 @@ class FeatureTranslation(ClassMeans):
         if len(classes) == 1:
             self.weights = self.class_means.new_zeros(1, self.class_means.shape[1] + 1)
             return
-        labels = torch.arange(len(classes)).repeat_interleave(torch.tensor([len(rows) for rows in classes]))
+        sizes = torch.tensor([len(rows) for rows in classes])
+        labels = torch.arange(len(classes)).repeat_interleave(sizes)
         self.weights = fit_svm(functional.normalize(torch.cat(classes)), labels, self.options.cost)
 
     def scores(self, output: Output, scores: Tensor) -> Tensor:

@@ -15,20 +15,24 @@ _OVERLAP = "component_overlap"
 
 @torch.no_grad()
 def new_directions(earlier: Tensor, count: int) -> Tensor:
-    """Random unit rows, each less its parts along the rows before it, for every block of (blocks, rows, width)."""
+    """Draws `count` unit rows for each block of (blocks, rows, width), each orthogonal to the rows before it."""
     rows = functional.normalize(earlier, dim=2)
     for draw in torch.randn(count, len(rows), 1, rows.shape[2]).to(rows):
-        rows = torch.cat([rows, functional.normalize(draw - draw @ rows.mT @ rows, dim=2)], 1)
+        orthogonal = draw - draw @ rows.mT @ rows
+        rows = torch.cat([rows, functional.normalize(orthogonal, dim=2)], 1)
     return rows[:, -count:].clone()
 
 
 def overlap(rows: Tensor) -> Tensor:
-    """The mean squared departure of (blocks, rows, width) from orthonormal rows, summed over the blocks."""
+    """Returns CODA-Prompt's orthogonality loss on (blocks, rows, width): the blocks' sum of the mean (RRᵀ − I)²."""
     return (rows @ rows.mT - torch.eye(rows.shape[1], device=rows.device)).square().mean((1, 2)).sum()
 
 
 class Components(Prompter):
-    """A component is a prefix, a key, and a weight for each feature of the query."""
+    """Gives each block a weighted sum of all tasks' components.
+
+    A component is a prefix, a key, and an attention, which is a weight for each feature of the query.
+    """
 
     def __init__(self, slots: list[Slot], options: ComposedPromptsOptions, width: int, features: int) -> None:
         super().__init__(slots)
@@ -48,7 +52,8 @@ class Components(Prompter):
         return [by_task[-1] for by_task in self._kinds()]
 
     def prompts(self, query: Tensor) -> tuple[tuple[Tensor, ...], dict[str, Tensor]]:
-        prefixes, keys, attentions = kinds = [torch.cat(list(by_task), 1) for by_task in self._kinds()]
+        kinds = [torch.cat(list(by_task), 1) for by_task in self._kinds()]
+        prefixes, keys, attentions = kinds
         # The cosine between each key and the query weighted by its attention, without forming the weighted queries.
         lengths = (query.square() @ attentions.square().mT).clamp(min=1e-24).sqrt()
         shares = query @ (attentions * functional.normalize(keys, dim=2)).mT / lengths
@@ -60,6 +65,8 @@ class Components(Prompter):
 
 
 class ComposedPrompts(Part):
+    """Wraps the backbone in `Components`, and adds their `overlap` if the options give it a weight."""
+
     options: ComposedPromptsOptions
 
     def attach(self, network: Network) -> None:
