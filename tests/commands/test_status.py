@@ -8,7 +8,7 @@ from cil_bench.evaluation.metrics import as_ranked
 from cil_bench.schedule.coordinator import Coordinator
 from cil_bench.store import activity
 from cil_bench.store.folder import OutputFolder
-from cil_leaderboard.metrics import fraction
+from cil_leaderboard.inputs.metrics import fraction
 from support.studies import TRIPWIRES, cli, run_until, wait_for
 
 
@@ -51,7 +51,7 @@ def test_it_follows_a_search_and_its_seeds_though_the_manifest_lags(study, monke
 
 
 def test_it_tells_an_interrupted_run_from_a_killed_one_and_writes_nothing(study, monkeypatch):
-    with activity.beating(folder := OutputFolder(study.folder), lambda: activity.Activity(**IDLE)):
+    with activity.writing_heartbeats(folder := OutputFolder(study.folder), lambda: activity.Activity(**IDLE)):
         heartbeat = activity.last_heartbeat(folder)
     run_until(study, monkeypatch, 2, 1)
     files = {file: file.stat().st_mtime_ns for file in study.out.rglob("*")}

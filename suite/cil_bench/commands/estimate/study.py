@@ -17,15 +17,14 @@ from cil_bench.plan.settings import Plan
 from cil_bench.plugin import PROTOTYPES
 from cil_bench.schedule.executors.inline import InlineExecutor
 from cil_bench.schedule.method_trials import MethodTrials, trials_by_method
-from cil_bench.schedule.prefix_cache import Forerunners
+from cil_bench.schedule.prefix_cache import PrefixCache
 from cil_bench.schedule.remaining_work import Expected, expected_trials
 from cil_bench.spec.trial import Trial
+from cil_bench.store.cache.preparation import PreparedPlan, with_downloads
 from cil_bench.store.checkpoint_names import FIRST_TASKS
-from cil_bench.store.downloads import with_downloads
 from cil_bench.store.file_systems import is_uri
 from cil_bench.store.folder import OutputFolder, default_folder
 from cil_bench.store.plugin_inputs import PluginInputs
-from cil_bench.store.preparation import PreparedPlan
 from cil_bench.store.records import Manifest
 from cil_bench.store.remote_folder import open_folder
 from cil_bench.store.storage import Storage, stored_checkpoints
@@ -88,8 +87,8 @@ def estimate_study(plan: Plan, out: str | None, is_inline: bool, keeps_tasks: bo
 
 
 def outlook_of(methods: list[MethodTrials], folder: OutputFolder, storage: Storage) -> Outlook:
-    forerunners = Forerunners(StoredTrials(folder, methods[0].setting.resolver.catalogue), storage)
-    return {method: expected_trials(method, folder, forerunners) for method in methods}
+    prefixes = PrefixCache(StoredTrials(folder, methods[0].setting.resolver.catalogue), storage)
+    return {method: expected_trials(method, folder, prefixes) for method in methods}
 
 
 def estimate_of(

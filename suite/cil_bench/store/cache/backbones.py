@@ -1,0 +1,61 @@
+"""What is known about a backbone, remembered so that the driver rarely has to import torch."""
+
+import math
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from cil_bench.base.checksums import matches_checksum
+from cil_bench.base.files import cache_folder, file_hash, write_if_possible
+from cil_bench.base.hashing import digest
+from cil_bench.plugin import Model
+from cil_bench.spec.schema import Backbone
+from cil_bench.spec.trial import Probe
+
+# Raise this when a probe finds more or other things, so that remembered ones are not used.
+_PROBE_VERSION = 5
+
+
+def cached_probe(backbone_json: str, image_size: int, weights_file: str | None) -> Probe:
+    content = [file_hash(Path(weights_file))] if weights_file else []
+    memo = cache_folder() / "backbones" / digest(_PROBE_VERSION, version("timm"), backbone_json, image_size, *content)
+    with suppress(FileNotFoundError, ValidationError):
+        probe = Probe.model_validate_json(memo.read_bytes())
+        if probe.weights is None or matches_checksum(cache_folder() / probe.weights):
+            return probe
+    from cil_bench.networks.probe import probe_backbone
+
+    probe = probe_backbone(Backbone.model_validate_json(backbone_json), image_size, weights_file)
+    write_if_possible(memo, probe.model_dump_json().encode())
+    return probe
+
+
+class Footprint(Model):
+    weight_bytes: int
+    map_bytes: int
+    embedding_bytes: int
+
+
+def footprint(backbone: Backbone, image_size: int) -> Footprint:
+    return _footprint(backbone.name, backbone.pool, image_size)
+
+
+@cache
+def _footprint(name: str, pool: Literal["mean", "model"], image_size: int) -> Footprint:
+    memo = cache_folder() / "backbones" / digest("footprint", version("timm"), name, pool, image_size)
+    with suppress(FileNotFoundError, ValidationError):
+        return Footprint.model_validate_json(memo.read_bytes())
+    from cil_bench.networks.encoder import Encoder
+
+    encoder = Encoder(Backbone(name=name, pool=pool), image_size)
+    weights = sum(value.nbytes for value in encoder.state_dict().values())
+    embedding = 4 * encoder.channels
+    found = Footprint(
+        weight_bytes=weights, map_bytes=embedding * math.prod(encoder.map_size), embedding_bytes=embedding
+    )
+    write_if_possible(memo, found.model_dump_json().encode())
+    return found
