@@ -1,7 +1,7 @@
 """Finds test images that are also training images, by their decoded pixels."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,26 +17,29 @@ Place = tuple[str, int]
 
 
 def shared_images(train: Mapping[str, Path], test: Mapping[str, Path], framing: Framing) -> list[tuple[Place, Place]]:
-    """From each class's decoded array: every such test image, with one of its training copies."""
-    # Copies can be told at their own size, unless some of the arrays are stored at another.
+    """Returns each test image that is also a training image, paired with one of its training copies.
+
+    `train` and `test` map each class to its decoded array.
+    """
+    # Images can be compared at their stored size, unless the arrays differ in that.
     sides = {np.load(file, "r").shape[1] for file in [*train.values(), *test.values()]}
     common = framing if len(sides) > 1 else None
-    train_hashes, test_hashes = ([_hashes(file, common) for file in split.values()] for split in (train, test))
-    shared = np.intersect1d(np.concatenate(train_hashes), np.concatenate(test_hashes))
+    train_hashes = {name: _hashes(file, common) for name, file in train.items()}
+    test_hashes = {name: _hashes(file, common) for name, file in test.items()}
+    shared = np.intersect1d(np.concatenate(list(train_hashes.values())), np.concatenate(list(test_hashes.values())))
+    training_copy = dict(_places_of(shared, train_hashes))
+    return [(place, training_copy[value]) for value, place in _places_of(shared, test_hashes)]
 
-    def places(names: Mapping[str, Path], hashes: list[np.ndarray]) -> list[tuple[int, Place]]:
-        return [
-            (int(of_class[row]), (name, int(row)))
-            for name, of_class in zip(names, hashes, strict=True)
-            for row in np.flatnonzero(np.isin(of_class, shared))
-        ]
 
-    copies = dict(places(train, train_hashes))
-    return [(place, copies[value]) for value, place in places(test, test_hashes)]
+def _places_of(wanted: np.ndarray, hashes_by_class: Mapping[str, np.ndarray]) -> Iterator[tuple[int, Place]]:
+    """Yields the hash and the place of every image whose hash is among the `wanted` ones."""
+    for name, hashes in hashes_by_class.items():
+        for row in np.flatnonzero(np.isin(hashes, wanted)):
+            yield int(hashes[row]), (name, int(row))
 
 
 def _hashes(decoded: Path, framing: Framing | None) -> np.ndarray:
-    """64 bits for each image. They are kept, so that a later run need not read the images."""
+    """Returns a 64-bit hash of each image. They are kept in the cache, so a later run need not read the images."""
     images = np.load(decoded, "r")
     is_enlarged = framing and images.shape[1] != framing.size
     kept = decoded.with_suffix(".framed-hashes" if is_enlarged else ".hashes")

@@ -11,6 +11,7 @@ _SUPPORT = {"bilinear": 1.0, "bicubic": 2.0}
 
 
 def _kernel(distances: Tensor, interpolation: str) -> Tensor:
+    """Returns the filter's weight for source pixels at these distances, which are in pixels."""
     x = distances.abs()
     if interpolation == "bilinear":
         return (1 - x).clamp(min=0)
@@ -19,7 +20,10 @@ def _kernel(distances: Tensor, interpolation: str) -> Tensor:
 
 
 def axis_weights(starts: Tensor, lengths: Tensor, side: int, size: int, interpolation: str) -> Tensor:
-    """(spans, size, side): how each span of an axis of `side` pixels becomes `size` pixels."""
+    """Returns the (spans, size, side) weights that resize spans of an axis of `side` pixels to `size` pixels.
+
+    `starts` and `lengths` are (spans,), and need not be whole numbers.
+    """
     starts = starts[:, None, None]
     lengths = lengths[:, None, None]
     scale = lengths / size
@@ -33,7 +37,10 @@ def axis_weights(starts: Tensor, lengths: Tensor, side: int, size: int, interpol
 
 
 def resampled(pixels: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-    """(batch, height, width, 3) bytes under `axis_weights`. Like Pillow, it rounds to bytes after each axis."""
+    """Resizes (batch, height, width, 3) bytes by the `axis_weights` of their rows and of their columns.
+
+    Like Pillow, it rounds to bytes after each axis.
+    """
     planes = pixels.permute(0, 3, 1, 2).to(rows.dtype)
     planes = (planes @ columns.mT[:, None]).add_(0.5).floor_().clamp_(0, 255)
     planes = (rows[:, None] @ planes).add_(0.5).floor_().clamp_(0, 255)
@@ -41,24 +48,30 @@ def resampled(pixels: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
 
 
 def framed(pixels: Tensor, shapes: Tensor, framing: Framing) -> Tensor:
-    """(batch, size, size, 3) bytes of stored square images, which stand for (batch, 2) heights and widths."""
+    """Resizes and centre-crops stored square images to the (batch, size, size, 3) bytes that the network sees.
+
+    `shapes` has the (batch, 2) heights and widths that the images are resized to before the crop.
+    """
     side = pixels.shape[1]
     if side == framing.size and bool((shapes == side).all()):
         return pixels
-    rows, columns = (
-        torch.stack([_centre_weights(side, length, framing, pixels.device) for length in lengths])
-        for lengths in (shapes if (shapes != shapes[0]).any() else shapes[:1]).T.tolist()
-    )
+    if (shapes == shapes[0]).all():
+        # One set of weights then serves the whole batch.
+        shapes = shapes[:1]
+    heights, widths = shapes.T.tolist()
+    rows = torch.stack([_centre_weights(side, height, framing, pixels.device) for height in heights])
+    columns = torch.stack([_centre_weights(side, width, framing, pixels.device) for width in widths])
     return resampled(pixels, rows, columns)
 
 
 @lru_cache(256)
 def _centre_weights(side: int, length: int, framing: Framing, device: torch.device) -> Tensor:
-    """(size, side): scales an axis to `length`, and keeps its middle."""
+    """Returns the (size, side) weights that resize an axis to `length` pixels and keep its middle."""
     # Bilinear sums often fall exactly between two bytes. Pillow's 22-bit weights decide those, and need 64-bit sums.
     is_exact = framing.interpolation == "bilinear"
     span = torch.tensor([0, side], dtype=torch.float64 if is_exact else torch.float32)
     weights = axis_weights(span[:1], span[1:], side, length, framing.interpolation)[0]
-    weights = (weights * 2**22 + 0.5).floor() / 2**22 if is_exact else weights
+    if is_exact:
+        weights = (weights * 2**22 + 0.5).floor() / 2**22
     first = round((length - framing.size) / 2)
     return weights[first : first + framing.size].to(device)

@@ -1,4 +1,4 @@
-"""Weights inside the backbone, and what a forward pass yields besides its feature map."""
+"""Adapters, which change what happens inside the backbone, and the extra tensors that a forward pass can give."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -19,6 +19,7 @@ class Extras:
 
     @contextmanager
     def gathering(self) -> Iterator[dict[str, Tensor]]:
+        """Yields the dict that receives whatever is offered until the block ends."""
         self._gathered = {}
         try:
             yield self._gathered
@@ -33,7 +34,7 @@ class Extras:
             self._gathered[name] = value.float().clone() if value.is_floating_point() else value.clone()
 
     def repeatable(self, run: Pass) -> Pass:
-        """`run`, for calling several times in one pass. The extras are then those of the last call."""
+        """Wraps `run` so that one forward pass may call it several times. The last call's extras are kept."""
         earlier = set(self._gathered or ())
 
         def again(inputs: Tensor) -> Tensor:
@@ -49,7 +50,10 @@ class Extras:
 
 @dataclass
 class Recorder:
-    """A forward hook. Unlike a closure, it is copied with the network, so the teacher records for itself."""
+    """A forward hook that offers its layer's output as an extra.
+
+    Unlike a closure, it is copied with the network, so the teacher records for itself.
+    """
 
     name: str
     extras: Extras
@@ -59,37 +63,56 @@ class Recorder:
 
 
 class Adapter(nn.Module):
-    """Changes what goes into one layer of the backbone, or what comes out. Add it with `Network.add_adapter`.
+    """A module that changes what goes into one layer of the backbone, or what comes out of it.
 
-    The network owns it: it trains in the group `adapter`, goes into checkpoints and the teacher, and is counted.
+    Subclass it, and add it in a part's `attach`. This one learns a shift of a transformer block's output:
+
+        class Shift(Adapter):
+            def __init__(self, features):
+                super().__init__()
+                self.shift = nn.Parameter(torch.zeros(features))
+
+            def after(self, inputs, output):
+                return output + self.shift
+
+        network.add_adapter("blocks.0", Shift(network.encoder.channels))
+
+    Override only the methods that you need:
+
+    - `before` and `after` act on one layer, for an adapter that was added with `Network.add_adapter`.
+    - `around` acts on the whole backbone, for an adapter that was added with `Network.wrap_backbone`.
+    - `grow` and `trained_parameters` let it have weights of its own for each task.
+
+    The network owns its adapters. They train in the group `adapter`, go into checkpoints and into the teacher, and
+    count among the network's parameters.
     """
 
     _extras: Extras
 
     def before(self, inputs: Tensor) -> Tensor:
-        """What the layer gets in place of `inputs`."""
+        """Returns what the layer gets in place of `inputs`, its first argument."""
         return inputs
 
     def after(self, inputs: Tensor, output: Tensor) -> Tensor:
-        """What follows the layer gets in place of `output`. `inputs` is what the layer got."""
+        """Returns what replaces the layer's `output`. `inputs` is what the layer got."""
         return output
 
     def around(self, backbone: Pass, inputs: Tensor) -> Tensor:
-        """The feature map, for an adapter that was added with `Network.wrap_backbone`.
+        """Returns the feature map, for an adapter that was added with `Network.wrap_backbone`.
 
-        `backbone(inputs)` gives one, and may be called more than once. Offer extras after the last call.
+        `backbone(inputs)` gives a feature map, and may be called more than once. Offer extras after the last call.
         """
         return backbone(inputs)
 
     def grow(self, classes: int) -> None:
-        """Prepares for a new task of so many classes."""
+        """Prepares for a new task, which brings `classes` new classes. By default it does nothing."""
 
     def trained_parameters(self) -> Iterable[nn.Parameter]:
-        """Those that the current task trains."""
+        """Returns the parameters that the current task trains. By default it trains them all."""
         return self.parameters()
 
     def offer(self, name: str, value: Tensor) -> None:
-        """Call it in `before`, `after` or `around` to put a tensor into `Output.extras`."""
+        """Puts a tensor into `Output.extras` under `name`. Call it from `before`, `after` or `around`."""
         self._extras.offer(name, value)
 
     def _hook_into(self, layer: nn.Module, extras: Extras) -> None:

@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 
 class Block(nn.Module):
+    """A basic residual block. One that doubles the channels also halves the map's height and width."""
+
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         stride = outputs // inputs
@@ -25,13 +27,17 @@ class Block(nn.Module):
 
 
 def cifar_resnet(widths: Sequence[int], blocks: int, stride: int) -> nn.Sequential:
-    """With `blocks` in the stage of each width."""
+    """Builds a ResNet with a stage of `blocks` blocks for each of the `widths`. `stride` is that of the stem."""
     stem = widths[0]
     stages: OrderedDict[str, nn.Module] = OrderedDict(
         conv1=nn.Conv2d(3, stem, 3, stride, 1, bias=False), bn1=nn.BatchNorm2d(stem), act1=nn.ReLU(inplace=True)
     )
-    for number, (inputs, width) in enumerate(zip([stem, *widths], widths, strict=False), 1):
-        stages[f"layer{number}"] = nn.Sequential(*(Block(width if n else inputs, width) for n in range(blocks)))
+    inputs = stem
+    for number, width in enumerate(widths, 1):
+        first = Block(inputs, width)
+        others = [Block(width, width) for _ in range(blocks - 1)]
+        stages[f"layer{number}"] = nn.Sequential(first, *others)
+        inputs = width
     model = nn.Sequential(stages)
     for module in model.modules():
         if isinstance(module, nn.Conv2d):

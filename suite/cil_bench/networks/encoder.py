@@ -8,14 +8,18 @@ from torch import Tensor, nn
 
 from cil_bench.base.errors import InputError, suggestion
 from cil_bench.networks.adapter import Adapter, Extras, Pass, Recorder
-from cil_bench.networks.batch_of_one import guarding_lone_values
+from cil_bench.networks.batch_of_one import allowing_batches_of_one
 from cil_bench.networks.cifar_resnet import cifar_resnet
 from cil_bench.networks.frozen_stages import Stages, as_map
 from cil_bench.spec.schema import CIFAR_RESNETS, Backbone
 
 
 class Encoder(nn.Module):
-    """Computes `body(trunk(images))`. The trunk is the frozen beginning, which never changes and so can be shared."""
+    """Turns (batch, 3, size, size) images into a (batch, channels, height, width) feature map.
+
+    It computes `body(trunk(images))`. The *trunk* is the backbone's frozen beginning, whose output never changes and
+    so can be cached. The *body* is the rest. `channels` and `map_size` give the feature map's shape.
+    """
 
     mean: Tensor
     std: Tensor
@@ -26,7 +30,7 @@ class Encoder(nn.Module):
         mean: tuple[float, ...]
         std: tuple[float, ...]
         if backbone.name in CIFAR_RESNETS:
-            # Constants, because the data's own statistics would look into later tasks.
+            # These are constants, because the data's own statistics would look into later tasks.
             self.model = cifar_resnet(*CIFAR_RESNETS[backbone.name])
             mean = (0.5,)
             std = (0.25,)
@@ -56,18 +60,19 @@ class Encoder(nn.Module):
         self.extras = Extras()
         self._recorded: set[str] = set()
         self._is_altered = False
-        # In a tuple, or torch would store its weights twice.
+        # This module's layers are the ones that specs name. It is in a tuple, or torch would store its weights twice.
         self._named = (named,)
         self._own = set(self.model.parameters())
 
         self.eval()
         probe = torch.rand(1, 3, image_size, image_size, generator=torch.Generator().manual_seed(0))
         with torch.no_grad():
-            with guarding_lone_values(self.model):
+            with allowing_batches_of_one(self.model):
                 feature_map, calls = _traced(self.model, named, probe)
             self._stages = Stages(self.model, named)
             if backbone.frozen:
-                self._stages.find_chain([name for name in calls if "." not in name], probe, feature_map)
+                children = [name for name in calls if "." not in name]
+                self._stages.find_chain(children, probe, feature_map)
         self.channels = feature_map.shape[1]
         self.map_size = tuple(feature_map.shape[2:])
         self.called_layers = list(dict.fromkeys(calls))
@@ -80,16 +85,17 @@ class Encoder(nn.Module):
 
     @property
     def has_trunk(self) -> bool:
-        """Whether there is one that can be cached. A part may have hooked into it since it was split off."""
+        """Whether it has a trunk that can be cached. A part may have hooked into the trunk since it was split off."""
         return bool(self._trunk) and all(map(self._stages.is_fixed, self._trunk))
 
     @property
     def is_as_built(self) -> bool:
-        """Whether its name and its weights' values say all about what it computes."""
+        """Whether no part has altered it, so that its name and its weights' values determine what it computes."""
         return not self._is_altered and self._stages.is_untouched()
 
     @property
     def is_unhooked(self) -> bool:
+        """Whether no part has added a hook, a layer or a tensor to any of the backbone's modules."""
         return self._stages.is_unhooked()
 
     @property
@@ -97,7 +103,7 @@ class Encoder(nn.Module):
         return bool(self._recorded or self.adapters)
 
     def trunk_identity(self) -> tuple[list[object], dict[str, Tensor]]:
-        """Its structure and its tensors, which say all about what it computes if the encoder `is_as_built`."""
+        """Returns the trunk's structure and tensors, which determine its output if the encoder `is_as_built`."""
         tensors = nn.Sequential(*self._trunk).state_dict() | {"mean": self.mean, "std": self.std}
         return [self._architecture, len(self._trunk)], tensors
 
@@ -105,37 +111,45 @@ class Encoder(nn.Module):
         return list(self._trainable)
 
     def is_own(self, parameter: nn.Parameter) -> bool:
+        """Tells whether the backbone had this parameter when it was built, before any part added to it."""
         return parameter in self._own
 
     def layers(self, pattern: str) -> dict[str, nn.Module]:
-        if not (names := fnmatch.filter(self.called_layers, pattern)):
+        """Returns by name the layers that match a pattern such as `blocks.*.attn`, in the order in which they run."""
+        names = fnmatch.filter(self.called_layers, pattern)
+        if not names:
             raise InputError(f"the backbone calls no layer '{pattern}'. {suggestion(pattern, self.called_layers)}")
         return {name: self._named[0].get_submodule(name) for name in names}
 
     def add_adapter(self, name: str, adapter: Adapter) -> None:
+        """Makes the adapter's `before` and `after` act on the one layer of this name."""
         (layer,) = self.layers(name).values()
         self.adapters.append(adapter.to(self.mean.device))
         adapter._hook_into(layer, self.extras)
 
     def wrap(self, adapter: Adapter) -> None:
+        """Makes the adapter's `around` act on the whole backbone."""
         self.adapters.append(adapter.to(self.mean.device))
         self._wrappers.append(adapter)
         adapter._extras = self.extras
         self._is_altered = True
 
     def record(self, pattern: str) -> None:
+        """Makes every forward pass offer the outputs of the matching layers as extras, under their names."""
         for name, layer in self.layers(pattern).items():
             if name not in self._recorded:
                 self._recorded.add(name)
                 layer.register_forward_hook(Recorder(name, self.extras))
 
     def trunk(self, images: Tensor) -> Tensor:
+        """Normalises images whose values run from 0 to 1, and runs the frozen stages on them."""
         features = (images - self.mean) / self.std
         for stage in self._trunk:
             features = stage(features)
         return features
 
     def body(self, features: Tensor) -> Tensor:
+        """Turns the trunk's output into the feature map."""
         run: Pass = self._later_stages
         for wrapper in self._wrappers:
             run = partial(wrapper.around, self.extras.repeatable(run))
@@ -155,9 +169,13 @@ class Encoder(nn.Module):
         feature_map = self.model(self.mean.new_zeros(1, 3, self.image_size, self.image_size))
         for hook in hooks:
             hook.remove()
-        if calls and calls[-1][1] is feature_map and sum(relu is calls[-1][0] for relu, _ in calls) == 1:
-            calls[-1][0].forward = nn.Identity().forward
-            self._stages.accept(calls[-1][0])
+        if not calls:
+            return
+        last, last_output = calls[-1]
+        uses = sum(relu is last for relu, _ in calls)
+        if last_output is feature_map and uses == 1:
+            last.forward = nn.Identity().forward
+            self._stages.accept(last)
             self._is_altered = True
 
     def hold_statistics(self) -> None:
@@ -171,6 +189,7 @@ class Encoder(nn.Module):
 
 
 def _freeze(model: nn.Module, backbone: Backbone) -> None:
+    """Turns off the gradients of the modules and parameters that `backbone.frozen` names."""
     if backbone.frozen == "all":
         model.requires_grad_(False)
         return
@@ -184,7 +203,7 @@ def _freeze(model: nn.Module, backbone: Backbone) -> None:
 
 
 def _traced(model: nn.Module, named: nn.Module, probe: Tensor) -> tuple[Tensor, list[str]]:
-    """The model's output, and the names of the modules that it calls, in the order in which they end."""
+    """Returns the model's output, and the names of the modules that it calls, in the order in which they end."""
     calls: list[str] = []
     names = {module: name for name, module in named.named_modules() if name}
     hooks = [module.register_forward_hook(lambda module, *_: calls.append(names[module])) for module in names]

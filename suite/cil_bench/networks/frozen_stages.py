@@ -14,12 +14,15 @@ def is_trained(module: nn.Module) -> bool:
 
 
 def as_map(features: Tensor) -> Tensor:
-    """An embedding is a feature map of one position."""
+    """Gives (batch, features) embeddings the shape of a feature map of one position. A map stays as it is."""
     return features[..., None, None] if features.ndim == 2 else features
 
 
 class Stages:
-    """The backbone as it was built. A layer that a part has since hooked, replaced or extended is never cached."""
+    """Remembers how the backbone was built, and splits it into its fixed first stages and the rest.
+
+    A layer that a part has since hooked, replaced or extended does not count as fixed, and so is never cached.
+    """
 
     def __init__(self, model: nn.Module, named: nn.Module) -> None:
         """`named` is the module within `model` whose children are the stages."""
@@ -31,32 +34,37 @@ class Stages:
 
     def find_chain(self, called: list[str], probe: Tensor, expected: Tensor) -> None:
         """Takes the `called` children as stages, if they give exactly the model's output one after the other."""
+        # A parameter outside every child, such as a position embedding, belongs to no stage.
         if next(self._named.parameters(recurse=False), None) is not None:
             return
         try:
-            is_chain = torch.equal(as_map(nn.Sequential(*map(self._named.get_submodule, called))(probe)), expected)
+            chain = nn.Sequential(*map(self._named.get_submodule, called))
+            is_chain = torch.equal(as_map(chain(probe)), expected)
         except (RuntimeError, TypeError, ValueError):
             is_chain = False
         self._chain = called if is_chain else []
 
     def accept(self, module: nn.Module) -> None:
-        """For a change that is the same in every pass."""
+        """Takes the module as it is now for how it was built. Use it for a change that is the same in every pass."""
         self._as_built[module] = _attachments(module)
 
     def is_fixed(self, stage: nn.Module) -> bool:
+        """Tells whether the stage is neither trained nor hooked, so that its output for an image never changes."""
         return not is_trained(stage) and all(map(self._is_as_built, stage.modules()))
 
     def is_unhooked(self) -> bool:
+        """Tells whether every module has just the hooks, children and tensors that it was built with."""
         return all(map(self._is_as_built, self._model.modules()))
 
     def is_untouched(self) -> bool:
+        """Tells whether the backbone is unhooked, and every module also has the settings that it was built with."""
         return all(
             self._is_as_built(module) and self._settings[module] == _settings(module)
             for module in self._model.modules()
         )
 
     def split(self) -> tuple[list[nn.Module], list[nn.Module]]:
-        """The fixed beginning, and the rest."""
+        """Returns the fixed stages at the beginning, and the rest. A backbone that is no chain is one stage."""
         stages = [self._model]
         is_divisible = self._chain and self._is_as_built(self._model) and self._is_as_built(self._named)
         if is_divisible and not self.is_fixed(self._model):
@@ -68,6 +76,7 @@ class Stages:
         return self._as_built.get(module) == _attachments(module)
 
     def _unnested(self, module: nn.Module) -> Iterator[nn.Module]:
+        """Yields the modules inside plain `Sequential`s, so that the trunk can end in the middle of one."""
         if type(module) is nn.Sequential and self._is_as_built(module):
             for child in module:
                 yield from self._unnested(child)
@@ -76,10 +85,11 @@ class Stages:
 
 
 def _attachments(module: nn.Module) -> tuple[object, ...]:
+    """Describes what a part could add to a module: its hooks, a replaced `forward`, its children and tensors."""
     hooks = len(module._forward_hooks), len(module._forward_pre_hooks), "forward" in vars(module)
     return *hooks, *module._modules, *module._parameters, *module._buffers
 
 
 def _settings(module: nn.Module) -> dict[str, object]:
-    """Such as a norm's epsilon."""
+    """Returns a module's attributes that are plain values, such as a norm's epsilon."""
     return {name: value for name, value in vars(module).items() if type(value) in _PLAIN and name != "training"}

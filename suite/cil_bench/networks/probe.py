@@ -3,7 +3,7 @@
 import math
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import torch
 
@@ -18,7 +18,14 @@ from cil_bench.spec.schema import CIFAR_RESNETS, Backbone
 from cil_bench.spec.trial import FROM_FILE, Probe
 
 
+class _Tried(NamedTuple):
+    encoder: Encoder
+    pools_by_mean: bool
+    why_no_feature_map: str | None
+
+
 def probe_backbone(backbone: Backbone, image_size: int, weights_file: str | None) -> Probe:
+    """Builds the backbone, runs one image through it, caches its weights, and returns what planning needs to know."""
     doubt = None
     if backbone.pretrained and backbone.name not in CIFAR_RESNETS:
         from cil_bench.networks.weight_tags import name_with_native_activation, normalisation_problem
@@ -32,12 +39,12 @@ def probe_backbone(backbone: Backbone, image_size: int, weights_file: str | None
         raise
     except Exception as error:
         # Each family fails in ways of its own.
-        raise InputError(_why_not(backbone, image_size, error)) from None
+        raise InputError(_failure_message(backbone, image_size, error)) from None
     weights = None
     if weights_file:
-        weights = _cached_file(encoder, backbone.name, Path(weights_file), image_size)
+        weights = _cache_users_weights(encoder, backbone.name, Path(weights_file), image_size)
     elif backbone.pretrained:
-        weights = _cached_weights(backbone.name, image_size)
+        weights = _cache_downloaded_weights(backbone.name, image_size)
     return Probe(
         name=backbone.name,
         weights=weights,
@@ -49,28 +56,32 @@ def probe_backbone(backbone: Backbone, image_size: int, weights_file: str | None
     )
 
 
-def _tried(backbone: Backbone, image_size: int) -> tuple[Encoder, bool, str | None]:
+def _tried(backbone: Backbone, image_size: int) -> _Tried:
+    """Builds the encoder with random weights, and finds out how it pools. It raises whatever the model raises."""
     encoder = Encoder(backbone, image_size)
     if backbone.name in CIFAR_RESNETS:
-        return encoder, True, None
+        return _Tried(encoder, pools_by_mean=True, why_no_feature_map=None)
     probe = torch.rand(1, 3, image_size, image_size, generator=torch.Generator().manual_seed(0))
-    return encoder, cast(Any, encoder.model).pools_by_mean(probe), cast(Any, encoder.model).why_no_feature_map(probe)
+    model = cast(Any, encoder.model)
+    return _Tried(encoder, model.pools_by_mean(probe), model.why_no_feature_map(probe))
 
 
-def _why_not(backbone: Backbone, image_size: int, error: Exception) -> str:
-    """The image size is blamed only if the model's own size works."""
+def _failure_message(backbone: Backbone, image_size: int, error: Exception) -> str:
+    """Explains why a backbone failed. It blames the image size only if the model's own size works."""
     from cil_bench.networks.timm_backbone import native_size
 
-    said = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
-    if backbone.name not in CIFAR_RESNETS and (native := native_size(backbone.name)) != image_size:
+    cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+    native = image_size if backbone.name in CIFAR_RESNETS else native_size(backbone.name)
+    if native != image_size:
         with suppress(Exception):
             _tried(backbone, native)
-            problem = f"{backbone.name} does not run on images of {image_size} pixels ({said})."
+            problem = f"{backbone.name} does not run on images of {image_size} pixels ({cause})."
             return f"{problem} It runs at {native}: set dataset.image_size to that, or use another backbone."
-    return f"{backbone.name} cannot serve as a backbone, even at its own image size ({said}). Use another."
+    return f"{backbone.name} cannot serve as a backbone, even at its own image size ({cause}). Use another."
 
 
-def _cached_file(encoder: Encoder, name: str, file: Path, image_size: int) -> str:
+def _cache_users_weights(encoder: Encoder, name: str, file: Path, image_size: int) -> str:
+    """Loads the user's file into the encoder, stores the weights in the cache, and returns their name there."""
     from cil_bench.networks.weights_file import load_weights_file
 
     load_weights_file(encoder, file, name)
@@ -83,7 +94,8 @@ def _cached_file(encoder: Encoder, name: str, file: Path, image_size: int) -> st
     return entry
 
 
-def _cached_weights(name: str, image_size: int) -> str:
+def _cache_downloaded_weights(name: str, image_size: int) -> str:
+    """Downloads timm's weights unless the cache has them, and returns their name in the cache."""
     from cil_bench.networks.timm_backbone import TimmBackbone, full_name
 
     entry = f"weights/{full_name(name)}-{digest(image_size)[:8]}.pt"
@@ -96,7 +108,7 @@ def _cached_weights(name: str, image_size: int) -> str:
 
 
 def _is_whole(file: Path) -> bool:
-    """By the archive's own checksums, so that weights without a seal need no download."""
+    """Checks a file by its archive's own checksums, so that weights without a seal need no new download."""
     try:
         with file.open("rb") as content:
             # torch reads parts of the index that Python does not.

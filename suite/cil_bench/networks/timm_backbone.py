@@ -1,4 +1,4 @@
-"""Any timm model, as a module from images to a feature map."""
+"""Wraps any timm model as a module from images to a feature map. No other module imports timm."""
 
 import math
 import os
@@ -21,6 +21,8 @@ _UNLISTED_QUICK_GELU = {"vit_base_patch16_clip_quickgelu_224.dfn2b": "vit_base_p
 
 
 class TimmBackbone(nn.Module):
+    """A timm model without its classifier. With `pool="model"`, its own embedding is a map of one position."""
+
     def __init__(self, name: str, image_size: int, download: bool = False, pool: str = "mean") -> None:
         super().__init__()
         self._pool = pool
@@ -28,7 +30,8 @@ class TimmBackbone(nn.Module):
         options: dict[str, Any] = {"img_size": image_size} if config.fixed_input_size else {}
         if name in _UNLISTED_QUICK_GELU:
             options["pretrained_cfg"] = config
-        if download and (current := current_name(name)):
+        current = current_name(name) if download else None
+        if current:
             raise InputError(f"{name} is a former name in timm. Write {current}.")
         if download and not config.has_weights:
             raise InputError(f"timm has no pretrained weights for {name}. Set pretrained: false.")
@@ -50,7 +53,7 @@ class TimmBackbone(nn.Module):
 
     @torch.no_grad()
     def why_no_feature_map(self, probe: Tensor) -> str | None:
-        """Why no image size would give it a feature map."""
+        """Returns the reason why no image size would give the model a feature map, or None if there is none."""
         features = self.model.forward_features(probe)
         if not isinstance(features, Tensor):
             return "its features are a list, of several scales or branches"
@@ -59,7 +62,10 @@ class TimmBackbone(nn.Module):
 
     @torch.no_grad()
     def pools_by_mean(self, probe: Tensor) -> bool:
-        """A layer with weights after the pooling rules it out, whatever those happen to be now."""
+        """Tells whether the model's own embedding is simply the mean of its feature map.
+
+        A layer with weights after the pooling rules that out, whatever those weights happen to be now.
+        """
         features = self.model.forward_features(probe)
         calls = []
         weighted = [
@@ -74,7 +80,9 @@ class TimmBackbone(nn.Module):
         finally:
             for hook in hooks:
                 hook.remove()
-        return not calls and own.shape == mean.shape and bool((own - mean).norm() <= 1e-5 * mean.norm())
+        if calls or own.shape != mean.shape:
+            return False
+        return bool((own - mean).norm() <= 1e-5 * mean.norm())
 
     @property
     def _prefix_tokens(self) -> int:
@@ -84,56 +92,59 @@ class TimmBackbone(nn.Module):
         return self.model.forward_head(features, pre_logits=True)
 
     def _as_map(self, features: Tensor) -> Tensor:
+        """Lays out features as (batch, channels, height, width), whether they are tokens or have channels last."""
         if not isinstance(features, Tensor):
             return self._embedding(features)[..., None, None]
         if features.ndim == 3:
             tokens = features[:, self._prefix_tokens :]
-            # Some, such as VOLO, do not declare their class token.
-            if tokens.shape[1] > 2 and math.isqrt(tokens.shape[1] - 1) ** 2 == tokens.shape[1] - 1:
+            # Some models, such as VOLO, do not declare their class token. It shows as one more than a square.
+            others = tokens.shape[1] - 1
+            if others > 1 and math.isqrt(others) ** 2 == others:
                 tokens = tokens[:, 1:]
             return tokens.mT.unflatten(2, (math.isqrt(tokens.shape[1]), -1))
         return features.permute(0, 3, 1, 2) if getattr(self.model, "output_fmt", None) == "NHWC" else features
 
 
 def read_weights(file: Path) -> dict[str, Any]:
-    """timm takes off the wrappers that its own training script writes."""
+    """Reads a file of weights, without the wrappers that timm's own training script writes."""
     return timm.models.load_state_dict(str(file), weights_only=True)
 
 
 def converted(weights: dict[str, Tensor], model: nn.Module) -> dict[str, Tensor]:
-    """With timm's conversions for this family, such as of position embeddings to another image size."""
+    """Applies timm's conversions for the model's family, such as of position embeddings to another image size."""
     convert = getattr(sys.modules[type(model).__module__], "checkpoint_filter_fn", None)
     return convert(weights, model) if convert else weights
 
 
 def native_size(name: str) -> int:
+    """Returns the image size, in pixels, that the model's weights were made for."""
     return _config(name).input_size[-1]
 
 
 def full_name(name: str) -> str:
-    """With the tag of the weights, which timm may change between its versions if it is left out."""
+    """Returns the name with the tag of its weights. If that is left out, timm's choice may change with its version."""
     config = _config(name)
-    return ".".join(filter(None, [config.architecture, config.tag]))
+    return f"{config.architecture}.{config.tag}" if config.tag else str(config.architecture)
 
 
 def tagged_names(name: str) -> list[str]:
-    """The weights that a name may stand for: itself if it has a tag, and otherwise all of its architecture."""
+    """Returns the weights that a name may stand for: itself if it has a tag, and else all of its architecture."""
     return [name] if "." in name else timm.list_pretrained(f"{name}.*")
 
 
 def current_name(name: str) -> str | None:
-    """What timm calls a model now, if `name` is a former name."""
+    """Returns what timm calls a model now if `name` is a former name, and otherwise None."""
     return timm.models.get_deprecated_models().get(name)
 
 
 def has_quick_gelu_weights(name: str) -> bool:
-    """Whether its tag's weights were trained with QuickGELU. Those fine-tuned from them in timm were not."""
+    """Tells whether the tag's weights were trained with QuickGELU. Those fine-tuned from them in timm were not."""
     is_noted = any("natively QuickGELU" in note for note in _config(name).notes or ())
     return is_noted or full_name(name) in _UNLISTED_QUICK_GELU.values()
 
 
 def normalisation(name: str) -> str:
-    """As a spec would write it."""
+    """Returns the mean and deviation that the weights expect, as a spec would write them."""
     config = _config(name)
     mean = ", ".join(f"{value:.4g}" for value in config.mean)
     std = ", ".join(f"{value:.4g}" for value in config.std)
@@ -141,6 +152,7 @@ def normalisation(name: str) -> str:
 
 
 def _config(name: str) -> "timm.models.PretrainedCfg":
+    """Returns timm's configuration for a name, and refuses a name that timm does not know."""
     architecture = name.partition(".")[0]
     if "/" in name or ":" in name:
         fix = "Give timm's plain name, as in resnet18.a1_in1k, and other weights as a file in backbone.weights."

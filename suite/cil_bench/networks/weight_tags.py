@@ -1,4 +1,4 @@
-"""What the tag of a timm model's weights says beyond their values: the activation and the normalisation."""
+"""Reads from the tag of a timm model's weights which activation and which normalisation they need."""
 
 from collections.abc import Callable, Hashable
 
@@ -13,7 +13,7 @@ from cil_bench.networks.timm_backbone import (
 
 
 def name_with_native_activation(name: str, is_from_file: bool) -> str:
-    """The name of the architecture that the weights were trained in.
+    """Returns the name of the architecture that the weights were trained in.
 
     timm's plain CLIP names build GELU whatever their tag, and accept weights that were trained with QuickGELU.
     """
@@ -31,7 +31,7 @@ def name_with_native_activation(name: str, is_from_file: bool) -> str:
 
 
 def normalisation_problem(name: str) -> str | None:
-    """Why this name does not tell how a file's weights expect their images, with the fix. None if it does."""
+    """Returns a message if this name does not tell which normalisation a file's weights expect, or else None."""
     if current := current_name(name):
         return f"{name} is a former name, for which timm no longer knows the normalisation. Write {current}."
     examples = _example_tags(name, normalisation)
@@ -45,7 +45,7 @@ def normalisation_problem(name: str) -> str | None:
 
 
 def _example_tags(name: str, trait: Callable[[str], Hashable]) -> dict[Hashable, str]:
-    """For each value of a trait, the first tagged name that `name` may stand for and that has it."""
+    """Maps each value of a trait to the first tagged name that has it, of those that `name` may stand for."""
     examples: dict[Hashable, str] = {}
     for tagged in tagged_names(name):
         examples.setdefault(trait(tagged), tagged)

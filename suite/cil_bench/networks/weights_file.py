@@ -19,10 +19,12 @@ _USE_ANOTHER = "The run that wrote it may have diverged. Use an earlier checkpoi
 
 
 def load_weights_file(encoder: Encoder, file: Path, name: str) -> None:
+    """Loads `file` into the encoder. `name` is the backbone's name, for messages."""
     model = encoder.model.model if isinstance(encoder.model, TimmBackbone) else encoder.model
     try:
         content = read_weights(file)
-        weights = converted(_unwrapped(dict(_tensors(content)), model.state_dict().keys(), file), model)
+        tensors = _unwrapped(dict(_tensors(content)), model.state_dict().keys(), file)
+        weights = converted(tensors, model)
         _refuse_other_number_types(weights, model, file)
         missing, unexpected = model.load_state_dict(weights, strict=False)
     except InputError:
@@ -30,26 +32,32 @@ def load_weights_file(encoder: Encoder, file: Path, name: str) -> None:
     except Exception as error:
         # Each format fails in ways of its own.
         raise InputError(f"cannot load {file} into {name} ({_cause(error)}). {_SAVE_ONE}") from None
-    # Either would leave a network that looks pretrained and is not.
+    # Missing or spare tensors would leave a network that looks pretrained and is not.
     if missing:
-        found = f"Its keys are {', '.join(map(str, list(content)[:6]))}{', …' * (len(content) > 6)}"
+        keys = [str(key) for key in content]
+        shown = [*keys[:6], "…"] if len(keys) > 6 else keys
+        found = f"Its keys are {', '.join(shown)}"
         problem = f"{file} lacks {len(missing)} of {name}'s tensors, such as {missing[0]}. {found}."
         raise InputError(f"{problem} Check that it holds the network of backbone.name.")
-    if spare := [key for key in unexpected if not key.startswith(_CLASSIFIERS)]:
+    spare = [key for key in unexpected if not key.startswith(_CLASSIFIERS)]
+    if spare:
         raise InputError(f"{file} has {len(spare)} tensors that {name} lacks, such as {spare[0]}. Check backbone.name.")
     _refuse_impossible_values(weights, model, file)
     _refuse_overflowing_features(encoder, file)
 
 
 def _refuse_other_number_types(weights: Mapping[str, Tensor], model: nn.Module, file: Path) -> None:
-    """torch would cast quantised weights without their scales, and complex ones without their imaginary parts."""
+    """Refuses quantised and complex weights, which torch would cast without their scales or imaginary parts."""
     for key, own in model.state_dict().items():
         if key in weights and own.is_floating_point() and not weights[key].is_floating_point():
             raise InputError(f"{file} holds {key} as {weights[key].dtype}. Save the weights as floating-point numbers.")
 
 
 def _refuse_impossible_values(weights: Mapping[str, Tensor], model: nn.Module, file: Path) -> None:
-    """Looks at what the model now holds, so a classifier or an optimiser's state in the file may hold anything."""
+    """Refuses values that are not finite, and negative variances.
+
+    It looks at what the model now holds, so a classifier or an optimiser's state in the file may hold anything.
+    """
     for key, loaded in model.state_dict().items():
         if not loaded.isfinite().all():
             is_too_large = key in weights and weights[key].double().isfinite().all()
@@ -70,7 +78,7 @@ def _refuse_overflowing_features(encoder: Encoder, file: Path) -> None:
 
 
 def _tensors(content: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Tensor]]:
-    """A wrapper's key becomes a prefix, just like that of a wrapping module."""
+    """Yields the tensors in nested dicts, each under its keys joined by dots, as a wrapping module would name it."""
     for key, value in content.items():
         if isinstance(value, Mapping):
             yield from _tensors(value, f"{prefix}{key}.")
@@ -79,23 +87,33 @@ def _tensors(content: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str
 
 
 def _unwrapped(tensors: dict[str, Tensor], wanted: Collection[str], file: Path) -> dict[str, Tensor]:
-    """Those under the prefix, such as `model_state_dict.` or `_orig_mod.`, that has most of the wanted names."""
-    starts = ((key, start) for key in tensors for start in [0, *(dot.end() for dot in re.finditer(r"\.", key))])
-    votes = Counter(key[:start] for key, start in starts if key[start:] in wanted)
-    best = [prefix for prefix, count in votes.items() if count == max(votes.values())]
-    # A block of another network may share a few names, and timm's conversions know other authors' own.
-    if not best or "" in best or 2 * votes[best[0]] < len(wanted):
+    """Strips the prefix, such as `model_state_dict.` or `_orig_mod.`, under which most `wanted` names are found."""
+    votes: Counter[str] = Counter()
+    for key in tensors:
+        after_dots = [dot.end() for dot in re.finditer(r"\.", key)]
+        for start in [0, *after_dots]:
+            if key[start:] in wanted:
+                votes[key[:start]] += 1
+    most = max(votes.values(), default=0)
+    best = [prefix for prefix, count in votes.items() if count == most]
+    # Few matches prove nothing: another network may share some names, and timm's conversions know other authors'.
+    if not best or "" in best or 2 * most < len(wanted):
         return tensors
-    first, *others = (
-        {key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)} for prefix in best
-    )
-    if not all(name in other and torch.equal(first[name], other[name]) for other in others for name in first):
-        places = " and ".join(prefix.rstrip(".") for prefix in best)
-        raise InputError(f"{file} holds several such networks, under {places}. Choose one. {_SAVE_ONE}")
+    first = _under_prefix(tensors, best[0])
+    for prefix in best[1:]:
+        other = _under_prefix(tensors, prefix)
+        if not all(name in other and torch.equal(first[name], other[name]) for name in first):
+            places = " and ".join(place.rstrip(".") for place in best)
+            raise InputError(f"{file} holds several such networks, under {places}. Choose one. {_SAVE_ONE}")
     return first
 
 
+def _under_prefix(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)}
+
+
 def _cause(error: Exception) -> str:
+    """Says in a few words why loading failed. torch's own messages run to many lines."""
     if pickled := re.search(r"GLOBAL ([\w.]+)", f"{error} {error.__cause__}"):
         return f"it holds a {pickled[1]}, and loading such objects could run code"
     if resized := re.search(r"size mismatch for (\S+):", str(error)):

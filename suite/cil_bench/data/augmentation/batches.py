@@ -15,7 +15,10 @@ _CROP_TRIES = 10
 
 @dataclass(frozen=True)
 class Draws:
-    """The random choices for some images; `None` where an augmentation is off."""
+    """Holds the random choices that augment some images, with a row for each image.
+
+    A field is None where its augmentation is off, so `Draws()` changes nothing.
+    """
 
     flipped: Tensor | None = None
     offsets: Tensor | None = None
@@ -31,81 +34,96 @@ class Draws:
     hue: Tensor | None = None
     policy: str | None = None
     policy_draws: Tensor | None = None
-    """(images, 5), uniform: for the sub-policy, whether each of its two steps applies, and their signs."""
+    """(images, 5), uniform: for the sub-policy, whether each of its two operations applies, and their signs."""
     cutout: int = 0
     holes: Tensor | None = None
     """(images, 2), uniform: where the hole's centre is."""
 
     @classmethod
     def sample(cls, augment: Augment, images: int, generator: torch.Generator) -> "Draws":
+        """Draws the choices for so many images. The order of the draws is part of every result."""
+
         def uniform(is_on: object, *shape: int) -> Tensor | None:
-            """Nothing is drawn for what is off, so a new augmentation changes no other's draws."""
+            """Draws nothing for an augmentation that is off, so that adding a new one changes no other's draws."""
             return torch.rand(images, *shape, generator=generator) if is_on else None
 
         def around(centre: float, spread: float) -> Tensor | None:
             return centre + spread * (2 * torch.rand(images, generator=generator) - 1) if spread else None
 
+        # These three are drawn even when they are off.
         flipped = torch.rand(images, generator=generator) < 0.5
         offsets = torch.randint(2 * augment.crop_padding + 1, (images, 2), generator=generator)
         brightness = 1 + augment.brightness * (2 * torch.rand(images, generator=generator) - 1)
         angles = uniform(augment.rotation or augment.shear, 2)
+        if angles is not None:
+            angles = torch.tensor([augment.rotation, augment.shear]) * (2 * angles - 1)
         return cls(
-            flipped if augment.flip else None,
-            offsets if augment.crop_padding else None,
-            brightness if augment.brightness else None,
-            augment.crop_padding,
-            None if angles is None else torch.tensor([augment.rotation, augment.shear]) * (2 * angles - 1),
-            augment.resized_crop,
-            uniform(augment.resized_crop, _CROP_TRIES, 4),
-            around(1, augment.contrast),
-            around(1, augment.saturation),
-            around(0, augment.hue),
-            augment.auto_augment,
-            uniform(augment.auto_augment, 5),
-            augment.cutout,
-            uniform(augment.cutout, 2),
+            flipped=flipped if augment.flip else None,
+            offsets=offsets if augment.crop_padding else None,
+            brightness=brightness if augment.brightness else None,
+            padding=augment.crop_padding,
+            angles=angles,
+            crop=augment.resized_crop,
+            crop_draws=uniform(augment.resized_crop, _CROP_TRIES, 4),
+            contrast=around(1, augment.contrast),
+            saturation=around(1, augment.saturation),
+            hue=around(0, augment.hue),
+            policy=augment.auto_augment,
+            policy_draws=uniform(augment.auto_augment, 5),
+            cutout=augment.cutout,
+            holes=uniform(augment.cutout, 2),
         )
 
 
 def crop_boxes(shapes: Tensor, crop: ResizedCrop, draws: Tensor) -> Tensor:
-    """(images, 4): the top, left, height and width in images of these shapes, by RandomResizedCrop's rule."""
-    area, ratio, *corner = draws.unbind(2)
+    """Returns a box in each image of these (images, 2) shapes, by the rule of torchvision's RandomResizedCrop.
+
+    A box is a row of its top, left, height and width. `draws` is `Draws.crop_draws`. The first try that fits wins.
+    """
+    area_draws, ratio_draws, *corner_draws = draws.unbind(2)
     whole = shapes[:, None].float()
-    area = whole.prod(2) * (crop.scale[0] + area * (crop.scale[1] - crop.scale[0]))
-    ratio = crop.ratio[0] * (crop.ratio[1] / crop.ratio[0]) ** ratio
+    area = whole.prod(2) * (crop.scale[0] + area_draws * (crop.scale[1] - crop.scale[0]))
+    ratio = crop.ratio[0] * (crop.ratio[1] / crop.ratio[0]) ** ratio_draws
     sizes = torch.stack([area / ratio, area * ratio], 2).sqrt().round()
-    tries = torch.cat([(torch.stack(corner, 2) * (whole - sizes + 1)).floor(), sizes], 2)
-    # If no try fits, the largest central box of an allowed ratio.
+    corners = (torch.stack(corner_draws, 2) * (whole - sizes + 1)).floor()
+    tries = torch.cat([corners, sizes], 2)
+    # The last candidate, which always fits, is the largest central box of an allowed ratio.
     height, width = whole.unbind(2)
     allowed = (width / height).clamp(*crop.ratio)
     largest = torch.stack([height.minimum(width / allowed), width.minimum(height * allowed)], 2).round().clamp(min=1)
-    boxes = torch.cat([tries, torch.cat([(whole - largest) // 2, largest], 2)], 1)
+    central = torch.cat([(whole - largest) // 2, largest], 2)
+    boxes = torch.cat([tries, central], 1)
     fits = ((boxes[..., 2:] > 0) & (boxes[..., 2:] <= whole)).all(2)
-    return boxes[torch.arange(len(boxes)), fits.int().argmax(1)]
+    first_fit = fits.int().argmax(1)
+    return boxes[torch.arange(len(boxes)), first_fit]
 
 
 def cropped(pixels: Tensor, shapes: Tensor, size: int, draws: Draws) -> Tensor:
-    """Each stored image's random box, as (batch, size, size, 3) bytes."""
+    """Cuts each stored square image's random box, and resizes the boxes to (batch, size, size, 3) bytes.
+
+    `shapes` has the (batch, 2) heights and widths that the stored squares stand for.
+    """
     assert draws.crop and draws.crop_draws is not None
     side = pixels.shape[1]
     # Boxes end on whole pixels: of an image that is stored at its own size, or else of the shape that it stands for.
     shapes = torch.where((shapes[:, :1] == shapes[:, 1:]), side, shapes)
-    boxes = (crop_boxes(shapes, draws.crop, draws.crop_draws) * side / shapes.repeat(1, 2)).to(
-        pixels.device, non_blocking=True
-    )
-    rows, columns = (axis_weights(boxes[:, n], boxes[:, n + 2], side, size, draws.crop.interpolation) for n in (0, 1))
+    boxes = crop_boxes(shapes, draws.crop, draws.crop_draws) * side / shapes.repeat(1, 2)
+    top, left, height, width = boxes.to(pixels.device, non_blocking=True).unbind(1)
+    rows = axis_weights(top, height, side, size, draws.crop.interpolation)
+    columns = axis_weights(left, width, side, size, draws.crop.interpolation)
     return resampled(pixels, rows, columns)
 
 
 def to_images(pixels: Tensor, draws: Draws) -> Tensor:
-    """(batch, size, size, 3) bytes to augmented (batch, 3, size, size) floats, channels last in memory."""
+    """Turns (batch, size, size, 3) bytes into augmented (batch, 3, size, size) floats, channels last in memory."""
     count, size = pixels.shape[:2]
     device = pixels.device
     if draws.flipped is not None:
         flipped = draws.flipped.to(device, non_blocking=True)
         pixels = torch.where(flipped[:, None, None, None], pixels.flip(2), pixels)
     if draws.offsets is not None:
-        padded = functional.pad(pixels, (0, 0, *[draws.padding] * 4))
+        padded = functional.pad(pixels, (0, 0, draws.padding, draws.padding, draws.padding, draws.padding))
+        # This is a view of every possible crop of every image, as (batch, top, left, size, size, 3).
         windows = padded.unfold(1, size, 1).unfold(2, size, 1).permute(0, 1, 2, 4, 5, 3)
         top, left = draws.offsets.to(device, non_blocking=True).unbind(1)
         pixels = windows[torch.arange(count, device=device), top, left].contiguous()
@@ -127,14 +145,14 @@ def to_images(pixels: Tensor, draws: Draws) -> Tensor:
         images = _warped(images, draws.angles.to(device, non_blocking=True))
     if draws.holes is not None:
         starts = (draws.holes.to(device, non_blocking=True) * size).floor() - draws.cutout // 2
-        steps = torch.arange(size, device=device) - starts[..., None]
-        rows, columns = ((steps >= 0) & (steps < draws.cutout)).unbind(1)
+        into_hole = torch.arange(size, device=device) - starts[..., None]
+        rows, columns = ((into_hole >= 0) & (into_hole < draws.cutout)).unbind(1)
         images = images.masked_fill(rows[:, None, :, None] & columns[:, None, None], 0)
     return images.contiguous(memory_format=torch.channels_last)
 
 
 def _warped(images: Tensor, angles: Tensor) -> Tensor:
-    """Sheared along x, then turned anticlockwise. The corners are filled by reflection."""
+    """Shears images along x, and then turns them anticlockwise. The corners are filled by reflection."""
     rotation, shear = angles.deg2rad().unbind(1)
     cos = rotation.cos()
     sin = rotation.sin()

@@ -19,23 +19,27 @@ _MAX_ASPECT = 50
 
 
 def squared(image: Image.Image, framing: Framing) -> Image.Image:
-    """What the network sees, in RGB."""
+    """Returns the RGB image that the network sees: its shorter side is resized, and its centre is cut out."""
     mode = InterpolationMode(framing.interpolation)
-    return transforms.center_crop(transforms.resize(_in_colour(image), [framing.resize], mode), [framing.size])
+    resized = transforms.resize(_in_colour(image), [framing.resize], mode)
+    return transforms.center_crop(resized, [framing.size])
 
 
 def _in_colour(image: Image.Image) -> Image.Image:
+    """Converts an image to RGB. Of an extremely thin one, it keeps only the central square."""
     if max(image.size) > _MAX_ASPECT * min(image.size):
         # Scaled whole, a thin strip would fill the memory.
         image = transforms.center_crop(image, [min(image.size)])
     # Pillow warns when a palette's transparency is dropped directly.
-    return (image.convert("RGBA") if image.mode == "P" else image).convert("RGB")
+    if image.mode == "P":
+        image = image.convert("RGBA")
+    return image.convert("RGB")
 
 
 def decode(
     load: Callable[[], Iterable[Image.Image]], count: int, framing: Framing, uncropped: bool, target: Path
 ) -> Findings:
-    """Writes an array of `count` square images.
+    """Writes the `count` images that `load` gives to `target` as an array of squares, and returns what it noticed.
 
     Equal squares that are smaller than the framing are kept as they are, and enlarged when they are used. Others
     are framed; or, if `uncropped`, squeezed whole into a square, and stored with the shape that they stand for.
@@ -50,21 +54,27 @@ def decode(
             with _array_file(scratch, count, item) as file:
                 for image in findings.noting(load()):
                     file.write(_squeezed(image, framing) if uncropped else squared(image, framing).tobytes())
-    for row, image in enumerate(() if uncropped else np.load(target, "r")):
-        if (image[0] == image[0, 0]).all() and (image == image[0]).all():
-            findings.flat.append(row)
+    if not uncropped:
+        findings.flat = [row for row, image in enumerate(np.load(target, "r")) if _has_one_colour(image)]
     return findings
 
 
+def _has_one_colour(image: np.ndarray) -> bool:
+    first_row = image[0]
+    # Nearly every image already fails on its first row, which is quick to test.
+    return bool((first_row == first_row[0]).all() and (image == first_row).all())
+
+
 def _squeezed(image: Image.Image, framing: Framing) -> bytes:
+    """Returns the whole image squeezed into a square, followed by the height and width that the square stands for."""
     image = _in_colour(image)
-    shape = np.array([framing.resize * length // min(image.size) for length in image.size[::-1]], "<i4")
-    return (
-        image.resize((framing.resize,) * 2, Image.Resampling[framing.interpolation.upper()]).tobytes() + shape.tobytes()
-    )
+    shape = np.array([framing.resize * length // min(image.size) for length in (image.height, image.width)], "<i4")
+    square = image.resize((framing.resize, framing.resize), Image.Resampling[framing.interpolation.upper()])
+    return square.tobytes() + shape.tobytes()
 
 
 def _wrote_small_squares(images: Iterable[Image.Image], count: int, size: int, target: Path) -> bool:
+    """Writes the images as they are if all are equal squares smaller than `size`, and tells whether they were."""
     images = iter(images)
     first = next(images)
     if not first.width == first.height < size:
@@ -79,6 +89,7 @@ def _wrote_small_squares(images: Iterable[Image.Image], count: int, size: int, t
 
 @contextmanager
 def _array_file(path: Path, count: int, item: np.dtype) -> Iterator[IO[bytes]]:
+    """Opens a .npy file for `count` items and writes its header, so that the caller can add them one by one."""
     with path.open("wb") as file:
         header = {
             "descr": np.lib.format.dtype_to_descr(item.base),

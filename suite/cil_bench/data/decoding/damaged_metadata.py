@@ -26,18 +26,22 @@ _ORIENTATIONS = range(1, 9)
 
 
 def parsed_orientation(image: Image.Image) -> int | None:
-    """EXIF's number from 1 to 8, if Pillow finds one."""
+    """Returns EXIF's orientation, a number from 1 to 8, if Pillow finds one."""
     # Each kind of fault raises another error.
     with suppress(Exception):
-        if (orientation := image.getexif().get(ExifTags.Base.Orientation, 0)) in _ORIENTATIONS:
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 0)
+        if orientation in _ORIENTATIONS:
             return int(orientation)
     return None
 
 
 def recovered_orientation(image: Image.Image) -> int | None:
-    """The orientation that is still legible beside faults that stop Pillow, in EXIF or else in XMP."""
+    """Returns the orientation if it is still legible beside faults that stop Pillow, in EXIF or else in XMP."""
     # A TIFF file has no such blocks to fall back on: Pillow turns it while loading it.
-    if hasattr(image, "tag_v2") or not (exif := _exif_block(image)):
+    if hasattr(image, "tag_v2"):
+        return None
+    exif = _exif_block(image)
+    if not exif:
         return None
     with suppress(KeyError, struct.error):
         order = _TIFF_BYTE_ORDERS[exif[:2]]
@@ -51,7 +55,7 @@ def recovered_orientation(image: Image.Image) -> int | None:
 
 
 def without_metadata(content: bytes) -> tuple[bytes, bytes]:
-    """A file with only what its pixels need, and the EXIF block that it had, which may be empty."""
+    """Returns the file with only what its pixels need, and the EXIF block that it had, which may be empty."""
     if content.startswith(b"\xff\xd8"):
         return _bare_jpeg(content)
     if content.startswith(_PNG_SIGNATURE):
@@ -70,10 +74,13 @@ def _exif_block(image: Image.Image) -> bytes:
 
 
 def _bare_jpeg(content: bytes) -> tuple[bytes, bytes]:
+    """Returns a JPEG file without its segments of metadata, and its first EXIF block."""
     kept = [content[:2]]
     exif = b""
     start = 2
-    while content[start] == 0xFF and (marker := content[start + 1]) != _JPEG_START_OF_SCAN:
+    while content[start] == 0xFF and content[start + 1] != _JPEG_START_OF_SCAN:
+        # A segment is 0xFF, a marker, a length that counts its own two bytes, and the data.
+        marker = content[start + 1]
         end = start + 2 + int.from_bytes(content[start + 2 : start + 4])
         if marker not in _JPEG_METADATA_MARKERS:
             kept.append(content[start:end])
@@ -84,6 +91,7 @@ def _bare_jpeg(content: bytes) -> tuple[bytes, bytes]:
 
 
 def _bare_png(content: bytes) -> tuple[bytes, bytes]:
+    """Returns a PNG file with only the chunks that its pixels need, and its EXIF block."""
     kept = [_PNG_SIGNATURE]
     exif = b""
     start = len(_PNG_SIGNATURE)
@@ -100,7 +108,7 @@ def _bare_png(content: bytes) -> tuple[bytes, bytes]:
 
 
 def _bare_tiff(content: bytes) -> bytes:
-    """The shorter directory is written over the old one, so that no offset changes."""
+    """Returns a TIFF file with only its pixels' tags. The new directory overwrites the old, so no offset changes."""
     order = _TIFF_BYTE_ORDERS[content[:2]]
     kept = [entry for entry in _tiff_entries(content) if struct.unpack_from(f"{order}H", entry)[0] in _TIFF_PIXEL_TAGS]
     directory = struct.pack(f"{order}H", len(kept)) + b"".join(kept) + bytes(4)
@@ -109,7 +117,7 @@ def _bare_tiff(content: bytes) -> bytes:
 
 
 def _tiff_entries(content: bytes) -> Iterator[bytes]:
-    """The whole entries in the first directory of a TIFF file, or of an EXIF block, which is laid out alike."""
+    """Yields the whole entries in the first directory of a TIFF file, or of an EXIF block, which is alike."""
     order = _TIFF_BYTE_ORDERS[content[:2]]
     (directory,) = struct.unpack_from(f"{order}I", content, 4)
     (count,) = struct.unpack_from(f"{order}H", content, directory)

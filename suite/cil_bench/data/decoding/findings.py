@@ -20,7 +20,10 @@ _NARROW = 1 / 8
 
 
 def scale_problem(low: float, high: float, black: float, white: float, is_stated: bool) -> str | None:
-    """What is wrong with showing values from `low` to `high` on this scale, if anything."""
+    """Says what is wrong with showing values from `low` to `high` on a scale from `black` to `white`, or None.
+
+    `is_stated` tells whether the spec gave that scale, or it is the default one.
+    """
     used = min(high, white) - max(low, black)
     margin = (white - black) / 100
     values = f"values from {low:g} to {high:g}"
@@ -34,17 +37,20 @@ def scale_problem(low: float, high: float, black: float, white: float, is_stated
 
 @dataclass
 class Findings:
-    """By the images' rows."""
+    """Lists the rows of a class's images that are unusual in some way."""
 
     deep: list[tuple[Any, ...]] = field(default_factory=list)
-    """The row, and what is `SEEN`."""
+    """For each image of more than 8 bits: its row, followed by the four numbers of `SEEN`."""
     stacks: list[int] = field(default_factory=list)
+    """The images whose files have further pages."""
     flat: list[int] = field(default_factory=list)
+    """The images that have only one colour."""
     vanished: list[int] = field(default_factory=list)
+    """The white drawings on transparent ground."""
 
     @classmethod
     def from_notes(cls, notes: dict[str, Any] | None, count: int) -> "Findings | None":
-        """From the seal of an array of `count` images. `None` if its notes are missing or damaged."""
+        """Reads the notes in the seal of an array of `count` images. It returns None if they are missing or damaged."""
         if not notes or not notes.keys() <= {known.name for known in fields(cls)}:
             return None
         findings = cls(**notes)
@@ -52,6 +58,7 @@ class Findings:
         return findings if all(row in range(count) for row in rows) else None
 
     def noting(self, images: Iterable["Image"]) -> Iterator["Image"]:
+        """Yields the images unchanged, and notes what each one's `info` says about it."""
         for row, image in enumerate(images):
             if SEEN in image.info:
                 self.deep.append((row, *image.info[SEEN]))

@@ -34,7 +34,7 @@ _TURNS = {
 
 
 def open_image(path: str, box: Box | None = None, value_range: Sequence[float] | None = None) -> Image.Image:
-    """The result's `info` has what `Findings` notes."""
+    """Reads an image file, and returns it `as_shown`. The result's `info` has what `Findings` notes."""
     try:
         content = Path(path).read_bytes()
     except OSError as error:
@@ -45,7 +45,7 @@ def open_image(path: str, box: Box | None = None, value_range: Sequence[float] |
 def image_from_bytes(
     content: bytes, name: str, box: Box | None = None, value_range: Sequence[float] | None = None
 ) -> Image.Image:
-    """`name` stands for the file in messages."""
+    """Decodes a file's content, and tries again without its metadata if that fails. `name` is for messages."""
     try:
         return _decoded(content, b"", box, value_range)
     except Image.DecompressionBombError:
@@ -53,7 +53,8 @@ def image_from_bytes(
     # Each of Pillow's readers fails in ways of its own, and also on metadata that lies beside sound pixels.
     except Exception as error:
         with suppress(Exception):
-            return _decoded(*without_metadata(content), box, value_range)
+            bare, exif = without_metadata(content)
+            return _decoded(bare, exif, box, value_range)
         cause = "it is in no format that can be read" if isinstance(error, UnidentifiedImageError) else error
         raise InputError(f"cannot decode {name} ({cause}). Replace or remove it.") from None
 
@@ -61,7 +62,10 @@ def image_from_bytes(
 def as_shown(
     image: Image.Image, value_range: Sequence[float] | None, box: Box | None = None, content: bytes | None = None
 ) -> Image.Image:
-    """A new image. `content` is the file that `image` was opened from, which 16-bit colour needs."""
+    """Returns a new image that is in bytes, on white, cut to `box` and upright.
+
+    `content` is the file that `image` was opened from, which 16-bit colour needs.
+    """
     stored_mode = raw_mode(image)
     values = deep_values(image, content)
     image.load()
@@ -75,23 +79,23 @@ def as_shown(
     return shown.transpose(_TURNS[orientation]) if orientation in _TURNS else shown
 
 
-def special_steps(path: str, content: bytes) -> set[str]:
-    """The names of the unusual steps that showing this file takes. They are part of its class's fingerprint."""
-    steps = set()
-    # Decoding names a file that cannot be read.
+def special_treatments(path: str, content: bytes) -> set[str]:
+    """Names the unusual treatments that showing this file takes. They are part of its class's fingerprint."""
+    treatments = set()
+    # A file that cannot be read is reported later, when it is decoded.
     with suppress(Exception), Image.open(io.BytesIO(content)) as image:
         if path.lower().endswith((".tif", ".tiff")) and parsed_orientation(image) in (5, 6, 7, 8):
-            steps.add("sideways")
+            treatments.add("sideways")
         if image.has_transparency_data:
             stored_mode = raw_mode(image)
             if opacity(image, stored_mode, deep_values(image, content)) is not None:
-                steps.add("on white")
+                treatments.add("on white")
         if image.format == "PNG" and b"eXIf" in content:
             # That chunk may come after the pixels.
             image.load()
         if recovered_orientation(image) in _TURNS and not parsed_orientation(image):
-            steps.add("orientation recovered")
-    return steps
+            treatments.add("orientation recovered")
+    return treatments
 
 
 def _decoded(content: bytes, exif: bytes, box: Box | None, value_range: Sequence[float] | None) -> Image.Image:
@@ -106,7 +110,8 @@ def _decoded(content: bytes, exif: bytes, box: Box | None, value_range: Sequence
 
 
 def _stretched_crop(image: Image.Image, box: Box) -> Image.Image:
-    """Made square, as in ProtoPNet: keeping a box's centre would cut off heads and tails."""
+    """Cuts out the box and stretches it to a square, as in ProtoPNet. A centre crop would cut off heads and tails."""
     left, top, right, bottom = box
     part = image.crop((max(left, 0), max(top, 0), min(right, image.width), min(bottom, image.height)))
-    return part.resize((max(part.size),) * 2, Image.Resampling.BILINEAR)
+    side = max(part.size)
+    return part.resize((side, side), Image.Resampling.BILINEAR)

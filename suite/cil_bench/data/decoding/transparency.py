@@ -10,7 +10,10 @@ _KEY_SCALES = {"L;2": 85, "L;4": 17}
 
 
 def opacity(image: Image.Image, raw_mode: str, deep_values: np.ndarray | None) -> np.ndarray | None:
-    """(height, width) bytes, or `None` if no pixel is at all transparent. `raw_mode` is how the file stores pixels."""
+    """Returns the image's alpha as (height, width) bytes, or None if no pixel is at all transparent.
+
+    `raw_mode` and `deep_values` are what the functions of those names in `bit_depth` give for the image.
+    """
     if not image.has_transparency_data:
         return None
     if image.mode in ("P", "PA"):
@@ -25,12 +28,13 @@ def opacity(image: Image.Image, raw_mode: str, deep_values: np.ndarray | None) -
             key = key > 0
         elif values.dtype == np.uint8 and key.max() > 255:
             key = key >> 8
-        alpha = np.where((np.atleast_3d(values) == key).all(2), 0, 255).astype(np.uint8)
+        is_transparent = (np.atleast_3d(values) == key).all(2)
+        alpha = np.where(is_transparent, 0, 255).astype(np.uint8)
     return alpha if alpha.min() < 255 else None
 
 
 def on_white(image: Image.Image, alpha: np.ndarray) -> Image.Image:
-    """In RGB, with the `info` that `Findings` notes."""
+    """Returns the image in RGB on a white ground. Its `info` notes whether that made a drawing vanish."""
     # Pillow converts premultiplied grey only to plain grey.
     colours = (image.convert("LA") if image.mode == "La" else image).convert("RGBA").convert("RGB")
     shown = Image.composite(colours, Image.new("RGB", image.size, "white"), Image.fromarray(alpha))

@@ -1,4 +1,4 @@
-"""Where images come from. Listing needs no torch; only `load` decodes anything."""
+"""The sources of images: folders, lists, published data sets and plug-ins. Listing their images needs no torch."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -32,6 +32,7 @@ PUBLISHED: dict[str, type[Published]] = {
 
 
 def open_source(dataset: Dataset, supplied: Mapping[str, DatasetReader]) -> Source:
+    """Returns the source that a spec's `dataset` names. `supplied` has the plug-ins' data sets, by name."""
     root = None if dataset.root is None else Path(dataset.root)
     if built_in := BUILT_IN.get(dataset.name):
         if root:
@@ -40,9 +41,8 @@ def open_source(dataset: Dataset, supplied: Mapping[str, DatasetReader]) -> Sour
         return built_in()
     may_be_file = dataset.name == "list" or dataset.name in supplied
     if root and not (root.exists() if may_be_file else root.is_dir()):
-        raise InputError(
-            f"there is no {'file or ' * may_be_file}folder {root}. A relative path is relative to the spec."
-        )
+        expected = "file or folder" if may_be_file else "folder"
+        raise InputError(f"there is no {expected} {root}. A relative path is relative to the spec.")
     if dataset.name in supplied:
         return Supplied(dataset.name, supplied[dataset.name], root)
     test_split = SeededSplit(dataset.test_share, dataset.split_seed)
@@ -50,4 +50,4 @@ def open_source(dataset: Dataset, supplied: Mapping[str, DatasetReader]) -> Sour
         return open_published(kind, root, dataset.crop is not False, test_split)
     if root is None:
         raise InputError(f"this key is required for a {dataset.name} data set. Say where its files are.")
-    return (Listed if dataset.name == "list" else Folder)(root, test_split)
+    return Listed(root, test_split) if dataset.name == "list" else Folder(root, test_split)

@@ -1,4 +1,4 @@
-"""What every source offers, and what those made of image files share."""
+"""The interface of every source of images, and the base class of those that are made of image files."""
 
 import hashlib
 import os
@@ -23,10 +23,16 @@ _FINGERPRINT_VERSION = 2
 
 
 class Source(ABC):
+    """A data set: its classes' names, and each class's training and test images.
+
+    A new source sets `classes`, and implements `count`, `fingerprint` and `load`. `default_size` and `train_defaults`
+    are the image size and the training settings of a spec that states none.
+    """
+
     default_size = 224
     train_defaults: ClassVar[dict[str, Any]] = {}
     classes: list[str]
-    """In the order of the data set's label ids."""
+    """The classes' names, in the order of the data set's label ids."""
     absence: str | None = None
     """If a study can be planned but the images are not here: how to supply them."""
     warnings: Sequence[DataWarning] = ()
@@ -34,49 +40,56 @@ class Source(ABC):
     """True if it goes by a published data set's name, and has none of the published lists of classes."""
 
     def in_sorted_order(self, names: list[str]) -> list[str]:
+        """Sorts class names in the way that suits this data set."""
         return sorted(names)
 
     def members(self) -> Sequence["Source"]:
-        """The data sets that this one is made from."""
+        """Returns the data sets that this one is made from."""
         return [self]
 
     def grouped(self, order: list[str]) -> list[str]:
-        """A shuffled order, in which classes that must be taught together are together again."""
+        """Rearranges a shuffled order so that classes that must be taught together are together again."""
         return order
 
     def whole(self) -> "Source":
-        """Before a seed drew some of its images."""
+        """Returns the data set as it was before a seed drew a few-shot or long-tailed sample of it."""
         return self
 
     def skipped(self, name: str) -> Sequence[str]:
-        """The files among a class's images that look like images and are not read. It must have been counted."""
+        """Returns a class's files that look like images but are not read. Call `count` for the class first."""
         return ()
 
     def describe(self, name: str, split: Split, row: int) -> str:
+        """Names one image for a message."""
         return f"{split} image {row + 1} of '{name}'"
 
     @abstractmethod
     def count(self, name: str, split: Split) -> int:
-        """How many images a class has. Raises InputError if it has none."""
+        """Returns how many images a class has. It raises InputError if there are none."""
 
     @abstractmethod
     def fingerprint(self, name: str, split: Split) -> str:
-        """Changes when the class's images do, and not when they move."""
+        """Returns a hash that changes when the class's images do, and not when they move."""
 
     @abstractmethod
-    def load(self, name: str, split: Split, value_range: ValueRange = None) -> Iterator["Image"]: ...
+    def load(self, name: str, split: Split, value_range: ValueRange = None) -> Iterator["Image"]:
+        """Yields a class's images, always in the same order."""
 
 
 class ImageFile(NamedTuple):
+    """An image's file, and the part of it to use if that is not all."""
+
     path: str
     box: tuple[int, int, int, int] | None = None
     """The left, top, right and bottom of the part to use."""
 
 
 class FileSource(Source):
+    """A source whose images are files. A subclass only has to list them."""
+
     @abstractmethod
     def files(self, name: str, split: Split) -> list[ImageFile]:
-        """Raises InputError if there are none."""
+        """Returns a class's files. It raises InputError if there are none."""
 
     def describe(self, name: str, split: Split, row: int) -> str:
         return self.files(name, split)[row].path
@@ -88,8 +101,10 @@ class FileSource(Source):
         files = self.files(name, split)
         try:
             # Reading every image is slow, so the answer is kept until a file's metadata changes.
-            stats = map(os.stat, (file.path for file in files))
-            listing = [(file, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for file, s in zip(files, stats, strict=True)]
+            listing = []
+            for file in files:
+                stat = os.stat(file.path)  # noqa: PTH116 (a Path for each of a million files is slow)
+                listing.append((file, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
             memo = cache_folder() / "fingerprints" / digest(_FINGERPRINT_VERSION, listing)
             if known := _remembered(memo):
                 return known
@@ -105,7 +120,7 @@ class FileSource(Source):
         problems = []
         for file in self.files(name, split):
             try:
-                yield open_image(*file, value_range)
+                yield open_image(file.path, file.box, value_range)
             except InputError as error:
                 problems.append(str(error))
         if problems:
@@ -113,21 +128,22 @@ class FileSource(Source):
 
 
 def _fingerprint_of(files: list[ImageFile]) -> str:
-    from cil_bench.data.decoding.image_files import special_steps
+    """Reads the files, and hashes their content together with how they are shown."""
+    from cil_bench.data.decoding.image_files import special_treatments
 
     hashes = []
-    steps: set[str] = set()
+    treatments: set[str] = set()
     for path, box in files:
         content = Path(path).read_bytes()
         hashes.append((hashlib.sha256(content).hexdigest(), box))
-        steps |= special_steps(path, content)
-    # The pixels depend on the files and on how they are shown. Naming each unusual step, such as turning a sideways
-    # TIFF, ties only the classes that take it to that step.
-    return digest(hashes, *sorted(steps))
+        treatments |= special_treatments(path, content)
+    # The pixels depend on the files and on how they are shown. Naming each unusual treatment, such as turning a
+    # sideways TIFF, changes the fingerprints of only those classes that get it.
+    return digest(hashes, *sorted(treatments))
 
 
 def _remembered(memo: Path) -> str | None:
-    """A memo holds a fingerprint and its checksum."""
+    """Returns the fingerprint that a memo file holds, or None if the file is missing or fails its checksum."""
     if not memo.exists():
         return None
     fingerprint, _, checksum = memo.read_text(errors="replace").partition(" ")

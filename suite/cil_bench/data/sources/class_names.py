@@ -1,4 +1,4 @@
-"""One spelling for a class's name, wherever it was written."""
+"""Gives a class's name one spelling, wherever it was written, and refuses names that only look different."""
 
 import re
 import unicodedata
@@ -42,19 +42,22 @@ _ALPHABET_PAIRS = 10
 
 
 def composed(name: str) -> str:
-    """macOS may store an accent apart from its letter, where a keyboard gives them as one."""
+    """Joins each accent to its letter. macOS may store them apart, where a keyboard gives them as one."""
     return unicodedata.normalize("NFC", name)
 
 
 def as_printed(name: str) -> str:
-    """The name without what no reader can see: invisible characters, and the kind and number of its spaces."""
+    """Removes from a name what no reader can see: invisible characters, and the kind and number of its spaces."""
     spaced = re.sub(r"\s", " ", _UNSEEN.sub("", name))
     seen = "".join(character for character in spaced if unicodedata.category(character) not in ("Cf", "Cc"))
     return composed(" ".join(seen.split()))
 
 
 def likenesses(name: str) -> tuple[str, str]:
-    """Two names that agree in either of these may well be one class. Only the second unifies scripts."""
+    """Returns two simplified forms of a name. Two names that agree in either form may well be one class.
+
+    Only the second form replaces Cyrillic and Greek letters by the Latin ones that they look like.
+    """
     printed = as_printed(name)
     return _loosely(printed), _loosely(printed.translate(_AS_ASCII))
 
@@ -71,17 +74,18 @@ def class_names(labels: Iterable[str], place: object) -> dict[str, str]:
 
 
 def as_number(name: str) -> Fraction | None:
-    """The value of a name such as 1, 01, 1.0 or 1.0E+00."""
+    """Returns the value of a name such as 1, 01, 1.0 or 1.0E+00, or None if the name is no number."""
     is_number = len(name) <= _MAX_NUMBER_LENGTH and _NUMBER.fullmatch(name)
     return Fraction(name.replace(",", ".")) if is_number else None
 
 
 def spelled_out(name: str) -> str:
-    """Quoted for a message, so that two spellings can be told apart."""
+    """Quotes a name for a message, with escapes beside it if it is not ASCII, so that spellings can be told apart."""
     return repr(name) if repr(name) == ascii(name) else f"{name!r} ({name!a})"
 
 
 def _refuse_look_alikes(names: set[str], place: object) -> None:
+    """Raises InputError if any names share a likeness. `place` says in the message where they were found."""
     groups = [*_grouped(names, lambda name: likenesses(name)[0]).values()]
     groups += _grouped(names, lambda name: likenesses(name)[1]).values()
     clashes = sorted({tuple(group) for group in groups if len(group) > 1})
@@ -95,7 +99,7 @@ def _refuse_look_alikes(names: set[str], place: object) -> None:
 
 
 def _loosely(printed: str) -> str:
-    """Without case, the marks between words, and the way that a number is written."""
+    """Removes from a name its case, the marks between its words, and the way that a number is written."""
     folded = unicodedata.normalize("NFKC", printed).casefold()
     number = as_number(folded)
     return _BETWEEN_WORDS.sub("", folded) if number is None else f"the number {number}"

@@ -1,3 +1,5 @@
+"""The two small data sets that are built in and need no download."""
+
 import random
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
@@ -14,13 +16,13 @@ class Digits(Source):
 
     default_size = 16
     train_defaults: ClassVar = {"augment": {"flip": False}}
-    _IMAGES = (178, 182, 177, 183, 181, 182, 181, 179, 174, 180)
+    _IMAGES_PER_DIGIT = (178, 182, 177, 183, 181, 182, 181, 179, 174, 180)
 
     def __init__(self) -> None:
         self.classes = [str(digit) for digit in range(10)]
 
     def count(self, name: str, split: Split) -> int:
-        images = self._IMAGES[int(name)]
+        images = self._IMAGES_PER_DIGIT[int(name)]
         return images // 4 if split == "test" else images - images // 4
 
     def fingerprint(self, name: str, split: Split) -> str:
@@ -37,7 +39,10 @@ class Digits(Source):
 
 
 class ScatteredDigits(Digits):
-    """Each at one of nine places. Centred digits share their strokes' places, so their chance IoU is high."""
+    """The same digits, each at one of nine places on a larger canvas.
+
+    Centred digits have their strokes in the same places, so their explanations overlap much even by chance.
+    """
 
     def fingerprint(self, name: str, split: Split) -> str:
         return digest("scattered_digits", 9, name, split)

@@ -1,4 +1,4 @@
-"""Which files are images."""
+"""Tells which files are images."""
 
 import mimetypes
 from functools import cache
@@ -17,11 +17,12 @@ _OTHER_IMAGES = (
 
 
 def is_image(name: str) -> bool:
+    """Tells by a file's extension whether it is an image that can be read."""
     return name[name.rfind(".") :].lower() in _extensions()
 
 
 def looks_like_image(path: str) -> bool:
-    """For a file that is not read: one in another format, or an image whose name hides that."""
+    """Tells whether a file that is not read is an image after all: in another format, or under a misleading name."""
     kind = mimetypes.guess_type(path)[0]
     if path.lower().endswith(_OTHER_IMAGES) or (kind or "").startswith("image/"):
         return True
@@ -37,6 +38,7 @@ def looks_like_image(path: str) -> bool:
 
 @cache
 def _extensions() -> frozenset[str]:
+    """Returns the extensions, with their dots, of the images that Pillow can read by itself."""
     known = Image.registered_extensions()
     # Pillow opens MPO files as JPEG.
     readable = {*Image.OPEN, "MPO"} - _NOT_DECODED - _ICONS

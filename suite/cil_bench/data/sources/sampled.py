@@ -17,18 +17,18 @@ if TYPE_CHECKING:
 
 
 class Sampled(Source):
-    """Keeps so many of some classes' training images, drawn by the seed. The test images stay as they are."""
+    """Keeps `counts[name]` of a class's training images, drawn by the seed. Other classes and test images stay."""
 
     def __init__(self, source: Source, counts: Mapping[str, int], seed: int) -> None:
         self._source = source
         self.classes = source.classes
         self.default_size = source.default_size
         self.warnings = source.warnings
-        self._rows = {
-            name: sorted(_shuffled(source.count(name, "train"), seed, "sample", name)[:count])
-            for name, count in counts.items()
-            if count < source.count(name, "train")
-        }
+        self._rows: dict[str, list[int]] = {}
+        for name, count in counts.items():
+            available = source.count(name, "train")
+            if count < available:
+                self._rows[name] = sorted(_shuffled(available, seed, "sample", name)[:count])
 
     def members(self) -> Sequence[Source]:
         return self._source.members()
@@ -40,14 +40,17 @@ class Sampled(Source):
         return self._source.skipped(name)
 
     def describe(self, name: str, split: Split, row: int) -> str:
-        return self._source.describe(name, split, rows[row] if (rows := self._kept(name, split)) else row)
+        rows = self._kept(name, split)
+        return self._source.describe(name, split, rows[row] if rows else row)
 
     def count(self, name: str, split: Split) -> int:
-        return len(self._kept(name, split)) or self._source.count(name, split)
+        rows = self._kept(name, split)
+        return len(rows) if rows else self._source.count(name, split)
 
     def fingerprint(self, name: str, split: Split) -> str:
         whole = self._source.fingerprint(name, split)
-        return digest(whole, rows) if (rows := self._kept(name, split)) else whole
+        rows = self._kept(name, split)
+        return digest(whole, rows) if rows else whole
 
     def load(self, name: str, split: Split, value_range: ValueRange = None) -> Iterator["Image"]:
         images = self._source.load(name, split, value_range)
@@ -61,55 +64,68 @@ class Sampled(Source):
             self._rows[name] = [kept[row] for row in rows]
 
     def _kept(self, name: str, split: Split) -> list[int]:
-        """Empty if all are."""
+        """Returns the rows that are kept of the class's images, or an empty list if all of them are."""
         return self._rows.get(name, []) if split == "train" else []
 
 
 def sampled(source: Source, dataset: Dataset, tasks: Sequence[Sequence[str]], seed: int) -> Source:
+    """Returns the few-shot or long-tailed sample that `dataset` asks for, or else the source itself."""
     if dataset.shots:
-        names = [name for task in tasks[dataset.full_first_task :] for name in task]
-        return Sampled(
-            source, {name: _with_validation(source, name, dataset.shots, dataset.validation) for name in names}, seed
-        )
+        with_validation = {
+            name: _with_validation(source, name, dataset.shots, dataset.validation)
+            for name in _few_shot_classes(dataset, tasks)
+        }
+        return Sampled(source, with_validation, seed)
     if dataset.imbalance == 1:
         return source
     names = [name for task in tasks for name in task]
     if dataset.imbalance_order == "shuffled":
         names = [sorted(names)[position] for position in _shuffled(len(names), seed, "imbalance")]
     most = max(source.count(name, "train") for name in names)
-    # The exponential profile of Cui et al. (2019). The margin keeps a whole number from being rounded down.
-    counts = [int(most * dataset.imbalance ** (-rank / max(len(names) - 1, 1)) + 1e-9) for rank in range(len(names))]
-    return Sampled(source, {name: max(count, 1) for name, count in zip(names, counts, strict=True)}, seed)
+    # This is the exponential profile of Cui et al. (2019). The margin keeps a whole number from being rounded down.
+    last_rank = max(len(names) - 1, 1)
+    counts = {}
+    for rank, name in enumerate(names):
+        count = int(most * dataset.imbalance ** (-rank / last_rank) + 1e-9)
+        counts[name] = max(count, 1)
+    return Sampled(source, counts, seed)
 
 
 def shots_alone(source: Source, dataset: Dataset, tasks: Sequence[Sequence[str]], seed: int) -> Source:
-    """A few-shot sample without the images that were drawn for validation, so all methods train on the same shots."""
+    """Returns a few-shot sample without its validation images, so that all methods train on the same shots."""
     alone = sampled(source.whole(), dataset, tasks, seed)
     assert isinstance(alone, Sampled)
-    for name in itertools.chain(*tasks[dataset.full_first_task :]):
+    for name in _few_shot_classes(dataset, tasks):
         shots, _ = hold_out(alone.count(name, "train"), dataset.validation, seed, name)
         alone.narrow(name, shots.tolist())
     return alone
 
 
 def spares_images(source: Source, dataset: Dataset, tasks: Sequence[Sequence[str]]) -> bool:
-    """Whether every class has its shots left after validation has had its share."""
-    counts = (source.count(name, "train") for task in tasks[dataset.full_first_task :] for name in task)
+    """Tells whether every class has its shots left after validation has had its share."""
+    counts = (source.count(name, "train") for name in _few_shot_classes(dataset, tasks))
     return all(count - validation_count(count, dataset.validation) >= (dataset.shots or 0) for count in counts)
 
 
+def _few_shot_classes(dataset: Dataset, tasks: Sequence[Sequence[str]]) -> list[str]:
+    few_shot_tasks = tasks[1:] if dataset.full_first_task else tasks
+    return list(itertools.chain(*few_shot_tasks))
+
+
 def _with_validation(source: Source, name: str, shots: int, share: float) -> int:
-    """How many images leave exactly `shots` to train on."""
+    """Returns the most images of a class that leave exactly `shots` to train on, once `share` is held out."""
     available = source.count(name, "train")
-    counts = itertools.takewhile(
-        lambda count: count - validation_count(count, share) <= shots, range(shots, available + 1)
-    )
-    count = max(counts, default=0)
+    count = 0
+    for candidate in range(shots, available + 1):
+        if candidate - validation_count(candidate, share) > shots:
+            break
+        count = candidate
     if count - validation_count(count, share) != shots:
-        fix = "Lower dataset.shots" + ", or set dataset.validation: 0" * (available >= shots)
+        fix = "Lower dataset.shots, or set dataset.validation: 0" if available >= shots else "Lower dataset.shots"
         raise InputError(f"class '{name}' has {available} training images, too few for {shots} shots. {fix}.")
     return count
 
 
 def _shuffled(count: int, *purpose: object) -> list[int]:
+    """Returns the numbers below `count`, in an order that depends only on `purpose`."""
     return np.random.RandomState(derive_seed(*purpose)).permutation(count).tolist()

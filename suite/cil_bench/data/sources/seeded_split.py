@@ -12,12 +12,13 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class SeededSplit:
-    """The same for every seed and method, so that all are scored on the same images."""
+    """Holds out `share` of each class for testing. Its seed is its own, so all trials are scored on the same images."""
 
     share: float
     seed: int
 
     def apply(self, name: str, images: list[T]) -> dict[Split, list[T]]:
+        """Divides the images of the class `name` between the splits, and keeps their order."""
         shuffled = sorted(range(len(images)), key=lambda row: digest(self.seed, "test", name, row))
         held = set(shuffled[: validation_count(len(images), self.share)])
         return {

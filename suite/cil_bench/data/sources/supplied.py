@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 
 class Supplied(FileSource):
+    """Calls a plug-in's reader, which gives each image with its label and split. Images are paths or arrays."""
+
     def __init__(self, name: str, read: DatasetReader, root: Path | None) -> None:
         self._name = name
         self._images: dict[tuple[str, str], list[Any]] = defaultdict(list)
@@ -41,8 +43,11 @@ class Supplied(FileSource):
     def files(self, name: str, split: Split) -> list[ImageFile]:
         if not self._images[name, split]:
             raise InputError(f"class '{name}' has no {split} images in {self._name}.")
-        images = enumerate(self._images[name, split], 1)
-        return [ImageFile(str(image) if self._are_files else f"{split} image {n} of '{name}'") for n, image in images]
+        images = self._images[name, split]
+        if self._are_files:
+            return [ImageFile(str(image)) for image in images]
+        # Arrays have no paths, so messages name them by number.
+        return [ImageFile(f"{split} image {number} of '{name}'") for number in range(1, len(images) + 1)]
 
     def fingerprint(self, name: str, split: Split) -> str:
         if self._are_files:
@@ -63,6 +68,7 @@ class Supplied(FileSource):
 
 
 def _is_pixels(image: object) -> bool:
+    """Tells whether this is an array of bytes that holds a grey or colour image, with or without alpha."""
     if not isinstance(image, np.ndarray) or image.dtype != np.uint8:
         return False
     return image.size > 0 and image.ndim > 1 and image.shape[2:] in ((), (2,), (3,), (4,))

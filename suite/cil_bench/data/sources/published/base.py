@@ -1,4 +1,4 @@
-"""Data sets in their makers' layout."""
+"""The base classes of published data sets, and how one is opened: from the user's folder, the cache, or not yet."""
 
 from abc import abstractmethod
 from collections import defaultdict
@@ -21,9 +21,12 @@ Listing = tuple[list[str], Iterable[tuple[str, Split, ImageFile]]]
 
 
 class Published(Source):
+    """A data set in its makers' layout. To add one, subclass this or `PublishedFiles`, and list it in `PUBLISHED`."""
+
     folder_name: ClassVar[str]
     """What the archive's own folder is called."""
     contents: ClassVar[str]
+    """What the root must hold, in words for messages."""
     class_count: ClassVar[int]
     archive: ClassVar[Archive | None] = None
     """`None` if its makers offer no open download."""
@@ -59,6 +62,8 @@ class Published(Source):
 
 
 class PublishedFiles(Published, FileSource):
+    """A published data set whose images are files. A subclass only has to read its annotations."""
+
     def read(self) -> None:
         self._listed: dict[tuple[str, Split], list[ImageFile]] = defaultdict(list)
         self._skipped: dict[str, list[str]] = defaultdict(list)
@@ -67,7 +72,8 @@ class PublishedFiles(Published, FileSource):
             self._listed[name, split].append(file if self.crop else ImageFile(file.path))
 
     @abstractmethod
-    def read_annotations(self) -> Listing: ...
+    def read_annotations(self) -> Listing:
+        """Returns the classes in the order of their label ids, and each image with its class and split."""
 
     def skipped(self, name: str) -> Sequence[str]:
         return self._skipped[name]
@@ -79,7 +85,10 @@ class PublishedFiles(Published, FileSource):
 
 
 class Absent(Source):
-    """Knows the number of classes, which is enough to check a spec."""
+    """Stands in for a data set whose images are not here. It knows the number of classes, which can check a spec.
+
+    `packed` is the user's copy of the archive, if there is one.
+    """
 
     def __init__(self, kind: type[Published], packed: Path | None = None) -> None:
         self.archive = kind.archive
@@ -87,8 +96,10 @@ class Absent(Source):
         self.classes = [f"class {number:03}" for number in range(1, kind.class_count + 1)]
         self.default_size = kind.default_size
         self.absence = f"Set dataset.root to the folder that holds {kind.contents}."
-        if kind.archive:
-            self.absence = f"`run` will unpack {packed}." if packed else f"{self.absence} Else `run` downloads them."
+        if kind.archive and packed:
+            self.absence = f"`run` will unpack {packed}."
+        elif kind.archive:
+            self.absence += " Else `run` downloads them."
 
     def count(self, name: str, split: Split) -> int:
         raise InputError(self.absence)
@@ -101,7 +112,7 @@ class Absent(Source):
 
 
 def open_published(kind: type[Published], root: Path | None, crop: bool, test_split: SeededSplit) -> Source:
-    """From the root's unpacked files. Without any, from what an archive was unpacked to, or else not yet."""
+    """Opens the files under `root`, or else the cache's unpacked archive. Without either, it returns `Absent`."""
     packed = root / kind.archive.file_name if root and kind.archive else None
     if root:
         try:

@@ -1,3 +1,5 @@
+"""Reads Stanford Cars from its MATLAB annotations."""
+
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +35,11 @@ class Cars(PublishedFiles):
                 for split, name in _SPLIT_EDITION.items()
                 for entry in self._read(name)["annotations"]
             ]
-        return classes, [(classes[e["class"] - 1], split, ImageFile(str(path), _box(e))) for e, split, path in listed]
+        images = []
+        for entry, split, path in listed:
+            name = classes[entry["class"] - 1]
+            images.append((name, split, ImageFile(str(path), _box(entry))))
+        return classes, images
 
     def _read(self, name: str) -> dict[str, Any]:
         from scipy.io.matlab import MatReadError, loadmat
@@ -46,5 +52,5 @@ class Cars(PublishedFiles):
 
 
 def _box(entry: dict[str, Any]) -> tuple[int, int, int, int]:
-    """MATLAB counts pixels from 1, and includes the last."""
+    """Converts an annotation's bounding box to Pillow's. MATLAB counts pixels from 1, and includes the last."""
     return int(entry["bbox_x1"]) - 1, int(entry["bbox_y1"]) - 1, int(entry["bbox_x2"]), int(entry["bbox_y2"])

@@ -1,3 +1,5 @@
+"""Reads CIFAR-10 and CIFAR-100 from their Python archives."""
+
 import hashlib
 import pickle
 from collections.abc import Iterator
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class _ArraysOnly(pickle.Unpickler):
-    """The files are pickles, which could otherwise run any code."""
+    """Unpickles nothing but plain data and NumPy arrays, as a pickle could otherwise run any code."""
 
     def find_class(self, module: str, name: str) -> Any:
         if module in ("numpy.core.multiarray", "numpy._core.multiarray") and name == "_reconstruct":
@@ -25,7 +27,7 @@ class _ArraysOnly(pickle.Unpickler):
 
 
 class _Cifar(Published):
-    """In its Python version (Krizhevsky, 2009)."""
+    """The base of both CIFAR data sets (Krizhevsky, 2009). It keeps all their pixels in memory."""
 
     default_size = 32
     files: ClassVar[dict[str, list[str]]]
@@ -34,7 +36,8 @@ class _Cifar(Published):
     labels_key: ClassVar[str]
 
     def read(self) -> None:
-        self.classes = self._unpickled(self.names_in[0])[self.names_in[1]]
+        names_file, names_key = self.names_in
+        self.classes = self._unpickled(names_file)[names_key]
         self._images: dict[tuple[str, str], np.ndarray] = {}
         for split, files in self.files.items():
             batches = [self._unpickled(file) for file in files]
@@ -61,6 +64,8 @@ class _Cifar(Published):
 
 
 class Cifar10(_Cifar):
+    """CIFAR-10, with its 10 classes."""
+
     folder_name = "cifar-10-batches-py"
     contents = "the files data_batch_1 to data_batch_5, test_batch and batches.meta of cifar-10-batches-py"
     class_count = 10
@@ -71,7 +76,7 @@ class Cifar10(_Cifar):
 
 
 class Cifar100(_Cifar):
-    """Under its fine labels."""
+    """CIFAR-100, under its 100 fine labels."""
 
     folder_name = "cifar-100-python"
     contents = "the files train, test and meta of cifar-100-python"

@@ -1,3 +1,5 @@
+"""Reads CUB-200-2011 from its annotation files."""
+
 from cil_bench.data.sources.base import ImageFile, Split
 from cil_bench.data.sources.published.base import Listing, PublishedFiles
 from cil_bench.data.sources.published.downloads import Archive
@@ -14,9 +16,11 @@ class Cub200(PublishedFiles):
     )
 
     def read_annotations(self) -> Listing:
-        classes, paths, labels, is_training, boxes = map(
-            self._table, ("classes", "images", "image_class_labels", "train_test_split", "bounding_boxes")
-        )
+        classes = self._table("classes")
+        paths = self._table("images")
+        labels = self._table("image_class_labels")
+        is_training = self._table("train_test_split")
+        boxes = self._table("bounding_boxes")
         images = []
         for image, path in paths.items():
             left, top, width, height = (round(float(value)) for value in boxes[image].split())
@@ -26,6 +30,6 @@ class Cub200(PublishedFiles):
         return [classes[label] for label in sorted(classes, key=int)], images
 
     def _table(self, name: str) -> dict[str, str]:
-        """Each line's id, and the rest of it."""
+        """Reads an annotation file as a dict from each line's id to the rest of that line."""
         lines = (self.root / f"{name}.txt").read_text(encoding="utf-8-sig").splitlines()
         return dict(line.strip().split(maxsplit=1) for line in lines if line.strip())

@@ -18,6 +18,8 @@ _TIMEOUT_SECONDS = 30
 
 @dataclass(frozen=True)
 class Archive:
+    """A data set's official archive, and its place in the cache."""
+
     url: str
     md5: str
     """The checksum that has always been published with it. It guards against damage."""
@@ -28,13 +30,14 @@ class Archive:
 
     @property
     def unpacked(self) -> Path:
-        """It exists only once it is complete."""
+        """The folder in the cache that the archive is unpacked to. It exists only once it is complete."""
         return cache_folder() / "datasets" / self.md5
 
     def fetch(self, copy: Path | None, console: "Console") -> None:
         """Unpacks the user's copy if there is one, and otherwise a download. It replaces what the cache has."""
         from cil_bench.base.locks import cache_lock
 
+        # A copy that is there before the lock must be damaged. One that appears later is another process's work.
         is_damaged = self.unpacked.exists()
         with (
             cache_lock(self.unpacked.with_suffix(".lock")),
@@ -67,10 +70,11 @@ class Archive:
                 while chunk := response.read(2**20):
                     progress.advance(bar, file.write(chunk))
         except (OSError, HTTPException) as error:
-            raise InputError(f"cannot download {self.url} ({error}). {self._by_hand}") from None
+            raise InputError(f"cannot download {self.url} ({error}). {self._manual_download_advice}") from None
         return target
 
     def _check(self, file: Path, origin: str) -> None:
+        """Refuses a file whose checksum is wrong. `origin` is its path or address, for the message."""
         with file.open("rb") as content:
             is_page = content.read(1024).lstrip().startswith((b"<", b"{"))
             content.seek(0)
@@ -78,8 +82,8 @@ class Archive:
         if found != self.md5:
             size = f"{file.stat().st_size:,} bytes with MD5 {found}, not {self.md5}"
             what = "a web page, not an archive" if is_page else f"incomplete or damaged: {size}"
-            raise InputError(f"{origin} is {what}. {self._by_hand}")
+            raise InputError(f"{origin} is {what}. {self._manual_download_advice}")
 
     @property
-    def _by_hand(self) -> str:
+    def _manual_download_advice(self) -> str:
         return f"Put a whole {self.file_name} from {self.url} in a folder, and name that as dataset.root."

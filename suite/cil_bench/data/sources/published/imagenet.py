@@ -13,14 +13,21 @@ from cil_bench.data.sources.published.imagenet_labels import validation_classes
 
 
 class _Subset(PublishedFiles):
+    """The base of the data sets whose classes are named by WordNet ids."""
+
     lists: ClassVar[dict[str, str]] = {}
     """The published lists of classes, by the digest of their sorted WordNet ids."""
 
     def _in_folders(self, folder: str, classes: list[str], split: Split) -> list[tuple[str, Split, ImageFile]]:
-        paths = ((name, images_under(self.root / folder / name, self._skipped[name])) for name in classes)
-        return [(name, split, ImageFile(path)) for name, of_class in paths for path in of_class]
+        """Lists the images in `folder/<class>/`, each with its class and `split`."""
+        images = []
+        for name in classes:
+            for path in images_under(self.root / folder / name, self._skipped[name]):
+                images.append((name, split, ImageFile(path)))
+        return images
 
-    def _name_list(self, classes: list[str]) -> None:
+    def _identify_classes(self, classes: list[str]) -> None:
+        """Looks the classes up among the published lists. It says which they are if there are several, or if none."""
         known = self.lists.get(digest(sorted(classes)))
         self.has_other_classes = known is None
         if len(self.lists) > 1 or not known:
@@ -29,7 +36,7 @@ class _Subset(PublishedFiles):
 
 
 class TinyImageNet(_Subset):
-    """From Stanford's CS231n. Label ids follow the sorted WordNet ids."""
+    """Tiny ImageNet, from Stanford's CS231n. Label ids follow the sorted WordNet ids."""
 
     folder_name = "tiny-imagenet-200"
     contents = "Tiny ImageNet's wnids.txt, train/ and val/"
@@ -41,13 +48,14 @@ class TinyImageNet(_Subset):
         classes = sorted((self.root / "wnids.txt").read_text(encoding="utf-8-sig").split())
         lines = (self.root / "val" / "val_annotations.txt").read_text(encoding="utf-8-sig").splitlines()
         images = self._in_folders("train", classes, "train")
-        for file, name, *_ in sorted(filter(None, map(str.split, lines))):
+        annotations = [line.split() for line in lines if line.strip()]
+        for file, name, *_ in sorted(annotations):
             images.append((name, "test", ImageFile(str(self.root / "val" / "images" / file))))
         return classes, images
 
 
 class ImageNet100(_Subset):
-    """The class folders that are there. Of all 1,000, it takes the first 100 of the literature's order 1993."""
+    """Reads the class folders that are there. Of all 1,000, it takes the first 100 of the literature's order 1993."""
 
     folder_name = "imagenet100"
     contents = "train/<WordNet id>/ and val/<WordNet id>/, for 100 classes of ImageNet or all 1,000"
@@ -67,9 +75,11 @@ class ImageNet100(_Subset):
             classes = sorted(classes[label] for label in RandomState(1993).permutation(1000)[:100])
         if not 0 < len(classes) <= self.class_count:
             raise InputError(f"{self.root / 'train'} has {len(classes)} classes. It must hold {self.contents}.")
-        self._name_list(classes)
+        self._identify_classes(classes)
         train = self._in_folders("train", classes, "train")
-        if (self.root / "val" / classes[0]).is_dir() or not (loose := loose_images(self.root / "val")):
+        has_class_folders = (self.root / "val" / classes[0]).is_dir()
+        loose = [] if has_class_folders else loose_images(self.root / "val")
+        if not loose:
             return classes, train + self._in_folders("val", classes, "test")
         labelled = validation_classes(self.root, loose)
         return classes, train + [(name, "test", ImageFile(path)) for path, name in labelled.items()]
@@ -85,13 +95,16 @@ class ImageNetR(_Subset):
 
     def read_annotations(self) -> Listing:
         folder = Folder(self.root, self.test_split)
-        own_split = DataWarning(
-            "The data set has no train/ and test/, so it is split at random, and not as in the papers."
-        )
-        self.warnings = [*folder.warnings, *[own_split] * (not folder.is_split)]
-        self._name_list(folder.classes)
-        splits: tuple[Split, Split] = "train", "test"
-        images = [(n, split, file) for n in folder.classes for split in splits for file in folder.files(n, split)]
+        self.warnings = list(folder.warnings)
+        if not folder.is_split:
+            message = "The data set has no train/ and test/, so it is split at random, and not as in the papers."
+            self.warnings = [*self.warnings, DataWarning(message)]
+        self._identify_classes(folder.classes)
+        splits: tuple[Split, Split] = ("train", "test")
+        images = []
+        for name in folder.classes:
+            for split in splits:
+                images += [(name, split, file) for file in folder.files(name, split)]
         self._skipped |= {name: list(folder.skipped(name)) for name in folder.classes}
         return folder.classes, images
 

@@ -1,4 +1,4 @@
-"""The classes of ImageNet's validation images, which unpack into one folder."""
+"""Finds the classes of ImageNet's validation images, which unpack into one folder."""
 
 import csv
 from pathlib import Path
@@ -12,17 +12,19 @@ _LEVELS_UP = 3
 
 
 def validation_classes(root: Path, images: list[str]) -> dict[str, str]:
-    """Each image's WordNet id."""
+    """Maps each image's path to its WordNet id, by Kaggle's solution file or else the official development kit."""
     known = _from_solution(root) or _from_devkit(root / _DEVKIT / "data")
     if not known:
         fix = f"Put {_SOLUTION} or the unpacked {_DEVKIT} into {root}, or move each image into val/<WordNet id>/."
         raise InputError(f"{root / 'val'} holds images but no class folders, so their classes are unknown. {fix}")
-    if stray := next((path for path in images if Path(path).stem not in known), None):
-        raise InputError(f"the official labels do not list {stray}. Remove it, or give it its original name.")
+    for path in images:
+        if Path(path).stem not in known:
+            raise InputError(f"the official labels do not list {path}. Remove it, or give it its original name.")
     return {path: known[Path(path).stem] for path in images}
 
 
 def _from_solution(root: Path) -> dict[str, str]:
+    """Reads each image's WordNet id from Kaggle's solution file, if that is in the root or a little above it."""
     for folder in [root, *root.parents[:_LEVELS_UP]]:
         if (folder / _SOLUTION).is_file():
             with (folder / _SOLUTION).open(encoding="utf-8-sig", newline="") as file:
@@ -31,7 +33,7 @@ def _from_solution(root: Path) -> dict[str, str]:
 
 
 def _from_devkit(data: Path) -> dict[str, str]:
-    """Its numbers are the challenge's own, and do not follow the sorted WordNet ids."""
+    """Reads each image's WordNet id from the development kit, whose numbers do not follow the sorted ids."""
     if not data.is_dir():
         return {}
     from scipy.io import loadmat
