@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from cil_bench.base.errors import InputError
+from cil_bench.data.class_names import class_names
 from cil_bench.data.scenario import ScenarioError, class_order
-from cil_bench.data.sources.class_names import class_names
 from cil_bench.data.sources.folder import Folder
 from cil_bench.data.sources.listed import Listed
 from cil_bench.data.sources.seeded_split import SeededSplit

@@ -8,8 +8,8 @@ import numpy as np
 
 from cil_bench.base.errors import InputError, suggestion
 from cil_bench.base.hashing import derive_seed
+from cil_bench.data.class_names import as_printed, likenesses, spelled_out
 from cil_bench.data.published_orders import LISTED_ORDERS
-from cil_bench.data.sources.class_names import as_printed, likenesses, spelled_out
 from cil_bench.spec.schema import Scenario
 
 Sorting = Callable[[list[str]], list[str]]

@@ -8,8 +8,8 @@ from pathlib import Path
 from cil_bench.base.errors import InputError
 from cil_bench.base.warnings import DataWarning
 from cil_bench.base.wording import counted
+from cil_bench.data.class_names import as_printed, class_names, composed, spelled_out
 from cil_bench.data.sources.base import FileSource, ImageFile, Split
-from cil_bench.data.sources.class_names import as_printed, class_names, composed, spelled_out
 from cil_bench.data.sources.image_formats import is_image, looks_like_image
 from cil_bench.data.sources.seeded_split import SeededSplit
 

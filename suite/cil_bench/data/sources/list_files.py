@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cil_bench.base.errors import InputError
-from cil_bench.data.sources.class_names import as_printed, composed
+from cil_bench.data.class_names import as_printed, composed
 from cil_bench.data.sources.image_formats import is_image
 
 MAX_LIST_BYTES = 2**30

@@ -6,8 +6,8 @@ from pathlib import Path
 from cil_bench.base.errors import InputError
 from cil_bench.base.warnings import DataWarning
 from cil_bench.base.wording import counted
+from cil_bench.data.class_names import as_number, class_names, composed
 from cil_bench.data.sources.base import FileSource, ImageFile, Split
-from cil_bench.data.sources.class_names import as_number, class_names, composed
 from cil_bench.data.sources.list_files import ListedImage, read_list
 from cil_bench.data.sources.seeded_split import SeededSplit
 

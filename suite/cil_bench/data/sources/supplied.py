@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cil_bench.base.errors import InputError
+from cil_bench.data.class_names import class_names, composed
 from cil_bench.data.sources.base import FileSource, ImageFile, Split, ValueRange
-from cil_bench.data.sources.class_names import class_names, composed
 from cil_bench.plugin import DatasetReader
 
 if TYPE_CHECKING:
