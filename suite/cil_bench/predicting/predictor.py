@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from cil_bench.data.augment import Draws, to_images
+from cil_bench.data.augmentation.batches import Draws, to_images
 from cil_bench.predicting.choice import ChosenModel
 from cil_bench.predicting.learners import stored_learner
 from cil_bench.predicting.pixels import framed_pixels
