@@ -1,10 +1,7 @@
 """A part cannot reach test images or an old task's images."""
 
-import gc
 import shutil
-import types
 
-import numpy as np
 import pytest
 import torch
 from PIL import Image
@@ -17,33 +14,12 @@ from cil_bench.store.checkpoints import load_checkpoint
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.storage import Storage
 from cil_methods.classification.cross_entropy import CrossEntropy
+from support.reaching import reachable_images
 from support.recipes import entries
 from support.studies import write_images
 
 HOOKS = ["begin_task", "phases", "prepare", "losses", "before_step", "after_step", "end_epoch", "end_phase"]
 HOOKS += ["end_task", "scores", "variants"]
-
-
-def reachable_images(*roots):
-    """Every 8×8 image in any array that references lead to, private attributes, closures and views' bases included."""
-    seen, stack, found = {}, list(roots), set()
-    while stack:
-        item = stack.pop()
-        if id(item) in seen or isinstance(item, type | types.ModuleType | str):
-            continue
-        seen[id(item)] = item
-        if isinstance(item, torch.Tensor):
-            if item.dtype == torch.uint8:
-                stack.append(torch.empty(0, dtype=torch.uint8).set_(item.untyped_storage()).numpy().copy())
-        elif isinstance(item, np.ndarray):
-            stack.append(item.base)
-            if item.dtype == np.uint8 and item.size % 192 == 0:
-                found |= {image.tobytes() for image in item.reshape(-1, 192)}
-        elif isinstance(item, types.FunctionType):
-            stack.extend(item.__closure__ or ())
-        else:
-            stack.extend(gc.get_referents(item))
-    return found
 
 
 def files(pictures, split, classes):

@@ -1,5 +1,6 @@
 """The classification loss that nearly every method trains with."""
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -28,9 +29,16 @@ class CrossEntropy(Part):
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
         output = step.student
         logits = all_logits(output)[..., None] if output.view_logits is None else output.view_logits
+        labels = step.batch.labels
+        ctx = step.ctx
         # A softmax over one class is 1 whatever the network does.
-        has_rivals = len(step.ctx.classes) > 1
-        is_within_task = step.ctx.task and self.options.classes == "task" and has_rivals
-        first = step.ctx.classes.start if is_within_task else 0
-        logits = logits[:, first:] / self.options.temperature
-        return {"cross_entropy": view_cross_entropy(logits, step.batch.labels - first, step.batch.views)}
+        has_rivals = len(ctx.returning_classes) + len(ctx.classes) > 1
+        is_within_task = ctx.task and self.options.classes == "task" and has_rivals
+        if is_within_task and ctx.returning_classes:
+            is_absent = torch.ones(logits.shape[1], dtype=torch.bool)
+            is_absent[[*ctx.returning_classes, *ctx.classes]] = False
+            logits = logits.masked_fill(is_absent.to(logits.device)[:, None], -torch.inf)
+        elif is_within_task:
+            logits = logits[:, ctx.classes.start :]
+            labels = labels - ctx.classes.start
+        return {"cross_entropy": view_cross_entropy(logits / self.options.temperature, labels, step.batch.views)}

@@ -15,6 +15,7 @@ class CrossEntropyOptions(PartOptions):
 
     name = "cross_entropy"
     implementation = "cil_methods.classification.cross_entropy:CrossEntropy"
+    needs_disjoint_tasks = False
     version = 2
     later_options = frozenset({"classes"})
 

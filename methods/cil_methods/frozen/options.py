@@ -27,6 +27,7 @@ class NoTrainingOptions(PartOptions):
 
     name = "no_training"
     implementation = "cil_methods.frozen.freezing:NoTraining"
+    needs_disjoint_tasks = False
     first_task_loss = False
     order = 1
 
@@ -52,6 +53,7 @@ class NearestMeanOptions(PartOptions):
 
     name = "nearest_mean"
     implementation = "cil_methods.frozen.nearest_mean:NearestMean"
+    needs_disjoint_tasks = False
     provides = (CLASS_MEANS,)
     role = SCORER
     first_task = False

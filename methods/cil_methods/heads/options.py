@@ -28,6 +28,7 @@ class LinearOptions(HeadOptions):
 
     name = "linear"
     implementation = "cil_methods.heads.embedding:LinearHead"
+    needs_disjoint_tasks = False
     averages_map = True
     provides = (CLASS_WEIGHTS, LINEAR_LOGITS)
     parts = ("cross_entropy",)

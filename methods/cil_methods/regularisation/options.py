@@ -13,6 +13,7 @@ class LogitDistillationOptions(PartOptions):
 
     name = "logit_distillation"
     implementation = "cil_methods.regularisation.distillation:LogitDistillation"
+    needs_disjoint_tasks = False
     uses_teacher = True
     first_task = False
 
@@ -50,6 +51,7 @@ class FisherPenaltyOptions(PartOptions):
 
     name = "fisher_penalty"
     implementation = "cil_methods.regularisation.ewc:FisherPenalty"
+    needs_disjoint_tasks = False
     uses_teacher = True
     first_task = False
 

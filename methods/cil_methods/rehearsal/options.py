@@ -41,6 +41,7 @@ class RehearsalOptions(MemoryOptions):
 
     name = "rehearsal"
     implementation = "cil_methods.rehearsal.rehearsal:Rehearsal"
+    needs_disjoint_tasks = False
     provides = (REHEARSAL,)
     order = -2
     first_task = False

@@ -1,12 +1,13 @@
 """Chooses the images that the memory stores, by herding or at random, and mixes them into later tasks."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cil_bench.api import Context, Part, Phase
+from cil_bench.api import Context, Images, Part, Phase
 from cil_methods.rehearsal.options import RehearsalOptions
 
 
@@ -36,11 +37,22 @@ class Rehearsal(Part):
         return [replace(phase, data=phase.data + ctx.memory.images) for phase in plan]
 
     def end_task(self, ctx: Context) -> None:
+        candidates = ctx.train
+        if ctx.returning_classes:
+            candidates = _take_out(ctx, ctx.returning_classes) + ctx.train
         count = ctx.memory.allowance(ctx.classes.stop)
-        embeddings = ctx.embeddings(ctx.train).cpu() if self.options.selection == "herding" else None
+        embeddings = ctx.embeddings(candidates).cpu() if self.options.selection == "herding" else None
         ranked = []
-        for label in ctx.classes:
-            rows = (ctx.train.labels == label).nonzero()[:, 0]
+        for label in [*ctx.returning_classes, *ctx.classes]:
+            rows = (candidates.labels == label).nonzero()[:, 0]
             order = torch.randperm(len(rows)) if embeddings is None else herding(embeddings[rows], count)
             ranked.append(rows[order])
-        ctx.memory.add(ctx.train.subset(torch.cat(ranked)), ctx.classes.stop)
+        ctx.memory.add(candidates.subset(torch.cat(ranked)), ctx.classes.stop)
+
+
+def _take_out(ctx: Context, labels: Sequence[int]) -> Images:
+    """Removes these classes' images from the memory and returns them, so that they compete with the task's anew."""
+    stored = ctx.memory.images
+    is_taken = torch.isin(stored.labels, torch.tensor(labels))
+    ctx.memory.replace(stored.subset((~is_taken).nonzero()[:, 0]), ctx.classes.stop)
+    return stored.subset(is_taken.nonzero()[:, 0])

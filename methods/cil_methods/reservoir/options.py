@@ -22,6 +22,7 @@ class DarkReplayOptions(ReservoirOptions):
 
     name = "dark_replay"
     implementation = "cil_methods.reservoir.derpp:DarkReplay"
+    needs_disjoint_tasks = False
 
     logit_weight: NonNegativeFloat = 0.3  # Mammoth's alpha, for CIFAR-100
     label_weight: NonNegativeFloat = 0.5  # its beta

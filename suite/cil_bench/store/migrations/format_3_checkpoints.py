@@ -26,6 +26,9 @@ def _complete_learner(learner: State) -> None:
         memory["ids"] = memory["labels"].new_full(memory["labels"].shape, -1)
     for name in learner["parts"].keys() & set(RESERVOIRS):
         learner["parts"][name]["_extra_state"].setdefault("allotment", None)
+    if "nearest_mean" in learner["parts"]:
+        # Each class's count of images. Only a class that returns needs it, and none did.
+        learner["parts"]["nearest_mean"].setdefault("_extra_state", {})
     if "random_ridge" in learner["parts"]:
         # The chosen ridge and the count of images. A stream can go on without them if every task chooses for itself.
         learner["parts"]["random_ridge"].setdefault("_extra_state", (0.0, 0))
