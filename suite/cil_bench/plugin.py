@@ -1,137 +1,209 @@
-"""Public API for declaring heads, parts and recipes. It needs no torch, so `validate` stays quick."""
+"""The public API for declaring heads, parts and recipes. It needs no torch, so `validate` stays quick."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 __all__ = ["PROTOTYPES", "DatasetReader", "Group", "HeadOptions", "MemoryBudget", "PartOptions", "Plugin"]
 
 PROTOTYPES = "prototypes"
-"""Provided by a `PrototypeHead`, whose output has similarity maps. Such a head gets an IoU and explanations."""
+"""A `PrototypeHead` provides this. Its output has similarity maps, so it gets an IoU and explanations."""
 
 Group = Literal["backbone", "shared", "old_classes", "new_classes", "adapter", "parts"]
-"""The parameter groups. `shared` is the head's layers that belong to no one class, `adapter` is what parts have added
-to the network, and `parts` is their own `trained_parameters`."""
+"""These are the parameter groups. `shared` is the head's layers that belong to no one class, `adapter` is what parts
+have added to the network, and `parts` is their own `trained_parameters`."""
 
 DatasetReader = Callable[[Path | None], Iterable[tuple[Any, str, Literal["train", "test"]]]]
-"""Given `dataset.root`, yields each image with its class and split. Images are paths, or else uint8 NumPy arrays."""
+"""Given `dataset.root`, it yields each image with its class and split. Images are paths, or else uint8 NumPy arrays."""
 
 StartsOver = Literal["all", "memory"]
 
 
 class Model(BaseModel):
+    """The base of all checked, plain data. It cannot be changed, and refuses unknown fields and values of other types."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
 
 
 class Options(Model):
-    """The fields are what a spec can set; the class variables describe the component to the planner."""
+    """What heads and parts both declare. `HeadOptions` and `PartOptions` explain the class variables."""
 
     name: ClassVar[str]
     implementation: ClassVar[str]
-    """`module:Class`, or `Class` in the module of the options. It is imported only to train."""
     version: ClassVar[int] = 1
-    """Raise it when the numbers change, so that stored results are not reused."""
     provides: ClassVar[tuple[str, ...]] = ()
 
     def build(self, *arguments: object) -> Any:
-        module, _, class_name = self.implementation.rpartition(":")
-        return getattr(import_module(module or type(self).__module__), class_name)(self, *arguments)
+        """Imports the class that `implementation` names, and builds it from these options and `arguments`."""
+        module_name, _, class_name = self.implementation.rpartition(":")
+        module = import_module(module_name or type(self).__module__)
+        return getattr(module, class_name)(self, *arguments)
 
     def layers(self) -> Sequence[str]:
-        """The backbone's layers that it adapts or records, as names or patterns such as `*.attn.qkv`.
+        """Returns the backbone's layers that it adapts or records, as names or patterns such as `*.attn.qkv`.
 
         A backbone that lacks one is refused before any training.
         """
         return ()
 
     def objection(self, parts: Mapping[str, "PartOptions"]) -> str | None:
-        """Why this cannot work beside `parts`, and the fix."""
+        """Returns why it cannot work beside the method's `parts`, and the fix. The spec is then refused."""
         return None
 
     def caution(self, tasks: Sequence[Sequence[int]], parts: Mapping[str, "PartOptions"]) -> str | None:
-        """What a reader must know of its results on such tasks. `validate` and the leaderboard show it."""
+        """Returns what a reader must know of its results. `validate` and the leaderboard show the text.
+
+        For each task, `tasks` has the number of training images of each class.
+        """
         return None
 
 
 class HeadOptions(Options):
-    """Declares a head, which is built as `implementation(options, channels)`."""
+    """Declares a head, which is built as `implementation(options, channels)`.
+
+    A subclass's annotated fields are the options that a spec can set. Its class variables describe the head:
+
+    Attributes:
+        name: What specs call it. It is required.
+        implementation: The `Head` class, as `module:Class`, or as `Class` if it is in the same module. It is
+            required, and is imported only to train.
+        version: Raise it when a change to an installed package alters any number, so that stored results are not
+            reused. A plug-in in your own files gets a new version with every edit.
+        provides: Names of what it offers to parts, such as `PROTOTYPES`. Parts list them in `needs`.
+        parts: The names of the parts that every method on this head starts with.
+        train: Training settings that suit this head. Recipes and specs override them.
+        pretrained_train: Settings that override `train` if the backbone is pretrained.
+        averages_map: True if it reads nothing but the feature map's mean. A frozen backbone's stored features are
+            then far smaller.
+    """
 
     parts: ClassVar[tuple[str, ...]] = ()
-    """The parts that every method on this head starts with."""
     train: ClassVar[Mapping[str, Any]] = {}
-    """Training settings that suit this head. Recipes and specs override them."""
     pretrained_train: ClassVar[Mapping[str, Any]] = {}
-    """Laid over `train` if the backbone is pretrained."""
     averages_map: ClassVar[bool] = False
-    """True if it reads nothing but the feature map's mean. A frozen backbone's stored features are then far smaller."""
 
 
 @dataclass(frozen=True)
 class MemoryBudget:
-    """How many images a method may store: `images` of each class, or that many in all."""
+    """Says how many images a method may store.
+
+    Attributes:
+        images: The number of images.
+        per_class: True if that number is for each class, and false if it is for all classes together.
+    """
 
     images: int
     per_class: bool
 
 
 class PartOptions(Options):
-    """Declares a part, which is built as `implementation(options)`."""
+    """Declares a part, which is built as `implementation(options)`.
 
-    needs: ClassVar[tuple[str, ...]] = ()
-    """What the head or another part must provide."""
-    role: ClassVar[str | None] = None
-    """A method can have one part in each role."""
-    order: ClassVar[int] = 0
-    """Hooks run by rising order, then by name, however the spec lists the parts."""
-    uses_teacher: ClassVar[bool] = False
-    reads_positions: ClassVar[bool] = False
-    """True if it is of no use on a feature map of one position. Its method then gets the whole map by default."""
-    needs_transformer: ClassVar[bool] = False
-    """True if it works on a transformer's blocks. `validate` then refuses the convolutional families by name."""
-    validates: ClassVar[bool] = False
-    """True if it reads `ctx.validation`. Images are held out only for a method that has a use for them."""
-    fits: ClassVar[tuple[Group, ...]] = ()
-    """Groups that it sets by itself, and that may therefore change though no phase trains them."""
-    first_task: ClassVar[bool] = True
-    """If false, the part has no say in the first task's training, which can then be shared with other methods."""
-    first_task_loss: ClassVar[bool] = True
-    """False if it gives no loss in the first task. A method that is left without any is refused."""
-    later_options: ClassVar[frozenset[str]] = frozenset()
-    """Options that make no difference to the first task's training."""
-    starts_over: ClassVar[StartsOver | None] = None
-    """Each step trains a new network, as one task of all classes so far.
+    A subclass's annotated fields are the options that a spec can set. Its class variables describe the part:
 
-    `all` gives it all their images, and puts the method on the `bound` track. `memory` gives it only a random sample
-    of them, within this part's `memory_budget`.
+    Attributes:
+        name: What specs call it. It is required.
+        implementation: The `Part` class, as `module:Class`, or as `Class` if it is in the same module. It is
+            required, and is imported only to train.
+        version: Raise it when a change to an installed package alters any number, so that stored results are not
+            reused. A plug-in in your own files gets a new version with every edit.
+        provides: Names of what it offers to other parts, which list them in `needs`.
+        needs: Names of what the head or another part must provide, such as `PROTOTYPES`.
+        role: A name for its job, if a method can have only one part that does this job.
+        order: Parts' hooks run by rising order, and then by name, however the spec lists the parts.
+        uses_teacher: True if it reads `ctx.teacher` or `step.teacher`, the network as the previous task left it.
+        reads_positions: True if it is of no use on a feature map of one position. Its method then gets the whole
+            map by default.
+        needs_transformer: True if it works on a transformer's blocks. `validate` then refuses the convolutional
+            families by name.
+        validates: True if it reads `ctx.validation`. Images are held out only for a method that has a use for them.
+        fits: The parameter groups that it sets by itself, and that may therefore change though no phase trains them.
+        first_task: False if it has no say in the first task's training, which can then be shared with other methods.
+        first_task_loss: False if it gives no loss in the first task. A method that is left without any is refused.
+        later_options: The names of the options that make no difference to the first task's training. Trials that
+            differ only in these share that task, unless it reads one of them after all.
+        starts_over: If it is set, every task trains a new network, as one task of all classes so far. With `"all"`
+            that network gets all their images, and the method is on the `bound` track. With `"memory"` it gets only
+            a random sample of them, within this part's `memory_budget`.
     """
 
+    needs: ClassVar[tuple[str, ...]] = ()
+    role: ClassVar[str | None] = None
+    order: ClassVar[int] = 0
+    uses_teacher: ClassVar[bool] = False
+    reads_positions: ClassVar[bool] = False
+    needs_transformer: ClassVar[bool] = False
+    validates: ClassVar[bool] = False
+    fits: ClassVar[tuple[Group, ...]] = ()
+    first_task: ClassVar[bool] = True
+    first_task_loss: ClassVar[bool] = True
+    later_options: ClassVar[frozenset[str]] = frozenset()
+    starts_over: ClassVar[StartsOver | None] = None
+
+    # This is a slot and not a field, so it is never dumped, compared or copied.
+    __slots__ = ("_on_later_read",)
+
     def trains_first_task(self, pretrained: bool) -> bool:
+        """Returns whether it has a say in the first task's training. Override it if that depends on the backbone."""
         return self.first_task or self.starts_over is not None
 
     def prevents_training(self, pretrained: bool) -> bool:
-        """Whether its `phases` leaves nothing to train in any task."""
+        """Returns whether its `phases` leaves nothing to train in any task."""
         return False
 
     def memory_budget(self) -> MemoryBudget | None:
-        """Declaring a budget gives parts a memory of images, and puts the method on the `exemplars` track.
+        """Returns a budget to give the method a memory of images, which puts it on the `exemplars` track.
 
         The spec's `memory` replaces the budget, so read it from `ctx.memory` during training.
         """
         return None
 
+    def _report_later_reads(self, listener: Callable[[str], None]) -> None:
+        """From now on, `listener` is called with the name of each of the `later_options` that is read."""
+        object.__setattr__(self, "_on_later_read", listener)
+
+    # A type checker that saw this method would accept any attribute, however it was misspelt.
+    if not TYPE_CHECKING:
+
+        def __getattribute__(self, name):
+            for option in type(self).later_options:
+                # Dumping or copying the options reads all of them at once, through `__dict__`.
+                if name in (option, "__dict__") and hasattr(self, "_on_later_read"):
+                    self._on_later_read(option)
+            return object.__getattribute__(self, name)
+
 
 @dataclass(frozen=True)
 class Plugin:
-    """What a package offers through the `cil_bench.plugins` entry point, or a file as its `plugin` variable."""
+    """Holds what a file offers as its variable `plugin`, or a package through the `cil_bench.plugins` entry point.
+
+    Attributes:
+        heads: The classes that declare its heads.
+        parts: The classes that declare its parts.
+        recipes: A folder of YAML files, each a recipe that is named after its file.
+        datasets: Functions that list a data set's images, by the names that specs use.
+        other_names: What papers call its recipes, such as `{"der++": "derpp"}`. Whoever types such a name is led to
+            the recipe.
+        inputs: Files and folders that its results depend on, by their paths from its folder. An edit of one trains
+            its methods again. A file that the code names in a string counts without being listed, and `cil-bench
+            check` finds the others. Neither this nor `ignored` has any effect on an installed package.
+        ignored: Files and folders that its code names, and that its results do not depend on, such as a log.
+    """
 
     heads: Sequence[type[HeadOptions]] = ()
     parts: Sequence[type[PartOptions]] = ()
     recipes: Path | None = None
-    """A folder of YAML files, each a recipe named after its file."""
     datasets: Mapping[str, DatasetReader] = field(default_factory=dict)
     other_names: Mapping[str, str] = field(default_factory=dict)
-    """What papers call its recipes, such as `der++` for `derpp`. Whoever types such a name is led to the recipe."""
+    inputs: Sequence[str | Path] = ()
+    ignored: Sequence[str | Path] = ()
+
+    def __post_init__(self) -> None:
+        for name, paths in (("inputs", self.inputs), ("ignored", self.ignored)):
+            is_list = isinstance(paths, Sequence) and not isinstance(paths, str)
+            if not is_list or not all(isinstance(path, str | Path) for path in paths):
+                raise TypeError(f"`{name}` must be a list of paths, not {paths!r}.")

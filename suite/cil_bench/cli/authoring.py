@@ -48,7 +48,10 @@ def check(
     plugins: Plugins = None,
 ) -> None:
     """Run methods on tiny data, and look for faults in their parts."""
-    with exit_codes():
+    from cil_bench.commands.check.opened_files import recording_opened_files
+
+    # The recording begins before the plug-ins are imported, since they may read files then.
+    with exit_codes(), recording_opened_files() as opened:
         from cil_bench.commands.check.subjects import tiny_trials
 
         if not names:
@@ -59,7 +62,7 @@ def check(
 
         all_passed = True
         for label, trial in trials.items():
-            verdict = examine(trial, catalogue)
+            verdict = examine(trial, catalogue, opened)
             if verdict.faults:
                 all_passed = False
             heading = f"{label}: {'FAILED' if verdict.faults else 'passed'}"

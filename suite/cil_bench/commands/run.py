@@ -41,7 +41,6 @@ def run_study(plan: "Plan", options: RunOptions, console: "Console") -> "Leaderb
     from cil_bench.store.downloads import with_downloads
     from cil_bench.store.folder import default_folder
     from cil_bench.store.folder_conflicts import refuse_other_study, set_aside_other_study
-    from cil_bench.store.plugin_inputs import PluginInputs
     from cil_bench.store.preparation import PreparedPlan
     from cil_bench.store.remote_folder import open_folder
     from cil_bench.tracking.tracker import Tracker
@@ -70,8 +69,6 @@ def run_study(plan: "Plan", options: RunOptions, console: "Console") -> "Leaderb
         is_fresh = freshness.holds() and all(getattr(manifest, name) == value for name, value in about.items())
         manifest = manifest.model_copy(update=about)
         if not is_fresh:
-            # Trials' keys depend on the files that plug-ins read.
-            PluginInputs(folder, plan.catalogue.user_plugins, progress.say)
             outlook = outlook_of(trials_by_method(prepared, folder, precision, manifest), folder, storage)
             refuse_if_too_large(plan, outlook, storage, keeps_tasks, progress.say)
         write_resolved_spec(prepared, precision, folder.path)

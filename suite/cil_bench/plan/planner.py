@@ -50,7 +50,7 @@ def plan_of(document: Document, default_name: str) -> Plan:
     plugins = {document.path(("plugins", index), text): index for index, text in enumerate(specs[0].plugins)}
     for plugin, index in plugins.items():
         try:
-            catalogue.add_file(plugin)
+            catalogue.add_file(plugin).refuse_missing_inputs()
         except InputError as error:
             raise document.error(("plugins", index), str(error)) from None
 

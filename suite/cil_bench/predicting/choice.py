@@ -44,6 +44,7 @@ class RecordedRow(NamedTuple):
 
 def choose_model(folder: OutputFolder, wanted: WantedModel, catalogue: Catalogue) -> ChosenModel:
     """Returns a finished model. By default it is the first seed of the method with the highest mean `final_acc`."""
+    folder.plugin_versions.recognise(catalogue.user_plugins)
     rows = matching_rows(folder, wanted)
     seeds_by_method: dict[str, list[RecordedRow]] = defaultdict(list)
     for row, record in recorded_rows(folder, rows):
@@ -113,7 +114,7 @@ def _why_unfinished(folder: OutputFolder, row: Row) -> str:
 def _refuse_edited_plugins(folder: OutputFolder, chosen: ChosenModel, catalogue: Catalogue) -> None:
     """Refuses a model whose plug-in is no longer the code that trained it, since it might predict otherwise."""
     for component in (chosen.trial.head, *chosen.trial.parts):
-        # After the number come the hashes of a plug-in's code, and of edits to its data.
+        # After the number come the hashes of a plug-in's code, and of its data.
         own = component.version.split("+")[1:2]
         if own and own[0] not in {plugin.code_digest for plugin in catalogue.user_plugins}:
             problem = f"the plug-in with '{component.name}' has changed since it trained {chosen.row.method}."

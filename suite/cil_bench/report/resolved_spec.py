@@ -8,6 +8,7 @@ from cil_bench.spec.document import Document, dotted
 from cil_bench.spec.values import Precision
 from cil_bench.spec.yaml_reader import Key, yaml_text
 from cil_bench.store.migrations import FORMAT
+from cil_bench.store.migrations.format_3_plugins import PluginVersions
 from cil_bench.store.preparation import PreparedPlan
 from cil_bench.worker.code_version import code_version, library_versions
 
@@ -29,6 +30,10 @@ def write_resolved_spec(prepared: PreparedPlan, precision: Precision, folder: Pa
     header = f"# Written by cil-bench {code_version()} in format {FORMAT}, with {library_versions()}.\n"
     write_text(folder / "resolved-spec.yaml", header + yaml_text(values))
     if prepared.plugin_archive:
+        # The archive that is about to be replaced may be the only proof of what older trials were trained with.
+        versions = PluginVersions(folder)
+        versions.recognise(plan.catalogue.user_plugins)
+        versions.save()
         write_bytes(folder / "plugins.zip", (cache_folder() / prepared.plugin_archive).read_bytes())
 
 

@@ -12,7 +12,6 @@ from cil_bench.schedule.search.method_search import Attempt
 from cil_bench.spec.trial import Trial
 from cil_bench.store.checkpoint_names import FIRST_TASKS, trial_folder
 from cil_bench.store.folder import OutputFolder
-from cil_bench.store.plugin_inputs import PluginInputs
 from cil_bench.store.records import Candidate, Failure, Record, Row
 from cil_bench.store.storage import Storage
 from cil_bench.store.stored_trials import StoredTrials
@@ -47,7 +46,6 @@ class Coordinator:
         self._pruned: set[str] = set()
         self._next_publication = 0.0
         catalogue = methods[0].setting.resolver.catalogue
-        self._inputs = PluginInputs(folder, catalogue.user_plugins, progress.say)
         self._forerunners = Forerunners(StoredTrials(folder, catalogue), storage)
         for method in methods:
             self._advance(method)
@@ -62,8 +60,6 @@ class Coordinator:
 
     def report(self, job: Job, event: Event) -> None:
         record = self._records[job.trial.key]
-        if event.opened:
-            self._inputs.note(event.opened)
         # Trials that wait for this one's first task can help with its features instead.
         if event.first_task_stored or event.steps or event.features_due:
             self.agenda.first_task_stored(job)

@@ -118,7 +118,6 @@ class MethodTrials:
         test_split = spec.dataset.model_dump(include=_IN_PROTOCOL, exclude_defaults=True).items()
         protocol = digest(spec.dataset.name, spec.dataset.crop is False, size, spec.scenario.model_dump(), *test_split)
         dataset = spec.dataset.name + ", uncropped" * (spec.dataset.crop is False)
-        plugin_data = self.setting.resolver.catalogue.data_digest([self.method.head.name, *self.method.parts])
         return [
             Row(
                 setting=self.setting.name,
@@ -135,7 +134,6 @@ class MethodTrials:
                 cautions=self._cautions[position],
                 pool=self._prepared.pools[self.setting.name],
                 is_sampled=stream.source is not stream.source.whole(),
-                plugin_data=plugin_data,
                 leaked_images=self._prepared.images.leaked_images(stream),
                 claims=[claim for claim in self.setting.claims if claim.method == self.label],
                 key=self.trials[position].key if self.trials else None,

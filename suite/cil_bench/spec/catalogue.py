@@ -1,6 +1,5 @@
-"""Every head, part and recipe on offer: from installed packages, and from the files that a spec names."""
+"""Lists every head, part, recipe and data set on offer: from installed packages, and from the files that a spec names."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import entry_points
@@ -8,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from cil_bench.base.errors import InputError
-from cil_bench.base.hashing import digest
 from cil_bench.plugin import DatasetReader, HeadOptions, Options, PartOptions, Plugin
 from cil_bench.spec.checking import checked, plain_name
 from cil_bench.spec.document import load_document
@@ -19,64 +17,88 @@ from cil_bench.spec.user_plugin import UserPlugin, import_plugin
 
 @dataclass
 class Catalogue:
+    """Holds what a spec can name, by those names.
+
+    Attributes:
+        heads: The classes that declare heads.
+        parts: The classes that declare parts.
+        recipes: The recipes' YAML files.
+        datasets: The readers of the data sets that plug-ins bring.
+        other_names: The recipes' names, by what papers call them.
+        user_plugins: The plug-ins that came from the user's own files.
+    """
+
     heads: dict[str, type[HeadOptions]] = field(default_factory=dict)
     parts: dict[str, type[PartOptions]] = field(default_factory=dict)
     recipes: dict[str, Path] = field(default_factory=dict)
     datasets: dict[str, DatasetReader] = field(default_factory=dict)
     other_names: dict[str, str] = field(default_factory=dict)
     user_plugins: list[UserPlugin] = field(default_factory=list)
+    # The owner of a head or part is the user's plug-in that declares it, or `None` if an installed package does.
     _owners: dict[str, UserPlugin | None] = field(default_factory=dict)
 
     @classmethod
     def installed(cls) -> "Catalogue":
+        """Returns a new catalogue of what the installed packages offer."""
         catalogue = cls()
         for plugin in _installed_plugins():
             catalogue.add(plugin)
         return catalogue
 
     def add(self, plugin: Plugin, owner: UserPlugin | None = None) -> None:
+        """Adds all that the plug-in offers, and refuses a name that is already taken."""
         for head in plugin.heads:
             self._register(self.heads, head, owner)
         for part in plugin.parts:
             self._register(self.parts, part, owner)
-        for path in sorted(plugin.recipes.glob("*.yaml")) if plugin.recipes else ():
-            if self.recipes.setdefault(path.stem.lower(), path) != path:
-                raise InputError(f"there is already a recipe named '{path.stem}'. Rename {path}.")
-        self.other_names |= {plain_name(name): recipe for name, recipe in plugin.other_names.items()}
+        if plugin.recipes:
+            self._add_recipes(plugin.recipes)
+        for other_name, recipe in plugin.other_names.items():
+            self.other_names[plain_name(other_name)] = recipe
         for name, reader in plugin.datasets.items():
-            if (plain := name.lower().replace("-", "_")) in DATASETS or plain in self.datasets:
+            key = name.lower().replace("-", "_")
+            if key in DATASETS or key in self.datasets:
                 raise InputError(f"there is already a data set named '{name}'. Rename it.")
-            self.datasets[plain] = reader
+            self.datasets[key] = reader
 
-    def add_file(self, path: Path) -> None:
-        """Adds the `plugin` of a user's Python file or package. Editing its code makes its results stale."""
-        self.user_plugins.append(own := import_plugin(path))
-        self.add(own.plugin, own)
+    def add_file(self, path: Path) -> UserPlugin:
+        """Imports a user's Python file or package, and adds its `plugin`."""
+        user_plugin = import_plugin(path)
+        self.user_plugins.append(user_plugin)
+        self.add(user_plugin.plugin, user_plugin)
+        return user_plugin
 
     def recipe(self, name: str) -> Recipe:
-        return _read_recipe(self.recipes[name], self.recipes[name].stat().st_mtime_ns)
+        path = self.recipes[name]
+        return _read_recipe(path, path.stat().st_mtime_ns)
 
     def validates(self, part: PartOptions) -> bool:
-        """Whether the part reads validation images. One in the user's own files need not declare it."""
+        """Returns whether the part reads validation images. One in the user's own files need not declare it."""
+        if part.validates:
+            return True
         owner = self._owners[part.name]
         class_name = part.implementation.rpartition(":")[2]
-        return part.validates or bool(owner and class_name in owner.classes_that_validate)
+        return owner is not None and class_name in owner.classes_that_validate
 
     def memory_of(self, trial: Trial) -> Memory | None:
-        """The trial's budget of stored images, or else the one that its parts declare."""
+        """Returns the trial's budget of stored images, or else the one that its parts declare."""
         if trial.memory:
             return trial.memory
-        declared = (self.parts[part.name](**part.options).memory_budget() for part in trial.parts)
-        return next((Memory.of(budget) for budget in declared if budget), None)
+        for part in trial.parts:
+            options = self.parts[part.name](**part.options)
+            if budget := options.memory_budget():
+                return Memory.of(budget)
+        return None
 
     def version(self, options: Options) -> str:
+        """Returns a head's or part's own number, followed by the version of its files if they are the user's."""
         owner = self._owners[options.name]
-        return str(options.version) + (f"+{owner.version}" if owner else "")
+        return f"{options.version}+{owner.version}" if owner else str(options.version)
 
-    def data_digest(self, names: Iterable[str]) -> str:
-        """Of the files that these heads and parts are known to read. Empty if there are none."""
-        data = [owner.data for name in sorted(names) if (owner := self._owners[name]) and owner.data]
-        return digest(data) if data else ""
+    def user_plugins_of(self, trial: Trial) -> list[UserPlugin]:
+        """Returns the user's plug-ins from which the trial has its head or a part."""
+        owners = [self._owners[component.name] for component in (trial.head, *trial.parts)]
+        return [plugin for plugin in self.user_plugins if plugin in owners]
 
     def _register(self, table: dict[str, Any], options: type[Options], owner: UserPlugin | None) -> None:
         if not hasattr(options, "name") or not hasattr(options, "implementation"):
@@ -86,22 +108,32 @@ class Catalogue:
         table[options.name] = options
         self._owners[options.name] = owner
 
+    def _add_recipes(self, folder: Path) -> None:
+        for path in sorted(folder.glob("*.yaml")):
+            name = path.stem.lower()
+            # Two plug-ins may offer the same folder.
+            if name in self.recipes and self.recipes[name] != path:
+                raise InputError(f"there is already a recipe named '{path.stem}'. Rename {path}.")
+            self.recipes[name] = path
+
 
 @cache
 def _installed_plugins() -> list[Plugin]:
     plugins = []
     for entry in entry_points(group="cil_bench.plugins"):
         try:
-            plugins.append(entry.load())
+            plugin = entry.load()
         except Exception as error:
             problem = f"the installed plug-in {entry.value} fails to load: {type(error).__name__}: {error}"
             raise InputError(f"{problem}. Mend it, or uninstall it.") from None
-        if not isinstance(plugins[-1], Plugin):
+        if not isinstance(plugin, Plugin):
             raise InputError(f"the entry point {entry.value} must name a cil_bench.plugin.Plugin.")
+        plugins.append(plugin)
     return plugins
 
 
 @cache
-def _read_recipe(path: Path, _modified: int) -> Recipe:
+def _read_recipe(path: Path, modified_at: int) -> Recipe:
+    """`modified_at` is only part of the cache's key, so that an edited file is read again."""
     document = load_document(path).expanded()
     return checked(Recipe, [((), document.values)], document)

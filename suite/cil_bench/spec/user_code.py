@@ -8,79 +8,89 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
-_PACKAGES = ("cil_bench", "cil_methods", "cil_leaderboard")
+from cil_bench.spec.syntax import syntax_nodes
+
+_OUR_PACKAGES = ("cil_bench", "cil_methods", "cil_leaderboard")
+_SYSTEM_FOLDERS = ("/dev", "/etc", "/proc", "/sys")
 
 
-def is_users(file: Path) -> bool:
-    """False for a file of Python, of an installed library or of this project."""
-    is_installed = {"site-packages", "dist-packages"} & {*file.parts}
-    return not is_installed and not any(file.is_relative_to(folder) for folder in _not_users())
+def belongs_to_user(file: Path) -> bool:
+    """Returns false for a file of the system, of Python, of an installed library or of this project."""
+    if "site-packages" in file.parts or "dist-packages" in file.parts:
+        return False
+    return not any(file.is_relative_to(folder) for folder in _folders_of_others())
 
 
-def own_files(plugin: Path) -> dict[str, Path]:
-    """By their paths within a folder from which they could be imported."""
-    files = sorted(plugin.rglob("*.py")) if plugin.is_dir() else [plugin]
-    return {file.relative_to(plugin.parent).as_posix(): file for file in files}
+def code_files(plugin: Path, more_modules: Iterable[str] = ()) -> dict[str, Path]:
+    """Returns the plug-in's own files, and then the user's files that they and `more_modules` import.
 
-
-def code_files(plugin: Path, modules: Iterable[str] = ()) -> dict[str, Path]:
-    """`own_files`, and then what they and `modules` lead to."""
-    own = own_files(plugin)
-    found = dict(own)
-    waiting = [*modules, *(module for name in own for module in _imports(name, own[name]))]
+    Each is named by its path within a folder from which it could be imported, such as `lib/aid.py`.
+    """
+    own_paths = sorted(plugin.rglob("*.py")) if plugin.is_dir() else [plugin]
+    own = {file.relative_to(plugin.parent).as_posix(): file for file in own_paths}
+    waiting = list(more_modules)
+    for name, file in own.items():
+        waiting += _imported_modules(name, file)
+    helpers: dict[str, Path] = {}
     while waiting:
-        for name, file in _sources(waiting.pop()):
-            if name not in found:
-                found[name] = file
-                waiting += _imports(name, file)
-    return own | dict(sorted(found.items()))
+        for name, file in _files_of_module(waiting.pop()):
+            if name not in own and name not in helpers:
+                helpers[name] = file
+                waiting += _imported_modules(name, file)
+    return own | dict(sorted(helpers.items()))
 
 
-def classes_reading(attribute: str, file: Path) -> Iterator[str]:
-    """The names of the file's classes whose code reads an attribute of this name."""
-    for node in _syntax_nodes(file):
+def classes_reading(attribute: str, source: bytes) -> Iterator[str]:
+    """Yields the names of the source's classes whose code reads an attribute of this name."""
+    for node in syntax_nodes(source):
         if isinstance(node, ast.ClassDef):
             attributes = {inner.attr for inner in ast.walk(node) if isinstance(inner, ast.Attribute)}
             if attribute in attributes:
                 yield node.name
 
 
-def _syntax_nodes(file: Path) -> Iterable[ast.AST]:
-    try:
-        return ast.walk(ast.parse(file.read_bytes()))
-    except (SyntaxError, ValueError):
-        # Importing the file will name the fault.
-        return ()
-
-
-def _imports(name: str, file: Path) -> Iterator[str]:
-    package = name.rpartition("/")[0].replace("/", ".")
-    for node in _syntax_nodes(file):
+def _imported_modules(name: str, file: Path) -> Iterator[str]:
+    """Yields what the file's import statements name. `from a import b` gives `a.b`, whether or not `b` is a module."""
+    packages = name.split("/")[:-1]
+    for node in syntax_nodes(file.read_bytes()):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.level <= (package.count(".") + 1) * bool(package):
-            module = resolve_name("." * node.level + (node.module or ""), package)
+        # A relative import cannot reach above the outermost package.
+        elif isinstance(node, ast.ImportFrom) and node.level <= len(packages):
+            as_written = "." * node.level + (node.module or "")
+            module = resolve_name(as_written, ".".join(packages))
             yield from (f"{module}.{alias.name}" for alias in node.names)
 
 
-def _sources(module: str) -> Iterator[tuple[str, Path]]:
-    """The files that importing it would run, while they are the user's. Its last name need not be a module's."""
+def _files_of_module(module: str) -> Iterator[tuple[str, Path]]:
+    """Yields the user's files that importing `a.b.c` would run: those of `a`, of `a.b` and of `a.b.c`."""
     names = module.split(".")
     try:
         spec: ModuleSpec | None = find_spec(names[0])
     except (ImportError, ValueError):
         return
-    for depth in range(1, len(names) + 1):
-        if spec is None or (spec.has_location and not is_users(file := Path(spec.origin or "").resolve())):
+    depth = 1
+    while spec:
+        package_folders = list(spec.submodule_search_locations or ())
+        # A package without an `__init__.py` has no file of its own.
+        if spec.has_location:
+            file = Path(spec.origin or "").resolve()
+            if not belongs_to_user(file):
+                return
+            if file.suffix == ".py":
+                ending = "/__init__.py" if package_folders else ".py"
+                yield "/".join(names[:depth]) + ending, file
+        if depth == len(names) or not package_folders:
             return
-        inside = list(spec.submodule_search_locations or ())
-        if spec.has_location and file.suffix == ".py":
-            yield "/".join(names[:depth]) + ("/__init__.py" if inside else ".py"), file
-        spec = PathFinder.find_spec(names[depth], inside) if depth < len(names) and inside else None
+        spec = PathFinder.find_spec(names[depth], package_folders)
+        depth += 1
 
 
 @cache
-def _not_users() -> list[Path]:
-    ours = [Path(spec.origin).parent for name in _PACKAGES if (spec := find_spec(name)) and spec.origin]
-    system = map(Path, [sysconfig.get_path("stdlib"), "/dev", "/etc", "/proc", "/sys"])
-    return [folder.resolve() for folder in [*ours, *system]]
+def _folders_of_others() -> list[Path]:
+    folders = [Path(sysconfig.get_path("stdlib")), *map(Path, _SYSTEM_FOLDERS)]
+    for package in _OUR_PACKAGES:
+        spec = find_spec(package)
+        if spec and spec.origin:
+            folders.append(Path(spec.origin).parent)
+    return [folder.resolve() for folder in folders]

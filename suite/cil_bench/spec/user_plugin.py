@@ -1,97 +1,220 @@
-"""A plug-in in the user's own files, with all that its results depend on."""
+"""Imports a plug-in from the user's own files, and gives it a version that changes whenever its results could."""
 
 import os
 import sys
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from functools import cached_property
 from importlib import import_module, invalidate_caches
 from importlib.util import cache_from_source
 from pathlib import Path
 
 from cil_bench.base.errors import InputError
+from cil_bench.base.files import file_hash
 from cil_bench.base.hashing import digest
 from cil_bench.plugin import Plugin
-from cil_bench.spec.opened_files import Reads, forget, forget_compiled, hash_now, opened_by, watching
+from cil_bench.spec.syntax import syntax_hash
 from cil_bench.spec.user_code import classes_reading, code_files
+from cil_bench.spec.user_data import data_files
 
 
-@dataclass
+class EditedPluginError(InputError):
+    """A plug-in's file has changed since its trials were planned."""
+
+
 class UserPlugin:
-    path: Path
-    plugin: Plugin
-    code: dict[str, Path]
-    """See `code_files`."""
-    hashes: dict[Path, str]
-    """Of the code, when it was imported."""
-    data: dict[str, str] = field(default_factory=dict)
-    """The hashes of the other files that it is known to read, by their paths from its folder."""
-    edits: str = ""
-    """Stands for those among them that have changed since the study first read them."""
+    """A plug-in's file or package, with its code and data as they were when it was imported.
+
+    Attributes:
+        path: The file or package.
+        plugin: The module's variable `plugin`.
+        code: Its own files and the user's modules that it imports, as `code_files` names them.
+        sources: The content of each file of the code.
+        inputs: The absolute paths of what it lists as `inputs`.
+        ignored: The absolute paths of what it lists as `ignored`.
+        data: The other files that its results depend on.
+        hashes: The `content_hash` of each file of the code and the data.
+    """
+
+    def __init__(self, path: Path, plugin: Plugin, code: dict[str, Path]) -> None:
+        self.path = path
+        self.plugin = plugin
+        self.code = code
+        self.sources = {file: file.read_bytes() for file in code.values()}
+        self.inputs = [self._absolute(listed) for listed in plugin.inputs]
+        self.ignored = [self._absolute(listed) for listed in plugin.ignored]
+        self.data = data_files(self.sources, self.inputs, self.ignored)
+        self.hashes = {file: syntax_hash(source) for file, source in self.sources.items()}
+        self.hashes |= {file: content_hash(file) for file in self.data}
+        self._modules_in_memory = set(_loaded_modules(self.sources).values())
+        self._edited_file: Path | None = None
 
     @property
     def code_digest(self) -> str:
-        return digest(list(self.hashes.values()))
+        return digest([self.hashes[file] for file in self.sources])
 
-    @property
+    @cached_property
     def version(self) -> str:
-        return "+".join(filter(None, [self.code_digest, self.edits]))
+        """The digest of the code, followed by `+` and that of the data if there is any."""
+        if not self.data:
+            return self.code_digest
+        # Moving the plug-in's folder changes none of these names.
+        data = [(self._name_in_copy(file) or file.name, self.hashes[file]) for file in self.data]
+        return f"{self.code_digest}+{digest(data)}"
 
     @cached_property
     def classes_that_validate(self) -> set[str]:
-        return {name for file in self.code.values() for name in classes_reading("validation", file)}
+        """The names of its classes that read `ctx.validation`."""
+        return {name for source in self.sources.values() for name in classes_reading("validation", source)}
 
-    def opened(self) -> dict[str, str | None]:
-        """What this process has seen it open, apart from its unchanged code; by the paths from its folder."""
-        others = opened_by(self.hashes).items()
-        return {os.path.relpath(file, self.path.parent): h for file, h in others if self.hashes.get(file, "") != h}
+    def ignores(self, file: Path) -> bool:
+        return any(file.resolve().is_relative_to(path.resolve()) for path in self.ignored)
+
+    def refuse_missing_inputs(self) -> None:
+        for path in self.inputs:
+            if not path.exists():
+                raise InputError(
+                    f"{self.path.name} lists {path} among its inputs, but there is no such file or folder."
+                )
+
+    def refuse_edits(self) -> None:
+        """Raises if the plug-in may have read a file in another state than the one that its version stands for.
+
+        A module cannot change once Python has loaded it, so the user is free to edit its file from then on.
+        """
+        newly_loaded = set(_loaded_modules(self.hashes).values()) - self._modules_in_memory
+        data = [file for file in self.data if file not in self._modules_in_memory]
+        for file in [*newly_loaded, *data]:
+            if content_hash(file) != self.hashes[file]:
+                # Undoing the edit does not clear this, since the plug-in may keep what it has read.
+                self._edited_file = file
+        self._modules_in_memory |= newly_loaded
+        if self._edited_file:
+            raise _changed_during_run(self._edited_file)
+
+    def files_to_copy(self) -> dict[str, bytes]:
+        """Returns the code and the data in its folder, by their paths in a copy for a worker or a logged model."""
+        files = {}
+        for file in self.data:
+            if name := self._name_in_copy(file):
+                if content_hash(file) != self.hashes[file]:
+                    raise _changed_during_run(file)
+                files[name] = file.read_bytes()
+        return files | {name: self.sources[file] for name, file in self.code.items()}
+
+    def is_up_to_date(self) -> bool:
+        """Returns whether importing it afresh would give the same plug-in."""
+        if self._edited_file:
+            return False
+        if any(not file.is_file() or file.read_bytes() != source for file, source in self.sources.items()):
+            return False
+        if data_files(self.sources, self.inputs, self.ignored) != self.data:
+            return False
+        return all(content_hash(file) == self.hashes[file] for file in self.data)
+
+    def _absolute(self, listed: str | Path) -> Path:
+        folder = self.path if self.path.is_dir() else self.path.parent
+        return Path(os.path.abspath(folder / Path(listed).expanduser()))
+
+    def _name_in_copy(self, file: Path) -> str | None:
+        """Returns `None` for a file outside the plug-in's folder, where the code would not look for a copy."""
+        folder = self.path.parent
+        return file.relative_to(folder).as_posix() if file.is_relative_to(folder) else None
+
+
+def content_hash(file: Path) -> str:
+    """Hashes a Python file's syntax or any other file's bytes. It returns "" if the file cannot be read."""
+    try:
+        return syntax_hash(file.read_bytes()) if file.suffix == ".py" else file_hash(file)
+    except OSError:
+        return ""
+
+
+def _changed_during_run(file: Path) -> EditedPluginError:
+    fix = "Run again to train with the new one throughout. If the plug-in writes it, list it in Plugin(ignored=[...])."
+    return EditedPluginError(f"{file} changed during the run. {fix}")
 
 
 _imported: dict[Path, UserPlugin] = {}
 
 
 def import_plugin(path: Path) -> UserPlugin:
-    if not (path / "__init__.py" if path.is_dir() else path).is_file():
+    """Imports the file or package, afresh if any of its files has changed since this process last did."""
+    main_file = path / "__init__.py" if path.is_dir() else path
+    if not main_file.is_file():
         raise InputError(f"there is no Python file or package at {path}.")
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
-    _forget_changed()
+    _unload_edited_plugins()
     invalidate_caches()
-    code = code_files(path)
-    for file in () if path.stem in sys.modules else code.values():
-        forget_compiled(Path(cache_from_source(str(file))))
-    try:
-        with watching(code.values()):
-            module = import_module(path.stem)
-    except Exception as error:
-        _unload(dict.fromkeys(code.values()))
-        raise InputError(f"importing {path} failed: {type(error).__name__}: {error}") from None
-    if not Path(module.__file__ or "").resolve().is_relative_to(path):
-        raise InputError(f"another module is already named '{path.stem}'. Rename {path}.")
-    if not isinstance(plugin := getattr(module, "plugin", None), Plugin):
-        raise InputError(f"{path} must define `plugin = cil_bench.plugin.Plugin(...)`.")
-    # Again, as it may have added to the module path, and its options name the modules that train.
-    named = (getattr(kind, "implementation", "").rpartition(":")[0] for kind in (*plugin.heads, *plugin.parts))
-    code = code_files(path, filter(None, named))
+    plugin = _plugin_variable(path)
+    # The code is looked for only now, as the import may have added to `sys.path`, and the options name more modules.
+    code = code_files(path, _implementing_modules(plugin))
     for name, file in code.items():
-        if (beside := path.parent / name).is_file() and beside.resolve() != file.resolve():
+        beside = path.parent / name
+        if beside.is_file() and beside.resolve() != file.resolve():
             raise InputError(f"{path.name} would get {file} in place of {beside}. Rename one of them.")
-    _imported[path] = UserPlugin(path, plugin, code, {file: hash_now(file) for file in code.values()})
+    _imported[path] = UserPlugin(path, plugin, code)
     return _imported[path]
 
 
-def _forget_changed() -> None:
-    """A notebook outlives edits. Its results must not be filed under files that they did not come from."""
-    inputs = {path: opened_by(known.hashes) | known.hashes for path, known in _imported.items()}
-    for path, files in inputs.items():
-        if any(content is not None and content != hash_now(file) for file, content in files.items()):
-            _unload(files)
+def _plugin_variable(path: Path) -> Plugin:
+    """Imports the module, and returns its `plugin`."""
+    files = list(code_files(path).values())
+    if path.stem not in sys.modules:
+        _delete_compiled(files)
+    try:
+        module = import_module(path.stem)
+    except Exception as error:
+        _unload(files)
+        raise InputError(f"importing {path} failed: {type(error).__name__}: {error}") from None
+    if not Path(module.__file__ or "").resolve().is_relative_to(path):
+        raise InputError(f"another module is already named '{path.stem}'. Rename {path}.")
+    plugin = getattr(module, "plugin", None)
+    if not isinstance(plugin, Plugin):
+        raise InputError(f"{path} must define `plugin = cil_bench.plugin.Plugin(...)`.")
+    return plugin
+
+
+def _implementing_modules(plugin: Plugin) -> list[str]:
+    """Returns the modules that its heads and parts name, as in `implementation = "module:Class"`."""
+    implementations = [getattr(options, "implementation", "") for options in (*plugin.heads, *plugin.parts)]
+    return [implementation.rpartition(":")[0] for implementation in implementations if ":" in implementation]
+
+
+def _unload_edited_plugins() -> None:
+    """Unloads what a long-lived process, such as a notebook, imported before an edit."""
+    for path, known in list(_imported.items()):
+        if not known.is_up_to_date():
+            _unload(known.hashes)
             del _imported[path]
 
 
-def _unload(files: Reads) -> None:
-    forget(files)
-    names = {str(file) for file in files}
+def _unload(files: Collection[Path]) -> None:
+    for name in _loaded_modules(files):
+        del sys.modules[name]
+    _delete_compiled(files)
+
+
+def _loaded_modules(files: Collection[Path]) -> dict[str, Path]:
+    """Returns those of the files that Python has loaded, by their modules' names."""
+    by_real_path = {os.path.realpath(file): file for file in files if file.suffix == ".py"}
+    # Resolving the paths of thousands of modules is slow, so most are ruled out by their file's name.
+    file_names = {file.name for file in files} | {os.path.basename(path) for path in by_real_path}
+    loaded = {}
     for name, module in list(sys.modules.items()):
+        # A lazy module would answer `getattr` by importing things.
         origin = getattr(module, "__dict__", {}).get("__file__")
-        if isinstance(origin, str) and name != "__main__" and os.path.realpath(origin) in names:
-            del sys.modules[name]
+        if name == "__main__" or not isinstance(origin, str) or os.path.basename(origin) not in file_names:
+            continue
+        if file := by_real_path.get(os.path.realpath(origin)):
+            loaded[name] = file
+    return loaded
+
+
+def _delete_compiled(files: Iterable[Path]) -> None:
+    """Deletes `.pyc` files, which Python would trust after an edit that kept the size and came within a second."""
+    for file in files:
+        if file.suffix == ".py":
+            with suppress(OSError):
+                os.unlink(cache_from_source(str(file)))

@@ -17,6 +17,7 @@ from torch import Tensor
 
 from cil_bench.base.zips import is_intact
 from cil_bench.spec.trial import Trial
+from cil_bench.spec.user_plugin import UserPlugin
 from cil_bench.store import migrations
 from cil_bench.store.checkpoint_names import FIRST_TASKS, task_checkpoint, trial_folder
 from cil_bench.store.storage import Storage
@@ -36,7 +37,10 @@ class _Holding(NamedTuple):
 
 
 class Checkpoints:
-    def __init__(self, storage: Storage, trial: Trial, every_seconds: float) -> None:
+    def __init__(
+        self, storage: Storage, trial: Trial, every_seconds: float, plugins: Collection[UserPlugin] = ()
+    ) -> None:
+        self._plugins = plugins
         self._storage = storage
         self._every_seconds = every_seconds
         self._candidate_key = trial.as_candidate().key if trial.scored_on == "test" else None
@@ -129,6 +133,9 @@ class Checkpoints:
         return [f"{self._folder}/{name}" for name in self._storage.names(self._folder) if name.startswith("task-")]
 
     def _save(self, name: str, state: State) -> None:
+        # What an edited file has influenced must not be stored under the key of the unedited one.
+        for plugin in self._plugins:
+            plugin.refuse_edits()
         started = time.monotonic()
         # Through memory, because torch turns a full disk into an error that does not name it.
         data = serialise(state | {"format": migrations.FORMAT})

@@ -6,6 +6,7 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from cil_bench.base.errors import InputError
 from cil_bench.base.files import write_text
 from cil_bench.base.locks import exclusive_lock, has_flock
 from cil_bench.store import migrations
+from cil_bench.store.migrations.format_3_plugins import PluginVersions
 from cil_bench.store.records import Manifest, Record
 
 _MANIFEST = "study.json"
@@ -57,6 +59,10 @@ class OutputFolder:
     def has_manifest(self) -> bool:
         return (self.path / _MANIFEST).exists()
 
+    @cached_property
+    def plugin_versions(self) -> PluginVersions:
+        return PluginVersions(self.path)
+
     def manifest(self) -> Manifest:
         file = self.path / _MANIFEST
         if not file.is_file():
@@ -94,7 +100,8 @@ class OutputFolder:
             return None
         try:
             values = json.loads(self._record_file(key).read_bytes())
-            return Record.model_validate(migrations.record(values, key))
+            values = migrations.record(values, key)
+            return Record.model_validate(self.plugin_versions.migrated(values, key))
         except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
             return None
 

@@ -120,10 +120,8 @@ class PreparedPlan:
 
 
 def plugin_files(plugins: Sequence[UserPlugin]) -> dict[str, bytes]:
-    """The user's code as it is now, and the files beside it that it has read."""
+    """Returns the user's code and the data beside it, by their paths in a copy."""
     files: dict[str, bytes] = {}
     for plugin in plugins:
-        read = [name for name, content in plugin.opened().items() if content and not name.startswith("..")]
-        paths = {name: plugin.path.parent / name for name in read} | plugin.code
-        files |= {name: path.read_bytes() for name, path in paths.items()}
+        files |= plugin.files_to_copy()
     return files

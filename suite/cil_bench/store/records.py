@@ -58,7 +58,7 @@ class Row(Model):
     is_sampled: bool = False
     """Whether each seed trains on other images of a class."""
     plugin_data: str = ""
-    """A digest of the data files that the method's plug-ins read."""
+    """Only in rows of format 3: a digest of its plug-ins' data files. A plug-in's version now covers them."""
     key: str | None = None
     """The trial; unknown until the method's search has ended."""
     search_failure: str | None = None

@@ -15,10 +15,11 @@ from cil_bench.base.hashing import digest
 from cil_bench.store.activity import ACTIVITY
 from cil_bench.store.file_systems import exists, is_uri, make_folder, open_files, patiently, refusal
 from cil_bench.store.folder import DERIVED, FolderBusyError, OutputFolder
+from cil_bench.store.migrations import format_3_plugins
 
 SEND_EVERY_SECONDS = 5.0
 # Checkpoints are written straight to the store, and MLflow's database is rebuilt from the records.
-_EXCHANGED = {"study.json", "trials", "plugin-inputs.json", "tuned*.yaml", "earlier", "earlier.csv", *DERIVED}
+_EXCHANGED = {"study.json", "trials", *format_3_plugins.FILES, "tuned*.yaml", "earlier", "earlier.csv", *DERIVED}
 _EXCHANGED = _EXCHANGED - {"mlflow.db"} | {ACTIVITY}
 _VERSIONS = ("ETag", "etag", "generation", "mtime", "created")
 

@@ -19,6 +19,8 @@ class StoredTrials:
     def __init__(self, folder: OutputFolder, catalogue: Catalogue) -> None:
         self._folder = folder
         self._catalogue = catalogue
+        folder.plugin_versions.recognise(catalogue.user_plugins)
+        folder.plugin_versions.refuse_unlisted_edits(catalogue.user_plugins)
 
     def under_stored_key(self, trial: Trial) -> Trial:
         if self._folder.has_record_file(trial.identity):

@@ -1,4 +1,4 @@
-"""Decides whether a first task's training may be shared.
+"""Decides whether a first task's training may be shared with other trials.
 
 Trials share it if they agree in what their parts declare to matter there. A declaration can be wrong, so the training
 is watched: if anything else could have had a say in it, the trial neither takes a shared one nor offers its own.
@@ -17,49 +17,62 @@ from cil_bench.training.torch_settings import torch_settings
 
 
 class SharingWatch:
+    """Collects the reasons why one learner's first task cannot be shared.
+
+    Attributes:
+        is_on: True until the first task's training is over.
+        obstacles: Each reason in words, and whether it is a fault that `cil-bench check` should fail.
+    """
+
     def __init__(self, is_on: bool) -> None:
         self.is_on = is_on
         self.obstacles: dict[str, bool] = {}
-        """What keeps the training from being shared, and whether that goes against a part's declaration."""
 
     def note(self, obstacle: str, is_fault: bool = False) -> None:
         if self.is_on:
             self.obstacles[obstacle] = is_fault
 
     def watch_later_options(self, options: PartOptions) -> None:
-        kind = type(options)
+        """Notes an obstacle whenever one of the part's `later_options` is read. The part still gets its true value."""
+        part = options.name
 
-        def read(instance: PartOptions, name: str) -> Any:
-            # Dumping or copying the options reads all of them at once.
-            for option in kind.later_options if name == "__dict__" else kind.later_options & {name}:
-                self.note(f"{kind.name} reads its later option `{option}` in the first task")
-            return object.__getattribute__(instance, name)
+        def note_read(option: str) -> None:
+            self.note(f"{part} reads its later option `{option}` in the first task")
 
-        if self.is_on and kind.later_options:
-            watched = type(kind.__name__, (kind,), {"__module__": kind.__module__, "__getattribute__": read})
-            object.__setattr__(options, "__class__", watched)
+        if self.is_on:
+            options._report_later_reads(note_read)
 
     @contextmanager
-    def expecting_no_change(self, what: str, *watched: object) -> Iterator[None]:
-        """Around the code of a part that declares `first_task = False`."""
-        before = _outline([watched, torch_settings()], set()) if self.is_on else None
+    def expecting_no_change(self, fault: str, *watched: object) -> Iterator[None]:
+        """Notes `fault` if the block changes `watched` or torch's settings.
+
+        The block is the code of a part that declares `first_task = False`.
+        """
+        if not self.is_on:
+            yield
+            return
+        before = _fingerprint([watched, torch_settings()], set())
         yield
-        if self.is_on and _outline([watched, torch_settings()], set()) != before:
-            self.note(what, is_fault=True)
+        after = _fingerprint([watched, torch_settings()], set())
+        if after != before:
+            self.note(fault, is_fault=True)
 
 
-def _outline(value: Any, seen: set[int]) -> object:
-    """Differs after a change to any weight, module, hook or attribute that can be reached from `value`."""
+def _fingerprint(value: Any, seen: set[int]) -> object:
+    """Returns plain data that differs after a change to any weight, module, hook or attribute within `value`."""
     if isinstance(value, int | float | str | range | torch.dtype | None):
         return repr(value)
     if isinstance(value, dict):
-        return [(_outline(key, seen), _outline(item, seen)) for key, item in value.items()]
+        return [(_fingerprint(key, seen), _fingerprint(item, seen)) for key, item in value.items()]
     if isinstance(value, list | tuple | set):
-        return [_outline(item, seen) for item in value]
+        return [_fingerprint(item, seen) for item in value]
     if id(value) in seen or not isinstance(value, nn.Module | Tensor):
         return id(value)
     seen.add(id(value))
     if isinstance(value, nn.Module):
-        return type(value), _outline({**vars(value), "training": None}, seen)
-    content = zlib.crc32(value.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data)
-    return id(value), value.shape, value.requires_grad, bool(value._backward_hooks), content
+        # The loop sets the mode of every module itself, so a part may leave it changed.
+        attributes = vars(value) | {"training": None}
+        return type(value), _fingerprint(attributes, seen)
+    as_bytes = value.detach().cpu().contiguous().flatten().view(torch.uint8)
+    checksum = zlib.crc32(as_bytes.numpy().data)
+    return id(value), value.shape, value.requires_grad, bool(value._backward_hooks), checksum

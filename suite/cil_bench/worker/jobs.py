@@ -33,7 +33,7 @@ class Workspace(Model):
     plugins: list[str]
     """Their paths on the driver."""
     plugin_code: dict[str, str]
-    """The hashes of their code, by its paths there."""
+    """The hashes of their code and data, by the files' paths there."""
     code_version: str
 
 
@@ -58,10 +58,8 @@ class Event(Model):
     is_out_of_gpu_memory: bool = False
     gpu_share: float | None = None
     """After a task that was trained on a GPU: the most of its memory that the job has needed."""
-    opened: dict[str, dict[str, str | None]] = {}
-    """By plug-in, the files that it has been seen to open since the last such event."""
 
     @property
     def is_progress(self) -> bool:
         """Nothing is lost if such an event is dropped."""
-        return not self.first_task_stored and self.steps is None and self.failure is None and not self.opened
+        return not self.first_task_stored and self.steps is None and self.failure is None

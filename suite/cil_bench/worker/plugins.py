@@ -1,49 +1,45 @@
-"""The user's plug-ins on a worker."""
+"""Loads the user's plug-ins on a worker, which may be on a machine that does not have their files."""
 
 import tempfile
 import zipfile
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from cil_bench.base.files import explaining_cache_errors
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.spec.opened_files import hash_now, watching
+from cil_bench.spec.user_plugin import content_hash
 from cil_bench.store.storage import Storage
-from cil_bench.worker.jobs import Event, Workspace
+from cil_bench.worker.jobs import Workspace
 
-_catalogues: dict[str | None, Catalogue] = {}
+_catalogues_by_archive: dict[str | None, Catalogue] = {}
 
 
 def catalogue_of(workspace: Workspace) -> Catalogue:
-    """With the code that the driver planned for: the user's own files if they are here and unchanged, else its copy."""
-    if workspace.plugin_archive not in _catalogues:
-        catalogue = Catalogue.installed()
-        is_here = all(hash_now(Path(file)) == content for file, content in workspace.plugin_code.items())
-        for path in map(Path, workspace.plugins):
-            catalogue.add_file(path if is_here else _unpacked(workspace) / path.name)
-        _catalogues[workspace.plugin_archive] = catalogue
-    return _catalogues[workspace.plugin_archive]
+    """Returns the catalogue that the driver planned with. A worker loads it once, and keeps it for later jobs."""
+    if workspace.plugin_archive not in _catalogues_by_archive:
+        _catalogues_by_archive[workspace.plugin_archive] = _load_catalogue(workspace)
+    return _catalogues_by_archive[workspace.plugin_archive]
 
 
-def with_opened_files(events: Iterator[Event], catalogue: Catalogue) -> Iterator[Event]:
-    code = [file for plugin in catalogue.user_plugins for file in plugin.hashes]
-    told: set[tuple[str, str, str | None]] = set()
-    with watching(code):
-        for event in events:
-            opened: dict[str, dict[str, str | None]] = {}
-            for plugin in catalogue.user_plugins:
-                for file, content in plugin.opened().items():
-                    if (entry := (plugin.path.stem, file, content)) not in told:
-                        told.add(entry)
-                        opened.setdefault(plugin.path.stem, {})[file] = content
-            yield event.model_copy(update={"opened": opened}) if opened else event
+def _load_catalogue(workspace: Workspace) -> Catalogue:
+    """Uses the user's own files if they are here and unchanged, and otherwise the driver's copy of them."""
+    planned_hashes = {Path(file): planned for file, planned in workspace.plugin_code.items()}
+    has_own_files = all(content_hash(file) == planned for file, planned in planned_hashes.items())
+    catalogue = Catalogue.installed()
+    for path in map(Path, workspace.plugins):
+        catalogue.add_file(path if has_own_files else _unpacked_copy(workspace) / path.name)
+    for plugin in catalogue.user_plugins:
+        # Even a copy may read a file at its original path. `refuse_edits` must hold that to what was planned.
+        plugin.hashes |= {file: planned_hashes[file] for file in plugin.data if file in planned_hashes}
+    return catalogue
 
 
-def _unpacked(workspace: Workspace) -> Path:
+def _unpacked_copy(workspace: Workspace) -> Path:
+    """Returns the folder in this machine's cache that holds the driver's copy, and unpacks it there if need be."""
     assert workspace.plugin_archive
     archive = Storage(workspace.storage, workspace.lease).local_copy(workspace.plugin_archive)
-    if not (folder := archive.with_suffix("")).exists():
+    folder = archive.with_suffix("")
+    if not folder.exists():
         with (
             explaining_cache_errors(folder),
             tempfile.TemporaryDirectory(dir=folder.parent) as scratch,

@@ -16,6 +16,7 @@ from cil_bench.evaluation.evaluator import Evaluator
 from cil_bench.evaluation.results import ResultAfterTask
 from cil_bench.networks.head import PrototypeHead
 from cil_bench.spec.catalogue import Catalogue
+from cil_bench.spec.user_plugin import EditedPluginError
 from cil_bench.store.checkpoints import Checkpoints, State
 from cil_bench.store.records import Failure
 from cil_bench.store.source_images import save_source_images
@@ -37,16 +38,11 @@ from cil_bench.worker.devices import (
 )
 from cil_bench.worker.extraction import Extraction
 from cil_bench.worker.jobs import Event, Job, Workspace
-from cil_bench.worker.plugins import with_opened_files
 from cil_bench.worker.task_runner import TaskRunner
 
 
 def run_job(job: Job, workspace: Workspace, catalogue: Catalogue) -> Iterator[Event]:
     """Never raises for a fault of the trial: the last event carries it."""
-    return with_opened_files(_events(job, workspace, catalogue), catalogue)
-
-
-def _events(job: Job, workspace: Workspace, catalogue: Catalogue) -> Iterator[Event]:
     failure = None
     lacks_memory = False
     try:
@@ -64,7 +60,7 @@ def _events(job: Job, workspace: Workspace, catalogue: Catalogue) -> Iterator[Ev
 
 
 def cause_of(error: Exception) -> str:
-    if isinstance(error, DivergedError | UnusableGpuError | UnwritableCacheError):
+    if isinstance(error, DivergedError | EditedPluginError | UnusableGpuError | UnwritableCacheError):
         return str(error)
     if isinstance(error, torch.OutOfMemoryError | MemoryError):
         return "out of memory. Lower train.batch_size or dataset.image_size, or raise resources.gpus to share less."
@@ -78,7 +74,8 @@ class _TrialRun:
         self.workspace = workspace
         self.catalogue = catalogue
         self.storage = Storage(workspace.storage, workspace.lease)
-        self.checkpoints = Checkpoints(self.storage, job.trial, workspace.checkpoint_seconds)
+        plugins = catalogue.user_plugins_of(job.trial)
+        self.checkpoints = Checkpoints(self.storage, job.trial, workspace.checkpoint_seconds, plugins)
         self.device = training_device(workspace.use_gpu)
         self.runner = TaskRunner(
             job.trial, catalogue, self.device, locate=self.storage.local_copy, extraction=Extraction

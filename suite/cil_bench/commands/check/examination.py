@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from cil_bench.commands.check.opened_files import OpenedFiles
 from cil_bench.commands.check.stand_in import DEVICE, DeviceError, StandIn
 from cil_bench.commands.check.tiny_run import AS_SHARED, INTERRUPTIONS, WITHIN, TinyRun
 from cil_bench.commands.check.watchers import FrozenWatcher, GradientWatcher, NameWatcher, StepWatcher
@@ -28,7 +29,7 @@ class Verdict:
     """What gives no wrong number, but may not be what the method's author expects."""
 
 
-def examine(trial: Trial, catalogue: Catalogue) -> Verdict:
+def examine(trial: Trial, catalogue: Catalogue, opened: OpenedFiles) -> Verdict:
     faults: list[str] = []
     examination = _Examination(trial, catalogue)
     settings = torch_settings()
@@ -40,6 +41,8 @@ def examine(trial: Trial, catalogue: Catalogue) -> Verdict:
             faults.append(f"it fails with {_described(error)}")
         changed = [name for name, value in torch_settings().items() if value != settings[name]]
     faults += [f"it changes torch's {name} for the whole process. Restore that after use." for name in changed]
+    for plugin in catalogue.user_plugins_of(trial):
+        faults += opened.faults(plugin)
     return Verdict(list(dict.fromkeys(faults)), examination.notes)
 
 

@@ -24,7 +24,6 @@ from cil_bench.store.checkpoint_names import FIRST_TASKS
 from cil_bench.store.downloads import with_downloads
 from cil_bench.store.file_systems import is_uri
 from cil_bench.store.folder import OutputFolder, default_folder
-from cil_bench.store.plugin_inputs import PluginInputs
 from cil_bench.store.preparation import PreparedPlan
 from cil_bench.store.records import Manifest
 from cil_bench.store.remote_folder import open_folder
@@ -77,7 +76,6 @@ def estimate_study(plan: Plan, out: str | None, is_inline: bool, keeps_tasks: bo
     with tempfile.TemporaryDirectory() as empty:
         folder = open_folder(out or empty)
         manifest = folder.manifest() if folder.has_manifest else Manifest(id="")
-        PluginInputs(folder, plan.catalogue.user_plugins, say)
         methods = trials_by_method(prepared, folder, manifest.precision or hardware.precision, manifest)
         storage = stored_checkpoints(folder)
         outlook = outlook_of(methods, folder, storage)

@@ -7,7 +7,7 @@ trial really had, so a default can change without relabelling a result.
 |---|---|
 | 2 | marks and the data set's name on rows |
 | 3 | published figures, top-5 counts, Optuna's proposals, and checkpoints that leave out unchanged weights |
-| 4 | descriptions with every option, one memory budget, and the defaults that make a short spec right |
+| 4 | descriptions with every option, one memory budget, new defaults, and plug-ins' versions from their syntax |
 
 Fields that a format only added have defaults in the models, and need no migration.
 """
