@@ -24,7 +24,7 @@ StartsOver = Literal["all", "memory"]
 
 
 class Model(BaseModel):
-    """The base of all checked, plain data. It cannot be changed, and refuses unknown fields and values of other types."""
+    """Holds checked, plain data. It cannot be changed, and refuses unknown fields and values of other types."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
 

@@ -12,8 +12,8 @@ from cil_bench.predicting.choice import WantedModel, choose_model
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.syntax import syntax_hash
 from cil_bench.spec.user_plugin import import_plugin
+from cil_bench.store.cache.preparation import PreparedPlan
 from cil_bench.store.folder import OutputFolder
-from cil_bench.store.preparation import PreparedPlan
 from cil_bench.store.spec_files import make_plan
 from cil_bench.store.storage import Storage
 from cil_bench.worker import plugins

@@ -7,9 +7,9 @@ from cil_bench.base.errors import InputError
 from cil_bench.plan.settings import Plan
 from cil_bench.schedule.coordinator import Coordinator
 from cil_bench.schedule.executors.base import Executor
+from cil_bench.store.cache.preparation import PreparedPlan
 from cil_bench.store.file_systems import is_uri, refusal
 from cil_bench.store.folder import OutputFolder
-from cil_bench.store.preparation import PreparedPlan
 from cil_bench.store.storage import Storage
 from cil_bench.worker.code_version import code_version
 from cil_bench.worker.jobs import Workspace
@@ -40,7 +40,7 @@ def leased_storage(plan: Plan, folder: OutputFolder, study_id: str) -> Iterator[
 
 
 def train_remaining(prepared: PreparedPlan, coordinator: Coordinator, executor: Executor, storage: Storage) -> None:
-    if not coordinator.agenda.is_empty:
+    if not coordinator.queue.is_empty:
         checkpoints = prepared.plan.spec.checkpoints
         plugins = prepared.plan.catalogue.user_plugins
         workspace = Workspace(
@@ -48,7 +48,6 @@ def train_remaining(prepared: PreparedPlan, coordinator: Coordinator, executor: 
             lease=storage.lease,
             use_gpu=executor.hardware().use_gpu,
             checkpoint_seconds=checkpoints.every_seconds,
-            share_first_task=checkpoints.share_first_task,
             plugin_archive=prepared.plugin_archive,
             plugins=[str(plugin.path) for plugin in plugins],
             plugin_code={str(file): content for plugin in plugins for file, content in plugin.hashes.items()},
@@ -56,4 +55,4 @@ def train_remaining(prepared: PreparedPlan, coordinator: Coordinator, executor: 
         )
         with coordinator.progress:
             executor.run(coordinator, workspace, storage, prepared.entries)
-    coordinator.prune_searches()
+    coordinator.clear_finished_searches()

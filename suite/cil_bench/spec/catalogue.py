@@ -1,4 +1,4 @@
-"""Lists every head, part, recipe and data set on offer: from installed packages, and from the files that a spec names."""
+"""Lists every head, part, recipe and data set that installed packages and the user's own files offer."""
 
 from dataclasses import dataclass, field
 from functools import cache
@@ -8,8 +8,8 @@ from typing import Any
 
 from cil_bench.base.errors import InputError
 from cil_bench.plugin import DatasetReader, HeadOptions, Options, PartOptions, Plugin
-from cil_bench.spec.checking import checked, plain_name
-from cil_bench.spec.document import load_document
+from cil_bench.spec.reading.checking import checked, plain_name
+from cil_bench.spec.reading.document import load_document
 from cil_bench.spec.schema import DATASETS, Memory, Recipe
 from cil_bench.spec.trial import Trial
 from cil_bench.spec.user_plugin import UserPlugin, import_plugin

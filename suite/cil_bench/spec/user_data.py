@@ -12,7 +12,7 @@ from pathlib import Path
 from cil_bench.spec.syntax import called_name, syntax_nodes, text_of
 from cil_bench.spec.user_code import belongs_to_user, code_files
 
-# `HERE / "data" / "priors" / "first.npy"` is a path of three names.
+# The path `HERE / "data" / "priors" / "first.npy"` is put together from three names.
 _MOST_NAMES_IN_A_PATH = 4
 _WRITING_METHODS = {"write_text", "write_bytes"}
 _SAVING_FUNCTIONS = {"save", "savez", "savetxt", "savefig", "to_csv", "FileHandler"}
@@ -57,7 +57,7 @@ def _files_named_in(module: Path) -> list[Path]:
     files: set[Path] = set()
     folders = {module.parent, Path.cwd()}
     for _ in range(_MOST_NAMES_IN_A_PATH):
-        paths = {Path(os.path.abspath(folder / name)) for folder in folders for name in names}
+        paths = {Path(os.path.normpath(folder / name)) for folder in folders for name in names}
         # Unlike Path's own methods, these accept a string that could be no path at all.
         files.update(filter(os.path.isfile, paths))
         folders = set(filter(os.path.isdir, paths))
@@ -72,7 +72,7 @@ def _possible_names(nodes: list[ast.AST], module: Path) -> Iterator[str]:
     for node in nodes:
         text = text_of(node)
         if text and text not in (".", "/") and node not in docstrings:
-            yield os.path.expanduser(text)
+            yield f"{Path.home()}{text[1:]}" if text.startswith("~/") else text
             # This is the end of a path such as f"{HERE}/priors.npy".
             yield text.removeprefix("/")
         if isinstance(node, ast.Call) and node.args and (argument := text_of(node.args[0])):

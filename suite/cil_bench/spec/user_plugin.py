@@ -73,9 +73,7 @@ class UserPlugin:
     def refuse_missing_inputs(self) -> None:
         for path in self.inputs:
             if not path.exists():
-                raise InputError(
-                    f"{self.path.name} lists {path} among its inputs, but there is no such file or folder."
-                )
+                raise InputError(f"{self.path.name} lists {path} in `inputs`, but there is no such file or folder.")
 
     def refuse_edits(self) -> None:
         """Raises if the plug-in may have read a file in another state than the one that its version stands for.
@@ -114,7 +112,7 @@ class UserPlugin:
 
     def _absolute(self, listed: str | Path) -> Path:
         folder = self.path if self.path.is_dir() else self.path.parent
-        return Path(os.path.abspath(folder / Path(listed).expanduser()))
+        return Path(os.path.normpath(folder / Path(listed).expanduser()))
 
     def _name_in_copy(self, file: Path) -> str | None:
         """Returns `None` for a file outside the plug-in's folder, where the code would not look for a copy."""
@@ -200,12 +198,12 @@ def _loaded_modules(files: Collection[Path]) -> dict[str, Path]:
     """Returns those of the files that Python has loaded, by their modules' names."""
     by_real_path = {os.path.realpath(file): file for file in files if file.suffix == ".py"}
     # Resolving the paths of thousands of modules is slow, so most are ruled out by their file's name.
-    file_names = {file.name for file in files} | {os.path.basename(path) for path in by_real_path}
+    file_names = tuple(Path(path).name for path in (*by_real_path, *by_real_path.values()))
     loaded = {}
     for name, module in list(sys.modules.items()):
         # A lazy module would answer `getattr` by importing things.
         origin = getattr(module, "__dict__", {}).get("__file__")
-        if name == "__main__" or not isinstance(origin, str) or os.path.basename(origin) not in file_names:
+        if name == "__main__" or not isinstance(origin, str) or not origin.endswith(file_names):
             continue
         if file := by_real_path.get(os.path.realpath(origin)):
             loaded[name] = file
@@ -217,4 +215,4 @@ def _delete_compiled(files: Iterable[Path]) -> None:
     for file in files:
         if file.suffix == ".py":
             with suppress(OSError):
-                os.unlink(cache_from_source(str(file)))
+                Path(cache_from_source(str(file))).unlink()
