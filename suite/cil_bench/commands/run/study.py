@@ -66,7 +66,6 @@ def run_study(plan: Plan, options: RunOptions, console: Console) -> Leaderboard:
     prepared = PreparedPlan(plan, say)
     with executor, claim_folder(folder, plan, executor.hardware, say) as claimed:
         publisher = Publisher(claimed, plan, tracker, options.tracking_uri, say)
-        if not publisher.is_up_to_date:
         methods = trials_by_method(prepared, folder, claimed.precision, claimed.manifest)
         if not publisher.is_up_to_date:
             _check_disk(plan, methods, claimed, options.keeps_tasks, say)
