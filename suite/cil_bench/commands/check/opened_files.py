@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +71,8 @@ def _on_audit_event(event: str, arguments: tuple[Any, ...]) -> None:
         if is_write or file.suffix != ".pyc":
             return
         # An import reads the compiled file in place of the module's source.
-        file = Path(source_from_cache(file))
+        module_name = file.name.partition(".")[0]
+        file = file.parent.parent / f"{module_name}.py"
     if not belongs_to_user(file) or file.is_relative_to(cache_folder().resolve()):
         return
     callers = {frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe())}
