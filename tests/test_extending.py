@@ -100,7 +100,7 @@ def test_the_wheel_has_specs_and_published_figures_and_takes_entry_points(tmp_pa
     script = (
         "import cil_bench.cli as cli, cil_leaderboard.tables.published as papers\n"
         "print(cli.__file__, papers.__file__)\n"
-        "print(papers._figures('cars', '4×49', 224, 'resnet34 (pretrained)').source.iloc[0])\n"
+        "print(papers.published_values('cars', '4×49', 224, 'resnet34 (pretrained)').source.iloc[0])\n"
         "for words in (['init'], ['validate', 'own.yaml']): cli.app(words, standalone_mode=False)"
     )
     environment = os.environ | {"PYTHONPATH": f"{site}{os.pathsep}{os.environ['PYTHONPATH']}"}

@@ -9,7 +9,7 @@ from cil_leaderboard.inputs.details import Details, Pictures
 from cil_leaderboard.inputs.metrics import RANKED_BY
 from cil_leaderboard.page.files import PAGE_FILES, page_files
 from cil_leaderboard.paper.files import PAPER_FILES, paper_files
-from cil_leaderboard.paper.paper_table import PaperStyle
+from cil_leaderboard.paper.style import PaperStyle
 from cil_leaderboard.plots.palette import looks
 from cil_leaderboard.tables.escaping import to_csv
 from cil_leaderboard.tables.standings import Standings

@@ -4,7 +4,7 @@ from rich import table as rich_table
 from rich.console import Console
 from rich.text import Text
 
-from cil_leaderboard.tables.cells import Column, Table, Track
+from cil_leaderboard.tables.cells import Column, RowGroup, Table
 from cil_leaderboard.tables.standings import Standings
 
 
@@ -23,29 +23,29 @@ def print_standings(standings: Standings, console: Console) -> None:
 
 
 def _print_reproduction(reproduction: Table, console: Console) -> None:
-    for track in reproduction.tracks:
+    for group in reproduction.groups:
         title = "Against published figures"
-        if track.title:
-            title += f", {track.title}"
-        console.print("", _terminal_table(title, reproduction.columns, track))
+        if group.title:
+            title += f", {group.title}"
+        console.print("", _terminal_table(title, reproduction.columns, group))
 
 
 def _tables_that_fit(whole: Table, console: Console) -> list[rich_table.Table]:
     """Returns a table for each track. If they are too wide, the details are dropped, and then the costs."""
     unbounded = console.options.update_width(10_000)
     for version in (whole, whole.brief(), whole.brief(costs=False)):
-        tables = [_terminal_table(track.title, version.columns, track) for track in version.tracks]
+        tables = [_terminal_table(group.title, version.columns, group) for group in version.groups]
         widths = [console.measure(table, options=unbounded).maximum for table in tables]
         if all(width <= console.width for width in widths):
             break
     return tables
 
 
-def _terminal_table(title: str, columns: list[Column], track: Track) -> rich_table.Table:
+def _terminal_table(title: str, columns: list[Column], group: RowGroup) -> rich_table.Table:
     table = rich_table.Table(title=Text(title, "italic"), title_justify="left", box=None, pad_edge=False)
     for column in columns:
         table.add_column(Text(column.title), justify="right" if column.is_number else "left", overflow="fold")
-    for row in track.rows:
+    for row in group.rows:
         texts = [Text(str(cell), "bold" if cell.is_bold else "") for cell in row]
         table.add_row(*texts)
     return table

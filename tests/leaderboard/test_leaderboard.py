@@ -42,7 +42,7 @@ def test_a_method_with_a_missing_seed_is_shown_but_not_ranked(status, shown):
     found = board(
         ("partial", 0, 0.9, {}), ("partial", 1, None, {"status": status, "error": "why"}), ("whole", 0, 0.2, {})
     )
-    rows = [[str(cell) for cell in row] for row in found.sections[0].measured.tracks[0].rows]
+    rows = [[str(cell) for cell in row] for row in found.sections[0].measured.groups[0].rows]
     assert [row[:2] for row in rows] == [["1", "whole"], ["–", "partial"]]
     assert shown in rows[1] and not found.is_complete
 

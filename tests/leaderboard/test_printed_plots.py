@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgb
 
 from cil_leaderboard.plots.contest_plots import Plotter
 from cil_leaderboard.plots.palette import looks
-from cil_leaderboard.plots.similarity_maps import style
+from cil_leaderboard.plots.style import style
 from support.boards import board, pictures_of, swept, texts
 
 

@@ -81,7 +81,7 @@ def test_the_verdict_is_on_the_mean_of_all_seeds(accuracies, departs, verdict):
         ("ncm", seed, acc, {"claims": claims, "status": "finished" if acc else "pending"})
         for seed, acc in enumerate(accuracies)
     ]
-    (row,) = board(*rows).sections[0].reproduction.tracks[0].rows
+    (row,) = board(*rows).sections[0].reproduction.groups[0].rows
     assert row[6].text == verdict and (row[3].value is None) == verdict.startswith("none")
 
 

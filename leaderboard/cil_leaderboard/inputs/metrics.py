@@ -1,24 +1,44 @@
-"""The measures that the leaderboard shows and can rank by."""
+"""The metrics that the leaderboard shows and can rank by, and how each is written as text."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 
 def fraction(value: float) -> str:
-    # Rounded first, or the order of a sum would decide a tie such as 0.2885.
+    """Returns a value such as an accuracy with three decimals."""
+    # It is rounded first, or the order of a sum would decide a tie such as 0.2885.
     return f"{round(value, 12):z.3f}"
 
 
 def _in_units(*units: tuple[float, str]) -> Callable[[float], str]:
+    """Returns a function that writes a value in the largest unit that fits, as in `1.5 MB` or `40 kB`.
+
+    Each unit is its size and its name, and the largest comes first.
+    """
+
     def shown(value: float) -> str:
-        size, name = next((unit for unit in units if value >= unit[0]), units[-1])
-        return f"{value / size:.{int(0 < value / size < 9.95 and size > 1)}f} {name}".rstrip()
+        fitting = [(size, name) for size, name in units if value >= size]
+        size, name = fitting[0] if fitting else units[-1]
+        amount = value / size
+        decimals = 1 if size > 1 and 0 < amount < 9.95 else 0
+        return f"{amount:.{decimals}f} {name}".rstrip()
 
     return shown
 
 
 @dataclass(frozen=True)
 class Metric:
+    """A number that the tables can show.
+
+    Attributes:
+        column: Its name in results.csv.
+        title: The heading of its column.
+        definition: The sentence that explains it to a reader.
+        lower_is_better: Whether the lowest value ranks first.
+        shown: The function that writes a value as text.
+        is_cost: Whether it measures what a method uses up. Costs are shown without intervals.
+    """
+
     column: str
     title: str
     definition: str
@@ -28,6 +48,7 @@ class Metric:
 
     @property
     def is_fraction(self) -> bool:
+        """Whether it can be shown in percent."""
         return self.shown is fraction
 
 
@@ -40,8 +61,18 @@ METRICS = {
         Metric("avg_inc_acc_task_aware", "Avg. task-aware", "The mean, over the steps, of the task-aware accuracy."),
         Metric("final_acc_top5", "Top-5", "Final accuracy when any of the five highest scores may be right."),
         Metric("avg_inc_acc_top5", "Avg. top-5", "The mean, over the steps, of the top-5 accuracy."),
-        Metric("forgetting", "Forgetting", "An old class's best earlier accuracy minus its last, averaged.", True),
-        Metric("forgetting_clipped", "Clipped forgetting", "Forgetting, where a class that gained counts as 0.", True),
+        Metric(
+            "forgetting",
+            "Forgetting",
+            "An old class's best earlier accuracy minus its last, averaged.",
+            lower_is_better=True,
+        ),
+        Metric(
+            "forgetting_clipped",
+            "Clipped forgetting",
+            "Forgetting, where a class that gained counts as 0.",
+            lower_is_better=True,
+        ),
         Metric("backward_transfer", "Backward transfer", "An old class's last accuracy minus its first, averaged."),
         Metric("iou", "IoU", "How far the regions that prototypes highlight stay in place. 1 means no change."),
         Metric("iou_chance", "Chance IoU", "The IoU with the same prototype's region on another image of its class."),
@@ -49,68 +80,76 @@ METRICS = {
             "explanation_size",
             "Expl. size",
             "How many prototypes give 90% of the evidence for a prediction, after the last task.",
-            True,
-            "{:.1f}".format,
+            lower_is_better=True,
+            shown="{:.1f}".format,
         ),
         Metric(
             "train_seconds",
             "Time",
             "Training time, without evaluation. It grows when trials share a core or a GPU.",
-            True,
-            _in_units((3600, "h"), (60, "min"), (1, "s")),
+            lower_is_better=True,
+            shown=_in_units((3600, "h"), (60, "min"), (1, "s")),
             is_cost=True,
         ),
         Metric(
             "parameters",
             "Params",
             "Parameters of the final network, frozen ones included.",
-            True,
-            _in_units((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, "")),
+            lower_is_better=True,
+            shown=_in_units((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, "")),
             is_cost=True,
         ),
         Metric(
             "stored_bytes",
             "Carried",
             "What is kept besides one backbone and its head: images, statistics, prompts, adapters, other backbones.",
-            True,
-            _in_units((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1, "B")),
+            lower_is_better=True,
+            shown=_in_units((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1, "B")),
             is_cost=True,
         ),
         Metric(
             "stored_images",
             "Images",
             "The training images that it holds after the last task.",
-            True,
-            "{:,.0f}".format,
+            lower_is_better=True,
+            shown="{:,.0f}".format,
             is_cost=True,
         ),
         Metric(
             "flops",
             "FLOPs",
             "Operations to predict one image after the last task. A multiplication and an addition count as two.",
-            True,
-            _in_units((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"), (1, "")),
+            lower_is_better=True,
+            shown=_in_units((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"), (1, "")),
             is_cost=True,
         ),
     )
 }
+# The metric that ranks unless the user chooses another.
 RANKED_BY = "final_acc"
 RANKABLE = [column for column in METRICS if column != "iou_chance"]
-VARIANT = f"{RANKED_BY}/"
-"""Starts the columns of the final accuracy under other ways to predict, which parts name."""
-BOUND = "bound"
-TRACKS = {"exemplar_free": "No stored images", "exemplars": "With stored images", BOUND: "Bound: all images kept"}
-TABLE = ["setting", "backbone"]
-"""Results that differ in these are never in one table."""
+# A part may offer other ways to predict. The final accuracy of each has a column whose name starts with this.
+VARIANT_PREFIX = "final_acc/"
 
 
 def metric_of(column: str) -> Metric:
+    """Returns the metric of a column of results.csv, which may be that of another way to predict."""
     if column in METRICS:
         return METRICS[column]
-    name = column.removeprefix(VARIANT)
+    name = column.removeprefix(VARIANT_PREFIX)
     return Metric(column, name.capitalize(), f"The final accuracy of the same networks, predicting as '{name}'.")
 
 
+def variant_columns(columns: Iterable[str]) -> list[str]:
+    """Returns those of the columns that hold the final accuracy of another way to predict."""
+    return [column for column in columns if column.startswith(VARIANT_PREFIX)]
+
+
 def with_chance(columns: Iterable[str]) -> list[str]:
-    """An IoU says nothing without its chance level, which therefore follows it."""
-    return list(dict.fromkeys(name for column in columns for name in [column, *["iou_chance"] * (column == "iou")]))
+    """Returns the columns without repeats, and with `iou_chance` after `iou`, which says nothing without it."""
+    completed = []
+    for column in columns:
+        completed.append(column)
+        if column == "iou":
+            completed.append("iou_chance")
+    return list(dict.fromkeys(completed))

@@ -1,42 +1,52 @@
-"""A track is the methods that may be ranked together: those that store no images, or those of one memory budget."""
+"""Sorts methods into tracks, and only methods of one track are ranked together.
+
+The methods that store no images are one track, and those of each memory budget are another. Methods that keep all
+images are an upper bound, and are not ranked.
+"""
 
 import re
 
 import pandas as pd
 
-from cil_leaderboard.inputs.metrics import TRACKS
-
 EXEMPLARS = "exemplars"
-TRACK = ["track", "memory"]
-"""The columns that name a row's track."""
+BOUND = "bound"
+# These columns together name a row's track.
+TRACK_COLUMNS = ["track", "memory"]
+_TITLES = {"exemplar_free": "No stored images", EXEMPLARS: "With stored images", BOUND: "Bound: all images kept"}
 
 
 def budget_of_each_row(results: pd.DataFrame) -> pd.Series:
-    """Each row's `memory`. A method has one in a setting, so a seed that has not finished joins those that have."""
+    """Returns each row's memory budget as text, which is empty outside the tracks that store images.
+
+    A method has one budget in a setting, so a seed that has not finished takes that of the seeds that have.
+    """
     stated = results.memory.where((results.track == EXEMPLARS) & (results.memory != ""))
-    method = [results.setting, results.method]
-    of_finished = stated.where(results.status == "finished").groupby(method).transform("first")
-    of_any = stated.groupby(method).transform("first")
-    return of_finished.where(of_finished.notna(), of_any).map(lambda text: "" if pd.isna(text) else text)
+    method_keys = [results.setting, results.method]
+    of_finished_seeds = stated.where(results.status == "finished").groupby(method_keys).transform("first")
+    of_any_seed = stated.groupby(method_keys).transform("first")
+    budget = of_finished_seeds.where(of_finished_seeds.notna(), of_any_seed)
+    return budget.map(lambda text: "" if pd.isna(text) else text)
 
 
 def by_track(lines: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
-    """Each track's title and lines, in the order in which tables show them."""
-    groups = sorted(lines.groupby(TRACK), key=lambda group: _place(*group[0]))
-    return [(track_title(*name), of_track) for name, of_track in groups]
+    """Returns each track's title and lines, in the order in which tables show them."""
+    groups = sorted(lines.groupby(TRACK_COLUMNS), key=lambda group: _sort_key(*group[0]))
+    return [(track_title(track, memory), of_track) for (track, memory), of_track in groups]
 
 
 def track_title(track: str, memory: str) -> str:
-    return f"{TRACKS[track]} ({memory})" if memory else TRACKS[track]
+    """Returns a heading such as `With stored images (2,000 in all)`."""
+    return f"{_TITLES[track]} ({memory})" if memory else _TITLES[track]
 
 
 def budgets(lines: pd.DataFrame) -> list[str]:
-    """The different ones, in the order of the lines."""
-    return list(filter(None, lines.memory.unique()))
+    """Returns the different memory budgets of the lines, in their order."""
+    return [budget for budget in lines.memory.unique() if budget]
 
 
-def _place(track: str, memory: str) -> tuple[int, str, int]:
-    """Budgets of one kind stand together, the smallest first."""
+def _sort_key(track: str, memory: str) -> tuple[int, str, int]:
+    """Sorts budgets of one kind, such as `20 per class` and `50 per class`, together, with the smallest first."""
     kind = re.sub(r"[\d,]", "", memory)
-    size = int(re.sub(r"\D", "", memory) or 0)
-    return list(TRACKS).index(track), kind, size
+    digits = re.sub(r"\D", "", memory)
+    size = int(digits) if digits else 0
+    return list(_TITLES).index(track), kind, size

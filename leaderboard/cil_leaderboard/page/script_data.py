@@ -8,13 +8,14 @@ from typing import Any
 import pandas as pd
 
 from cil_leaderboard.inputs.details import Details, Pictures
-from cil_leaderboard.inputs.metrics import METRICS, TABLE, Metric, with_chance
+from cil_leaderboard.inputs.metrics import METRICS, Metric, with_chance
 from cil_leaderboard.inputs.tracks import track_title
 from cil_leaderboard.plots.palette import SYMBOLS, Looks
-from cil_leaderboard.statistics.accuracy_curves import accuracy_curves, accuracy_matrices, titles
-from cil_leaderboard.statistics.contests import Contest
+from cil_leaderboard.statistics.accuracy_curves import accuracy_curves, accuracy_matrices
+from cil_leaderboard.statistics.contests import CONTEST_COLUMNS, Contest
 from cil_leaderboard.tables.cells import MISSING
 from cil_leaderboard.tables.standings import Standings
+from cil_leaderboard.tables.wording import plot_titles
 
 _COSTS = [column for column, metric in METRICS.items() if metric.is_cost]
 _SHOWN_FOR_EACH_SEED = ["final_acc", "avg_inc_acc", "final_acc_task_aware", "forgetting", "iou", "train_seconds"]
@@ -36,7 +37,7 @@ def script_data(
     for contest in standings.contests:
         seeds = _seeds_by_method(contest, seed_columns, standings.metric)
         records = contest.lines.to_dict("records")
-        for index, title, line in zip(contest.lines.index, titles(contest.lines), records, strict=True):
+        for index, title, line in zip(contest.lines.index, plot_titles(contest.lines), records, strict=True):
             method = line["method"]
             name = (contest.setting, method)
             confusion = None
@@ -116,8 +117,8 @@ def _curves_and_matrices(pictures: Pictures) -> dict[SettingAndMethod, Json]:
 
 def _paired_tests(ranking: pd.DataFrame, pairs: pd.DataFrame) -> dict[str, list[float | None]]:
     """Returns the tests by the indices of their lines. Under "3 5" stands the test of line 3 minus line 5."""
-    index_of = {tuple(name): index for index, *name in ranking[[*TABLE, "method"]].itertuples()}
-    columns = [*TABLE, "method", "rival", *_TEST_COLUMNS]
+    index_of = {tuple(name): index for index, *name in ranking[[*CONTEST_COLUMNS, "method"]].itertuples()}
+    columns = [*CONTEST_COLUMNS, "method", "rival", *_TEST_COLUMNS]
     tests = {}
     for setting, backbone, method, rival, *values in pairs[columns].itertuples(index=False, name=None):
         first = index_of[setting, backbone, method]

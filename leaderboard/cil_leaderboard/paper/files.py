@@ -1,6 +1,7 @@
 """Writes the table for a paper in three formats, and the whole leaderboard in LaTeX."""
 
-from cil_leaderboard.paper.paper_table import PaperStyle, paper_table
+from cil_leaderboard.paper.paper_table import paper_table
+from cil_leaderboard.paper.style import PaperStyle
 from cil_leaderboard.tables.standings import Standings
 from cil_leaderboard.tables.templating import render
 

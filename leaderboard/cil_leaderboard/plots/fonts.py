@@ -23,29 +23,34 @@ _NO_FONT = (
 logging.getLogger("matplotlib.font_manager").addFilter(lambda record: "find font weight" not in record.getMessage())
 
 
-def save_figure(figure: Figure, target: IO[bytes] | Path, kind: str, **options: Any) -> None:
-    """A character that a text's font lacks is taken from an installed font that has it."""
+def save_figure(figure: Figure, target: IO[bytes] | Path, file_format: str, **options: Any) -> None:
+    """Saves the figure. A character that a text's font lacks is taken from an installed font that has it."""
     is_legible = True
     for text in figure.findobj(Text):
-        families = [_family_with(character) for character in _missing_characters(text)]
-        is_legible &= None not in families
-        text.set_fontfamily([*dict.fromkeys([*text.get_fontfamily(), *filter(None, families)])])
+        families = list(text.get_fontfamily())
+        for character in _missing_characters(text):
+            if fallback := _family_with(character):
+                families.append(fallback)
+            else:
+                is_legible = False
+        text.set_fontfamily(list(dict.fromkeys(families)))
     # In an SVG that keeps its text as text, the reader's own fonts draw it.
-    keeps_text = kind == "svg" and matplotlib.rcParams["svg.fonttype"] == "none"
+    keeps_text = file_format == "svg" and matplotlib.rcParams["svg.fonttype"] == "none"
     if not is_legible and not keeps_text:
         _warn_once()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(target, format=kind, **options)
+        figure.savefig(target, format=file_format, **options)
 
 
 def wrapped(text: str, width: int, break_on_hyphens: bool = True) -> list[str]:
-    """Lines about as wide as `width` Latin letters. A Chinese character is as wide as two."""
+    """Breaks text into lines about as wide as `width` Latin letters. A Chinese character is as wide as two."""
     characters = width * len(text) // max(cell_len(text), 1)
     return textwrap.wrap(text, max(characters, 1), break_on_hyphens=break_on_hyphens)
 
 
 def _missing_characters(text: Text) -> list[str]:
+    """Returns the characters of the text that its own font cannot draw."""
     if text.get_text().isascii():
         return []
     font = font_manager.get_font(font_manager.findfont(text.get_fontproperties()))
@@ -55,12 +60,19 @@ def _missing_characters(text: Text) -> list[str]:
 
 @cache
 def _family_with(character: str) -> str | None:
-    return next((family for family, codes in _installed_fonts().items() if ord(character) in codes), None)
+    """Returns the first installed font family that has the character."""
+    for family, code_points in _installed_fonts().items():
+        if ord(character) in code_points:
+            return family
+    return None
 
 
 @cache
 def _installed_fonts() -> dict[str, set[int]]:
-    """Each family's code points, with sans-serif families first. Matplotlib's own list misses later installations."""
+    """Returns each installed family's code points, with sans-serif families first.
+
+    It also tells Matplotlib of the fonts that were installed after Matplotlib made its own list.
+    """
     found: dict[str, set[int]] = {}
     known = {entry.fname for entry in font_manager.fontManager.ttflist}
     for path in sorted(font_manager.findSystemFonts()):
@@ -70,9 +82,11 @@ def _installed_fonts() -> dict[str, set[int]]:
             if path not in known:
                 font_manager.fontManager.addfont(path)
             # Last Resort has a box for every character.
-            if font.scalable and "lastresort" not in font.family_name.lower().replace(" ", ""):
+            is_last_resort = "lastresort" in font.family_name.lower().replace(" ", "")
+            if font.scalable and not is_last_resort:
                 found.setdefault(font.family_name, set(font.get_charmap()))
-    return dict(sorted(found.items(), key=lambda entry: "Sans" not in entry[0]))
+    sans_first = sorted(found, key=lambda family: "Sans" not in family)
+    return {family: found[family] for family in sans_first}
 
 
 @cache

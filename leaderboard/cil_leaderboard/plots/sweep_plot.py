@@ -1,63 +1,70 @@
-"""The printed plot of a sweep: the ranking's metric against one swept value."""
+"""Draws a sweep for print: the metric that ranks, against the values of one axis of the matrix."""
+
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cil_leaderboard.inputs.metrics import Metric
+from cil_leaderboard.plots.labelled_curves import MOST_LABELLED, Curve, about_dashes, draw_curves
 from cil_leaderboard.plots.palette import Looks
-from cil_leaderboard.plots.printing import (
-    MOST_LABELLED,
-    Curve,
-    Drawing,
-    about_backbones,
-    about_dashes,
-    about_seeds,
-    draw_curves,
-    new_figure,
-    short,
-)
-from cil_leaderboard.tables.notes import listed
+from cil_leaderboard.plots.printing import Drawing, about_backbones, about_seeds, new_figure, short
 from cil_leaderboard.tables.sweeps import Sweep
+from cil_leaderboard.tables.wording import joined, listed
+
+# Tick labels are slanted if they need more room than this many letters.
+_LETTERS_ALONG_THE_AXIS = 36
 
 
 def sweep_drawing(sweep: Sweep, ranking: pd.DataFrame, metric: Metric, looks: Looks) -> Drawing | None:
-    """None if no method has the metric."""
+    """Returns the plot of the sweep's best curves, or None if no method has the metric."""
     curves = []
-    places = {}
+    lines_by_label = {}
     for series in sweep.series:
         lines = ranking.loc[series.lines].assign(x=series.positions).dropna(subset=metric.column)
         if len(lines):
             x, y, interval = lines[["x", metric.column, f"{metric.column}_ci95"]].to_numpy(float).T
             curves.append(Curve(series.label, x, y, interval, looks[lines.method.iloc[0]], lines.track.iloc[0]))
-            places[series.label] = lines
+            lines_by_label[series.label] = lines
     if not curves:
         return None
+
     curves.sort(key=lambda curve: curve.y.mean(), reverse=not metric.lower_is_better)
     shown = curves[:MOST_LABELLED]
     left_out = [curve.label for curve in curves[MOST_LABELLED:]]
-    lines = pd.concat([places[curve.label] for curve in shown])
-
-    def draw() -> Figure:
-        figure = new_figure()
-        axes = figure.add_subplot(xlabel=sweep.axis, ylabel=metric.column)
-        values = lines[metric.column].to_numpy(float)
-        if metric.column == "iou":
-            values = np.append(values, 0)
-            for curve in shown:
-                axes.plot(curve.x, places[curve.label].iou_chance, "x:", color=curve.look["color"], linewidth=0.7)
-        margin = 0.12 * (np.ptp(values) or 0.1)
-        draw_curves(axes, shown, (values.min() - margin, values.max() + margin))
-        axes.set_xticks(sweep.positions, map(short, sweep.values))
-        if len(sweep.values) * max(map(len, sweep.values)) > 36:
-            axes.tick_params("x", labelrotation=25)
-            for label in axes.get_xticklabels():
-                label.set(ha="right", rotation_mode="anchor")
-        axes.grid(axis="y")
-        return figure
-
-    notes = [about_backbones(lines), about_seeds(lines, "Bands"), about_dashes(lines)]
+    shown_lines = pd.concat([lines_by_label[curve.label] for curve in shown])
+    notes = [about_backbones(shown_lines), about_seeds(shown_lines, "Bands"), about_dashes(shown_lines)]
     if metric.column == "iou":
         notes.append("Crosses: chance.")
-    notes.append(f"The worst are left out for space: {listed(left_out, 30)}." * bool(left_out))
-    return Drawing(draw, " ".join(filter(None, notes)))
+    if left_out:
+        notes.append(f"The worst are left out for space: {listed(left_out, most=30)}.")
+    return Drawing(partial(_draw, sweep, metric, shown, lines_by_label), joined(notes))
+
+
+def _draw(sweep: Sweep, metric: Metric, curves: list[Curve], lines_by_label: dict[str, pd.DataFrame]) -> Figure:
+    figure = new_figure()
+    axes = figure.add_subplot(xlabel=sweep.axis, ylabel=metric.column)
+    heights = np.concatenate([curve.y for curve in curves])
+    if metric.column == "iou":
+        # The axis then starts at zero, which leaves room for the chance levels.
+        heights = np.append(heights, 0)
+        for curve in curves:
+            chances = lines_by_label[curve.label].iou_chance
+            axes.plot(curve.x, chances, "x:", color=curve.look["color"], linewidth=0.7)
+    span = np.ptp(heights)
+    margin = 0.12 * (span if span > 0 else 0.1)
+    draw_curves(axes, curves, (heights.min() - margin, heights.max() + margin))
+    _label_ticks(axes, sweep)
+    axes.grid(axis="y")
+    return figure
+
+
+def _label_ticks(axes: Axes, sweep: Sweep) -> None:
+    axes.set_xticks(sweep.positions, [short(value) for value in sweep.values])
+    longest = max(map(len, sweep.values))
+    if len(sweep.values) * longest > _LETTERS_ALONG_THE_AXIS:
+        axes.tick_params("x", labelrotation=25)
+        for label in axes.get_xticklabels():
+            label.set(ha="right", rotation_mode="anchor")

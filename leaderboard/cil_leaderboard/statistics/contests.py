@@ -1,42 +1,52 @@
-"""A contest is the methods that are ranked together: those of one setting on one backbone."""
+"""Splits the ranking into contests. A contest is the methods of one setting on one backbone."""
 
 import json
+from collections import defaultdict
 from dataclasses import dataclass
 
 import pandas as pd
 
-from cil_leaderboard.inputs.metrics import TABLE
+# Results that differ in these columns are never compared.
+CONTEST_COLUMNS = ["setting", "backbone"]
 
 
 @dataclass(frozen=True, eq=False)
 class Contest:
+    """The methods of one setting on one backbone. Within it, each track is ranked apart.
+
+    Attributes:
+        number: Its number from 1, as in the names of its plots.
+        setting: The setting's name.
+        backbone: The backbone's name, or empty text if it is the setting's only one.
+        swept: The setting's value on each axis of its spec's matrix.
+        lines: Its part of the ranking, with a line for each method.
+        rows: Its part of the results, with a row for each method and seed.
+    """
+
     number: int
-    """From 1, as in the names of its plots."""
     setting: str
     backbone: str
-    """Empty if it is the setting's only one."""
     swept: dict[str, str]
-    """The setting's value on each axis of its spec's matrix."""
     lines: pd.DataFrame
-    """Its part of the ranking."""
     rows: pd.DataFrame
-    """Its results by seed."""
 
     @property
     def title(self) -> str:
+        """Its whole name, such as `birds train.lr=0.1 on resnet18`."""
         return self._on_backbone(self.setting)
 
     @property
     def study(self) -> str:
-        return self.setting.removesuffix(f" {self._values}") if self.swept else self.setting
+        """The setting's name without the swept values, such as `birds`."""
+        return self.setting.removesuffix(f" {self._swept_text}") if self.swept else self.setting
 
     @property
     def label(self) -> str:
-        """What tells it from the other contests of its study."""
-        return self._on_backbone(self._values or self.setting)
+        """The words that tell it from the other contests of its study, such as `train.lr=0.1 on resnet18`."""
+        return self._on_backbone(self._swept_text if self.swept else self.setting)
 
     @property
-    def _values(self) -> str:
+    def _swept_text(self) -> str:
         return " ".join(f"{axis}={value}" for axis, value in self.swept.items())
 
     def _on_backbone(self, name: str) -> str:
@@ -44,22 +54,28 @@ class Contest:
 
 
 def contests(ranking: pd.DataFrame, results: pd.DataFrame) -> list[Contest]:
+    """Returns the contests in the order of the ranking."""
+    rows_by_contest = results.groupby(CONTEST_COLUMNS)
+    backbone_counts = ranking.groupby("setting").backbone.nunique()
     found = []
-    rows_of = results.groupby(TABLE)
-    backbones = ranking.groupby("setting").backbone.nunique()
-    for number, ((setting, backbone), lines) in enumerate(ranking.groupby(TABLE, sort=False), 1):
-        rows = rows_of.get_group((setting, backbone))
-        swept = json.loads(next(iter(rows.swept.dropna()), "{}"))
-        found.append(Contest(number, setting, backbone if backbones[setting] > 1 else "", swept, lines, rows))
+    for number, ((setting, backbone), lines) in enumerate(ranking.groupby(CONTEST_COLUMNS, sort=False), 1):
+        rows = rows_by_contest.get_group((setting, backbone))
+        swept_json = rows.swept.dropna()
+        swept = json.loads(swept_json.iloc[0]) if len(swept_json) else {}
+        named_backbone = backbone if backbone_counts[setting] > 1 else ""
+        found.append(Contest(number, setting, named_backbone, swept, lines, rows))
     return found
 
 
 def by_sweep(all_contests: list[Contest]) -> list[list[Contest]]:
-    """Those of one matrix together, and every other alone."""
-    sweeps: dict[object, list[Contest]] = {}
+    """Groups the contests of each matrix of several settings. Every other contest is a group of its own."""
+    by_study_and_axes = defaultdict(list)
     for contest in all_contests:
-        sweeps.setdefault((contest.study, *contest.swept), []).append(contest)
+        by_study_and_axes[contest.study, *contest.swept].append(contest)
     groups = []
-    for sweep in sweeps.values():
-        groups += [sweep] if len({contest.setting for contest in sweep}) > 1 else [[contest] for contest in sweep]
+    for related in by_study_and_axes.values():
+        if len({contest.setting for contest in related}) > 1:
+            groups.append(related)
+        else:
+            groups += [[contest] for contest in related]
     return groups

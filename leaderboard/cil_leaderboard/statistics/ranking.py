@@ -3,81 +3,122 @@
 import numpy as np
 import pandas as pd
 
-from cil_leaderboard.inputs.metrics import BOUND, METRICS, TABLE, VARIANT, Metric
-from cil_leaderboard.inputs.tracks import TRACK, by_track
-from cil_leaderboard.statistics.significance import LEVEL, against_leader, compare, half_width
+from cil_leaderboard.inputs.metrics import METRICS, Metric, variant_columns
+from cil_leaderboard.inputs.tracks import BOUND, TRACK_COLUMNS, by_track
+from cil_leaderboard.statistics.contests import CONTEST_COLUMNS
+from cil_leaderboard.statistics.significance import SIGNIFICANCE_LEVEL, against_leader, compare, half_width
 
+# A track with more methods than this is ranked, but not tested in pairs.
 MAX_COMPARED = 200
-_TRACK = [*TABLE, *TRACK]
-_LINE = [*_TRACK, "method"]
-_PAIR_COLUMNS = [*_TRACK, "metric", "method", "rival", "seeds", "difference", "difference_ci95", "p", "p_holm"]
-_PAIR_COLUMNS += ["is_tested"]
+# Methods that agree in these columns are rivals.
+_RIVAL_COLUMNS = [*CONTEST_COLUMNS, *TRACK_COLUMNS]
+_TEST_COLUMNS = ["seeds", "difference", "difference_ci95", "p", "p_holm", "is_tested"]
+_PAIR_COLUMNS = [*_RIVAL_COLUMNS, "metric", "method", "rival", *_TEST_COLUMNS]
+# Some seeds' records may lack these, and a mean of the other seeds would pass for that of all.
+_NEEDING_EVERY_SEED = ("final_acc_top5", "avg_inc_acc_top5", "explanation_size", "flops", "stored_images")
 
 
 def rank(results: pd.DataFrame, metric: Metric) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A line per table and method, best first within each track; and a line per pair of a track's ranked methods.
+    """Returns the ranking and the paired tests, as leaderboard.csv and pairs.csv hold them.
 
-    A method with a failed or missing seed gets no rank: the mean of its surviving seeds would flatter it.
+    The ranking has a line for each contest and method, with the best first within each track. A method with a failed
+    or missing seed gets no rank, because the mean of its surviving seeds would flatter it.
     """
     lines = _averages(results)
-    scores = lines[metric.column].round(12).where((lines.status == "finished") & (lines.track != BOUND))
-    ranks = scores.groupby([lines[key] for key in _TRACK]).rank(ascending=metric.lower_is_better, method="min")
+    can_be_ranked = (lines.status == "finished") & (lines.track != BOUND)
+    # Without rounding, the order of a sum would break a tie.
+    scores = lines[metric.column].round(12).where(can_be_ranked)
+    rivals = scores.groupby([lines[column] for column in _RIVAL_COLUMNS])
+    ranks = rivals.rank(ascending=metric.lower_is_better, method="min")
     lines["rank"] = ranks.astype("Int64")
     lines["ranked_by"] = metric.column
-    track_numbers = {line: number for number, (_, of_track) in enumerate(by_track(lines)) for line in of_track.index}
-    places = {"table": lines.groupby(TABLE, sort=False).ngroup(), "track": lines.index.map(track_numbers)}
-    lines = lines.loc[pd.DataFrame(places | {"rank": ranks}).sort_values([*places, "rank"]).index]
-    return _with_comparisons(lines.reset_index(drop=True), results, metric)
-
-
-def variant_columns(results: pd.DataFrame) -> list[str]:
-    return [column for column in results.columns if column.startswith(VARIANT)]
+    return _with_paired_tests(_in_table_order(lines, ranks), results, metric)
 
 
 def _averages(results: pd.DataFrame) -> pd.DataFrame:
-    is_in = pd.DataFrame({state: results.status == state for state in ("finished", "failed", "pending")})
-    measures = results[[*METRICS, *variant_columns(results)]].astype("float64").where(is_in.finished, axis=0)
-    keys = [results[key] for key in _LINE]
-    groups, states, values = (table.groupby(keys, sort=False) for table in (results, is_in, measures))
-    seeds = states.sum()
-    means = values.mean()
-    spreads = values.std()
-    # Some seeds' records may lack these, and a mean of the other seeds would pass for that of all.
-    for column in ("final_acc_top5", "avg_inc_acc_top5", "explanation_size", "flops", "stored_images"):
-        means[column] = means[column].where(values[column].count() == seeds.finished)
-    intervals = half_width(spreads, values.count())
+    """Returns a line for each contest and method, with each metric's mean, deviation and interval over its seeds."""
+    has_status = pd.DataFrame({status: results.status == status for status in ("finished", "failed", "pending")})
+    metric_columns = [*METRICS, *variant_columns(results.columns)]
+    finished_scores = results[metric_columns].astype("float64").where(has_status.finished, axis=0)
+
+    line_keys = [results[column] for column in [*_RIVAL_COLUMNS, "method"]]
+    rows = results.groupby(line_keys, sort=False)
+    scores = finished_scores.groupby(line_keys, sort=False)
+    seed_counts = has_status.groupby(line_keys, sort=False).sum()
+
+    means = scores.mean()
+    for column in _NEEDING_EVERY_SEED:
+        means[column] = means[column].where(scores[column].count() == seed_counts.finished)
+    deviations = scores.std()
+    intervals = half_width(deviations, scores.count())
+
     columns = {
-        "reconstruction": groups.reconstruction.any(),
+        "reconstruction": rows.reconstruction.any(),
+        # This holds the column's place until the ranks are known.
         "rank": None,
-        "status": np.select([seeds.failed > 0, seeds.pending > 0], ["failed", "incomplete"], "finished"),
-        "seeds": seeds.finished,
-        "planned_seeds": groups.size(),
+        "status": np.select([seed_counts.failed > 0, seed_counts.pending > 0], ["failed", "incomplete"], "finished"),
+        "seeds": seed_counts.finished,
+        "planned_seeds": rows.size(),
     }
-    for column, interval in zip(measures, intervals.T, strict=True):
-        columns |= {column: means[column], f"{column}_std": spreads[column], f"{column}_ci95": interval}
+    for column, interval in zip(metric_columns, intervals.T, strict=True):
+        columns[column] = means[column]
+        columns[f"{column}_std"] = deviations[column]
+        columns[f"{column}_ci95"] = interval
     for column in ("head", "tuning", "device"):
-        columns[column] = groups[column].agg(lambda texts: ", ".join(filter(None, dict.fromkeys(texts))))
-    return pd.DataFrame(columns | {"ours": groups.ours.any()}).reset_index()
+        columns[column] = rows[column].agg(_distinct_texts)
+    columns["ours"] = rows.ours.any()
+    return pd.DataFrame(columns).reset_index()
 
 
-def _with_comparisons(lines: pd.DataFrame, results: pd.DataFrame, metric: Metric) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Adds each line's corrected p-value against its track's leader, and marks a leader that beats all the others."""
+def _distinct_texts(texts: pd.Series) -> str:
+    return ", ".join(text for text in dict.fromkeys(texts) if text)
+
+
+def _in_table_order(lines: pd.DataFrame, ranks: pd.Series) -> pd.DataFrame:
+    """Sorts the lines by contest, track and rank, and numbers them anew."""
+    track_numbers = {}
+    for number, (_, of_track) in enumerate(by_track(lines)):
+        track_numbers |= dict.fromkeys(of_track.index, number)
+    sort_keys = pd.DataFrame(
+        {
+            "contest": lines.groupby(CONTEST_COLUMNS, sort=False).ngroup(),
+            "track": lines.index.map(track_numbers),
+            "rank": ranks,
+        }
+    )
+    order = sort_keys.sort_values(["contest", "track", "rank"]).index
+    return lines.loc[order].reset_index(drop=True)
+
+
+def _with_paired_tests(lines: pd.DataFrame, results: pd.DataFrame, metric: Metric) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Tests each track's ranked methods in pairs, and returns the lines and the table of all pairs.
+
+    Each line gains its corrected p-value against its track's leader. A leader that beats all others is the `winner`.
+    """
     lines = lines.assign(p_vs_leader=np.nan, winner=False, is_tested=False)
-    rows_of = results.groupby(_TRACK, sort=False)
-    pairs = []
-    for track, ranked in lines.dropna(subset="rank").groupby(_TRACK, sort=False):
+    rows_by_track = results.groupby(_RIVAL_COLUMNS, sort=False)
+    pair_tables = []
+    for track, ranked in lines.dropna(subset="rank").groupby(_RIVAL_COLUMNS, sort=False):
         if not 1 < len(ranked) <= MAX_COMPARED:
             continue
         methods = ranked.method.to_numpy()
-        scores = rows_of.get_group(track).pivot(index="method", columns="seed", values=metric.column).loc[methods]
-        found = compare(scores.astype("float64").to_numpy())
-        of_leader = found["first"] == 0
+        scores = rows_by_track.get_group(track).pivot(index="method", columns="seed", values=metric.column)
+        tests = compare(scores.loc[methods].astype("float64").to_numpy())
+
+        with_leader = tests["first"] == 0
+        differences = tests["difference"][with_leader]
         # On the seeds that they share, a rival can be ahead of the leader.
-        is_ahead = found["difference"][of_leader] * (-1 if metric.lower_is_better else 1) > 0
-        p_values = np.where(is_ahead, against_leader(found["p"][of_leader]), 1.0)
-        lines.loc[ranked.index[1:], "p_vs_leader"] = p_values
-        lines.loc[ranked.index[1:], "is_tested"] = found["is_tested"][of_leader]
-        lines.loc[ranked.index[0], "winner"] = bool((p_values < LEVEL).all())
-        names = {"metric": metric.column, "method": methods[found["first"]], "rival": methods[found["second"]]}
-        pairs.append(pd.DataFrame(dict(zip(_TRACK, track, strict=True)) | names | found)[_PAIR_COLUMNS])
-    return lines, pd.concat(pairs, ignore_index=True) if pairs else pd.DataFrame(columns=_PAIR_COLUMNS)
+        leader_is_ahead = differences < 0 if metric.lower_is_better else differences > 0
+        p_values = np.where(leader_is_ahead, against_leader(tests["p"][with_leader]), 1.0)
+        leader = ranked.index[0]
+        rivals = ranked.index[1:]
+        lines.loc[rivals, "p_vs_leader"] = p_values
+        lines.loc[rivals, "is_tested"] = tests["is_tested"][with_leader]
+        lines.loc[leader, "winner"] = bool((p_values < SIGNIFICANCE_LEVEL).all())
+
+        names = dict(zip(_RIVAL_COLUMNS, track, strict=True))
+        names |= {"metric": metric.column, "method": methods[tests["first"]], "rival": methods[tests["second"]]}
+        pair_tables.append(pd.DataFrame(names | tests)[_PAIR_COLUMNS])
+    if not pair_tables:
+        return lines, pd.DataFrame(columns=_PAIR_COLUMNS)
+    return lines, pd.concat(pair_tables, ignore_index=True)

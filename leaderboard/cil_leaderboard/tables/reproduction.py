@@ -1,4 +1,4 @@
-"""Sets the figures that a spec should reproduce beside the measured ones."""
+"""Builds the table that sets the published values that a spec should reproduce beside the measured ones."""
 
 import json
 from typing import Any
@@ -7,7 +7,7 @@ import pandas as pd
 
 from cil_leaderboard.inputs.metrics import fraction, metric_of
 from cil_leaderboard.statistics.contests import Contest
-from cil_leaderboard.tables.cells import MISSING, Cell, Column, Table, Track
+from cil_leaderboard.tables.cells import MISSING, Cell, Column, RowGroup, Table
 
 _COLUMNS = [
     Column("Method", is_number=False),
@@ -20,44 +20,72 @@ _COLUMNS = [
     Column("Source", is_number=False),
 ]
 
-
-def reproduction(contests: list[Contest]) -> Table | None:
-    """A sweep's settings each head a block of it."""
-    blocks = [Track(contest.label * (len(contests) > 1), found) for contest in contests if (found := _lines(contest))]
-    return Table(_COLUMNS, blocks) if blocks else None
+# An entry of the spec's `published` section, as the `claims` column of results.csv holds it. Its `departure` says how
+# the run differed from the paper's protocol, and is empty if it did not.
+Published = dict[str, Any]
 
 
-def _lines(contest: Contest) -> list[list[Cell]]:
-    by_method = contest.lines.set_index("method")
-    found = []
-    for method, stated in contest.rows.dropna(subset="claims").groupby("method", sort=False).claims:
+def reproduction_table(contests: list[Contest]) -> Table | None:
+    """Returns the table, or None if the spec states no published values. A sweep gets a group for each setting."""
+    groups = []
+    for contest in contests:
+        if rows := _rows(contest):
+            title = contest.label if len(contests) > 1 else ""
+            groups.append(RowGroup(title, rows))
+    return Table(_COLUMNS, groups) if groups else None
+
+
+def _rows(contest: Contest) -> list[list[Cell]]:
+    lines_by_method = contest.lines.set_index("method")
+    rows = []
+    for method, json_by_seed in contest.rows.dropna(subset="claims").groupby("method", sort=False).claims:
+        entries_by_seed = [json.loads(text) for text in json_by_seed]
         # Merged folders may each have run a part of the protocol. The one that departs least speaks for them.
-        claims = min(map(json.loads, stated), key=lambda claims: len(claims[0]["departure"]))
-        found += [_line(claim, by_method.loc[method]) for claim in claims]
-    return found
+        closest = min(entries_by_seed, key=lambda entries: len(entries[0]["departure"]))
+        rows += [_row(published, lines_by_method.loc[method]) for published in closest]
+    return rows
 
 
-def _line(claim: dict[str, Any], line: pd.Series) -> list[Cell]:
-    measured = line.get(claim["metric"])
-    published = claim["value"]
-    obstacle = claim["departure"] or ("it is not finished" if line.status != "finished" else "")
-    obstacle = obstacle or ("the metric was not measured" if pd.isna(measured) else "")
-    if obstacle:
+def _row(published: Published, line: pd.Series) -> list[Cell]:
+    """Returns the cells that compare one published value with its method's line of the ranking."""
+    if obstacle := _obstacle(published, line):
         # A number beside the published one would invite the comparison that the run does not allow.
-        compared = [Cell(MISSING)] * 2
-        verdict = Cell(f"none: {obstacle}")
+        measured_cell = Cell(MISSING)
+        difference_cell = Cell(MISSING)
+        verdict = f"none: {obstacle}"
     else:
-        difference = measured - published
-        chance = f" (chance {fraction(line.iou_chance)})" if claim["metric"] == "iou" else ""
-        compared = [Cell(fraction(measured) + chance, measured), Cell(f"{difference:+z.3f}", difference)]
-        is_met = round(abs(difference), 9) <= claim["tolerance"]
-        verdict = Cell("reproduced" if is_met else f"missed, {'above' if difference > 0 else 'below'}")
+        measured = line[published["metric"]]
+        difference = measured - published["value"]
+        chance = f" (chance {fraction(line.iou_chance)})" if published["metric"] == "iou" else ""
+        measured_cell = Cell(fraction(measured) + chance, measured)
+        difference_cell = Cell(f"{difference:+z.3f}", difference)
+        verdict = _verdict(difference, published["tolerance"])
+    source_and_note = [published["source"].rstrip("."), published["note"]]
     return [
-        Cell(claim["method"]),
-        Cell(metric_of(claim["metric"]).title),
-        Cell(fraction(published), published),
-        *compared,
-        Cell(fraction(claim["tolerance"]), claim["tolerance"]),
-        verdict,
-        Cell(". ".join(filter(None, [claim["source"].rstrip("."), claim["note"]]))),
+        Cell(published["method"]),
+        Cell(metric_of(published["metric"]).title),
+        Cell(fraction(published["value"]), published["value"]),
+        measured_cell,
+        difference_cell,
+        Cell(fraction(published["tolerance"]), published["tolerance"]),
+        Cell(verdict),
+        Cell(". ".join(text for text in source_and_note if text)),
     ]
+
+
+def _obstacle(published: Published, line: pd.Series) -> str:
+    """Returns why the line cannot be compared with the published value, or empty text if it can."""
+    if published["departure"]:
+        return published["departure"]
+    if line.status != "finished":
+        return "it is not finished"
+    if pd.isna(line.get(published["metric"])):
+        return "the metric was not measured"
+    return ""
+
+
+def _verdict(difference: float, tolerance: float) -> str:
+    # Without rounding, a difference of exactly the tolerance could miss it by a floating-point error.
+    if round(abs(difference), 9) <= tolerance:
+        return "reproduced"
+    return "missed, above" if difference > 0 else "missed, below"

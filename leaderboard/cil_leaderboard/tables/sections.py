@@ -1,24 +1,38 @@
-"""The leaderboard's sections, each with one table: of a contest, or of all the contests of a sweep."""
+"""Assembles the leaderboard's sections. Each shows one contest, or all the contests of a sweep."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import pandas as pd
 
 from cil_leaderboard.inputs.metrics import Metric
-from cil_leaderboard.inputs.tracks import by_track
 from cil_leaderboard.statistics.contests import Contest, by_sweep
 from cil_leaderboard.tables.cells import Table
-from cil_leaderboard.tables.measured import has_equal_seeds, measured
-from cil_leaderboard.tables.notes import listed, notes, verdict
+from cil_leaderboard.tables.measured import has_equal_seeds, measured_table
+from cil_leaderboard.tables.notes import notes
 from cil_leaderboard.tables.published import published_table
-from cil_leaderboard.tables.reproduction import reproduction
+from cil_leaderboard.tables.reproduction import reproduction_table
 from cil_leaderboard.tables.sweeps import Sweep, sweeps
+from cil_leaderboard.tables.verdicts import verdicts
+from cil_leaderboard.tables.wording import joined, listed, seed_count
 
 
 @dataclass(frozen=True)
 class Section:
+    """A heading of the leaderboard with all that stands under it.
+
+    Attributes:
+        title: The heading.
+        description: The facts that all its contests share, such as the tasks' sizes and the backbone.
+        contests: One contest, or those of a sweep.
+        measured: The table of measured results.
+        verdicts: The sentences on each track's winner.
+        notes: What a reader must know before quoting the table.
+        reproduction: The published values that the spec should reproduce, beside the measured ones.
+        published: What papers have published for the same protocol, if the spec itself states nothing.
+        sweeps: The data of a plot for each swept axis.
+    """
+
     title: str
     description: str
     contests: list[Contest]
@@ -31,59 +45,72 @@ class Section:
 
 
 def sections(contests: list[Contest], ranked_by: Metric) -> list[Section]:
+    """Returns a section for each sweep, and for each contest that is in none."""
     return [_section(group, ranked_by) for group in by_sweep(contests)]
 
 
 def _section(contests: list[Contest], ranked_by: Metric) -> Section:
     is_sweep = len(contests) > 1
-    says_seeds = has_equal_seeds(pd.concat([contest.lines for contest in contests]))
-    facts = {contest: _facts(contest, says_seeds) for contest in contests}
-    shared = [fact for fact in facts[contests[0]] if all(fact in own for own in facts.values())]
-    rest = {contest: _sentence(fact for fact in own if fact not in shared) for contest, own in facts.items()}
-    claimed = reproduction(contests)
+    with_seeds = has_equal_seeds(pd.concat([contest.lines for contest in contests]))
+    facts_of = {contest: _facts(contest, with_seeds) for contest in contests}
+
+    # The facts that all contests share stand above the table, and the others in its notes.
+    shared_facts = facts_of[contests[0]]
+    for facts in facts_of.values():
+        shared_facts = [fact for fact in shared_facts if fact in facts]
+    description = _as_sentence(shared_facts)
+    if is_sweep:
+        description = joined([description, "Methods are ranked and tested within each setting."])
+    notes_of = {}
+    for contest, facts in facts_of.items():
+        own_facts = [fact for fact in facts if fact not in shared_facts]
+        notes_of[contest] = [_as_sentence(own_facts), *notes(contest)]
+
+    reproduction = reproduction_table(contests)
     return Section(
         title=contests[0].study if is_sweep else contests[0].title,
-        description=(_sentence(shared) + " Methods are ranked and tested within each setting." * is_sweep).strip(),
+        description=description.strip(),
         contests=contests,
-        measured=measured(contests, ranked_by),
-        verdicts=_merged({contest: _verdicts(contest, ranked_by) for contest in contests}),
-        notes=_merged({contest: [rest[contest], *notes(contest.lines, contest.rows)] for contest in contests}),
-        reproduction=claimed,
-        published=None if claimed else published_table(contests),
+        measured=measured_table(contests, ranked_by),
+        verdicts=_said_once({contest: verdicts(contest, ranked_by) for contest in contests}),
+        notes=_said_once(notes_of),
+        reproduction=reproduction,
+        published=None if reproduction else published_table(contests),
         sweeps=sweeps(contests),
     )
 
 
-def _facts(contest: Contest, says_seeds: bool) -> list[str]:
+def _facts(contest: Contest, with_seeds: bool) -> list[str]:
+    """Returns short phrases on what all of a contest's methods share, such as `32 px` and `3 seeds`."""
     facts = []
-    lines = contest.lines
-    rows = contest.rows
-    if len(known := rows[rows.split != ""]):
-        facts = [f"Tasks × classes: {known.split.iloc[0]}", f"{known.image_size.iloc[0]} px"]
-    if backbone := rows.backbone.iloc[0]:
+    # A trial that has not started has no split yet.
+    started = contest.rows[contest.rows.split != ""]
+    if len(started):
+        facts.append(f"Tasks × classes: {started.split.iloc[0]}")
+        facts.append(f"{started.image_size.iloc[0]} px")
+    if backbone := contest.rows.backbone.iloc[0]:
         facts.append(backbone)
-    if says_seeds:
-        facts.append(f"{lines.seeds.iloc[0]} seed{'s' * int(lines.seeds.iloc[0] > 1)}")
-    if lines.tuning.nunique() == 1:
-        tuning = lines.tuning.iloc[0]
+    if with_seeds:
+        facts.append(seed_count(contest.lines.seeds.iloc[0]))
+    if contest.lines.tuning.nunique() == 1:
+        tuning = contest.lines.tuning.iloc[0]
         facts.append(tuning if tuning == "not tuned" else f"each method tuned by {tuning}")
     return facts
 
 
-def _sentence(facts: Iterable[str]) -> str:
-    text = "; ".join(facts)
-    return text + "." * bool(text)
+def _as_sentence(facts: list[str]) -> str:
+    return "; ".join(facts) + "." if facts else ""
 
 
-def _verdicts(contest: Contest, ranked_by: Metric) -> Iterator[str]:
-    for _, of_track in by_track(contest.lines):
-        yield verdict(of_track, ranked_by, contest.lines.drop(of_track.index))
-
-
-def _merged(said: dict[Contest, Iterable[str]]) -> list[str]:
-    """What holds for only some of a sweep's settings names them."""
-    concerned: dict[str, dict[str, None]] = defaultdict(dict)
-    for contest, texts in said.items():
-        for text in filter(None, texts):
-            concerned[text][contest.label] = None
-    return [text if len(of) == len(said) else f"With {listed(list(of))}: {text}" for text, of in concerned.items()]
+def _said_once(sentences_of: dict[Contest, list[str]]) -> list[str]:
+    """Returns each of the contests' sentences once. One that holds for only some of the contests names them."""
+    labels_of: dict[str, list[str]] = defaultdict(list)
+    for contest, sentences in sentences_of.items():
+        for sentence in sentences:
+            if sentence and contest.label not in labels_of[sentence]:
+                labels_of[sentence].append(contest.label)
+    merged = []
+    for sentence, labels in labels_of.items():
+        holds_for_all = len(labels) == len(sentences_of)
+        merged.append(sentence if holds_for_all else f"With {listed(labels)}: {sentence}")
+    return merged

@@ -6,7 +6,7 @@ from cil_leaderboard.inputs.metrics import METRICS, RANKED_BY
 from cil_leaderboard.inputs.tracks import budget_of_each_row
 from cil_leaderboard.statistics.contests import contests
 from cil_leaderboard.statistics.ranking import rank
-from cil_leaderboard.tables.notes import legend
+from cil_leaderboard.tables.legend import legend
 from cil_leaderboard.tables.sections import sections
 
 _OPTIONAL_COLUMNS = ("claims", "cautions", "engine", "libraries", "swept", "key", "memory")

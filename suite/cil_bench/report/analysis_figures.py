@@ -18,7 +18,7 @@ from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Manifest, Record, Row
 from cil_leaderboard.inputs.details import Gallery
 from cil_leaderboard.plots.palette import Looks, looks
-from cil_leaderboard.tables.notes import listed
+from cil_leaderboard.tables.wording import listed
 
 _KINDS = ("gallery", "analysis")
 

@@ -7,7 +7,7 @@ from cil_bench.report.study_report import Presentation
 from cil_bench.store.folder import OutputFolder
 from cil_bench.tracking.tracker import Tracker
 from cil_leaderboard import RANKED_BY, Leaderboard
-from cil_leaderboard.tables.notes import ranked_by
+from cil_leaderboard.tables.legend import ranked_by
 
 
 def export_study(folder: OutputFolder, uri: str | None, say: Callable[[str], None]) -> bool:

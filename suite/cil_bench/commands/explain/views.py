@@ -11,7 +11,8 @@ from rich.table import Table
 from cil_bench.base.files import replacing
 from cil_bench.commands.explain.reasons import Cell, Explanation, Reason
 from cil_leaderboard.plots.fonts import save_figure, wrapped
-from cil_leaderboard.plots.similarity_maps import panels, show_image, show_map, style
+from cil_leaderboard.plots.similarity_maps import panels, show_image, show_map
+from cil_leaderboard.plots.style import style
 
 _HEADINGS = ("where it fires", "this part…", "…looks like that", "its training image", "share of the score")
 _FRAME_COLOUR = "#f0e442"
