@@ -36,6 +36,15 @@ class Options(Model):
     version: ClassVar[int] = 1
     """Raise it when the numbers change, so that stored results are not reused."""
     provides: ClassVar[tuple[str, ...]] = ()
+    needs_disjoint_tasks: ClassVar[bool] = True
+    """True if it takes `ctx.classes` for all of a task's labels. It is then refused on a stream in which a class
+    returns or a task brings none. A subclass may run other code, so it does not inherit `False`."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **arguments: Any) -> None:
+        super().__pydantic_init_subclass__(**arguments)
+        if "needs_disjoint_tasks" not in vars(cls):
+            cls.needs_disjoint_tasks = True
 
     def build(self, *arguments: object) -> Any:
         module, _, class_name = self.implementation.rpartition(":")
@@ -64,6 +73,8 @@ class HeadOptions(Options):
     """The parts that every method on this head starts with."""
     train: ClassVar[Mapping[str, Any]] = {}
     """Training settings that suit this head. Recipes and specs override them."""
+    pretrained_train: ClassVar[Mapping[str, Any]] = {}
+    """Laid over `train` if the backbone is pretrained."""
     averages_map: ClassVar[bool] = False
     """True if it reads nothing but the feature map's mean. A frozen backbone's stored features are then far smaller."""
 

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist, pdist
 from scipy.special import softmax
 from scipy.stats import entropy
 
-from cil_bench.evaluation.drift import DriftProbe
+from cil_bench.evaluation.drift import DriftMeter
 from cil_bench.store.folder import OutputFolder
 from cil_methods.drift.estimators import linear_drift, neighbour_drift
 from cil_methods.drift.fusion import DriftModels, balanced_rows, fusion_loss
@@ -129,7 +129,9 @@ def test_only_a_drift_estimator_moves_the_old_means(study, recipe):
 
 
 def test_pass_sdc_and_the_drift_recipes_differ_in_one_part(study):
-    plain, *others = study.write(methods=["pass", "sdc", "feature_drift", "semantic_drift", "drift_fusion"]).trials()
+    # Drift fusion gives each class a radius of its own, where PASS has one for all.
+    radii = {"use": "pass", "parts": {"gaussian_replay": {"spread": "per_class"}}}
+    plain, *others = study.write(methods=[radii, "sdc", "feature_drift", "semantic_drift", "drift_fusion"]).trials()
     for trial in others:
         (estimator,) = [part for part in trial.parts if part not in plain.parts]
         assert trial.model_copy(update={"parts": [part for part in trial.parts if part != estimator]}) == plain
@@ -151,7 +153,7 @@ def test_the_probes_agree_with_direct_calculations():
     labels, (then, now) = torch.tensor([0, 0, 0, 1, 2, 2, 3, 3]), torch.rand(2, 8, 5).double()
     first, later = torch.rand(2, 5).double(), torch.rand(4, 5).double()
     before, after = (np.array([rows[labels == label].mean(0).numpy() for label in range(4)]) for rows in (then, now))
-    probe = DriftProbe()
+    probe = DriftMeter()
     assert probe.measure(first, then[:4], labels[:4], torch.from_numpy(before[2:])) is None
     found = probe.measure(later, now, labels, None)
     for means, distance, cosine in ((later, "distance", "cosine"), (first, "unmoved_distance", "unmoved_cosine")):
@@ -172,7 +174,7 @@ def test_the_probes_agree_with_direct_calculations():
 
 def test_paths_in_a_plane_keep_their_distances():
     plane = torch.linalg.qr(torch.randn(6, 2)).Q.T
-    points, probe = torch.randn(2, 2, 3, 2) @ plane, DriftProbe()
+    points, probe = torch.randn(2, 2, 3, 2) @ plane, DriftMeter()
     probe.measure(points[0, 1, :2], points[0, 0, :2], torch.arange(2), points[0, 0, 2:])
     paths = np.array(probe.measure(points[1, 1], points[1, 0], torch.arange(3), None).paths)
     assert np.allclose(

@@ -16,9 +16,9 @@ from cil_methods.icicle.regulariser import change_of, masked_change
 from cil_methods.prototypes.costs import cluster_and_separation
 from cil_methods.prototypes.last_layer import last_layer_loss
 from cil_methods.prototypes.subspaces import orthogonality, subspace_distance
-from cil_methods.regularisation.attention import attention_distillation, grad_cam
 from cil_methods.regularisation.distillation import feature_distillation, logit_distillation
-from cil_methods.regularisation.fisher import diagonal_fisher, fisher_penalty
+from cil_methods.regularisation.ewc import diagonal_fisher, fisher_penalty
+from cil_methods.regularisation.lwm import attention_distillation, grad_cam
 from support.calculations import check, softmax, variable
 from support.learners import learn_task, new_learner, open_task
 
@@ -202,7 +202,8 @@ def test_grad_cam_of_a_prototype_head_agrees_with_finite_differences_at_the_add_
 
 @pytest.mark.parametrize("head", ["linear", "protopnet", "tesnet"])
 def test_the_attention_loss_alone_brings_a_disturbed_student_back(study, head):
-    learner = new_learner(study, {"use": "lwm", "head": head}, dataset={"image_size": 16})
+    train = {"lr_scale": {"backbone": 1 if head == "linear" else 0.1}}
+    learner = new_learner(study, {"use": "lwm", "head": head}, dataset={"image_size": 16}, train=train)
     learn_task(learner)
     ctx = open_task(learner)
     weight = ctx.network.encoder.model.layer3[0].conv2.weight

@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge
 
 from cil_bench.networks.encoder import Encoder
 from cil_bench.spec.schema import Backbone
-from cil_methods.frozen import random_ridge
+from cil_methods.frozen import ranpac
 from support.learners import learn_task, new_learner
 from support.studies import cli
 
@@ -42,7 +42,7 @@ def test_a_tiny_task_leaves_what_was_fitted_to_the_earlier_classes(study, tmp_pa
 
 @pytest.mark.parametrize("counts", [[12, 12, 1, 1], [3, 3, 1, 1]])
 def test_a_small_task_keeps_the_ridge_of_a_large_one_or_else_a_share_of_the_scale(study, tmp_path, monkeypatch, counts):
-    monkeypatch.setattr(random_ridge, "best_ridge", lambda features, targets: len(features) / 100)
+    monkeypatch.setattr(ranpac, "best_ridge", lambda features, targets: len(features) / 100)
     learner = new_learner(study, "ridge", dataset=colours(tmp_path / "data", counts), scenario={"tasks": 2})
     contexts = [learn_task(learner) for _ in range(2)]
     rows = torch.cat([ctx.embeddings(ctx.train) for ctx in contexts]).double().numpy()
@@ -51,7 +51,7 @@ def test_a_small_task_keeps_the_ridge_of_a_large_one_or_else_a_share_of_the_scal
     assert np.allclose(learner.parts["random_ridge"].weights, expected, atol=1e-4)
 
 
-def test_a_task_of_one_class_is_learnt_and_the_table_says_how(study, twin):
+def test_a_task_of_one_class_is_learnt_and_the_table_says_how(study):
     train = {"epochs": 6, "lr": 0.01}
     study.write(methods=["finetune", "lwf", "ewc", "ncm", "replay"], scenario={"tasks": [4, 1, 1]}, train=train)
     said = "finetune, lwf, ewc: In a task of one class the cross-entropy is over all classes seen"
@@ -62,7 +62,6 @@ def test_a_task_of_one_class_is_learnt_and_the_table_says_how(study, twin):
         steps = study.records()[method, 0].steps
         assert steps[1].losses[0]["cross_entropy"] > steps[1].losses[-1]["cross_entropy"] > 0
         assert right(steps[1], 1) > 0.5 and right(steps[2], 2) > 0.5, method
-    assert [one.trials()[0].parts[0].version for one in (study, twin)] == ["2", "1"]
 
 
 def test_a_first_task_of_one_class_is_told_that_it_teaches_nothing(study):

@@ -8,12 +8,13 @@ from timm.models import VisionTransformer, register_model
 
 from cil_bench.base.errors import InputError
 from cil_bench.store.spec_files import make_plan
-from cil_methods.adapters.interference_free import extended
-from cil_methods.prompts.pool import voted
+from cil_methods.adapters.inflora import extended_basis
+from cil_methods.prompts.l2p import voted
 from support.learners import images, learn_task, new_learner, open_task
 from support.recipes import entry
 
 RECIPES = ["l2p", "dualprompt", "coda_prompt", "aper", "ranpac_adapter", "ease", "inflora"]
+UNUSUAL = {"name": "vit_unusual", "pretrained": False}
 TWO_TASKS = {"train": {"epochs": 1}, "scenario": {"classes": 4, "tasks": 2}}
 
 
@@ -32,7 +33,7 @@ def pixels(learner):
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_the_backbone_stays_and_an_image_is_scored_alike_in_any_batch(study, recipe):
-    method = entry(recipe) | {"backbone": {"name": "vit_unusual", "pool": "model"}}
+    method = entry(recipe) | {"backbone": UNUSUAL}
     learner = new_learner(study, method, **TWO_TASKS)
     before = copy.deepcopy(learner.network.encoder.model.state_dict())
     learn_task(learner), learn_task(learner)
@@ -45,7 +46,7 @@ def test_the_backbone_stays_and_an_image_is_scored_alike_in_any_batch(study, rec
 
 
 def test_a_query_without_gradients_leaves_other_adapters_trainable_in_bfloat16(study):
-    method = entry("dualprompt") | {"use": ["dualprompt", "lora"]}
+    method = entry("dualprompt") | {"use": ["dualprompt", "lora"], "head": {"initial_weights": "normal"}}
     learner = new_learner(study, method, train={"precision": "bfloat16"})
     learner.network.record("blocks.0")
     ctx = open_task(learner)
@@ -67,7 +68,7 @@ def test_protected_directions_stay_orthonormal_and_are_the_fewest_that_hold_the_
     protected = torch.linalg.qr(torch.randn(12, 2, dtype=torch.float64)).Q
     inputs = torch.randn(40, 12, dtype=torch.float64) * torch.rand(12)
     moments = inputs.T @ inputs
-    more = extended(protected, moments, 0.9)
+    more = extended_basis(protected, moments, 0.9)
     torch.testing.assert_close(more.T @ more, torch.eye(more.shape[1], dtype=torch.float64))
     shares = [(basis.T @ moments).square().sum() / moments.square().sum() for basis in (more[:, :-1], more)]
     assert shares[0] < 0.9 <= shares[1]
@@ -113,7 +114,7 @@ def test_the_families_combine(study):
     [("l2p", 0, False), ("dualprompt", 0, False), ("slca", 0.02, False), ("coda_prompt", (3 * 16) ** -0.5, True)],
 )
 def test_each_tasks_head_starts_as_its_authors_start_it(study, recipe, deviation, has_bias):
-    head = new_learner(study, entry(recipe) | {"backbone": {"name": "vit_unusual", "pool": "model"}}).network.head
+    head = new_learner(study, entry(recipe) | {"backbone": UNUSUAL}).network.head
     head.grow(500)
     torch.nn.init.ones_(head.layers[0].weight)
     head.grow(500)

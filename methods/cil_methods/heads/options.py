@@ -1,3 +1,5 @@
+"""The names and options of the heads, and the capabilities that parts can ask of a head through `needs`."""
+
 from collections.abc import Mapping, Sequence
 from typing import Annotated, ClassVar, Literal
 
@@ -16,6 +18,9 @@ BANKED_PATCHES = "prototypes in the backbone's own features"
 AVERAGED_PATCHES = "prototypes that are averages of patches"
 
 Share = Annotated[float, Field(gt=0, le=1)]
+
+# ICICLE's paper slows its pretrained backbone. One that starts from scratch needs the full rate.
+_SLOW_BACKBONE = {"lr_scale": {"backbone": 0.1}}
 
 
 class LinearOptions(HeadOptions):
@@ -50,14 +55,10 @@ class ExpandingOptions(LinearOptions):
     provides = (EXPANSION, LINEAR_LOGITS)
 
     def objection(self, parts: Mapping[str, PartOptions]) -> str | None:
-        unfit = [
-            name
-            for name, part in parts.items()
-            if part.uses_teacher or part.role == SCORER or HELD_WEIGHTS in part.provides
-        ]
-        return (
-            f"changes the embeddings' size with every task, which {unfit[0]} cannot follow. Drop it." if unfit else None
-        )
+        for name, part in parts.items():
+            if part.uses_teacher or part.role == SCORER or HELD_WEIGHTS in part.provides:
+                return f"changes the embeddings' size with every task, which {name} cannot follow. Drop it."
+        return None
 
 
 class CosineOptions(HeadOptions):
@@ -100,6 +101,8 @@ class ReservedOptions(HeadOptions):
 
 
 class PatchMatchingOptions(HeadOptions):
+    """The options that ProtoPNet and TesNet share. `depth` is the length of a prototype."""
+
     provides = (PROTOTYPES, MATCHED_PATCHES)
     parts: ClassVar[tuple[str, ...]] = (
         "cross_entropy",
@@ -108,11 +111,12 @@ class PatchMatchingOptions(HeadOptions):
         "warm_up",
         "projection",
     )
-    train: ClassVar = {"lr_scale": {"backbone": 0.1, "new_classes": 3.0, "old_classes": 0.0}}
+    train: ClassVar = {"lr_scale": {"new_classes": 3.0, "old_classes": 0.0}}
+    pretrained_train = _SLOW_BACKBONE
 
     prototypes_per_class: PositiveInt = 10
     depth: PositiveInt = 256
-    # Not in the papers. It lets prototypes learn in a few hundred steps.
+    # The layer norm is not in the papers. It lets prototypes learn in a few hundred steps.
     layer_norm: bool = True
     layer_norm_scale: PositiveFloat = 0.5
 
@@ -139,7 +143,7 @@ class PatchBankOptions(HeadOptions):
     implementation = "cil_methods.heads.patch_bank:PatchBankHead"
     provides = (PROTOTYPES, BANKED_PATCHES)
     parts = ("cross_entropy", "patch_pursuit")
-    train: ClassVar = {"lr_scale": {"backbone": 0.1}}
+    pretrained_train = _SLOW_BACKBONE
 
     prototypes_per_class: PositiveInt = 20
     region_share: Share = 0.25
@@ -153,7 +157,7 @@ class AveragedPartsOptions(HeadOptions):
     implementation = "cil_methods.heads.averaged_parts:AveragedPartsHead"
     provides = (PROTOTYPES, AVERAGED_PATCHES)
     parts = ("cross_entropy", "part_clustering")
-    train: ClassVar = {"lr_scale": {"backbone": 0.1}}
+    pretrained_train = _SLOW_BACKBONE
 
     prototypes_per_class: PositiveInt = 5
     region_share: Share = 0.5

@@ -12,7 +12,6 @@ from typing import Annotated
 import typer
 
 from cil_bench.cli.common import FAILED, Folder, Overrides, SpecPath, exit_codes, terminal
-from cil_bench.commands.run import RunOptions, run_study
 
 
 class ExecutorName(StrEnum):
@@ -45,6 +44,7 @@ def run(
 ) -> None:
     """Run whatever is not finished yet, then print the leaderboard."""
     with exit_codes("Interrupted. The same command continues from the last checkpoints."):
+        from cil_bench.commands.run.study import RunOptions, run_study
         from cil_bench.store.folder import default_folder
         from cil_bench.store.spec_files import make_plan
 
@@ -73,7 +73,7 @@ def _next_command(folder: str, is_complete: bool, has_own_store: bool) -> str:
 def validate(spec: SpecPath, overrides: Overrides = None) -> None:
     """Check a spec and print its plan."""
     with exit_codes():
-        from cil_bench.plan.printing import print_plan
+        from cil_bench.commands.validate import print_plan
         from cil_bench.store.spec_files import make_plan
 
         print_plan(make_plan(spec, overrides or []), terminal())

@@ -3,11 +3,11 @@
 import math
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import torch
 
-from cil_bench.base.checksums import is_sound, seal
+from cil_bench.base.checksums import matches_checksum, write_checksum
 from cil_bench.base.errors import InputError
 from cil_bench.base.files import cache_folder, replacing
 from cil_bench.base.hashing import digest
@@ -18,72 +18,84 @@ from cil_bench.spec.schema import CIFAR_RESNETS, Backbone
 from cil_bench.spec.trial import FROM_FILE, Probe
 
 
+class _Tried(NamedTuple):
+    encoder: Encoder
+    pools_by_mean: bool
+    why_no_feature_map: str | None
+
+
 def probe_backbone(backbone: Backbone, image_size: int, weights_file: str | None) -> Probe:
+    """Builds the backbone, runs one image through it, caches its weights, and returns what planning needs to know."""
     doubt = None
     if backbone.pretrained and backbone.name not in CIFAR_RESNETS:
-        from cil_bench.networks.weight_tags import name_with_native_activation, normalisation_doubt
+        from cil_bench.networks.weight_tags import name_with_native_activation, normalisation_problem
 
         name = name_with_native_activation(backbone.name, is_from_file=bool(weights_file))
         backbone = backbone.model_copy(update={"name": name})
-        doubt = normalisation_doubt(name) if weights_file else None
+        doubt = normalisation_problem(name) if weights_file else None
     try:
-        encoder, pools_by_mean, lack_of_map = _tried(backbone, image_size)
+        encoder, pools_by_mean, why_no_feature_map = _tried(backbone, image_size)
     except (InputError, MemoryError):
         raise
     except Exception as error:
         # Each family fails in ways of its own.
-        raise InputError(_why_not(backbone, image_size, error)) from None
+        raise InputError(_failure_message(backbone, image_size, error)) from None
     weights = None
     if weights_file:
-        weights = _cached_file(encoder, backbone.name, Path(weights_file), image_size)
+        weights = _cache_users_weights(encoder, backbone.name, Path(weights_file), image_size)
     elif backbone.pretrained:
-        weights = _cached_weights(backbone.name, image_size)
+        weights = _cache_downloaded_weights(backbone.name, image_size)
     return Probe(
         name=backbone.name,
         weights=weights,
         positions=math.prod(encoder.map_size),
         layers=encoder.called_layers,
         pools_by_mean=pools_by_mean,
-        lack_of_map=lack_of_map,
-        normalisation_doubt=doubt,
+        why_no_feature_map=why_no_feature_map,
+        normalisation_problem=doubt,
     )
 
 
-def _tried(backbone: Backbone, image_size: int) -> tuple[Encoder, bool, str | None]:
+def _tried(backbone: Backbone, image_size: int) -> _Tried:
+    """Builds the encoder with random weights, and finds out how it pools. It raises whatever the model raises."""
     encoder = Encoder(backbone, image_size)
     if backbone.name in CIFAR_RESNETS:
-        return encoder, True, None
+        return _Tried(encoder, pools_by_mean=True, why_no_feature_map=None)
     probe = torch.rand(1, 3, image_size, image_size, generator=torch.Generator().manual_seed(0))
-    return encoder, cast(Any, encoder.model).pools_by_mean(probe), cast(Any, encoder.model).lack_of_map(probe)
+    model = cast(Any, encoder.model)
+    return _Tried(encoder, model.pools_by_mean(probe), model.why_no_feature_map(probe))
 
 
-def _why_not(backbone: Backbone, image_size: int, error: Exception) -> str:
-    """The image size is blamed only if the model's own size works."""
+def _failure_message(backbone: Backbone, image_size: int, error: Exception) -> str:
+    """Explains why a backbone failed. It blames the image size only if the model's own size works."""
     from cil_bench.networks.timm_backbone import native_size
 
-    said = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
-    if backbone.name not in CIFAR_RESNETS and (native := native_size(backbone.name)) != image_size:
+    cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+    native = image_size if backbone.name in CIFAR_RESNETS else native_size(backbone.name)
+    if native != image_size:
         with suppress(Exception):
             _tried(backbone, native)
-            problem = f"{backbone.name} does not run on images of {image_size} pixels ({said})."
+            problem = f"{backbone.name} does not run on images of {image_size} pixels ({cause})."
             return f"{problem} It runs at {native}: set dataset.image_size to that, or use another backbone."
-    return f"{backbone.name} cannot serve as a backbone, even at its own image size ({said}). Use another."
+    return f"{backbone.name} cannot serve as a backbone, even at its own image size ({cause}). Use another."
 
 
-def _cached_file(encoder: Encoder, name: str, file: Path, image_size: int) -> str:
+def _cache_users_weights(encoder: Encoder, name: str, file: Path, image_size: int) -> str:
+    """Loads the user's file into the encoder, stores the weights in the cache, and returns their name there."""
     from cil_bench.networks.weights_file import load_weights_file
 
     load_weights_file(encoder, file, name)
     weights = encoder.model.state_dict()
     entry = f"{FROM_FILE}{weights_hash(weights)[:16]}-{digest(name, image_size)[:8]}.pt"
-    if not is_sound(cache_folder() / entry):
+    if not matches_checksum(cache_folder() / entry):
         with replacing(cache_folder() / entry) as scratch:
             torch.save(weights, scratch)
-        seal(cache_folder() / entry)
+        write_checksum(cache_folder() / entry)
     return entry
 
 
-def _cached_weights(name: str, image_size: int) -> str:
+def _cache_downloaded_weights(name: str, image_size: int) -> str:
+    """Downloads timm's weights unless the cache has them, and returns their name in the cache."""
     from cil_bench.networks.timm_backbone import TimmBackbone, full_name
 
     entry = f"weights/{full_name(name)}-{digest(image_size)[:8]}.pt"
@@ -91,12 +103,12 @@ def _cached_weights(name: str, image_size: int) -> str:
         weights = TimmBackbone(name, image_size, download=True).state_dict()
         with replacing(cache_folder() / entry) as scratch:
             torch.save(weights, scratch)
-    seal(cache_folder() / entry)
+    write_checksum(cache_folder() / entry)
     return entry
 
 
 def _is_whole(file: Path) -> bool:
-    """By the archive's own checksums, so that weights without a seal need no download."""
+    """Checks a file by its archive's own checksums, so that weights without a seal need no new download."""
     try:
         with file.open("rb") as content:
             # torch reads parts of the index that Python does not.

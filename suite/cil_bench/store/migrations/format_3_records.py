@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cil_bench.data.scenario import validation_count
+from cil_bench.data.holding_out import validation_count
 from cil_bench.spec.optimizers import family_of
 from cil_bench.spec.values import Values
 from cil_bench.store.migrations.format_3 import IMPLIED_OPTIONS, KEEPERS, RESERVOIRS, shipped
