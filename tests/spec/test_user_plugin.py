@@ -38,7 +38,7 @@ class ValueOptions(PartOptions):
 class Value(Part):
     def losses(self, step):
         {inside}
-        return {{"value": torch.tensor(float(VALUE))}}
+        return {{"value": torch.tensor(float(VALUE), device=step.ctx.network.device)}}
 
 plugin = Plugin(parts=[ValueOptions], inputs=INPUTS)
 """
@@ -122,7 +122,7 @@ def test_a_worker_that_cannot_see_the_files_gets_the_helpers_and_what_they_read_
         plugin_code={str(file): content for file, content in own.hashes.items()},
     )
     shutil.rmtree(study.folder)
-    monkeypatch.setattr(plugins, "_catalogues", {})
+    monkeypatch.setattr(plugins, "_catalogues_by_archive", {})
     assert "value" in plugins.catalogue_of(workspace).parts and sys.modules["valued"].VALUE == "7"
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from cil_bench.base.hashing import digest
-from cil_bench.data.scenario import validation_count
+from cil_bench.data.holding_out import validation_count
 from cil_bench.data.sources.base import Split
 
 T = TypeVar("T")
