@@ -11,7 +11,6 @@ from cil_bench.schedule.progress import Progress
 from cil_bench.schedule.search.cleanup import SearchCleanup
 from cil_bench.spec.trial import Trial
 from cil_bench.store.folder import OutputFolder
-from cil_bench.store.plugin_inputs import PluginInputs
 from cil_bench.store.records import Candidate, Failure, Record, Row
 from cil_bench.store.storage import Storage
 from cil_bench.store.stored_trials import StoredTrials
@@ -49,7 +48,6 @@ class Coordinator:
         self._on_record = on_record
         self._on_progress = on_progress
         catalogue = methods[0].setting.resolver.catalogue
-        self._inputs = PluginInputs(folder, catalogue.user_plugins, progress.say)
         self._prefixes = PrefixCache(StoredTrials(folder, catalogue), storage, shares_first_tasks)
         self.queue = JobQueue(self._prefixes.stored_first_tasks() if shares_first_tasks else None)
         self._cleanup = SearchCleanup(storage, keeps_tasks)
@@ -75,8 +73,6 @@ class Coordinator:
     def report(self, job: Job, event: Event) -> None:
         """Stores what is new in a running job's event, and shows its progress."""
         record = self._running_records[job.trial.key]
-        if event.opened:
-            self._inputs.note(event.opened)
         # While features are extracted, the trials that wait for this one's first task can help with them instead.
         if event.first_task_stored or event.results or event.features_due:
             self.queue.release_first_task(job)

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 
 from cil_bench.base.zips import is_intact
+from cil_bench.spec.user_plugin import UserPlugin
 from cil_bench.store import migrations
 from cil_bench.store.checkpoint_names import task_checkpoint, trial_folder
 from cil_bench.store.storage import Storage
@@ -40,7 +41,8 @@ class _StoredWeight(NamedTuple):
 class Checkpoints:
     """Manages the checkpoints of the trial with this key. `every_seconds` is the least time between those in a task."""
 
-    def __init__(self, storage: Storage, key: str, every_seconds: float) -> None:
+    def __init__(self, storage: Storage, key: str, every_seconds: float, plugins: Collection[UserPlugin] = ()) -> None:
+        self._plugins = plugins
         self._storage = storage
         self._key = key
         self._every_seconds = every_seconds
@@ -147,6 +149,9 @@ class Checkpoints:
         return [f"{self._folder}/{name}" for name in self._storage.names(self._folder) if name.startswith("task-")]
 
     def _save(self, name: str, state: State) -> None:
+        # What an edited file has influenced must not be stored under the key of the unedited one.
+        for plugin in self._plugins:
+            plugin.refuse_edits()
         started = time.monotonic()
         # It goes through memory, because torch turns a full disk into an error that does not name it.
         data = serialise(state | {"format": migrations.FORMAT})

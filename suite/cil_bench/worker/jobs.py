@@ -53,7 +53,7 @@ class Workspace(Model):
     plugins: list[str]
     """Their paths on the driver."""
     plugin_code: dict[str, str]
-    """The hashes of their code, by its paths there."""
+    """The hashes of their code and data, by the files' paths there."""
     code_version: str
 
 
@@ -87,10 +87,8 @@ class Event(Model):
     spoils_worker: bool = False
     is_out_of_gpu_memory: bool = False
     gpu_share: float | None = None
-    opened: dict[str, dict[str, str | None]] = {}
-    """By plug-in, the files that it has been seen to open since the last such event."""
 
     @property
     def is_progress(self) -> bool:
         """Whether the event only shows progress, so that nothing is lost if it is dropped."""
-        return not self.first_task_stored and self.results is None and self.failure is None and not self.opened
+        return not self.first_task_stored and self.results is None and self.failure is None
