@@ -1,4 +1,9 @@
-"""Public API for implementing heads and parts. Declare them with `cil_bench.plugin`."""
+"""The public API for implementing heads and parts. `cil_bench.plugin` has the classes that declare them.
+
+A method is a `Head` and some `Part`s. The head turns the `Network`'s feature map into an `Output`. A part's hooks get
+the task's `Context`, which has its `Images` and the `Memory`, or a `TrainingStep`, which has one `Batch`. A part may
+also change the `Phase`s of training, and put an `Adapter` into the backbone. Start with `help(Part)`.
+"""
 
 from cil_bench.data.images import Batch, Images
 from cil_bench.networks.adapter import Adapter

@@ -1,1 +1,1 @@
-"""Accuracy and explanation stability, measured where no part can look."""
+"""This package measures accuracy, drift and explanations, on images that no part can reach."""

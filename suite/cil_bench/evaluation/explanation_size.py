@@ -1,4 +1,7 @@
-"""How many prototypes a reader must look at to follow a prediction."""
+"""Measures how many prototypes a reader must look at to follow a prediction.
+
+A prototype's points are its term in the logit of the predicted class.
+"""
 
 import torch
 from torch import Tensor
@@ -9,25 +12,35 @@ EVIDENCE_SHARE = 0.9
 
 
 def explanation_sizes(points: Tensor) -> Tensor:
-    """For (images, prototypes) points: how many of the largest give 90% of their sum. Negative ones count by size."""
-    running = points.abs().double().sort(descending=True).values.cumsum(1)
-    before = torch.cat([torch.zeros_like(running[:, :1]), running[:, :-1]], 1)
+    """Returns, for (images, prototypes) points, how many of each image's largest give 90% of their sum.
+
+    Negative points count by their size.
+    """
+    largest_first = points.abs().double().sort(descending=True).values
+    running_sums = largest_first.cumsum(1)
+    totals = running_sums[:, -1:]
+    # A prototype is needed if those before it fall short.
+    sums_before = torch.cat([torch.zeros_like(totals), running_sums[:, :-1]], 1)
     # The margin keeps rounding from adding a prototype where the share is met exactly.
-    return (before < (EVIDENCE_SHARE - 1e-9) * running[:, -1:]).sum(1)
+    is_needed = sums_before < (EVIDENCE_SHARE - 1e-9) * totals
+    return is_needed.sum(1)
 
 
 def predicted_points(head: PrototypeHead, output: Output, predicted: Tensor) -> Tensor:
-    """(images, all prototypes): each one's term in the logit of the image's predicted class."""
-    rows = [_row(output, row) for row in range(len(predicted))]
-    return torch.cat([head.contributions(*pair).flatten(1) for pair in zip(rows, predicted.tolist(), strict=True)])
+    """Returns (images, all prototypes): each prototype's term in the logit of the image's `predicted` class."""
+    by_image = []
+    for row, label in enumerate(predicted.tolist()):
+        by_image.append(head.contributions(_of_one_image(output, row), label).flatten(1))
+    return torch.cat(by_image)
 
 
 def predicts_by_logits(offsets: Tensor) -> bool:
-    """Whether the (images, classes) scores minus the logits are no more than a constant for each class."""
+    """Returns whether `offsets`, the (images, classes) scores minus the logits, are just a constant for each class."""
     return torch.allclose(offsets, offsets[:1], atol=1e-4)
 
 
-def _row(output: Output, row: int) -> Output:
+def _of_one_image(output: Output, row: int) -> Output:
+    """Returns the output for one image of the batch, as a batch of one."""
     fields = {name: value[row : row + 1] for name, value in vars(output).items() if isinstance(value, Tensor)}
     extras = {name: value[row : row + 1] if value.ndim else value for name, value in output.extras.items()}
     return Output(**fields, extras=extras)

@@ -1,4 +1,7 @@
-"""How far explanations stay in place: the overlap of a prototype's strongest region, then and now."""
+"""Measures how far explanations stay in place, as the overlap of a prototype's strongest region then and now.
+
+The overlap is the intersection over union (IoU). All maps here are (images, prototypes, height, width) similarities.
+"""
 
 import math
 from dataclasses import dataclass
@@ -16,50 +19,68 @@ _MAPS_AT_ONCE = 512
 
 @dataclass(frozen=True)
 class Overlap:
+    """How well some maps agree with their earlier selves. A mean is `None` if there was no pair to take it over.
+
+    Attributes:
+        iou: The mean IoU of a prototype's earlier and later map on the same image.
+        chance: The mean IoU when the later map is the same prototype's on another image of its class.
+        constant_maps: How many pairs were left out because a map was constant, and so had no strongest region.
+    """
+
     iou: float | None = None
     chance: float | None = None
-    """The IoU when the later map is the same prototype's on another image of its class."""
     constant_maps: int = 0
-    """Pairs left out because one of their maps is constant."""
 
 
 def bounded(maps: Tensor) -> Tensor:
-    """(images, prototypes, height, width), averaged down if they are larger than what is kept."""
-    height, width = (min(side, KEPT_SIDE) for side in maps.shape[2:])
-    return maps if (height, width) == maps.shape[2:] else functional.adaptive_avg_pool2d(maps, (height, width))
+    """Returns the maps, averaged down where a side is longer than `KEPT_SIDE`."""
+    height = min(maps.shape[2], KEPT_SIDE)
+    width = min(maps.shape[3], KEPT_SIDE)
+    if (height, width) == maps.shape[2:]:
+        return maps
+    return functional.adaptive_avg_pool2d(maps, (height, width))
 
 
 def top_masks(maps: Tensor) -> Tensor:
-    """(images, prototypes, height, width) to (images, prototypes, pixels): true on the top 5% of the upsampled map."""
+    """Returns (images, prototypes, pixels) masks that are true on the top 5% of each upsampled map."""
     pixels = functional.interpolate(maps.contiguous(), (GRID, GRID), mode="bicubic").flatten(2)
     strongest = pixels.topk(round(MASK_SHARE * GRID * GRID), sorted=False).values
     return pixels >= strongest.amin(2, keepdim=True)
 
 
 def overlap(reference: Tensor, current: Tensor, labels: Tensor) -> Overlap:
-    """Of the (images, prototypes, height, width) maps of each image's own class's prototypes."""
-    same = []
-    other = []
+    """Compares the `current` maps of each image's own class's prototypes with the earlier `reference` ones."""
+    on_same_image = []
+    on_other_image = []
+    # Upsampled masks are large, so a class is compared a few images at a time. The chance level needs two.
+    images_at_once = max(2, _MAPS_AT_ONCE // reference.shape[1])
     for label in labels.unique():
         members = (labels == label).nonzero()[:, 0]
-        for rows in members.split(max(2, _MAPS_AT_ONCE // reference.shape[1])):
+        for rows in members.split(images_at_once):
             then = top_masks(reference[rows])
             now = top_masks(current[rows])
             varied_then = _varies(reference[rows])
             varied_now = _varies(current[rows])
-            same.append(_ious(then, now)[varied_then & varied_now])
+            on_same_image.append(_ious(then, now)[varied_then & varied_now])
             if len(rows) > 1:
-                other.append(_ious(then, now.roll(1, 0))[varied_then & varied_now.roll(1, 0)])
-    return Overlap(_mean(same), _mean(other), math.prod(reference.shape[:2]) - sum(map(len, same)))
+                # Rolling pairs each image with its neighbour.
+                on_other_image.append(_ious(then, now.roll(1, 0))[varied_then & varied_now.roll(1, 0)])
+    all_pairs = math.prod(reference.shape[:2])
+    compared_pairs = sum(len(ious) for ious in on_same_image)
+    return Overlap(iou=_mean(on_same_image), chance=_mean(on_other_image), constant_maps=all_pairs - compared_pairs)
 
 
 def _ious(first: Tensor, second: Tensor) -> Tensor:
+    """Returns the (images, prototypes) IoUs of two sets of masks."""
     return (first & second).count_nonzero(2).double() / (first | second).count_nonzero(2)
 
 
 def _varies(maps: Tensor) -> Tensor:
+    """Returns (images, prototypes): whether each map has more than one value."""
     return maps.amax((2, 3)) > maps.amin((2, 3))
 
 
 def _mean(chunks: list[Tensor]) -> float | None:
-    return torch.cat(chunks).mean().item() if any(map(len, chunks)) else None
+    if not any(len(chunk) for chunk in chunks):
+        return None
+    return torch.cat(chunks).mean().item()

@@ -1,10 +1,15 @@
-"""What is measured after one task. Every metric derives from these counts."""
+"""What is measured after one task, as the records store it. Every metric derives from these counts."""
 
 from cil_bench.plugin import Model
 
 
 class Example(Model):
-    """For the drift gallery: one prototype's map on the first image of its class."""
+    """One prototype's similarity map on the first test image of its class, for the gallery of explanations.
+
+    Attributes:
+        prototype: Its number within its class.
+        iou: The overlap with the map that it had when the class was taught.
+    """
 
     label: int
     prototype: int
@@ -13,28 +18,46 @@ class Example(Model):
 
 
 class TaskScore(Model):
-    """One task's classes, scored after some step. The lists have an entry per class."""
+    """How the classes that one task brought were scored in one evaluation.
+
+    The lists have an entry for each of those classes, and so are empty for a task that brought none.
+
+    Attributes:
+        images: How many images were scored.
+        correct: How many were predicted correctly among all classes seen.
+        correct_task_aware: How many were predicted correctly among the classes that this task brought.
+        correct_top5: How many had their label among the five highest scores.
+        correct_by_variant: How many were correct under each of the other scores that parts offer.
+        iou: How well the prototypes' maps overlap those from just after this task was learned. See `Overlap`.
+        iou_chance: The same against the maps of another image of the class.
+        constant_maps: How many maps were left out of the IoU because they were constant.
+        examples: Maps for the gallery. Only the first task has any.
+        explanation_size: How many prototypes give 90% of a prediction's evidence. It is measured after the last task,
+            if the method predicts by prototypes.
+    """
 
     images: list[int]
     correct: list[int]
     correct_task_aware: list[int]
     correct_top5: list[int] = []
-    """Among the five highest scores."""
     correct_by_variant: dict[str, list[int]] = {}
-    """Under the other scores that parts offer."""
     iou: float | None = None
-    """Against the maps of the step that taught the task."""
     iou_chance: float | None = None
     constant_maps: int = 0
     examples: list[Example] = []
     explanation_size: list[float] = []
-    """After the last step, if the method predicts by prototypes: how many give 90% of a prediction's evidence."""
 
 
 class MeanDrift(Model):
-    """How well a method knows its old classes' mean embeddings. The lists have an entry per old class.
+    """How well a method knows its old classes' mean embeddings. `drift.py` defines the single numbers.
 
-    `unmoved` is for the means as the method had them when each class was taught.
+    Attributes:
+        distance: For each old class, the distance from its estimated to its true mean.
+        unmoved_distance: The same for the mean as the method had it when the class was taught.
+        cosine: For each old class, the cosine between its estimated and its true mean.
+        unmoved_cosine: The same for the mean as the method had it when the class was taught.
+        paths: For each of the first classes and each task, the true mean's x and y in a plane, and then the estimated
+            mean's. Only the last task's result has them.
     """
 
     distance: list[float]
@@ -47,14 +70,27 @@ class MeanDrift(Model):
     class_cross_entropy: float
     image_entropy: float
     paths: list[list[list[float]]] = []
-    """After the last step: for each of the first classes and each step, the true x and y, then the estimated."""
 
 
 class ResultAfterTask(Model):
+    """What one task's training cost, and how the learner scored after it.
+
+    Attributes:
+        tasks: A score for each task so far.
+        drift: How far the old classes' estimated means are from the true ones, if the method estimates any.
+        confusion: After the last task, rows of a true label, a predicted one and their count, wherever that is not 0.
+        losses: Each epoch's mean losses, by name.
+        notes: Caveats for the reader, from the loop and the parts.
+        stored_bytes: The size of what the method keeps for later tasks, besides one backbone and the head.
+        stored_images: How many images the method keeps for later tasks.
+        flops: After the last task, what predicting one image costs. A multiplication and an addition count as two.
+        finished_at: The time, in seconds since 1970.
+        weights: After the first task, the full name of the pretrained weights and a hash of their values.
+    """
+
     tasks: list[TaskScore]
     drift: MeanDrift | None = None
     confusion: list[list[int]] = []
-    """After the last step: the true label, the predicted one and the number of images, wherever that is not 0."""
     losses: list[dict[str, float]]
     notes: list[str]
     train_seconds: float
@@ -62,13 +98,10 @@ class ResultAfterTask(Model):
     parameters: int
     stored_bytes: int
     stored_images: int | None = None
-    """How many images the method holds for later tasks."""
     flops: int | None = None
-    """After the last step: what predicting one image costs. A multiplication and an addition count as two."""
     device: str
     gpu_arithmetic: str = ""
     code_version: str
     libraries: str = ""
     finished_at: float
     weights: str | None = None
-    """In the first step: the full name of the pretrained weights, and a hash of their values."""

@@ -1,1 +1,1 @@
-"""The one training loop, and what it shows to parts."""
+"""This package has the one training loop, the learner that it trains, and what it shows to parts."""

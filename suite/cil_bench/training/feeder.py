@@ -1,15 +1,27 @@
-"""Turns sets of images into batches, and remembers what frozen layers made of them."""
+"""Turns sets of images into batches, and caches what frozen layers make of them.
+
+Three kinds of features are cached, each for a whole set of images:
+
+| Kind | Is | Spares |
+|---|---|---|
+| `trunk` | the output of the backbone's frozen first stages | those stages |
+| `teacher` | the teacher's feature map | the teacher's backbone |
+| `stored` | what the feature store on the disk has of a backbone that does not train | the whole backbone |
+
+An image has two views that can be cached: itself and its mirror image. Any other augmentation rules caching out.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import Literal
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 
 from cil_bench.data.augmentation.batches import Draws, cropped, to_images
-from cil_bench.data.images import Batch, Images
+from cil_bench.data.images import Batch, Images, RawImages
 from cil_bench.data.resampling import framed
 from cil_bench.networks.network import Network
 from cil_bench.spec.training import Train
@@ -20,170 +32,239 @@ FEATURE_CACHE_BYTES = 2**30
 # Images that fit are copied to such a device once. On a CPU they stay in the cache that all trials share.
 RESIDENT_BYTES = {"cuda": 2**29}
 
+# Returns the stored features of a set of images, or of their mirror images if given `True`. `None` if it cannot.
+Extractor = Callable[[Images, bool], Tensor | None]
+
+# Returns one set's features of one kind, or its mirror images' if given `True`. `None` if they are not cached.
+_Views = Callable[[bool], Tensor | None]
+_Kind = Literal["trunk", "teacher", "stored"]
+
 
 @dataclass(frozen=True)
 class CachedFeatures:
-    """A batch's cached features. `None` means that they must be computed."""
+    """A batch's cached features. `None` means that they must be computed.
+
+    Attributes:
+        trunk: The output of the backbone's frozen first stages.
+        teacher_map: Returns the feature map of the teacher that it is given. It does no work until a part asks.
+        stored: All that the head reads of a backbone that does not train: its feature map, or that map's mean.
+    """
 
     trunk: Tensor | None = None
     teacher_map: Callable[[Network], Tensor | None] = lambda teacher: None
     stored: Tensor | None = None
-    """All that the head reads of a backbone that does not train: its feature map, or that map's mean."""
-
-
-Extractor = Callable[[Images, bool], Tensor | None]
-"""Gives the stored features of a set of images or of their mirror images, if it can."""
 
 
 class Feeder:
-    """Serves one task's training, which has one teacher, or the evaluation, which has none."""
+    """Makes the batches of one task's training, which has one teacher, or of the evaluation, which has none.
+
+    What it caches of a set of images is freed together with that set.
+    """
 
     def __init__(self, train: Train, extractor: Extractor | None = None) -> None:
         self._train = train
         self.extractor = extractor
         self.batch_size = train.batch_size
-        self._features: WeakKeyDictionary[Images, dict[tuple[str, bool], Tensor | None]] = WeakKeyDictionary()
-        self._resident: WeakKeyDictionary[Images, dict[bool, tuple[Tensor, Tensor]]] = WeakKeyDictionary()
+        # For each set, its features by kind and by whether they are mirrored. `None` marks those that did not fit.
+        self._features: WeakKeyDictionary[Images, dict[tuple[_Kind, bool], Tensor | None]] = WeakKeyDictionary()
+        # For each set, its pixels on the device, by whether they are uncropped.
+        self._resident: WeakKeyDictionary[Images, dict[bool, RawImages]] = WeakKeyDictionary()
 
     def plain(self, images: Images, network: Network) -> Iterator[tuple[Batch, CachedFeatures]]:
-        """In order and unaugmented."""
+        """Yields the images in order and unaugmented."""
         trunks = cache(partial(self._trunks, images, network))
-        stored = self._stored(images, network)
+        stored_views = self._stored_views(images, network)
         is_frozen = not network.encoder.trainable_parameters()
         for indices in self._in_order(images):
+            stored = None
             # A backbone that could train must give gradients to a part that asks for them.
-            features = _select(stored, indices, None) if not torch.is_grad_enabled() or is_frozen else None
-            cached = CachedFeatures(_select(trunks, indices, None) if features is None else None, stored=features)
-            yield self._batch(images, indices, Draws(), network.device), cached
+            if is_frozen or not torch.is_grad_enabled():
+                stored = _of_batch(stored_views, indices, flipped=None)
+            trunk = _of_batch(trunks, indices, flipped=None) if stored is None else None
+            yield self._batch(images, indices, Draws(), network.device), CachedFeatures(trunk, stored=stored)
 
     def shuffled(
         self, images: Images, network: Network, generator: torch.Generator, may_cache: bool
     ) -> Iterator[tuple[Batch, CachedFeatures]]:
-        """One augmented epoch. Features are cached only if an image has no views but itself and its mirror image."""
+        """Yields one epoch's augmented batches. Pass `may_cache=False` if their images will be changed afterwards."""
         augment = self._train.augment
-        has_few_views = may_cache and augment.only_flips
-        passes = [torch.randperm(len(images), generator=generator) for _ in range(self._train.passes(len(images)))]
-        batches = list(torch.cat(passes).split(self._train.batch_size))
-        if len(batches) > 1 and len(batches[-1]) == 1:
-            # One image would give batch norm poor statistics.
-            batches[-2:] = [torch.cat(batches[-2:])]
+        batches = self._shuffled_indices(len(images), generator)
         trunks = cache(partial(self._trunks, images, network))
-        stored = self._stored(images, network)
+        stored_views = self._stored_views(images, network)
         is_frozen = not network.encoder.trainable_parameters()
+
+        def cached_features(indices: Tensor, flipped: Tensor | None) -> CachedFeatures:
+            if not may_cache or not augment.only_flips:
+                return CachedFeatures()
+            stored = _of_batch(stored_views, indices, flipped) if is_frozen else None
+            if stored is not None:
+                return CachedFeatures(stored=stored)
+            trunk = _of_batch(trunks, indices, flipped)
+            return CachedFeatures(trunk, teacher_map=partial(self._teacher_map, images, indices, flipped))
+
         for indices in batches:
             draws = Draws.sample(augment, len(indices), generator)
-            cached = CachedFeatures()
-            if has_few_views and is_frozen and (features := _select(stored, indices, draws.flipped)) is not None:
-                cached = CachedFeatures(stored=features)
-            elif has_few_views:
-                trunk = _select(trunks, indices, draws.flipped)
-                cached = CachedFeatures(trunk, partial(self._teacher_map, images, indices, draws.flipped))
+            cached = cached_features(indices, draws.flipped)
             yield self._batch(images, indices, draws, network.device), cached
 
     def augmented(self, images: Images, indices: Tensor, network: Network) -> Batch:
-        """By torch's global random numbers."""
+        """Returns a batch of these images, augmented by torch's global random numbers."""
         draws = Draws.sample(self._train.augment, len(indices), torch.default_generator)
         return self._batch(images, indices, draws, network.device)
 
     def _in_order(self, images: Images) -> tuple[Tensor, ...]:
-        return torch.arange(len(images)).split(self._train.batch_size) if len(images) else ()
+        """Returns the indices of each batch of an unshuffled pass."""
+        if not len(images):
+            return ()
+        return torch.arange(len(images)).split(self.batch_size)
 
-    def _stored(self, images: Images, network: Network) -> Callable[[bool], Tensor | None]:
-        """Those of a frozen backbone are kept. Any other's are asked for again, as a part may have changed it."""
-        views = {} if network.encoder.trainable_parameters() else self._features.setdefault(images, {})
-
-        def view(flipped: bool) -> Tensor | None:
-            if ("stored", flipped) not in views:
-                features = self.extractor(images, flipped) if self.extractor else None
-                if features is None or self._held_bytes() + features.nbytes > FEATURE_CACHE_BYTES:
-                    return features
-                views["stored", flipped] = features
-            return views["stored", flipped] if is_as_built else None
-
-        is_as_built = self.extractor and network.encoder.is_as_built
-        return cache(view)
-
-    def _held_bytes(self) -> int:
-        return sum(view.nbytes for known in self._features.values() for view in known.values() if view is not None)
+    def _shuffled_indices(self, count: int, generator: torch.Generator) -> list[Tensor]:
+        """Returns the indices of each batch of an epoch, which may pass over the `count` images several times."""
+        passes = [torch.randperm(count, generator=generator) for _ in range(self._train.passes(count))]
+        batches = list(torch.cat(passes).split(self.batch_size))
+        if len(batches) > 1 and len(batches[-1]) == 1:
+            # One image would give batch norm poor statistics, so it joins the batch before.
+            batches[-2:] = [torch.cat(batches[-2:])]
+        return batches
 
     def _batch(self, images: Images, indices: Tensor, draws: Draws, device: torch.device) -> Batch:
         remembered = {name: values[indices].to(device, non_blocking=True) for name, values in images.remembered.items()}
         labels = images.labels[indices].to(device, non_blocking=True)
-        return Batch._deferred(partial(self._images, images, indices, draws, device), labels, remembered, indices)
+        make_images = partial(self._images, images, indices, draws, device)
+        return Batch._deferred(make_images, labels, remembered, indices)
 
     def _images(self, images: Images, indices: Tensor, draws: Draws, device: torch.device) -> Tensor:
-        """They are enlarged on the device."""
-        pixels, shapes = self._on_device(images, indices, draws.crop is not None, device)
-        framing = images._framing or Framing(pixels.shape[1], pixels.shape[1])
-        pixels = cropped(pixels, shapes, framing.size, draws) if draws.crop else framed(pixels, shapes, framing)
+        """Returns a batch's (batch, 3, size, size) floats. They are resized and augmented on the device."""
+        raw = self._on_device(images, indices, draws.crop is not None, device)
+        side = raw.pixels.shape[1]
+        # A part's own images have no framing, and keep their size.
+        framing = images._framing or Framing(side, side)
+        if draws.crop:
+            pixels = cropped(raw.pixels, raw.shapes, framing.size, draws)
+        else:
+            pixels = framed(raw.pixels, raw.shapes, framing)
         return to_images(pixels, draws)
 
-    def _on_device(self, images: Images, rows: Tensor, uncropped: bool, device: torch.device) -> tuple[Tensor, Tensor]:
-        """Stored pixels, and their shapes, which stay on the CPU."""
-        forms = self._resident.setdefault(images, {})
-        if uncropped in forms:
-            pixels, shapes = forms[uncropped]
-            return pixels[rows.to(device, non_blocking=True)], shapes[rows]
-        pixels, shapes = images._raw(rows, uncropped)
-        held = sum(resident.nbytes for of_set in self._resident.values() for resident, _ in of_set.values())
-        if held + pixels[0].nbytes * len(images) <= RESIDENT_BYTES.get(device.type, 0):
-            all_pixels, all_shapes = images._raw(torch.arange(len(images)), uncropped)
-            forms[uncropped] = all_pixels.to(device, non_blocking=True), all_shapes
-        return pixels.to(device, non_blocking=True), shapes
+    def _on_device(self, images: Images, indices: Tensor, uncropped: bool, device: torch.device) -> RawImages:
+        """Returns some images' raw pixels on the device, and their shapes on the CPU.
+
+        If the whole set fits on the device, it is copied there for the batches to come.
+        """
+        resident = self._resident.setdefault(images, {})
+        if uncropped in resident:
+            whole = resident[uncropped]
+            return RawImages(whole.pixels[indices.to(device, non_blocking=True)], whole.shapes[indices])
+        raw = images._raw(indices, uncropped)
+        bytes_of_set = raw.pixels[0].nbytes * len(images)
+        if self._resident_bytes() + bytes_of_set <= RESIDENT_BYTES.get(device.type, 0):
+            whole = images._raw(torch.arange(len(images)), uncropped)
+            resident[uncropped] = RawImages(whole.pixels.to(device, non_blocking=True), whole.shapes)
+        return RawImages(raw.pixels.to(device, non_blocking=True), raw.shapes)
+
+    def _resident_bytes(self) -> int:
+        return sum(raw.pixels.nbytes for of_set in self._resident.values() for raw in of_set.values())
+
+    def _feature_bytes(self) -> int:
+        views = [view for of_set in self._features.values() for view in of_set.values()]
+        return sum(view.nbytes for view in views if view is not None)
+
+    def _stored_views(self, images: Images, network: Network) -> _Views:
+        """Returns a function that gives the set's stored features, during one pass over it.
+
+        A frozen backbone's are kept for later passes. Any other's are asked for again, as a part may have changed it.
+        """
+        is_frozen = not network.encoder.trainable_parameters()
+        known = self._features.setdefault(images, {}) if is_frozen else {}
+        # Features that were kept are void once a part has hooked or rebuilt the backbone.
+        is_valid = self.extractor is not None and network.encoder.is_as_built
+
+        def view(flipped: bool) -> Tensor | None:
+            if ("stored", flipped) not in known:
+                features = self.extractor(images, flipped) if self.extractor else None
+                if features is None or self._feature_bytes() + features.nbytes > FEATURE_CACHE_BYTES:
+                    return features
+                known["stored", flipped] = features
+            return known["stored", flipped] if is_valid else None
+
+        return cache(view)
+
+    def _trunks(self, images: Images, network: Network, flipped: bool) -> Tensor | None:
+        """Returns what the frozen stages make of the whole set, or `None` if there are none or it would not fit."""
+        if not network.encoder.has_trunk:
+            return None
+        compute = partial(self._fresh_trunk, images, network, flipped)
+        shared_name = partial(trunk_name, network, images, flipped, self.batch_size)
+        return self._cached_view(images, "trunk", flipped, compute, shared_name)
 
     def _fresh_trunk(self, images: Images, network: Network, flipped: bool, indices: Tensor) -> Tensor:
         draws = Draws(flipped=torch.ones(len(indices), dtype=torch.bool) if flipped else None)
         return network.trunk(self._batch(images, indices, draws, network.device).images)
 
-    def _trunks(self, images: Images, network: Network, flipped: bool) -> Tensor | None:
-        if not network.encoder.has_trunk:
-            return None
-        name = partial(trunk_name, network, images, flipped, self._train.batch_size)
-        return self._view(images, "trunk", flipped, partial(self._fresh_trunk, images, network, flipped), name)
-
     def _teacher_map(self, images: Images, indices: Tensor, flipped: Tensor | None, teacher: Network) -> Tensor | None:
-        def maps(mirrored: bool) -> Tensor | None:
-            def compute(rows: Tensor) -> Tensor:
-                trunks = self._trunks(images, teacher, mirrored)
-                trunk = self._fresh_trunk(images, teacher, mirrored, rows) if trunks is None else trunks[rows]
-                return teacher.feature_map(trunk)
+        """Returns a batch's rows of the teacher's cached feature maps, or `None` if the teacher must run."""
+        # Only the map is cached, so extras would be lost.
+        if teacher.encoder.may_offer_extras:
+            return None
+        return _of_batch(partial(self._teacher_maps, images, teacher), indices, flipped)
 
-            return self._view(images, "teacher", mirrored, compute)
+    def _teacher_maps(self, images: Images, teacher: Network, flipped: bool) -> Tensor | None:
+        def compute(indices: Tensor) -> Tensor:
+            trunks = self._trunks(images, teacher, flipped)
+            trunk = self._fresh_trunk(images, teacher, flipped, indices) if trunks is None else trunks[indices]
+            return teacher.feature_map(trunk)
 
-        return None if teacher.encoder.may_offer_extras else _select(maps, indices, flipped)
+        return self._cached_view(images, "teacher", flipped, compute)
 
-    def _view(
+    def _cached_view(
         self,
         images: Images,
-        layer: str,
+        kind: _Kind,
         flipped: bool,
         compute: Callable[[Tensor], Tensor],
         shared_name: Callable[[], str | None] = lambda: None,
     ) -> Tensor | None:
-        """All images' features in one view, or `None` if both views would not fit."""
-        views = self._features.setdefault(images, {})
-        if (layer, flipped) not in views:
-            room = (FEATURE_CACHE_BYTES - self._held_bytes()) // (1 if flipped else 2)
-            features = recalled(shared_name(), partial(self._whole, images, compute, room))
-            views[layer, flipped] = features if features is not None and features.nbytes <= room else None
-        return views[layer, flipped]
+        """Returns the whole set's features in one view, or `None` if they do not fit into the cache.
+
+        `compute` gives the features of a batch's indices. Under its `shared_name`, the result passes to later trials.
+        """
+        known = self._features.setdefault(images, {})
+        if (kind, flipped) not in known:
+            room = FEATURE_CACHE_BYTES - self._feature_bytes()
+            if not flipped:
+                # The upright view is asked for first, and must leave as much room for the mirrored one.
+                room //= 2
+            features = recalled(shared_name(), partial(self._compute_all, images, compute, room))
+            fits = features is not None and features.nbytes <= room
+            known[kind, flipped] = features if fits else None
+        return known[kind, flipped]
 
     @torch.no_grad()
-    def _whole(self, images: Images, compute: Callable[[Tensor], Tensor], room: int) -> Tensor | None:
-        """In order, so that their rounding does not depend on who asked first."""
-        first, *others = self._in_order(images)
-        features = compute(first)
-        return torch.cat([features, *map(compute, others)]) if features[0].nbytes * len(images) <= room else None
+    def _compute_all(self, images: Images, compute: Callable[[Tensor], Tensor], room: int) -> Tensor | None:
+        """Computes the whole set's features, unless the first batch shows that they need more than `room` bytes.
+
+        It goes through them in order, so that their rounding does not depend on which batch asked first.
+        """
+        first_batch, *other_batches = self._in_order(images)
+        first = compute(first_batch)
+        if first[0].nbytes * len(images) > room:
+            return None
+        return torch.cat([first, *map(compute, other_batches)])
 
 
-def _select(view: Callable[[bool], Tensor | None], indices: Tensor, flipped: Tensor | None) -> Tensor | None:
-    """Some images' features, each from the view that the image is in."""
-    if (upright := view(False)) is None:
+def _of_batch(views: _Views, indices: Tensor, flipped: Tensor | None) -> Tensor | None:
+    """Returns a batch's rows of a set's features, taking the mirrored view where `flipped` is true.
+
+    Returns `None` if a view that it needs is not cached.
+    """
+    upright = views(False)
+    if upright is None:
         return None
     rows = indices.to(upright.device, non_blocking=True)
     if flipped is None:
         return upright[rows]
-    if (mirrored := view(True)) is None:
+    mirrored = views(True)
+    if mirrored is None:
         return None
-    is_flipped = flipped.to(upright.device, non_blocking=True).view(-1, *[1] * (upright.ndim - 1))
+    one_for_each_image = [len(flipped)] + [1] * (upright.ndim - 1)
+    is_flipped = flipped.to(upright.device, non_blocking=True).view(one_for_each_image)
     return torch.where(is_flipped, mirrored[rows], upright[rows])

@@ -1,4 +1,4 @@
-"""A stretch of training with one optimiser."""
+"""A phase of training, with its optimiser and the schedule of its learning rate."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -12,54 +12,85 @@ from cil_bench.data.images import Images
 from cil_bench.plugin import Group
 from cil_bench.spec.training import Train
 
-Standings = Sequence[Any]
-"""For each epoch, something that is lowest for the best: its validation loss, or a tuple that ends in that."""
+# For each epoch, a value that is lowest for the best epoch: its validation loss, or a tuple that ends in that.
+ValidationLosses = Sequence[Any]
 
 
 @dataclass(frozen=True)
 class Phase:
+    """A stretch of a task's training, on one set of images and with one optimiser.
+
+    A task starts with the single phase `main`, which the spec's `train` describes. `Part.phases` may change it or add
+    others. A phase cannot be changed in place, so use its methods or `dataclasses.replace`:
+
+        warm_up = replace(plan[0], name="warm-up", epochs=2).only("new_classes")
+        return [warm_up, *plan]
+
+    Attributes:
+        name: Lets parts tell the phases apart.
+        data: The images to train on.
+        epochs: The most epochs that it runs. With 0 it is skipped.
+        rates: The learning rate of each group of parameters. Groups that are left out are frozen.
+        optimizer: `sgd`, `adam` or `adamw`.
+        schedule: How the rates change over the epochs, as in the spec's `train.schedule`.
+        weight_decay: The optimiser's weight decay, which `train.decay_scale` scales for each group.
+        patience: If set, the phase stops after this many epochs without a lower validation loss, and ends on the best
+            epoch's state.
+        loss_weights: A factor on the losses of a part, by the part's name, or on those of all other parts, as `*`. At 0
+            the part is not asked for any.
+    """
+
     name: str
     data: Images
     epochs: int
     rates: dict[Group, float]
-    """The learning rate of each parameter group. Groups left out are frozen."""
     optimizer: str
     schedule: str
     weight_decay: float = 0.0
     patience: int | None = None
-    """Stops after this many epochs without a lower validation loss, and ends on the best epoch's state."""
     loss_weights: Mapping[str, float] = field(default_factory=dict)
-    """A factor on the losses of a part, by its name, or of all others, as `*`. At 0 the part is not asked for any."""
 
     @property
     def needs_validation(self) -> bool:
+        """Whether the phase reads the validation loss after each epoch."""
         return self.patience is not None or self.schedule == "plateau"
 
     def only(self, *groups: Group) -> "Phase":
+        """Returns a copy in which all other groups of parameters are frozen."""
         return replace(self, rates={group: rate for group, rate in self.rates.items() if group in groups})
 
+    def without(self, *groups: Group) -> "Phase":
+        """Returns a copy in which these groups of parameters are frozen."""
+        return replace(self, rates={group: rate for group, rate in self.rates.items() if group not in groups})
+
     def scaled(self, factor: float) -> "Phase":
+        """Returns a copy in which every learning rate is multiplied by `factor`."""
         return replace(self, rates={group: factor * rate for group, rate in self.rates.items()})
 
     def weighing(self, weights: Mapping[str, float]) -> "Phase":
+        """Returns a copy with these `loss_weights`, beside those that it has for other parts."""
         return replace(self, loss_weights={**self.loss_weights, **weights})
-
-    def without(self, *groups: Group) -> "Phase":
-        return self.only(*(group for group in self.rates if group not in groups))
 
 
 def main_phase(train: Train, data: Images) -> Phase:
+    """Returns the phase that the spec describes. A group whose rate is scaled to 0 is frozen in it."""
     rates = {group: train.lr * train.lr_scale.get(group, 1.0) for group in get_args(Group)}
-    trained = {group: rate for group, rate in rates.items() if rate}
     return Phase(
-        "main", data, train.epochs, trained, train.optimizer, train.schedule, train.weight_decay, train.patience
+        name="main",
+        data=data,
+        epochs=train.epochs,
+        rates={group: rate for group, rate in rates.items() if rate},
+        optimizer=train.optimizer,
+        schedule=train.schedule,
+        weight_decay=train.weight_decay,
+        patience=train.patience,
     )
 
 
 def make_optimizer(
     phase: Phase, train: Train, trainable: Mapping[Group, list[nn.Parameter]]
 ) -> torch.optim.Optimizer | None:
-    """`None` if the phase leaves nothing to train."""
+    """Returns a new optimiser for the groups that the phase trains, or `None` if they have no parameters."""
     groups = [
         {
             "params": parameters,
@@ -78,26 +109,43 @@ def make_optimizer(
     return kind(groups, fused=True)
 
 
-def rate_factor(phase: Phase, train: Train, epoch: int, validation_losses: Standings = ()) -> float:
-    """A function of what is logged anyway, so a schedule has no state to store."""
-    return min(1.0, (epoch + 1) / (train.warmup_epochs + 1)) * _decay(phase, train, epoch, validation_losses)
+def rate_factor(phase: Phase, train: Train, epoch: int, validation_losses: ValidationLosses = ()) -> float:
+    """Returns the factor on the phase's learning rates in its `epoch`, which counts from 0.
+
+    It depends only on what is logged anyway, so a schedule has no state for a checkpoint to store.
+    """
+    warm_up = min(1.0, (epoch + 1) / (train.warmup_epochs + 1))
+    return warm_up * _decay(phase, train, epoch, validation_losses)
 
 
-def _decay(phase: Phase, train: Train, epoch: int, validation_losses: Standings) -> float:
+def _decay(phase: Phase, train: Train, epoch: int, validation_losses: ValidationLosses) -> float:
+    """Returns the schedule's factor in this epoch, without the warm-up."""
     if phase.schedule == "milestones":
-        return train.step_factor ** sum(epoch >= milestone for milestone in train.milestones)
+        milestones_passed = sum(epoch >= milestone for milestone in train.milestones)
+        return train.step_factor**milestones_passed
     if phase.schedule == "cosine":
         return (1 + math.cos(math.pi * epoch / phase.epochs)) / 2
     if phase.schedule == "quarter_cosine":
-        # As in the code of CODA-Prompt and InfLoRA, which holds the full rate for two epochs.
+        # This follows the code of CODA-Prompt and InfLoRA, which holds the full rate for two epochs.
         return math.cos(0.495 * math.pi * max(epoch - 1, 0) / max(phase.epochs - 1, 1))
     if phase.schedule == "step":
         return train.step_factor ** (epoch // train.step_epochs)
     if phase.schedule == "plateau":
-        stalls = (epochs_since_best(validation_losses[: end + 1]) for end in range(len(validation_losses)))
-        return train.step_factor ** sum(stall > 0 and stall % train.step_epochs == 0 for stall in stalls)
+        return train.step_factor ** _plateaus(validation_losses, train.step_epochs)
     return 1.0
 
 
-def epochs_since_best(losses: Standings) -> int:
-    return len(losses) - 1 - min(range(len(losses)), key=losses.__getitem__)
+def _plateaus(losses: ValidationLosses, length: int) -> int:
+    """Counts how often another `length` epochs have passed without a new lowest loss."""
+    count = 0
+    for epochs in range(1, len(losses) + 1):
+        stalled = epochs_since_best(losses[:epochs])
+        if stalled > 0 and stalled % length == 0:
+            count += 1
+    return count
+
+
+def epochs_since_best(losses: ValidationLosses) -> int:
+    """Returns how many epochs have followed the first one that had the lowest loss."""
+    best_epoch = min(range(len(losses)), key=lambda epoch: losses[epoch])
+    return len(losses) - 1 - best_epoch
