@@ -1,4 +1,4 @@
-"""One method in one setting: its search, if it has one, and then a trial for each seed."""
+"""Describes the trials of one method in one setting: its search, if it has one, and then a trial for each seed."""
 
 from functools import cached_property
 
@@ -16,8 +16,9 @@ from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Candidate, Manifest, Row
 from cil_bench.store.stored_trials import StoredTrials
 
-# A teacher's forward pass, relative to a training step.
+# A teacher's forward pass costs this much, relative to a training step.
 _TEACHER_COST = 0.35
+# These keys of `dataset` decide whether two settings have the same protocol, besides its name, crop and image size.
 _IN_PROTOCOL = {
     "test_share",
     "split_seed",
@@ -32,6 +33,14 @@ _IN_PROTOCOL = {
 
 
 class MethodTrials:
+    """Makes one method's trials, and describes them as rows and candidates for the reports.
+
+    Attributes:
+        index: The method's position in the setting.
+        search: Its hyperparameter search, if it has one.
+        trials: The ranked trials, one for each seed. The list is empty until `settle` has made them.
+    """
+
     def __init__(
         self,
         setting: Setting,
@@ -50,31 +59,30 @@ class MethodTrials:
         self._stored = stored
         self.search: MethodSearch | None = None
         self.trials: list[Trial] = []
-        """Empty until the settings are known."""
         if setting.tuning and index in setting.spaces:
             space = setting.spaces[index]
             search = setting.tuning.settings
-            recorded = [c for c in manifest.candidates if (c.setting, c.method) == (setting.name, self.label)]
             if manifest.lacks_proposals:
+                own = (setting.name, self.label)
+                recorded = [entry for entry in manifest.candidates if (entry.setting, entry.method) == own]
                 manifest.proposals.update(proposals_behind(recorded, space, search))
-            self.search = MethodSearch(space, search, self._candidate, stored.record, manifest.proposals)
+            self.search = MethodSearch(space, search, self._search_trial, stored.record, manifest.proposals)
 
     def settle(self) -> bool:
-        """Makes the trials for the seeds if their settings have just become known."""
-        winner = self.search.winner if self.search else None
-        if self.trials or (self.search and not winner):
+        """Makes the ranked trials if their settings have just become known, and says whether it did."""
+        is_searching = self.search is not None and self.search.winner is None
+        if self.trials or is_searching:
             return False
         self.trials = self.likely_trials()
         return True
 
     def likely_trials(self) -> list[Trial]:
-        """One for each seed. While the search goes on, they have the settings of a candidate of middling cost."""
+        """Returns a trial for each seed. Until the search has a winner, a candidate of middling cost stands in."""
         method = self.method
         if self.search and self.search.attempts:
             by_cost = sorted(self.search.attempts, key=lambda attempt: attempt.trial.work(len(attempt.trial.tasks)))
-            method = self.setting.resolver.resolve(
-                self.index, (self.search.winner or by_cost[len(by_cost) // 2]).params
-            )
+            likely = self.search.winner or by_cost[len(by_cost) // 2]
+            method = self.setting.resolver.resolve(self.index, likely.params)
         return [self._trial(method, stream, is_search=False) for stream in self.setting.streams_of(method)]
 
     def _trial(self, method: Method, stream: PlannedStream, is_search: bool) -> Trial:
@@ -82,13 +90,15 @@ class MethodTrials:
         return self._stored.under_stored_key(trial)
 
     def will_adopt(self, trial: Trial) -> bool:
-        """Whether this ranked trial need only score what the search's winner has trained."""
+        """Says whether this ranked trial need only score what the search's winner has trained."""
         tuning = self.setting.tuning
-        is_searched_seed = tuning and trial.scored_on == "test" and trial.seed == tuning.stream.seed
-        return bool(is_searched_seed and self.searches_a_ranked_stream)
+        if not tuning or trial.scored_on != "test":
+            return False
+        return trial.seed == tuning.stream.seed and self.searches_a_ranked_stream
 
     @cached_property
     def trains(self) -> bool:
+        """Whether the method runs any epochs."""
         return self.method.trains
 
     @property
@@ -102,22 +112,20 @@ class MethodTrials:
         tuning = self.setting.tuning
         if not self.search or not tuning or not self.setting.holds_out(self.method):
             return False
-        streams = [tuning.stream, *(stream for stream in self.setting.streams if stream.seed == tuning.stream.seed)]
-        searched, *ranked = (self._trial(self.method, stream, is_search=True).key for stream in streams)
-        return searched in ranked
+        searched_key = self._trial(self.method, tuning.stream, is_search=True).key
+        same_seed = [stream for stream in self.setting.streams if stream.seed == tuning.stream.seed]
+        return any(self._trial(self.method, stream, is_search=True).key == searched_key for stream in same_seed)
 
     def cost(self, trial: Trial, tasks_done: float | None = None) -> float:
+        """Returns a rough measure of the time that the trial's first `tasks_done` tasks take, or all its tasks."""
         has_teacher = any(part.uses_teacher for part in self.method.parts.values())
         work = trial.work(len(trial.tasks) if tasks_done is None else tasks_done)
-        return work * trial.image_size**2 * (1 + _TEACHER_COST * has_teacher)
+        passes = 1 + _TEACHER_COST if has_teacher else 1
+        return work * trial.image_size**2 * passes
 
     def rows(self) -> list[Row]:
-        spec = self.setting.resolver.spec
-        size = self.setting.streams[0].image_size
-        # Only what departs from the defaults counts, so a spec may or may not spell those out.
-        test_split = spec.dataset.model_dump(include=_IN_PROTOCOL, exclude_defaults=True).items()
-        protocol = digest(spec.dataset.name, spec.dataset.crop is False, size, spec.scenario.model_dump(), *test_split)
-        dataset = spec.dataset.name + ", uncropped" * (spec.dataset.crop is False)
+        """Returns a row of the results for each seed."""
+        protocol = self._protocol_digest()
         plugin_data = self.setting.resolver.catalogue.data_digest([self.method.head.name, *self.method.parts])
         return [
             Row(
@@ -131,8 +139,8 @@ class MethodTrials:
                 reconstruction=any(recipe.reconstruction for recipe in self.method.recipes),
                 ours=self.method.ours,
                 backbone=self._backbone_title,
-                dataset=dataset + ", other classes" * stream.has_other_classes,
-                cautions=self._cautions[position],
+                dataset=self._dataset_title(stream),
+                cautions=self._warnings_by_seed[position],
                 pool=self._prepared.dataset_digests[self.setting.name],
                 is_sampled=stream.source is not stream.source.whole(),
                 plugin_data=plugin_data,
@@ -144,8 +152,29 @@ class MethodTrials:
             for position, stream in enumerate(self.setting.streams_of(self.method))
         ]
 
+    def _protocol_digest(self) -> str:
+        """Returns a digest that is equal for settings with the same data set, image size and split."""
+        spec = self.setting.resolver.spec
+        size = self.setting.streams[0].image_size
+        # Only what departs from the defaults counts, so a spec may or may not spell those out.
+        departures = spec.dataset.model_dump(include=_IN_PROTOCOL, exclude_defaults=True).items()
+        return digest(spec.dataset.name, spec.dataset.crop is False, size, spec.scenario.model_dump(), *departures)
+
+    def _dataset_title(self, stream: PlannedStream) -> str:
+        """Returns the data set's name, marked with whatever keeps it from being compared with published figures."""
+        dataset = self.setting.resolver.spec.dataset
+        title = dataset.name
+        if dataset.crop is False:
+            title += ", uncropped"
+        if stream.has_other_classes:
+            title += ", other classes"
+        return title
+
     def candidates(self) -> list[Candidate]:
-        winner = self.search.winner if self.search else None
+        """Returns the search's candidates so far, as the manifest stores them."""
+        if not self.search:
+            return []
+        winner = self.search.winner
         return [
             Candidate(
                 setting=self.setting.name,
@@ -158,33 +187,32 @@ class MethodTrials:
                 validation_score=attempt.score,
                 chosen=attempt is winner,
             )
-            for number, attempt in enumerate(self.search.attempts if self.search else [], 1)
+            for number, attempt in enumerate(self.search.attempts, 1)
         ]
 
-    def _candidate(self, params: Values) -> Trial:
+    def _search_trial(self, params: Values) -> Trial:
         assert self.setting.tuning
         method = self.setting.resolver.resolve(self.index, params)
         return self._trial(method, self.setting.tuning.stream, is_search=True)
 
     @cached_property
     def _backbone_title(self) -> str:
-        """As its trials will have it, which may name a file's weights or another form of the model."""
+        """The backbone's title is taken from a trial, since that may name a file's weights or another model."""
         stream = self.setting.streams_of(self.method)[0]
         return self._prepared.trial(self.method, stream, self._precision, is_search=False).backbone_title
 
     @cached_property
-    def _cautions(self) -> list[list[str]]:
-        """For each seed."""
-        setting = self.setting
-        images = self._prepared.images
-        return [
-            [caution.text for caution in (*data_warnings(setting, stream), *images.warnings(stream))]
-            + list(method_warnings(stream, self.method))
-            for stream in setting.streams_of(self.method)
-        ]
+    def _warnings_by_seed(self) -> list[list[str]]:
+        by_seed = []
+        for stream in self.setting.streams_of(self.method):
+            of_data = [*data_warnings(self.setting, stream), *self._prepared.images.warnings(stream)]
+            texts = [warning.text for warning in of_data]
+            by_seed.append([*texts, *method_warnings(stream, self.method)])
+        return by_seed
 
     @property
     def tuning(self) -> str:
+        """The leaderboard shows these words on how the method was tuned, such as "8 trials on the whole stream"."""
         if not self.search or not self.setting.tuning:
             return self.setting.resolver.spec.methods[self.index].tuned or "not tuned"
         return f"{counted(self.search.size, 'trial')} on {self.setting.tuning.tuned_on}"
@@ -193,6 +221,7 @@ class MethodTrials:
 def trials_by_method(
     prepared: PreparedPlan, folder: OutputFolder, precision: Precision, manifest: Manifest
 ) -> list[MethodTrials]:
+    """Returns the trials of every method in every setting, in the spec's order."""
     stored = StoredTrials(folder, prepared.plan.catalogue)
     return [
         MethodTrials(setting, index, prepared, stored, precision, manifest)

@@ -1,6 +1,5 @@
-"""The trials that a method still needs, as far as that can be known before its search has ended."""
+"""Lists the trials that a method still needs, as far as that can be known before its search has ended."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cil_bench.schedule.method_trials import MethodTrials
@@ -13,45 +12,72 @@ from cil_bench.store.folder import OutputFolder
 
 @dataclass(frozen=True)
 class Expected:
+    """Describes a trial that will probably run.
+
+    Attributes:
+        chances: For each task, how likely it is to be run. That is 0 for a stored task, and below 1 under ASHA.
+        is_adopted: Whether it only scores what the search's winner has trained.
+        is_provisional: Whether it stands in for a candidate that has yet to be proposed.
+    """
+
     trial: Trial
     chances: list[float]
-    """For each task, how likely it is to be run. It is 0 for one that is stored, and lower under ASHA."""
     is_adopted: bool = False
-    """It only scores what the search's winner has trained."""
     is_provisional: bool = False
-    """Another trial like it will run in its place."""
 
 
 def expected_trials(method: MethodTrials, folder: OutputFolder, prefixes: PrefixCache) -> list[Expected]:
-    def open_tasks(trial: Trial) -> list[float]:
-        record = folder.record(trial.key)
-        done = len(record.steps) if record else 0
-        done = done if done == len(trial.tasks) else max(done, prefixes.tasks_stored(trial))
-        return [float(task >= done) for task in range(len(trial.tasks))]
+    """Returns the method's search trials and ranked trials that have tasks left. A failed search has none."""
+
+    def expect(trial: Trial, chances: list[float], is_adopted: bool = False, is_provisional: bool = False) -> Expected:
+        done = _tasks_done(trial, folder, prefixes)
+        remaining = [0.0 if task < done else chance for task, chance in enumerate(chances)]
+        return Expected(trial, remaining, is_adopted, is_provisional)
 
     expected = []
-    search = method.search
-    if search:
+    if search := method.search:
         search.advance()
         if search.failure:
             return []
-        for trial, is_provisional in _candidates(search):
-            chances = zip(open_tasks(trial), _survival(search, len(trial.tasks)), strict=True)
-            expected.append(Expected(trial, [a * b for a, b in chances], is_provisional=is_provisional))
+        for attempt in search.attempts:
+            if attempt.status == "pending":
+                expected.append(expect(attempt.trial, _chances_under_asha(search, attempt.trial)))
+        for trial in _stand_ins(search):
+            expected.append(expect(trial, _chances_under_asha(search, trial), is_provisional=True))
     for trial in method.likely_trials():
-        expected.append(Expected(trial, open_tasks(trial), method.will_adopt(trial)))
+        certain = [1.0] * len(trial.tasks)
+        expected.append(expect(trial, certain, is_adopted=method.will_adopt(trial)))
     return [entry for entry in expected if any(entry.chances)]
 
 
-def _candidates(search: MethodSearch) -> Iterator[tuple[Trial, bool]]:
-    """Those that Optuna has yet to propose are taken to be like the earlier ones."""
-    yield from ((attempt.trial, False) for attempt in search.attempts if attempt.status == "pending")
-    for number in range(len(search.attempts), search.size) if not search.has_ended else ():
-        yield search.attempts[number % len(search.attempts)].trial, True
+def _tasks_done(trial: Trial, folder: OutputFolder, prefixes: PrefixCache) -> int:
+    """Returns how many of the trial's tasks are stored, by itself or by a trial that began as it does."""
+    record = folder.record(trial.key)
+    own = len(record.steps) if record else 0
+    if own == len(trial.tasks):
+        return own
+    return max(own, prefixes.tasks_stored(trial))
 
 
-def _survival(search: MethodSearch, tasks: int) -> list[float]:
-    """The first candidate always goes on, and of the others one in `reduction` at each rung."""
+def _stand_ins(search: MethodSearch) -> list[Trial]:
+    """Returns one of the earlier candidates' trials for each that Optuna has yet to propose."""
+    if search.has_ended:
+        return []
+    proposed = len(search.attempts)
+    return [search.attempts[number % proposed].trial for number in range(proposed, search.size)]
+
+
+def _chances_under_asha(search: MethodSearch, trial: Trial) -> list[float]:
+    """Returns for each task the share of the candidates that reach it.
+
+    The first candidate always goes on, and of the others one in `reduction` does at each rung.
+    """
     asha = search.settings.asha
-    passed = [sum(rung <= task for rung in rungs(asha, tasks)) for task in range(tasks)]
-    return [(1 + (search.size - 1) / (asha.reduction if asha else 1) ** count) / search.size for count in passed]
+    reduction = asha.reduction if asha else 1
+    tasks = len(trial.tasks)
+    chances = []
+    for task in range(tasks):
+        rungs_passed = sum(rung <= task for rung in rungs(asha, tasks))
+        survivors = 1 + (search.size - 1) / reduction**rungs_passed
+        chances.append(survivors / search.size)
+    return chances

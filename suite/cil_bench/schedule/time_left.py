@@ -1,4 +1,4 @@
-"""How long a run still needs, from the pace of each method so far."""
+"""Estimates how long a run still needs, from the pace of each method so far."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -10,12 +10,14 @@ from cil_bench.spec.trial import Trial
 
 @dataclass
 class _Pace:
+    """Adds up the seconds that some work took, and its cost as `MethodTrials.cost` counts it."""
+
     seconds: float = 0.0
     cost: float = 0.0
 
 
 class TimeLeft:
-    """First and later tasks are timed apart. A method that has not run yet goes at the pace of those that have."""
+    """Times first and later tasks apart. A method that has not run yet goes at the pace of those that have."""
 
     def __init__(self, shares_first_tasks: bool) -> None:
         self._shares_first_tasks = shares_first_tasks
@@ -23,39 +25,61 @@ class TimeLeft:
         self._tasks_done: dict[str, float] = {}
 
     def reach(self, trial: Trial, tasks_done: float) -> None:
-        """For work that was resumed or shared, which says nothing about the pace."""
+        """Notes how far a trial has come by work that was resumed or shared, which says nothing about the pace."""
         self._tasks_done[trial.key] = tasks_done
 
     def advance(self, method: MethodTrials, trial: Trial, tasks_done: float, seconds: float, task: int) -> None:
-        """`seconds` were spent in `task`, counting from 0."""
+        """Notes that a trial has trained up to `tasks_done`, in so many `seconds` of `task`, which counts from 0."""
         cost = method.cost(trial, tasks_done) - method.cost(trial, self._tasks_done.get(trial.key, 0))
-        for likeness in _likenesses(method, is_first=not task):
-            self._paces[likeness].seconds += seconds
-            self._paces[likeness].cost += max(0.0, cost)
+        for group in _pace_groups(method, is_first=task == 0):
+            self._paces[group].seconds += seconds
+            self._paces[group].cost += max(0.0, cost)
         self.reach(trial, tasks_done)
 
     def seconds(self, to_come: Iterable[tuple[MethodTrials, Trial]], slots: int) -> float | None:
-        """`None` while there is nothing to go by. A shared first task is counted once."""
-        left = []
-        first_tasks = set()
-        for method, trial in sorted(to_come, key=lambda pair: not self._tasks_done.get(pair[1].key)):
-            done = self._tasks_done.get(trial.key, 0)
-            if self._shares_first_tasks and trial.first_task_key in first_tasks:
-                done = max(done, 1)
-            first_tasks.add(trial.first_task_key)
-            first, later = (self._pace(method, is_first) for is_first in (True, False))
-            if first is None or later is None:
+        """Returns the time that these trials need, `slots` at once, or `None` while there is nothing to go by."""
+        seconds_by_trial = []
+        counted_first_tasks = set()
+        # Trials that have begun come first, so that a shared first task is counted with the one that trains it.
+        for method, trial in sorted(to_come, key=self._has_not_begun):
+            tasks_done = self._tasks_done.get(trial.key, 0)
+            if self._shares_first_tasks and trial.first_task_key in counted_first_tasks:
+                tasks_done = max(tasks_done, 1)
+            counted_first_tasks.add(trial.first_task_key)
+            seconds = self._seconds_of(method, trial, tasks_done)
+            if seconds is None:
                 return None
-            so_far, with_first, whole = (method.cost(trial, n) for n in (done, max(done, 1), len(trial.tasks)))
-            left.append(first * (with_first - so_far) + later * (whole - with_first))
-        return max(sum(left) / max(slots, 1), *left) if left and any(p.cost for p in self._paces.values()) else None
+            seconds_by_trial.append(seconds)
+        has_measured = any(pace.cost for pace in self._paces.values())
+        if not seconds_by_trial or not has_measured:
+            return None
+        # However many slots there are, the run takes as long as its longest trial.
+        return max(sum(seconds_by_trial) / max(slots, 1), max(seconds_by_trial))
+
+    def _has_not_begun(self, method_and_trial: tuple[MethodTrials, Trial]) -> bool:
+        _, trial = method_and_trial
+        return not self._tasks_done.get(trial.key)
+
+    def _seconds_of(self, method: MethodTrials, trial: Trial, tasks_done: float) -> float | None:
+        first_pace = self._pace(method, is_first=True)
+        later_pace = self._pace(method, is_first=False)
+        if first_pace is None or later_pace is None:
+            return None
+        cost_so_far = method.cost(trial, tasks_done)
+        cost_with_first_task = method.cost(trial, max(tasks_done, 1))
+        whole_cost = method.cost(trial)
+        return first_pace * (cost_with_first_task - cost_so_far) + later_pace * (whole_cost - cost_with_first_task)
 
     def _pace(self, method: MethodTrials, is_first: bool) -> float | None:
-        paces = (self._paces[likeness] for likeness in _likenesses(method, is_first))
+        """Returns the seconds for a unit of cost, as measured in the nearest group that has run."""
+        for group in _pace_groups(method, is_first):
+            pace = self._paces[group]
+            if pace.cost:
+                return pace.seconds / pace.cost
         # Beside a method that trains, one that does not is taken to cost nothing.
-        return next((pace.seconds / pace.cost for pace in paces if pace.cost), None if method.trains else 0.0)
+        return None if method.trains else 0.0
 
 
-def _likenesses(method: MethodTrials, is_first: bool) -> list[tuple[object, ...]]:
-    """The groups whose pace may stand for this method's, the nearest first."""
+def _pace_groups(method: MethodTrials, is_first: bool) -> list[tuple[object, ...]]:
+    """Returns the groups of work whose pace may stand for this method's, the nearest first."""
     return [(method, is_first), (method.trains, is_first), (method,), (method.trains,)]

@@ -17,6 +17,7 @@ from cil_bench.worker.jobs import Workspace
 
 @contextmanager
 def leased_storage(plan: Plan, folder: OutputFolder, study_id: str) -> Iterator[Storage]:
+    """Opens the study's checkpoint storage under a new lease, which shuts out the workers of earlier runs."""
     stated = plan.spec.checkpoints.storage
     key = ("checkpoints", "storage")
     if stated is None:
@@ -40,6 +41,7 @@ def leased_storage(plan: Plan, folder: OutputFolder, study_id: str) -> Iterator[
 
 
 def train_remaining(prepared: PreparedPlan, coordinator: Coordinator, executor: Executor, storage: Storage) -> None:
+    """Runs the coordinator's jobs to their end, and then deletes the checkpoints that only searches needed."""
     if not coordinator.queue.is_empty:
         checkpoints = prepared.plan.spec.checkpoints
         plugins = prepared.plan.catalogue.user_plugins

@@ -1,4 +1,4 @@
-"""Checkpoint storage, a folder or a URI, that only the newest run of a study can write to."""
+"""Stores checkpoints in a folder or at a URI, where only the newest run of a study can write."""
 
 import os
 import posixpath
@@ -20,13 +20,14 @@ from cil_bench.store.folder import OutputFolder
 
 
 class SupersededError(PermissionError):
-    """This worker belongs to a run that has ended."""
+    """Says that this worker belongs to a run that has ended."""
 
 
 class Storage:
-    """A file is written inside the run's lease folder, then moved into place.
+    """Reads and writes files by their names within `location`, and waits out a bucket's outages.
 
-    A new run deletes the older lease folders, so a worker that outlives its driver has nothing left to move.
+    A file is written inside the run's lease folder, then moved into place. A new run deletes the older lease folders,
+    so a worker that outlives its driver has nothing left to move.
     """
 
     def __init__(self, location: str, lease: str) -> None:
@@ -38,7 +39,7 @@ class Storage:
 
     @classmethod
     def take_over(cls, location: str) -> "Storage":
-        """Waits for nothing: a store that fails now is most likely mistyped."""
+        """Ends all older leases and takes a new one. It never waits, since a store that fails now is likely mistyped."""
         storage = cls(location, uuid.uuid4().hex)
         for older in storage._list("leases"):
             storage._end_lease(older)
@@ -47,18 +48,21 @@ class Storage:
         return storage
 
     def release(self) -> None:
+        """Ends this run's lease."""
         # If the store is away, the next run ends this lease.
         with suppress(Exception):
             self._end_lease(self.lease)
 
     def is_held(self) -> bool:
+        """Says whether this run still has its lease."""
         return exists(self._files, f"{self._lease_folder}/held")
 
     def check_lease(self) -> None:
+        """Raises `SupersededError` if this run has lost its lease."""
         self._patiently(self._require_lease)
 
     def write(self, name: str, content: bytes | memoryview) -> float:
-        """Returns the seconds that it took, without any outage."""
+        """Replaces a file as a whole, and returns the seconds that it took, not counting any outage."""
 
         def fill(scratch: str) -> None:
             with self._files.open(scratch, "wb") as file:
@@ -67,7 +71,7 @@ class Storage:
         return self._patiently(partial(self._place, name, fill))
 
     def copy(self, name: str, target: str) -> None:
-        """On a disk that has hard links it takes no room. That is safe, since no file is changed in place."""
+        """Copies a file, by a hard link where the disk has them. That is safe, since no file is changed in place."""
 
         def fill(scratch: str) -> None:
             if isinstance(self._files, LocalFileSystem):
@@ -81,13 +85,16 @@ class Storage:
         return self._patiently(partial(self._files.cat_file, self._path(name)))
 
     def names(self, folder: str) -> list[str]:
+        """Returns the sorted names in a folder, or none if the folder does not exist."""
         return self._patiently(partial(self._list, folder))
 
     def delete(self, name: str) -> None:
+        """Deletes a file, if it exists."""
         self.check_lease()
         self._patiently(partial(self._remove, self._path(name)))
 
     def delete_folder(self, folder: str) -> None:
+        """Deletes a folder that holds only files, if it exists."""
         self._patiently(partial(self._empty, folder))
 
     def publish(self, entry: str) -> None:
@@ -96,13 +103,15 @@ class Storage:
         own = cache_folder() / entry
 
         def offer() -> None:
-            if not exists(self._files, self._path(name)) or self._files.size(self._path(name)) != own.stat().st_size:
+            path = self._path(name)
+            is_there = exists(self._files, path) and self._files.size(path) == own.stat().st_size
+            if not is_there:
                 self._place(name, partial(self._files.put_file, str(own)))
 
         self._patiently(offer)
 
     def local_copy(self, entry: str) -> Path:
-        """A cache entry on this node, fetched if the node has no sound copy."""
+        """Returns the path of a cache entry on this node, after fetching it if the node has no sound copy."""
         path = cache_folder() / entry
         if not matches_checksum(path):
             with cache_lock(Path(f"{path}.lock")):
@@ -113,6 +122,7 @@ class Storage:
         return path
 
     def _place(self, name: str, fill: Callable[[str], object]) -> float:
+        """Has `fill` write a scratch file in the lease folder, moves that to `name`, and returns the seconds taken."""
         started = time.monotonic()
         scratch = f"{self._lease_folder}/{uuid.uuid4().hex}"
         self._require_lease()
@@ -157,8 +167,9 @@ class Storage:
 
 
 def stored_checkpoints(folder: OutputFolder) -> Storage:
-    """For reading, which needs no lease."""
-    location = (folder.has_manifest and folder.manifest().storage) or folder.checkpoints
+    """Opens an output folder's checkpoint storage for reading, which needs no lease."""
+    elsewhere = folder.manifest().storage if folder.has_manifest else None
+    location = elsewhere or folder.checkpoints
     try:
         return Storage(location, lease="")
     except (ImportError, ValueError) as error:

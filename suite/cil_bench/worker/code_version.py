@@ -1,4 +1,4 @@
-"""Which code produced a result."""
+"""Names the code that produced a result."""
 
 import hashlib
 from functools import cache
@@ -9,7 +9,7 @@ from pathlib import Path
 
 @cache
 def code_version() -> str:
-    """The release and a hash of the source, which also tells apart edited checkouts and installs without git."""
+    """Returns the release and a hash of the source, which tells apart edited checkouts and installs without git."""
     source = hashlib.sha256()
     for package in ("cil_bench", "cil_methods"):
         spec = find_spec(package)
@@ -21,4 +21,5 @@ def code_version() -> str:
 
 @cache
 def library_versions() -> str:
+    """Returns the versions of the libraries that can change a trial's numbers."""
     return ", ".join(f"{name} {version(name)}" for name in ("torch", "torchvision", "timm"))

@@ -1,4 +1,4 @@
-"""Where a trial computes, and how exactly."""
+"""Chooses the device on which a trial computes, and sets how exactly a GPU does so."""
 
 import gc
 import os
@@ -7,15 +7,16 @@ import torch
 
 from cil_bench.spec.training import Train
 
-# What a process holds outside torch's allocator: the CUDA context and its kernels.
+# A process holds about this much outside torch's allocator, for the CUDA context and its kernels.
 _CONTEXT_BYTES = 2**30
 
 
 class UnusableGpuError(Exception):
-    """Its text is the whole message."""
+    """Says that torch cannot use the GPU. Its text is the whole message for the user."""
 
 
 def training_device(use_gpu: bool) -> torch.device:
+    """Returns the CPU, or the GPU after making sure that torch can use it."""
     if not use_gpu:
         return torch.device("cpu")
     try:
@@ -28,17 +29,21 @@ def training_device(use_gpu: bool) -> torch.device:
 
 
 def device_name(device: torch.device) -> str:
+    """Returns the GPU's model, or `cpu`, for the trial's record."""
     return torch.cuda.get_device_name() if device.type == "cuda" else "cpu"
 
 
 def gpu_arithmetic() -> str:
-    """As it is set now."""
+    """Describes torch's present settings for GPU kernels, for the trial's record."""
     kernels = "deterministic" if torch.are_deterministic_algorithms_enabled() else "fastest kernels"
     return f"{kernels}, {'TF32' if torch.backends.cudnn.allow_tf32 else 'no TF32'}"
 
 
 def set_gpu_arithmetic(train: Train) -> None:
-    """Left alone, torch would round float32 convolutions to TF32, and choose kernels that differ from run to run."""
+    """Applies `train.tf32` and `train.deterministic`.
+
+    Left alone, torch would round float32 convolutions to TF32, and choose kernels that differ from run to run.
+    """
     torch.set_float32_matmul_precision("high" if train.tf32 else "highest")
     torch.backends.cudnn.allow_tf32 = train.tf32
     torch.backends.cudnn.deterministic = train.deterministic
@@ -49,6 +54,7 @@ def set_gpu_arithmetic(train: Train) -> None:
 
 
 def peak_gpu_share() -> float | None:
+    """Returns the largest share of the GPU's memory that this job has held, or `None` if it uses no GPU."""
     if not torch.cuda.is_initialized():
         return None
     total = torch.cuda.get_device_properties(torch.cuda.current_device()).total_memory
@@ -56,7 +62,10 @@ def peak_gpu_share() -> float | None:
 
 
 def release_gpu() -> bool:
-    """Leaves its memory to other trials. False if it is spoiled: after a failed assert, every later call fails."""
+    """Leaves the GPU's memory to other trials, and says whether this process can still use the GPU.
+
+    It cannot after an assertion has failed in a kernel, since every later call then fails too.
+    """
     if torch.cuda.is_initialized():
         try:
             torch.cuda.synchronize()

@@ -1,4 +1,4 @@
-"""What a machine can do. Importing torch takes seconds, so it is asked only where there may be a GPU."""
+"""Finds what a machine can do. Importing torch takes seconds, so it is asked only where there may be a GPU."""
 
 import os
 import sys
@@ -9,18 +9,20 @@ from cil_bench.base.errors import InputError
 from cil_bench.plugin import Model
 from cil_bench.spec.values import Precision
 
-# NVIDIA's driver, AMD's, and the one under Windows Subsystem for Linux.
+# These belong to NVIDIA's driver, AMD's, and the one under Windows Subsystem for Linux.
 _GPU_DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
 _DEVICES = Path("/dev")
 
 
 class Hardware(Model):
+    """Says whether trials use a GPU, and which precision is fastest. Emulated bfloat16 is slower than float32."""
+
     use_gpu: bool
     precision: Precision
-    """The fastest precision. Without hardware for it, bfloat16 is slower than float32."""
 
 
 def gpu_count() -> int:
+    """Returns how many GPUs torch can use."""
     if sys.platform == "linux" and not any(Path(driver).exists() for driver in _GPU_DRIVERS):
         return 0
     import torch
@@ -29,7 +31,10 @@ def gpu_count() -> int:
 
 
 def refuse_unusable_gpu() -> None:
-    """An NVIDIA GPU that is there, and that nobody has hidden, must not leave a study to the CPU in silence."""
+    """Raises `InputError` if this machine has an NVIDIA GPU that nobody has hidden, and torch cannot use it.
+
+    Otherwise a wrong driver would leave a study to the CPU in silence.
+    """
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not _can_open_a_gpu():
         return
     from cil_bench.worker.devices import UnusableGpuError, training_device
@@ -41,7 +46,7 @@ def refuse_unusable_gpu() -> None:
 
 
 def _can_open_a_gpu() -> bool:
-    """A scheduler shows a job all of a node's GPUs, and lets it open only its own."""
+    """Says whether any GPU's device opens. A scheduler shows a job all of them, and lets it open only its own."""
     for node in _DEVICES.glob("nvidia[0-9]*"):
         with suppress(OSError), node.open("rb"):
             return True
@@ -49,10 +54,12 @@ def _can_open_a_gpu() -> bool:
 
 
 def cpu_has_bfloat16() -> bool:
+    """Says whether the CPU has instructions for bfloat16."""
     return sys.platform == "linux" and "avx512_bf16" in Path("/proc/cpuinfo").read_text()
 
 
 def inspect_hardware(use_gpu: bool) -> Hardware:
+    """Returns this machine's hardware, for trials on its GPU or on its CPU."""
     if use_gpu and gpu_count():
         import torch
 

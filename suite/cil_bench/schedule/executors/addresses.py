@@ -1,4 +1,4 @@
-"""The address of a cluster's head, and this machine's on the way there."""
+"""Finds the numeric address of a cluster's head, and this machine's own address on the way there."""
 
 import socket
 import time
@@ -8,6 +8,7 @@ from cil_bench.base.errors import InputError
 
 
 def host_and_port(address: str) -> tuple[str, int]:
+    """Splits `HOST:PORT`, and refuses anything else."""
     host, _, port = address.rpartition(":")
     if "://" in address or not host or not port.isdecimal() or int(port) > 65535:
         raise InputError(f"the address {address}: write HOST:PORT, and run on a node of the cluster.")
@@ -15,21 +16,26 @@ def host_and_port(address: str) -> tuple[str, int]:
 
 
 class Route(NamedTuple):
-    """In numbers, so that no process of Ray's asks a name server."""
+    """Holds this machine's address and the head's as numbers, so that no process of Ray's asks a name server."""
 
     own: str
     head: str
 
 
 def route_to(address: str, patience: float) -> Route:
-    """Ray would retry a wrong address for minutes, and find its own by opening a socket towards a public one."""
+    """Connects to the head, for up to `patience` seconds, and returns both ends of the connection.
+
+    Ray itself would retry a wrong address for minutes, and find its own by opening a socket towards a public one.
+    """
     head = host_and_port(address)
     deadline = time.monotonic() + patience
     while True:
         try:
             with socket.create_connection(head, timeout=5) as connection:
                 host, port = connection.getpeername()[:2]
-                return Route(connection.getsockname()[0], f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
+                is_ipv6 = ":" in host
+                numeric_head = f"[{host}]:{port}" if is_ipv6 else f"{host}:{port}"
+                return Route(own=connection.getsockname()[0], head=numeric_head)
         except OSError:
             if time.monotonic() >= deadline:
                 raise

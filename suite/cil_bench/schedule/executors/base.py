@@ -1,4 +1,4 @@
-"""What runs a study's jobs."""
+"""Defines the executor, which runs a study's jobs."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
@@ -11,7 +11,7 @@ from cil_bench.worker.jobs import Workspace
 
 
 class Executor(ABC):
-    """Starts nothing until it is needed, so a finished study is reported at once."""
+    """Runs jobs. It starts nothing until that is needed, so a finished study is reported at once."""
 
     def __enter__(self) -> Self:
         return self
@@ -21,7 +21,7 @@ class Executor(ABC):
 
     @abstractmethod
     def hardware(self) -> Hardware:
-        """Where trials will run. Raises InputError if the spec's resources cannot be met."""
+        """Returns what the trials will run on. It raises `InputError` if the spec's resources cannot be met."""
 
     @abstractmethod
     def run(self, coordinator: Coordinator, workspace: Workspace, storage: Storage, inputs: Collection[str]) -> None:

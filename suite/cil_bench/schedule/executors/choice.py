@@ -9,6 +9,7 @@ from cil_bench.schedule.executors.base import Executor
 
 
 def make_executor(name: str, address: str | None, plan: Plan, say: Callable[[str], None]) -> Executor:
+    """Returns the executor `ray` or `inline`. `address` names a Ray cluster to join."""
     if name == "inline":
         if address:
             raise InputError("--address names a Ray cluster, which --executor inline does not use. Drop one.")
@@ -21,6 +22,7 @@ def make_executor(name: str, address: str | None, plan: Plan, say: Callable[[str
         raise InputError("Ray is not installed. Install ray[tune], or pass --executor inline.")
     from cil_bench.schedule.executors.ray_environment import prepare_ray_environment
 
+    # Ray reads these variables when it is imported.
     prepare_ray_environment(address)
     from cil_bench.schedule.executors.ray_executor import RayExecutor
 

@@ -1,3 +1,5 @@
+"""Runs a study without Ray, for `--executor inline`."""
+
 from collections.abc import Collection
 
 from cil_bench.plan.settings import Plan
@@ -9,18 +11,23 @@ from cil_bench.worker.jobs import Workspace
 
 
 class InlineExecutor(Executor):
+    """Runs the jobs one after another in this process."""
+
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
 
     def hardware(self) -> Hardware:
         asked = self._plan.spec.resources.gpus
-        if asked and not gpu_count():
+        use_gpu = bool(asked) and gpu_count() > 0
+        if asked and not use_gpu:
             refuse_unusable_gpu()
-        if asked != "auto" and asked and not gpu_count():
-            raise self._plan.document.error(("resources", "gpus"), "torch finds no GPU here. Set this to 0 or auto.")
-        return inspect_hardware(use_gpu=bool(asked and gpu_count()))
+            if asked != "auto":
+                problem = "torch finds no GPU here. Set this to 0 or auto."
+                raise self._plan.document.error(("resources", "gpus"), problem)
+        return inspect_hardware(use_gpu)
 
     def run(self, coordinator: Coordinator, workspace: Workspace, storage: Storage, inputs: Collection[str]) -> None:
+        # This imports torch, which a finished study does not need.
         from cil_bench.worker.trial_run import run_job
 
         while job := coordinator.take():

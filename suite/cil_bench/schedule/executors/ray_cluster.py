@@ -18,6 +18,7 @@ _QUIET = {"logging_level": logging.CRITICAL, "log_to_driver": False}
 
 @contextmanager
 def connected(address: str | None, scratch: Path, patience: float = 0) -> Iterator[None]:
+    """Joins the cluster at `address`, waiting up to `patience` seconds for it. Without one, it starts a private Ray."""
     if ray.is_initialized():
         raise InputError("this process is already connected to Ray. Call ray.shutdown() first, or run inline.")
     on_terminate = signal.getsignal(signal.SIGTERM)
@@ -26,6 +27,7 @@ def connected(address: str | None, scratch: Path, patience: float = 0) -> Iterat
             _join(address, patience)
         else:
             _start(scratch)
+        # Ray installs a handler of its own, which would abort without marking the files incomplete.
         signal.signal(signal.SIGTERM, on_terminate)
         yield
     finally:
@@ -49,7 +51,10 @@ def _start(scratch: Path) -> None:
 
 def _join(address: str, patience: float) -> None:
     try:
-        own, head = (None, address) if address == "auto" else route_to(address, patience)
-        ray.init(address=head, _node_ip_address=own, **_QUIET)
+        if address == "auto":
+            ray.init(address=address, _node_ip_address=None, **_QUIET)
+        else:
+            route = route_to(address, patience)
+            ray.init(address=route.head, _node_ip_address=route.own, **_QUIET)
     except (OSError, RuntimeError, ray.exceptions.RayError) as error:
         raise InputError(f"--address {address}: cannot join this Ray cluster: {error}") from None

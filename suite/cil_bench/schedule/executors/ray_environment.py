@@ -14,6 +14,7 @@ _MAX_TEMP_ROOT = 20
 
 
 def prepare_ray_environment(address: str | None) -> None:
+    """Sets Ray's environment variables. `address` is the cluster to join, or `None` for a private Ray."""
     os.environ.update(
         RAY_USAGE_STATS_ENABLED="0",
         RAY_USAGE_STATS_REPORT_URL="disabled",
@@ -46,8 +47,11 @@ def prepare_ray_environment(address: str | None) -> None:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
+    """Makes a temporary folder for Ray, with a path that is short enough for its sockets."""
     root = os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()
-    folder = Path(tempfile.mkdtemp(prefix="cil", dir=root if len(root) <= _MAX_TEMP_ROOT else "/tmp"))
+    if len(root) > _MAX_TEMP_ROOT:
+        root = "/tmp"
+    folder = Path(tempfile.mkdtemp(prefix="cil", dir=root))
     try:
         yield folder
     finally:
@@ -56,7 +60,10 @@ def scratch_folder() -> Iterator[Path]:
 
 @contextmanager
 def private_home(folder: Path) -> Iterator[None]:
-    """For starting Ray, which probes cloud metadata addresses unless its home holds a cluster configuration."""
+    """Points `HOME` at `folder` while Ray starts.
+
+    Ray contacts cloud metadata addresses unless its home holds a cluster configuration, so an empty one is put there.
+    """
     (folder / "ray_bootstrap_config.yaml").write_text("{}")
     os.environ.update({_REAL_HOME: str(Path.home()), "HOME": str(folder)})
     try:
@@ -66,12 +73,12 @@ def private_home(folder: Path) -> Iterator[None]:
 
 
 def restore_home() -> None:
-    """Workers call this too: caches and storage credentials are in the real home."""
+    """Undoes `private_home`. Workers call this too, since caches and storage credentials are in the real home."""
     if real := os.environ.pop(_REAL_HOME, None):
         os.environ["HOME"] = real
 
 
 def usable_cores() -> int | None:
-    """Ray alone would count every core of a node on which a scheduler gave this job only some."""
+    """Returns how many cores a scheduler has given this process, or `None` if it has all and Ray can count them."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
     return cores if cores != os.cpu_count() else None

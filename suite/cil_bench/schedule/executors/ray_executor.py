@@ -17,6 +17,8 @@ from cil_bench.worker.jobs import Workspace
 
 
 class RayExecutor(Executor):
+    """Runs the jobs as Tune trials, on the cluster at `address` or on a private Ray."""
+
     def __init__(self, plan: Plan, address: str | None, say: Callable[[str], None]) -> None:
         self._plan = plan
         self._address = address
@@ -32,6 +34,7 @@ class RayExecutor(Executor):
 
     @cached_property
     def _request(self) -> Request:
+        """One trial's resources. Asking for them the first time connects to Ray."""
         from cil_bench.schedule.executors import ray_cluster, ray_nodes
 
         if not self._address and self._plan.spec.resources.gpus and not gpu_count():
@@ -55,12 +58,16 @@ class RayExecutor(Executor):
 
         nodes = ray_nodes.CheckedNodes(self._request, self._plan, storage if self._address else None)
         nodes.check_newcomers()
-        for entry in sorted(inputs) if self._address else ():
-            storage.publish(entry)
+        if self._address:
+            # Other nodes do not have this machine's cache.
+            for entry in sorted(inputs):
+                storage.publish(entry)
         packing = Packing() if self._plan.spec.resources.gpus == "pack" else None
         slots = nodes.capacity(self._request)
-        trials = sum(len(e.setting.streams) for e in coordinator.methods)
-        if not workspace.use_gpu and 2 * trials <= slots and not any(e.search for e in coordinator.methods):
+        trials = sum(len(method.setting.streams) for method in coordinator.methods)
+        has_search = any(method.search for method in coordinator.methods)
+        if not workspace.use_gpu and not has_search and 2 * trials <= slots:
             coordinator.progress.say("Most cores will be idle. A higher resources.cpus gives each trial more.")
         while not coordinator.queue.is_empty:
-            ray_tune.run_experiment(Dispatcher(coordinator, workspace, self._request, nodes, packing), self._scratch)
+            dispatcher = Dispatcher(coordinator, workspace, self._request, nodes, packing)
+            ray_tune.run_experiment(dispatcher, self._scratch)

@@ -1,4 +1,4 @@
-"""What a cluster's nodes offer, and whether they can run the study."""
+"""Finds what a cluster's nodes offer, and whether they can run the study."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -19,9 +19,14 @@ Node = dict[str, Any]
 
 
 def trial_request(plan: Plan, say: Callable[[str], None] | None) -> Request:
-    """Refuses what no node can meet, which Tune would wait for without end. With `say`, more nodes may join."""
+    """Returns one trial's resources, and refuses what no node can meet, which Tune would wait for without end.
+
+    Pass `say` only for a cluster, which more nodes may join. It is told when the run waits for one.
+    """
     resources = plan.spec.resources
-    request = {"CPU": float(resources.cpus), "GPU": 1.0 if isinstance(resources.gpus, str) else resources.gpus}
+    # Both `auto` and `pack` begin by asking for a whole GPU.
+    gpus = 1.0 if isinstance(resources.gpus, str) else resources.gpus
+    request = {"CPU": float(resources.cpus), "GPU": gpus}
     if say and resources.wait_seconds and not fitting_nodes(request):
         say(f"Waiting up to {resources.wait_seconds:g} seconds for a node with {_amounts(request)}.")
         _wait_for_node(request, resources.wait_seconds)
@@ -32,7 +37,9 @@ def trial_request(plan: Plan, say: Callable[[str], None] | None) -> Request:
             say(f"No node has a GPU now, so this whole run trains on CPUs. {fix}")
     if not fitting_nodes(request):
         offers = "; ".join(sorted({_amounts(node["Resources"]) for node in live_nodes()}))
-        fix = "Ask for less" + ", or give more nodes time to join with resources.wait_seconds" * bool(say)
+        fix = "Ask for less"
+        if say:
+            fix += ", or give more nodes time to join with resources.wait_seconds"
         problem = f"a trial asks for {_amounts(request)}, but the nodes have {offers}. {fix}."
         raise plan.document.error(("resources",), problem)
     return request
@@ -58,19 +65,21 @@ def live_nodes() -> list[Node]:
 
 
 def fitting_nodes(request: Request) -> list[Node]:
+    """Returns the live nodes that have room for at least one trial with this request."""
     return [node for node in live_nodes() if _trials_on(node, request)]
 
 
 def cluster_hardware(request: Request) -> Hardware:
-    """bfloat16 only if every node that can run a trial is fast at it."""
+    """Returns the cluster's hardware. Its precision is bfloat16 only if every fitting node is fast at that."""
     found = on_each(fitting_nodes(request), inspect_hardware, bool(request["GPU"])).values()
     is_fast = bool(found) and all(hardware.precision == "bfloat16" for hardware in found)
     return Hardware(use_gpu=bool(request["GPU"]), precision="bfloat16" if is_fast else "float32")
 
 
 class CheckedNodes:
+    """Counts a cluster's slots, and checks each node once. Without `storage`, the only node is this machine."""
+
     def __init__(self, request: Request, plan: Plan, storage: Storage | None) -> None:
-        """Without `storage`, the only node is this machine."""
         self._request = request
         self._plan = plan
         self._storage = storage
@@ -80,13 +89,16 @@ class CheckedNodes:
         return sum(_trials_on(node, request) for node in live_nodes())
 
     def check_newcomers(self) -> None:
-        if not (storage := self._storage):
+        """Raises `InputError` for a new node that has other code, or that cannot see the checkpoint storage."""
+        storage = self._storage
+        if not storage:
             return
         newcomers = [node for node in fitting_nodes(self._request) if node["NodeID"] not in self._checked]
         if newcomers:
             # Waits out an outage, for which no node must be blamed.
             storage.check_lease()
-        for node, (code, problem) in on_each(newcomers, _node_report, storage.location, storage.lease).items():
+        reports = on_each(newcomers, _node_report, storage.location, storage.lease)
+        for node, (code, problem) in reports.items():
             if code != code_version():
                 raise InputError(f"node {node} has cil-bench {code}, and this one {code_version()}. Install the same.")
             if problem:
@@ -96,24 +108,25 @@ class CheckedNodes:
 
 
 def _node_report(location: str, lease: str) -> tuple[str, str | None]:
+    """Runs on a node, and returns its code's version and why it cannot see the storage, if it cannot."""
     restore_home()
     try:
-        return code_version(), None if Storage(location, lease).is_held() else "Name a shared file system or a URI."
+        problem = None if Storage(location, lease).is_held() else "Name a shared file system or a URI."
     except Exception as error:
-        return code_version(), f"{type(error).__name__}: {error}"
+        problem = f"{type(error).__name__}: {error}"
+    return code_version(), problem
 
 
 def on_each(nodes: Iterable[Node], function: Any, *arguments: object) -> dict[str, Any]:
-    """The answers by the nodes' names. A node that is lost meanwhile is left out."""
-    # Holding no resources, so that a busy cluster answers too.
+    """Calls the function on each node, and returns the answers by the nodes' names. A lost node is left out."""
+    # It holds no resources, so that a busy cluster answers too.
     task = ray.remote(num_cpus=0, max_calls=1, max_retries=0)(function)
     pinned = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy
-    calls = {
-        f"{node['NodeManagerHostname']} ({node['NodeID'][:8]})": task.options(
-            scheduling_strategy=pinned(node["NodeID"], soft=False)
-        ).remote(*arguments)
-        for node in nodes
-    }
+    calls = {}
+    for node in nodes:
+        name = f"{node['NodeManagerHostname']} ({node['NodeID'][:8]})"
+        on_that_node = task.options(scheduling_strategy=pinned(node["NodeID"], soft=False))
+        calls[name] = on_that_node.remote(*arguments)
     answers = {}
     for name, call in calls.items():
         try:
@@ -127,11 +140,13 @@ def on_each(nodes: Iterable[Node], function: Any, *arguments: object) -> dict[st
 
 
 def _trials_on(node: Node, request: Request) -> int:
+    """Returns how many trials with this request fit on the node at once."""
     cpus = node["Resources"].get("CPU", 0)
     gpus = node["Resources"].get("GPU", 0)
     by_cpu = int(cpus // request["CPU"])
     share = request["GPU"]
     if not share:
         return by_cpu
-    # A share cannot span two GPUs.
-    return min(by_cpu, int(gpus // share) if share >= 1 else int(gpus) * int(1 / share + 1e-9))
+    # A share below 1 cannot span two GPUs, so each GPU is divided on its own.
+    by_gpu = int(gpus // share) if share >= 1 else int(gpus) * int(1 / share + 1e-9)
+    return min(by_cpu, by_gpu)

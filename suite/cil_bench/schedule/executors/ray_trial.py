@@ -1,4 +1,4 @@
-"""A Ray worker's side of a job."""
+"""Runs a job in a Ray worker."""
 
 import time
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ _REPORT_EVERY_SECONDS = 1.0
 
 
 class CilTrial(tune.Trainable):
-    """Each step runs until there is something to tell the driver."""
+    """Runs one job after another for Tune. Each call of `step` runs until there is something to tell the driver."""
 
     _has_greeted = False
 
@@ -27,6 +27,7 @@ class CilTrial(tune.Trainable):
         self._results = _job_results(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
+        """Gives this process its next job, which spares importing torch again."""
         self.setup(new_config)
         return True
 
@@ -39,13 +40,16 @@ class CilTrial(tune.Trainable):
 
 
 def _job_results(config: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Runs the job in `config`, and yields its events as Tune's results."""
     from cil_bench.worker.trial_run import run_job
 
     job = Job.model_validate_json(config["job"])
     workspace = Workspace.model_validate_json(config["workspace"])
     reported = time.monotonic()
     for event in run_job(job, workspace, catalogue_of(workspace)):
-        if not event.is_progress or not event.epochs or time.monotonic() - reported >= _REPORT_EVERY_SECONDS:
+        # Short epochs would flood the driver, so most of their events are dropped.
+        only_counts_an_epoch = event.is_progress and event.epochs > 0
+        if not only_counts_an_epoch or time.monotonic() - reported >= _REPORT_EVERY_SECONDS:
             yield {"event": event.model_dump_json()}
             reported = time.monotonic()
         if event.spoils_worker:

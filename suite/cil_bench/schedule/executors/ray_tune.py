@@ -13,6 +13,7 @@ from cil_bench.schedule.executors.ray_trial import CilTrial
 
 
 def run_experiment(dispatcher: Dispatcher, scratch: Path) -> None:
+    """Runs one Tune experiment, until the dispatcher has no further job for it."""
     tuner = tune.Tuner(
         CilTrial,
         tune_config=tune.TuneConfig(
@@ -35,13 +36,15 @@ def run_experiment(dispatcher: Dispatcher, scratch: Path) -> None:
 
 
 class _NotSaved:
-    """Tune pickles its searcher and callbacks into snapshots that we never restore."""
+    """Pickles as nothing. Tune pickles its searcher and callbacks into snapshots that we never restore."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {}
 
 
 class _JobSearcher(_NotSaved, tune.search.Searcher):
+    """Gives Tune the dispatcher's jobs in place of sampled configs."""
+
     def __init__(self, dispatcher: Dispatcher) -> None:
         super().__init__()
         self._dispatcher = dispatcher
@@ -54,6 +57,8 @@ class _JobSearcher(_NotSaved, tune.search.Searcher):
 
 
 class _Gate(_NotSaved, tune.Stopper):
+    """Stops a worker when the dispatcher says that it may not go on."""
+
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher
 
@@ -65,6 +70,8 @@ class _Gate(_NotSaved, tune.Stopper):
 
 
 class _Listener(_NotSaved, tune.Callback):
+    """Passes Tune's news on to the dispatcher."""
+
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher
 
@@ -82,8 +89,10 @@ class _Listener(_NotSaved, tune.Callback):
 
 
 def _cause_of_death(trial: Any) -> str:
+    """Returns a few words on why a Tune trial ended with an error."""
     # Tune's own getters read its storage, which these files have not reached yet.
     if trial.pickled_error_file:
         error = pickle.loads(Path(trial.pickled_error_file).read_bytes())
-        return cause_of_death(f"{type(cause := getattr(error, 'cause', None) or error).__name__}: {cause}")
+        cause = getattr(error, "cause", None) or error
+        return cause_of_death(f"{type(cause).__name__}: {cause}")
     return cause_of_death(Path(trial.error_file).read_text() if trial.error_file else "")

@@ -1,1 +1,1 @@
-"""Hyperparameter search whose choices depend on validation scores alone, never on timing."""
+"""Searches hyperparameters. Its choices depend on validation scores alone, never on timing."""

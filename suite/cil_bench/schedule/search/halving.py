@@ -1,4 +1,4 @@
-"""ASHA's stopping rule (Li et al., 2020), applied in the candidates' order instead of their order of arrival."""
+"""Applies ASHA's stopping rule (Li et al., 2020), in the candidates' order instead of their order of arrival."""
 
 from collections.abc import Sequence
 
@@ -8,15 +8,20 @@ from cil_bench.spec.schema import Asha
 
 
 def rungs(asha: Asha | None, tasks: int) -> list[int]:
-    """The numbers of tasks after which a candidate may be stopped, then the number of all tasks."""
+    """Returns the numbers of tasks after which a candidate may be stopped, and then the number of all tasks."""
+    if asha is None:
+        return [tasks]
     found = []
-    rung = asha.grace_tasks if asha else tasks
-    while asha and rung < tasks:
+    rung = asha.grace_tasks
+    while rung < tasks:
         found.append(rung)
         rung *= asha.reduction
     return [*found, tasks]
 
 
 def continues(score: float, earlier: Sequence[float], reduction: int) -> bool:
-    """Whether a score is in the best 1/`reduction` of those that earlier candidates had at the same rung."""
-    return not earlier or bool(score >= np.percentile(earlier, 100 * (1 - 1 / reduction)))
+    """Says whether a score is in the best 1/`reduction` of those that earlier candidates had at the same rung."""
+    if not earlier:
+        return True
+    cutoff = np.percentile(earlier, 100 * (1 - 1 / reduction))
+    return bool(score >= cutoff)
