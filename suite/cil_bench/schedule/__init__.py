@@ -1,1 +1,1 @@
-"""Who trains what next: the searches, the coordinator and the executors."""
+"""Decides who trains what next: it holds the searches, the coordinator and the executors."""

@@ -39,7 +39,7 @@ class Storage:
 
     @classmethod
     def take_over(cls, location: str) -> "Storage":
-        """Ends all older leases and takes a new one. It never waits, since a store that fails now is likely mistyped."""
+        """Ends all older leases and takes a new one. It never waits: a store that fails now is likely mistyped."""
         storage = cls(location, uuid.uuid4().hex)
         for older in storage._list("leases"):
             storage._end_lease(older)

@@ -1,1 +1,1 @@
-"""Two ways to run the same jobs: through Ray Tune, or one by one in this process."""
+"""Runs the same jobs in either of two ways: through Ray Tune, or one by one in this process."""

@@ -7,7 +7,7 @@ from typing import Any
 from cil_bench.base.hashing import derive_seed, digest
 from cil_bench.spec.schema import Search
 from cil_bench.spec.search.grid import grid_points, is_exhaustive, rounded, value_at
-from cil_bench.spec.search.space import Choice, Domain, Space
+from cil_bench.spec.search.space import Choice, Range, Space
 from cil_bench.spec.values import Values
 from cil_bench.store.records import Candidate
 
@@ -110,11 +110,11 @@ def _ask_optuna(space: Space, earlier: Sequence[Values], scores: Sequence[float]
     return {key: _from_optuna(domain, asked[key]) for key, domain in space.items()}
 
 
-def _for_optuna(domain: Domain, value: Any) -> Any:
+def _for_optuna(domain: Choice | Range, value: Any) -> Any:
     return domain.values.index(value) if isinstance(domain, Choice) else value
 
 
-def _from_optuna(domain: Domain, value: Any) -> Any:
+def _from_optuna(domain: Choice | Range, value: Any) -> Any:
     if isinstance(domain, Choice):
         return domain.values[value]
     return value if domain.whole else rounded(domain, value)
