@@ -196,8 +196,8 @@ class Progress:
             return f"{done}, {_left(seconds)}" if seconds else done
 
     def _seconds_left(self) -> float | None:
-        # By key, since several methods can come to the same trial.
-        planned = {}
+        # They go by key, since several methods can come to the same trial.
+        planned: dict[str, tuple[MethodTrials, Trial]] = {}
         stand_ins = []
         for method, workload in self._workloads.items():
             planned |= {key: (method, trial) for key, trial in workload.unfinished.items()}

@@ -20,74 +20,97 @@ from cil_bench.training.learner import Learner
 
 # Raise this when the same weights give other features for the same images.
 EXTRACTION_VERSION = 1
-# Neither depends on the trial, so features round alike whoever computes them.
+# A shard is one file of the store. Neither size depends on the trial, so features round alike whoever computes them.
 SHARD_IMAGES = 100
 BATCH_IMAGES = 20
 _COUNT_EVERY_SECONDS = 2.0
 
 
 class Extraction:
-    """For one learner whose backbone does not train."""
+    """Serves the features of one learner whose backbone does not train."""
 
     def __init__(self, learner: Learner) -> None:
         # The learner holds this, and a cycle would keep its weights in memory beside the next task's.
         self._learner: Learner = weakref.proxy(learner)
         encoder = learner.network.encoder
         self._is_pooled = learner.averages_map
-        self._image_bytes = 4 * encoder.channels * (1 if self._is_pooled else int(np.prod(encoder.map_size)))
+        positions = 1 if self._is_pooled else int(np.prod(encoder.map_size))
+        self._image_bytes = np.dtype(np.float32).itemsize * encoder.channels * positions
 
     def __call__(self, images: Images, flipped: bool) -> Tensor | None:
-        """(images, channels, height, width), or `None` if the store cannot serve them."""
+        """Returns features of shape (images, channels, height, width), or `None` if the store cannot serve them."""
         # A part's own arrays have no framing, and go to the network as they are.
-        if not images._framing or not (store := self._store(len(images), flipped)):
+        if not images._framing:
+            return None
+        store = self._store(len(images), flipped)
+        if not store:
             return None
         features = None
         for number in np.unique(images._array_of).tolist():
             array = images._arrays[number]
             members = np.flatnonzero(images._array_of == number)
             of_array = [self._shard(store, array, shard) for shard in self._shards(array, flipped)]
-            features = np.empty((len(images), *of_array[0].shape[1:]), np.float32) if features is None else features
+            if features is None:
+                features = np.empty((len(images), *of_array[0].shape[1:]), np.float32)
             features[members] = np.concatenate(of_array)[images.rows[members]]
         return None if features is None else torch.from_numpy(features).to(self._learner.network.device)
 
     @property
     def views(self) -> list[bool]:
-        """Whether each view of the training images that the trial will ask for is the mirrored one."""
+        """The values of `flipped` with which the trial will ask for its training images."""
         augment = self._learner.trial.train.augment
-        return [False, True] if augment.flip and augment.only_flips and not self._learner.never_trains else [False]
+        trains_on_mirror_images = augment.flip and augment.only_flips and not self._learner.never_trains
+        return [False, True] if trains_on_mirror_images else [False]
 
     def fill(self, sets: Sequence[Images], flipped: bool) -> Iterator[tuple[int, int]]:
-        """Stores the features of all these. Yields how many images are done and due, if any are missing."""
-        if not (store := self._store(max(map(len, sets)), flipped)):
+        """Stores the features of all these sets. If any are missing, it yields how many images are done and due."""
+        store = self._store(max(map(len, sets)), flipped)
+        if not store:
             return
-        arrays = {array.name: array for images in sets for array in images._arrays if array.name}.values()
-        shards = [shard for array in arrays for shard in self._shards(array, flipped)]
-        sizes = [len(rows) for array in arrays for rows in shard_rows(array).values()]
+        arrays = {}
+        for images in sets:
+            arrays.update({array.name: array for array in images._arrays if array.name})
+        shards = []
+        sizes = {}
+        for array in arrays.values():
+            shards += self._shards(array, flipped)
+            sizes.update({name: len(rows) for name, rows in shard_rows(array).items()})
+        due = sum(sizes.values())
 
-        def count() -> tuple[int, int]:
-            return sum(size for size, (name, _) in zip(sizes, shards, strict=True) if store.has(name)), sum(sizes)
+        def count_done() -> int:
+            # The store is asked, since other workers may be filling it too.
+            return sum(size for name, size in sizes.items() if store.has(name))
 
-        if (progress := count())[0] < progress[1]:
-            yield progress
-            counted = time.monotonic()
-            for _ in store.fill(shards):
-                if time.monotonic() - counted >= _COUNT_EVERY_SECONDS:
-                    yield count()
-                    counted = time.monotonic()
-            yield count()
+        done = count_done()
+        if done == due:
+            return
+        yield done, due
+        counted_at = time.monotonic()
+        for _ in store.fill(shards):
+            if time.monotonic() - counted_at >= _COUNT_EVERY_SECONDS:
+                yield count_done(), due
+                counted_at = time.monotonic()
+        yield count_done(), due
 
     def _store(self, images: int, flipped: bool) -> FeatureStore | None:
-        """Found anew each time, since a part may have changed the backbone."""
+        """Returns the store for the backbone as it is now, since a part may have changed it.
+
+        It returns `None` if the backbone was rebuilt, or if the maps of so many `images` would not fit in memory.
+        """
         encoder = self._learner.network.encoder
         trial = self._learner.trial
-        if not encoder.is_as_built or (not self._is_pooled and images * self._image_bytes > FEATURE_CACHE_BYTES):
+        is_too_large = not self._is_pooled and images * self._image_bytes > FEATURE_CACHE_BYTES
+        if is_too_large or not encoder.is_as_built:
             return None
+        pool = "mean" if self._is_pooled else "none"
+        if trial.backbone.pool == "model":
+            pool = "model"
         return FeatureStore(
             {
                 "version": EXTRACTION_VERSION,
                 "backbone": trial.backbone.name,
                 "weights": self._learner.backbone_hash(),
-                "pool": "model" if trial.backbone.pool == "model" else "mean" if self._is_pooled else "none",
+                "pool": pool,
                 "normalize": [encoder.mean.flatten().tolist(), encoder.std.flatten().tolist()],
                 **trial.framing._asdict(),
                 "flipped": flipped,
@@ -96,13 +119,17 @@ class Extraction:
         )
 
     def _shard(self, store: FeatureStore, array: Stored, shard: Shard) -> np.ndarray:
-        return store.get(shard) if array.name else shard[1]()
+        """Returns one shard's features. Those of an array without a name are computed each time."""
+        _, compute = shard
+        return store.get(shard) if array.name else compute()
 
     def _shards(self, array: Stored, flipped: bool) -> list[Shard]:
+        """Returns the name of each of the array's shards, with the function that computes it."""
         return [(name, partial(self._compute, array, rows, flipped)) for name, rows in shard_rows(array).items()]
 
     @torch.no_grad()
     def _compute(self, array: Stored, rows: range, flipped: bool) -> np.ndarray:
+        """Runs these rows of the array through the backbone."""
         network = self._learner.network
         trial = self._learner.trial
         features = []
@@ -122,8 +149,10 @@ class Extraction:
 
 
 def shard_rows(array: Stored) -> dict[str, range]:
+    """Returns the array's rows that each of its shards holds, by the shards' names."""
     return {f"{array.name}-{rows.start}": rows for rows in _split(len(array.pixels), SHARD_IMAGES)}
 
 
 def _split(count: int, size: int) -> list[range]:
+    """Cuts `range(count)` into ranges of `size`. The last may be shorter."""
     return [range(start, min(start + size, count)) for start in range(0, count, size)]
