@@ -126,7 +126,6 @@ class MethodTrials:
     def rows(self) -> list[Row]:
         """Returns a row of the results for each seed."""
         protocol = self._protocol_digest()
-        plugin_data = self.setting.resolver.catalogue.data_digest([self.method.head.name, *self.method.parts])
         return [
             Row(
                 setting=self.setting.name,
@@ -143,7 +142,6 @@ class MethodTrials:
                 cautions=self._warnings_by_seed[position],
                 pool=self._prepared.dataset_digests[self.setting.name],
                 is_sampled=stream.source is not stream.source.whole(),
-                plugin_data=plugin_data,
                 leaked_images=self._prepared.images.leaked_images(stream),
                 claims=[claim for claim in self.setting.published_figures if claim.method == self.label],
                 key=self.trials[position].key if self.trials else None,

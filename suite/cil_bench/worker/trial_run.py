@@ -15,6 +15,7 @@ from cil_bench.evaluation.evaluator import Evaluator
 from cil_bench.evaluation.results import ResultAfterTask
 from cil_bench.networks.head import PrototypeHead
 from cil_bench.spec.catalogue import Catalogue
+from cil_bench.spec.user_plugin import EditedPluginError
 from cil_bench.store.checkpoints import Checkpoints, State, load_checkpoint
 from cil_bench.store.records import Failure
 from cil_bench.store.source_images import save_source_images
@@ -35,17 +36,12 @@ from cil_bench.worker.devices import (
 )
 from cil_bench.worker.extraction import Extraction
 from cil_bench.worker.jobs import Event, Job, StoredPrefix, Workspace
-from cil_bench.worker.plugins import with_opened_files
 from cil_bench.worker.rescoring import rescored_results, stored_results
 from cil_bench.worker.task_runner import TaskRunner
 
 
 def run_job(job: Job, workspace: Workspace, catalogue: Catalogue) -> Iterator[Event]:
-    """Never raises for a fault of the trial: the last event carries it."""
-    return with_opened_files(_events(job, workspace, catalogue), catalogue)
-
-
-def _events(job: Job, workspace: Workspace, catalogue: Catalogue) -> Iterator[Event]:
+    """Runs the job and yields its events. A fault of the trial is never raised: the last event carries it."""
     failure = None
     lacks_memory = False
     try:
@@ -56,7 +52,7 @@ def _events(job: Job, workspace: Workspace, catalogue: Catalogue) -> Iterator[Ev
             cause=cause_of(error), traceback=traceback.format_exc(), diverged=isinstance(error, DivergedError)
         )
         lacks_memory = isinstance(error, torch.OutOfMemoryError)
-    # Only now, since the exception held the trial's tensors.
+    # The GPU is released only now, since the exception held the trial's tensors.
     is_spoiled = not release_gpu()
     if failure:
         yield Event(failure=failure, spoils_worker=is_spoiled, is_out_of_gpu_memory=lacks_memory)
@@ -64,7 +60,7 @@ def _events(job: Job, workspace: Workspace, catalogue: Catalogue) -> Iterator[Ev
 
 def cause_of(error: Exception) -> str:
     """Returns the line that tells a user why a trial failed."""
-    if isinstance(error, DivergedError | UnusableGpuError | UnwritableCacheError):
+    if isinstance(error, DivergedError | EditedPluginError | UnusableGpuError | UnwritableCacheError):
         return str(error)
     if isinstance(error, torch.OutOfMemoryError | MemoryError):
         return "out of memory. Lower train.batch_size or dataset.image_size, or raise resources.gpus to share less."
@@ -79,7 +75,8 @@ class _TrialRun:
         self._trial = job.trial
         self._workspace = workspace
         self._storage = Storage(workspace.storage, workspace.lease)
-        self._checkpoints = Checkpoints(self._storage, job.trial.key, workspace.checkpoint_seconds)
+        plugins = catalogue.user_plugins_of(job.trial)
+        self._checkpoints = Checkpoints(self._storage, job.trial.key, workspace.checkpoint_seconds, plugins)
         self._device = training_device(workspace.use_gpu)
         locate = self._storage.local_copy
         self._runner = TaskRunner(job.trial, catalogue, self._device, locate=locate, extraction=Extraction)
