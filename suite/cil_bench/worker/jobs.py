@@ -43,7 +43,17 @@ class Job(Model):
 
 
 class Workspace(Model):
-    """What all jobs of a run have in common. None of it changes a result."""
+    """Holds what all jobs of a run have in common. None of it changes a result.
+
+    Attributes:
+        storage: The folder or URI of the checkpoints.
+        lease: The run's lease on that storage, without which a worker cannot write.
+        checkpoint_seconds: The least time between checkpoints within a task.
+        plugin_archive: The cache entry with a copy of the user's plug-ins, for nodes that lack their files.
+        plugins: The plug-ins' paths on the driver.
+        plugin_code: The hashes of their code and data, by the files' paths there.
+        code_version: The driver's version, for the records.
+    """
 
     storage: str
     lease: str
@@ -51,9 +61,7 @@ class Workspace(Model):
     checkpoint_seconds: float
     plugin_archive: str | None
     plugins: list[str]
-    """Their paths on the driver."""
     plugin_code: dict[str, str]
-    """The hashes of their code and data, by the files' paths there."""
     code_version: str
 
 
