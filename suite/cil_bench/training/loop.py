@@ -1,4 +1,4 @@
-"""The one training loop."""
+"""The one training loop, which takes a learner through the phases and epochs of a task."""
 
 import copy
 import math
@@ -19,11 +19,18 @@ from cil_bench.training.learner import Learner, State
 from cil_bench.training.part import merged_by_name, overrides
 from cil_bench.training.phase import Phase, epochs_since_best, main_phase, make_optimizer, rate_factor
 
+# The validation loss is logged under this name, beside the parts' losses.
 VALIDATION = "validation"
 
 
 class TaskTraining:
-    """Trains one task, an epoch at a time. Between epochs, `state` is all that is needed to continue."""
+    """Trains one task, an epoch at a time. Between epochs, `state` is all that is needed to continue.
+
+    Attributes:
+        settings: The spec's `train` for this task.
+        parts: The parts that have a say in this task's training, by name.
+        losses: Each finished epoch's mean losses, by name.
+    """
 
     def __init__(self, learner: Learner, ctx: Context) -> None:
         self.learner = learner
@@ -31,20 +38,25 @@ class TaskTraining:
         self.settings = learner.trial.train.of_task(ctx.task)
         self.parts = learner.training_parts()
         self.losses: list[dict[str, float]] = []
-        """Each finished epoch's mean losses."""
+        # This picks the steps to take from those of an epoch. A real run takes all, and `estimate` times a few.
+        self.choose_steps: Callable[[Iterator[TrainingStep]], Iterator[TrainingStep]] = iter
         self._phases: list[Phase] | None = None
-        self._phase = self._phase_start = 0
+        # These are the index of the current phase, and how many of the task's epochs came before it.
+        self._phase = 0
+        self._phase_start = 0
         self._optimizer: torch.optim.Optimizer | None = None
+        # Under early stopping, this is the learner's state after the phase's best epoch so far.
         self._best: State | None = None
 
     def begin(self) -> list[Phase]:
         """Runs the hooks that open the task, unless they have run, and returns its phases."""
         if self._phases is None:
+            self.learner.begin_task(self.ctx)
             self._phases = self._planned_phases()
         return self._phases
 
     def _planned_phases(self) -> list[Phase]:
-        self.learner.begin_task(self.ctx)
+        """Lets each part in turn change the plan, and returns the phases that have any epochs."""
         phases = [main_phase(self.settings, self.ctx.train)]
         for part in self.learner.seeded(self.parts, "phases"):
             phases = part.phases(self.ctx, phases)
@@ -54,7 +66,7 @@ class TaskTraining:
         return [phase for phase in phases if phase.epochs]
 
     def epochs(self, resume: State | None = None) -> Iterator[None]:
-        """Yields after every epoch."""
+        """Trains the task from its start, or from the `state` to `resume`, and yields after every epoch."""
         ctx = self.ctx
         phases = self.begin()
         if resume:
@@ -63,24 +75,27 @@ class TaskTraining:
             ctx.phase = phase
             self.learner.unfreeze_only(phase.rates)
             self._optimizer = make_optimizer(phase, self.settings, self.learner.groups())
-            if resume and self._optimizer and ctx.epoch > self._phase_start:
+            is_within_phase = ctx.epoch > self._phase_start
+            if resume and self._optimizer and is_within_phase:
                 self._optimizer.load_state_dict(resume["optimizer"])
             while self._epoch_leaves_more(phase):
                 yield
+            # A phase ends before its last epoch yields, so that no stored state lies between the two.
             self._end_phase(phase)
             yield
 
     @property
     def share_done(self) -> float:
-        """By images, as some phases have many epochs over a few."""
+        """The share of the task's training that is done. It counts images, as some phases have many epochs over few."""
         phases = self.begin()
-        sizes = [phase.epochs * len(phase.data) for phase in phases]
-        done = sum(sizes[: self._phase])
+        images_by_phase = [phase.epochs * len(phase.data) for phase in phases]
+        done = sum(images_by_phase[: self._phase])
         if self._phase < len(phases):
             done += (self.ctx.epoch - self._phase_start) * len(phases[self._phase].data)
-        return done / max(sum(sizes), 1)
+        return done / max(sum(images_by_phase), 1)
 
     def state(self) -> State:
+        """Returns what a checkpoint within the task stores."""
         return {
             "learner": self.learner.state(self.parts),
             "optimizer": self._optimizer.state_dict() if self._optimizer else None,
@@ -94,9 +109,10 @@ class TaskTraining:
         }
 
     def load(self, state: State) -> None:
+        """Takes over a `state`, except the optimiser's, which `epochs` loads once it has built one."""
         self.learner.load(state["learner"])
         self._best = state["best"]
-        (self._phase, self._phase_start) = state["phase"]
+        self._phase, self._phase_start = state["phase"]
         self.losses = state["losses"]
         self.ctx.notes = state["notes"]
         self.ctx.epoch = len(self.losses)
@@ -105,7 +121,7 @@ class TaskTraining:
         self.learner.sharing.obstacles |= state["obstacles"]
 
     def _epoch_leaves_more(self, phase: Phase) -> bool:
-        """Runs an epoch, and says whether the phase goes on."""
+        """Runs an epoch with its hooks and its validation, and returns whether the phase goes on."""
         ctx = self.ctx
         self.losses.append(self._train_epoch(phase))
         ctx.epoch += 1
@@ -113,38 +129,50 @@ class TaskTraining:
             part.end_epoch(ctx)
         if phase.needs_validation and len(ctx._validation):
             self.losses[-1][VALIDATION] = self._validation_loss()
-            stalled = epochs_since_best(self._validation_losses())
-            if phase.patience and not stalled:
+            stalled_epochs = epochs_since_best(self._validation_losses())
+            if phase.patience and stalled_epochs == 0:
                 self._best = copy.deepcopy(self.learner.state(self.parts))
-            if stalled == phase.patience:
+            if stalled_epochs == phase.patience:
                 return False
         return ctx.epoch < self._phase_start + phase.epochs
 
     def _end_phase(self, phase: Phase) -> None:
+        """Goes back to the best epoch if the phase stops early, runs `end_phase`, and moves on to the next phase."""
         ctx = self.ctx
         if self._best:
             self.learner.load(self._best)
-        ctx.epochs -= self._phase_start + phase.epochs - ctx.epoch
+        skipped_epochs = self._phase_start + phase.epochs - ctx.epoch
+        ctx.epochs -= skipped_epochs
         for part in self.learner.seeded(self.parts, "end_phase", self._phase):
             part.end_phase(ctx, phase)
-        self._phase = self._phase + 1
+        self._phase += 1
         self._phase_start = ctx.epoch
-        self._optimizer = self._best = ctx.phase = None
+        self._optimizer = None
+        self._best = None
+        ctx.phase = None
 
     def _validation_losses(self) -> list[tuple[int, float]]:
-        """This phase's. One after a restart counts as lower than any before it."""
-        epochs = list(enumerate(self.losses, 1))[self._phase_start :]
-        return [(-bisect(self.ctx._restarts, n), losses[VALIDATION]) for n, losses in epochs if VALIDATION in losses]
+        """Returns this phase's validation losses, each after minus the number of restarts up to its epoch.
+
+        Compared as pairs, a loss after `ctx.restart_validation()` is then lower than any before it.
+        """
+        pairs = []
+        for epoch, losses in enumerate(self.losses, 1):
+            if epoch > self._phase_start and VALIDATION in losses:
+                restarts = bisect(self.ctx._restarts, epoch)
+                pairs.append((-restarts, losses[VALIDATION]))
+        return pairs
 
     @torch.no_grad()
     def _validation_loss(self) -> float:
-        """The whole training loss, with the same random draws after every epoch."""
+        """Returns the sum of all losses on the validation images, with the same random draws after every epoch."""
         ctx = self.ctx
         self.learner.seed(VALIDATION, ctx.task)
-        sums = [len(step.batch.labels) * sum(self._losses(step).values()) for step in ctx.steps(ctx._validation)]
-        return self._finite(VALIDATION, float(sum(sums)) / len(ctx._validation), ctx.epoch)
+        by_batch = [len(step.batch.labels) * sum(self._losses(step).values()) for step in ctx.steps(ctx._validation)]
+        return self._finite(VALIDATION, float(sum(by_batch)) / len(ctx._validation), ctx.epoch)
 
     def _train_epoch(self, phase: Phase) -> dict[str, float]:
+        """Takes one epoch's steps, and returns the mean of each loss. There are none if nothing trains."""
         ctx = self.ctx
         optimizer = self._optimizer
         if optimizer is None:
@@ -152,41 +180,53 @@ class TaskTraining:
         factor = rate_factor(phase, self.settings, ctx.epoch - self._phase_start, self._validation_losses())
         for group in optimizer.param_groups:
             group["lr"] = group["initial_lr"] * factor
+        parameters = [*ctx.network.parameters(), *self.learner.groups()["parts"]]
         totals: dict[str, Tensor] = {}
         steps = 0
-        clipped = [*ctx.network.parameters(), *self.learner.groups()["parts"]]
         ctx.network.train()
-        for step in self._steps(phase, ctx._feeder):
-            losses = self._losses(step)
-            torch.stack(list(losses.values())).sum().backward()
-            for part in self.parts.values():
-                part.before_step(step)
-            if self.settings.clip_norm:
-                torch.nn.utils.clip_grad_norm_(clipped, self.settings.clip_norm)
-            optimizer.step()
-            for part in self.parts.values():
-                part.after_step(step)
-            optimizer.zero_grad()
-            # Summed on the device: reading a loss here would make every step wait for the GPU.
+        for step in self.choose_steps(self._steps(phase, ctx._feeder)):
+            losses = self._take_step(step, optimizer, parameters)
+            # They are summed on the device, because reading a loss here would make every step wait for the GPU.
             for name, loss in losses.items():
                 totals[name] = loss.detach() + totals.get(name, 0)
             steps += 1
         ctx.network.eval()
         return {name: self._finite(name, total.item() / steps, ctx.epoch + 1) for name, total in totals.items()}
 
+    def _take_step(
+        self, step: TrainingStep, optimizer: torch.optim.Optimizer, parameters: list[torch.nn.Parameter]
+    ) -> dict[str, Tensor]:
+        """Updates the weights on one batch, and returns its losses. `train.clip_norm` applies to all `parameters`."""
+        losses = self._losses(step)
+        torch.stack(list(losses.values())).sum().backward()
+        for part in self.parts.values():
+            part.before_step(step)
+        if self.settings.clip_norm:
+            torch.nn.utils.clip_grad_norm_(parameters, self.settings.clip_norm)
+        optimizer.step()
+        for part in self.parts.values():
+            part.after_step(step)
+        optimizer.zero_grad()
+        return losses
+
     def _losses(self, step: TrainingStep) -> dict[str, Tensor]:
+        """Returns all parts' losses by name, times the phase's `loss_weights`."""
         weights = self.ctx.phase.loss_weights if self.ctx.phase else {}
+        default_weight = weights.get("*", 1)
         by_part = {}
-        for name, part in self.parts.items():
-            weight = weights.get(name, weights.get("*", 1))
-            own = part.losses(step) if weight else {}
-            by_part[name] = own if weight == 1 else {kind: weight * loss for kind, loss in own.items()}
+        for part_name, part in self.parts.items():
+            weight = weights.get(part_name, default_weight)
+            if weight == 1:
+                by_part[part_name] = part.losses(step)
+            elif weight != 0:
+                by_part[part_name] = {name: weight * loss for name, loss in part.losses(step).items()}
         losses = merged_by_name(by_part, reserved=[VALIDATION])
         if not losses:
             raise RuntimeError("No part of this method gives a loss.")
         return losses
 
     def _finite(self, name: str, loss: float, epoch: int) -> float:
+        """Returns the loss, or ends the trial if it is NaN or infinite."""
         if not math.isfinite(loss):
             where = f"task {self.ctx.task + 1}, epoch {epoch}"
             shown = "NaN" if math.isnan(loss) else "infinite"
@@ -194,22 +234,27 @@ class TaskTraining:
         return loss
 
     def _steps(self, phase: Phase, feeder: Feeder) -> Iterator[TrainingStep]:
+        """Yields the next epoch's batches, shuffled, augmented and prepared by the parts."""
         ctx = self.ctx
         self.learner.seed("steps", ctx.task, ctx.epoch)
+        # Batches have a generator of their own, so they are the same whatever random numbers the parts draw.
         generator = torch.Generator().manual_seed(derive_seed(self.learner.trial.seed, "batches", ctx.task, ctx.epoch))
         preparing = [part for part in self.parts.values() if overrides(part, "prepare")]
-        compiled = self._compiler()
-        full_size = None
+        compiled = self._compiled_backbone()
+        first_size = None
         for batch, cached in feeder.shuffled(phase.data, ctx.network, generator, may_cache=not preparing):
             for part in preparing:
                 batch = part.prepare(batch)
-            # Each other size, as of an epoch's last batch, would be compiled anew for one step.
-            full_size = full_size or len(batch.labels)
+            if first_size is None:
+                first_size = len(batch.labels)
             if compiled:
                 begin_step()
-            yield TrainingStep(ctx, batch, cached, compiled if len(batch.labels) == full_size else None)
+            # Another size, as of an epoch's last batch, would be compiled anew for a single step.
+            has_usual_size = len(batch.labels) == first_size
+            yield TrainingStep(ctx, batch, cached, compiled if has_usual_size else None)
 
-    def _compiler(self) -> Callable[[Network, Tensor], Tensor] | None:
+    def _compiled_backbone(self) -> Callable[[Network, Tensor], Tensor] | None:
+        """Returns a compiled `Network.feature_map`, if the spec asks for one and the backbone allows it."""
         if not self.settings.compile or not is_compilable(self.ctx.network):
             return None
         # A part that acts between the backward pass and the update may run passes of its own.
