@@ -37,12 +37,11 @@ class Options(Model):
     version: ClassVar[int] = 1
     provides: ClassVar[tuple[str, ...]] = ()
     needs_disjoint_tasks: ClassVar[bool] = True
-    """True if it takes `ctx.classes` for all of a task's labels. It is then refused on a stream in which a class
-    returns or a task brings none. A subclass may run other code, so it does not inherit `False`."""
 
     @classmethod
     def __pydantic_init_subclass__(cls, **arguments: Any) -> None:
         super().__pydantic_init_subclass__(**arguments)
+        # A subclass may run other code, so it must declare `False` for itself.
         if "needs_disjoint_tasks" not in vars(cls):
             cls.needs_disjoint_tasks = True
 
@@ -83,6 +82,8 @@ class HeadOptions(Options):
         version: Raise it when a change to an installed package alters any number, so that stored results are not
             reused. A plug-in in your own files gets a new version with every edit.
         provides: Names of what it offers to parts, such as `PROTOTYPES`. Parts list them in `needs`.
+        needs_disjoint_tasks: True if it takes `ctx.classes` for all of a task's labels. It is then refused on a stream
+            in which a class returns or a task brings none. A subclass does not inherit `False`.
         parts: The names of the parts that every method on this head starts with.
         train: Training settings that suit this head. Recipes and specs override them.
         pretrained_train: Settings that override `train` if the backbone is pretrained.
@@ -121,6 +122,8 @@ class PartOptions(Options):
         version: Raise it when a change to an installed package alters any number, so that stored results are not
             reused. A plug-in in your own files gets a new version with every edit.
         provides: Names of what it offers to other parts, which list them in `needs`.
+        needs_disjoint_tasks: True if it takes `ctx.classes` for all of a task's labels. It is then refused on a stream
+            in which a class returns or a task brings none. A subclass does not inherit `False`.
         needs: Names of what the head or another part must provide, such as `PROTOTYPES`.
         role: A name for its job, if a method can have only one part that does this job.
         order: Parts' hooks run by rising order, and then by name, however the spec lists the parts.

@@ -52,7 +52,7 @@ def check(
 
     # The recording begins before the plug-ins are imported, since they may read files then.
     with exit_codes(), recording_opened_files() as opened:
-        from cil_bench.commands.check.subjects import tiny_trials
+        from cil_bench.commands.check.tiny_trials import tiny_trials
 
         if not names:
             names = list(catalogue_with(plugins).recipes)

@@ -1,1 +1,1 @@
-"""`cil-bench check`: runs a method on tiny data, and looks for faults that would give plausible wrong numbers."""
+"""`cil-bench check` runs a method on tiny data, and looks for faults that would give plausible wrong numbers."""

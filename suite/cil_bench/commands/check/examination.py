@@ -1,7 +1,6 @@
-"""Trains a method in one go, restored from a checkpoint wherever a run could be, and on a stand-in for a GPU."""
+"""Trains a method three ways: in one go, restored from a checkpoint wherever a run could be, and on a stand-in GPU."""
 
 import traceback
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,110 +10,146 @@ from torch import Tensor
 from cil_bench.commands.check.opened_files import OpenedFiles
 from cil_bench.commands.check.stand_in import DEVICE, DeviceError, StandIn
 from cil_bench.commands.check.tiny_run import AS_SHARED, INTERRUPTIONS, WITHIN, TinyRun
-from cil_bench.commands.check.watchers import FrozenWatcher, GradientWatcher, NameWatcher, StepWatcher
+from cil_bench.commands.check.watchers import FrozenWatcher, GradientWatcher, NameWatcher, UnmovedWatcher
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
 from cil_bench.training.torch_settings import restoring_torch_settings, torch_settings
 
-_LOST = "Keep what a part remembers in buffers or get_extra_state."
+_HOW_TO_KEEP_STATE = "Keep what a part remembers in buffers or get_extra_state."
+# Both are shares of the largest score. Another batch size rounds otherwise, and a restored learner should not.
+_TOLERANCE_BETWEEN_BATCHES = 1e-3
+_TOLERANCE_AFTER_RESTORING = 1e-5
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """Holds what `check` has found in one method.
+
+    Attributes:
+        faults: What could give a wrong number, each with its likely cause.
+        notes: What gives no wrong number, but may not be what the method's author expects.
+    """
+
     faults: list[str]
-    """Each with its likely cause."""
     notes: list[str]
-    """What gives no wrong number, but may not be what the method's author expects."""
 
 
 def examine(trial: Trial, catalogue: Catalogue, opened: OpenedFiles) -> Verdict:
-    faults: list[str] = []
+    """Trains the tiny trial, and returns what is wrong with it. `opened` must be recording meanwhile."""
     examination = _Examination(trial, catalogue)
-    settings = torch_settings()
+    faults = examination.faults
+    settings_before = torch_settings()
     with restoring_torch_settings():
         try:
-            for fault in examination.faults():
-                faults.append(fault)
+            examination.run()
         except Exception as error:
             faults.append(f"it fails with {_described(error)}")
-        changed = [name for name, value in torch_settings().items() if value != settings[name]]
-    faults += [f"it changes torch's {name} for the whole process. Restore that after use." for name in changed]
+        for name, value in torch_settings().items():
+            if value != settings_before[name]:
+                faults.append(f"it changes torch's {name} for the whole process. Restore that after use.")
     for plugin in catalogue.user_plugins_of(trial):
         faults += opened.faults(plugin)
     return Verdict(list(dict.fromkeys(faults)), examination.notes)
 
 
 def _described(error: Exception) -> str:
-    frame = traceback.extract_tb(error.__traceback__)
-    own = next((f for f in reversed(frame) if not {"torch", "cil_bench"} & {*Path(f.filename).parts}), frame[-1])
-    return f"{type(error).__name__}: {error} ({own.filename}:{own.lineno})"
+    """Returns the error in one line, with the last place in the method's own code through which it passed."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own_frames = [frame for frame in frames if {"torch", "cil_bench"}.isdisjoint(Path(frame.filename).parts)]
+    place = own_frames[-1] if own_frames else frames[-1]
+    return f"{type(error).__name__}: {error} ({place.filename}:{place.lineno})"
 
 
 class _Examination:
+    """Collects faults and notes as it goes, so those found before an exception are kept."""
+
     def __init__(self, trial: Trial, catalogue: Catalogue) -> None:
         self._trial = trial
         self._catalogue = catalogue
         self._run = TinyRun(trial, catalogue, torch.device("cpu"))
+        self.faults: list[str] = []
         self.notes: list[str] = []
 
-    def faults(self) -> Iterator[str]:
+    def run(self) -> None:
         learner = self._run.learner()
-        expected = []
-        watchers = GradientWatcher(learner), NameWatcher(learner), StepWatcher(learner)
-        for task in range(self._run.tasks):
-            ctx = self._run.open(learner, task)
-            frozen = FrozenWatcher(learner, ctx, self._run.probe)
-            training = TaskTraining(learner, ctx)
-            list(training.epochs())
-            learner.end_task(ctx)
-            yield from frozen.faults(training.begin())
-            expected.append(self._run.scores(learner, self._run.probe))
-        yield from self._declarations(learner)
+        watchers = (GradientWatcher(learner), NameWatcher(learner), UnmovedWatcher(learner))
+        scores_by_task = [self._learn_in_one_go(learner, task) for task in range(self._run.tasks)]
+        self._judge_declarations(learner)
         for watcher in watchers:
-            yield from watcher.faults()
-        alone = torch.cat([self._run.scores(learner, image[None]) for image in self._run.probe])
-        if not expected[-1].isfinite().all():
-            yield "its scores are not finite."
-        elif not _agree(alone, expected[-1], 1e-3):
-            yield "an image's scores depend on the other images in its batch, which no deployed model could rely on."
+            self.faults += watcher.faults()
+        # Each of these would only repeat the fault that an earlier one has found.
+        fault = self._fault_of_scores(learner, scores_by_task[-1])
+        if not fault:
+            fault = self._fault_of_restoring(scores_by_task)
+        if fault:
+            self.faults.append(fault)
         else:
-            yield from list(self._lost_state(expected)) or self._on_a_gpu()
+            self._try_on_stand_in()
 
-    def _declarations(self, learner: Learner) -> Iterator[str]:
+    def _learn_in_one_go(self, learner: Learner, task: int) -> Tensor:
+        """Learns the task without any checkpoint, and returns the scores of the test batch."""
+        ctx = self._run.open(learner, task)
+        frozen = FrozenWatcher(learner, ctx, self._run.test_batch)
+        training = TaskTraining(learner, ctx)
+        phases = training.begin()
+        for _ in training.epochs():
+            pass
+        learner.end_task(ctx)
+        self.faults += frozen.faults(phases)
+        return self._run.scores(learner, self._run.test_batch)
+
+    def _judge_declarations(self, learner: Learner) -> None:
         for obstacle, is_fault in learner.sharing.obstacles.items():
             if is_fault:
-                yield f"{obstacle}. It has a say in that task, so remove the declaration."
+                self.faults.append(f"{obstacle}. It has a say in that task, so remove the declaration.")
             else:
                 self.notes.append(f"{obstacle}, so that task is not shared with other trials.")
-        if added := sum(parameter.numel() for parameter in learner.network._added):
+        added = sum(parameter.numel() for parameter in learner.network._added)
+        if added:
             self.notes.append(f"the {added:,} parameters that were added in attach train in the group `adapter`.")
 
-    def _lost_state(self, expected: list[Tensor]) -> Iterator[str]:
-        for where in INTERRUPTIONS:
+    def _fault_of_scores(self, learner: Learner, scores: Tensor) -> str | None:
+        """Compares the test batch's `scores` with those that its images get one at a time."""
+        alone = torch.cat([self._run.scores(learner, image[None]) for image in self._run.test_batch])
+        if not scores.isfinite().all():
+            return "its scores are not finite."
+        if not _agree(alone, scores, _TOLERANCE_BETWEEN_BATCHES):
+            return "an image's scores depend on the other images in its batch, which no deployed model could rely on."
+        return None
+
+    def _fault_of_restoring(self, scores_by_task: list[Tensor]) -> str | None:
+        """Trains again with each kind of interruption, and compares the scores with those of training in one go."""
+        for interruption in INTERRUPTIONS:
+            restoring = f"restoring a checkpoint {interruption}"
+            # Only a first task is ever shared.
+            tasks = 1 if interruption == AS_SHARED else len(scores_by_task)
             state = None
             try:
-                for task, scores in enumerate(expected[:1] if where == AS_SHARED else expected):
-                    state = self._run.learn(state, task, where)
-                    if not _agree(self._run.scores(self._run.learner(state, task + 1), self._run.probe), scores, 1e-5):
-                        yield f"restoring a checkpoint {where} changes the scores after task {task + 1}. {_LOST}"
-                        return
+                for task in range(tasks):
+                    state = self._run.learn(state, task, interruption)
+                    restored = self._run.learner(state, task + 1)
+                    scores = self._run.scores(restored, self._run.test_batch)
+                    if not _agree(scores, scores_by_task[task], _TOLERANCE_AFTER_RESTORING):
+                        return f"{restoring} changes the scores after task {task + 1}. {_HOW_TO_KEEP_STATE}"
             except Exception as error:
-                yield f"restoring a checkpoint {where} fails with {_described(error)}. {_LOST}"
-                return
+                return f"{restoring} fails with {_described(error)}. {_HOW_TO_KEEP_STATE}"
+        return None
 
-    def _on_a_gpu(self) -> Iterator[str]:
+    def _try_on_stand_in(self) -> None:
         try:
             with StandIn():
                 run = TinyRun(self._trial, self._catalogue, DEVICE)
                 run.scores_after(min(run.tasks, 2), WITHIN)
         except DeviceError as error:
-            yield f"on a GPU it would fail with {_described(error)}. Only buffers follow the network there."
+            fault = f"on a GPU it would fail with {_described(error)}. Only buffers follow the network there."
+            self.faults.append(fault)
         except Exception as error:
-            # Such as a call of torch.cuda, which a real GPU would answer.
+            # This may be a call of torch.cuda, which a real GPU would answer.
             self.notes.append(f"it could not be tried on the stand-in for a GPU: {_described(error)}.")
 
 
 def _agree(found: Tensor, expected: Tensor, tolerance: float) -> bool:
-    return bool((found - expected).abs().max() <= tolerance * expected.abs().max())
+    largest_difference = (found - expected).abs().max()
+    return bool(largest_difference <= tolerance * expected.abs().max())

@@ -1,4 +1,4 @@
-"""A stand-in for a GPU. It computes on the CPU, refuses what CUDA refuses, and notes what would wait for the device.
+"""Stands in for a GPU. It computes on the CPU, refuses what CUDA refuses, and notes what would wait for the device.
 
 A tensor is on the stand-in if its storage is marked, so views follow their base. Only the calls that Python makes are
 seen, and not those inside a backward pass.
@@ -17,10 +17,10 @@ _CPU = torch.device("cpu")
 
 # These read only the shape of their other tensors, or are made for crossing devices.
 _MAY_MIX = {"copy_", "expand_as", "view_as", "reshape_as", "_has_compatible_shallow_copy_type", "backward", "grad"}
-# Elsewhere a CPU tensor without dimensions counts as a number.
+# To all functions but these, a CPU tensor without dimensions counts as a plain number.
 _TAKE_NO_NUMBERS = {"cat", "concat", "stack", "equal"}
 _NEED_THE_CPU = {"numpy", "__array__"}
-# They bring a value to Python, or have a size that depends on values, or check a solver's success.
+# These wait for the GPU: they bring a value to Python, have a size that depends on values, or check a solver's success.
 _WAITS = {
     *("item", "tolist", "__bool__", "__int__", "__float__", "__index__", "__format__", "equal", "allclose"),
     *("nonzero", "argwhere", "masked_select", "unique", "unique_consecutive", "bincount", "cov"),
@@ -29,7 +29,7 @@ _WAITS = {
 
 
 class DeviceError(RuntimeError):
-    """CUDA would refuse this."""
+    """The code has done something that CUDA would refuse."""
 
 
 def is_on_device(tensor: Tensor) -> bool:
@@ -37,18 +37,22 @@ def is_on_device(tensor: Tensor) -> bool:
 
 
 class StandIn(TorchFunctionMode):
-    """Within it, `cuda` means the stand-in."""
+    """Within a `with StandIn():` block, the device `cuda` means the stand-in.
+
+    Attributes:
+        calls: How many calls have computed a tensor on the device.
+        waits: The calls at which the CPU would have waited for a GPU, each with its place in the code.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self.calls = 0
-        """Of functions that compute on the device."""
         self.waits: list[str] = []
-        """Each with its place in the code."""
 
     def __torch_function__(
         self, function: Callable[..., Any], types: object, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
+        """Torch calls this in place of every function and method of a tensor."""
         kwargs = dict(kwargs or {})
         name = getattr(function, "__name__", "")
         if name in ("__get__", "__set__"):
@@ -57,33 +61,42 @@ class StandIn(TorchFunctionMode):
             return self._moved(name, args[0], args[1:], kwargs)
         if name == "_parse_to":
             return function(*args, **kwargs)
+        return self._computed(name, function, args, kwargs)
+
+    def _computed(self, name: str, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Calls the function on the CPU, and marks its results as being on the device if CUDA's would be."""
         inputs = list(_tensors([args, kwargs]))
-        asked = kwargs.get("device")
         on_device = any(map(is_on_device, inputs))
         if name in ("__getitem__", "__setitem__"):
             self._check_indexing(*args)
         elif on_device and name not in _MAY_MIX:
-            self._check(name, inputs, kwargs)
-        if asked is not None and torch.device(asked).type in ("cpu", "cuda"):
+            self._check_call(name, inputs, kwargs)
+        asked_device = kwargs.get("device")
+        if asked_device is not None and torch.device(asked_device).type in ("cpu", "cuda"):
             was_on_device = on_device
-            on_device = torch.device(asked).type == "cuda"
+            on_device = torch.device(asked_device).type == "cuda"
             kwargs["device"] = _CPU
             if name in ("tensor", "as_tensor") and on_device != was_on_device:
                 self._wait("a blocking copy")
                 return _placed(function(*args, **kwargs).clone(), on_device)
-        if on_device and (generator := kwargs.get("generator")) and generator.device.type == "cpu":
+        generator = kwargs.get("generator")
+        if on_device and generator and generator.device.type == "cpu":
             raise DeviceError(f"{name} was given a CPU generator for numbers on the GPU")
         result = function(*args, **kwargs)
-        if name in _MAY_MIX - {"grad"}:
+        # The results of these stay where their first tensor is. Only `grad` makes new ones.
+        if name in _MAY_MIX and name != "grad":
             return result
-        self.calls += on_device and next(_tensors(result), None) is not None
-        given = {tensor.untyped_storage() for tensor in inputs}
-        for tensor in _tensors(result):
-            if tensor.untyped_storage() not in given:
+        outputs = list(_tensors(result))
+        if on_device and outputs:
+            self.calls += 1
+        input_storages = {tensor.untyped_storage() for tensor in inputs}
+        for tensor in outputs:
+            if tensor.untyped_storage() not in input_storages:
                 _placed(tensor, on_device)
         return result
 
-    def _check(self, name: str, inputs: list[Tensor], kwargs: Mapping[str, Any]) -> None:
+    def _check_call(self, name: str, inputs: list[Tensor], kwargs: Mapping[str, Any]) -> None:
+        """Refuses a call that has an input on the device if CUDA would, and notes it if it would wait."""
         if name in _NEED_THE_CPU:
             raise DeviceError("a tensor on the GPU cannot become a NumPy array. Call .cpu() first")
         if any(not is_on_device(tensor) and (tensor.ndim or name in _TAKE_NO_NUMBERS) for tensor in inputs):
@@ -93,11 +106,12 @@ class StandIn(TorchFunctionMode):
             self._wait(name)
 
     def _check_indexing(self, target: Tensor, index: object, value: object = None) -> None:
+        """Does the same for `target[index]`, or for `target[index] = value`."""
         indices = list(_tensors(index))
         if not is_on_device(target):
             if any(tensor.ndim and is_on_device(tensor) for tensor in indices):
                 raise DeviceError("a tensor on the CPU was indexed by one on the GPU")
-        elif any(tensor.dtype == torch.bool or is_on_device(tensor) != bool(tensor.ndim) for tensor in indices):
+        elif any(map(_makes_indexing_wait, indices)):
             self._wait("indexing by a mask, a single value or a CPU tensor")
         if isinstance(value, Tensor) and value.ndim and is_on_device(value) != is_on_device(target):
             if any(tensor.ndim for tensor in indices):
@@ -105,7 +119,8 @@ class StandIn(TorchFunctionMode):
             self._wait("a blocking copy")
 
     def _moved(self, name: str, tensor: Tensor, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tensor:
-        copies = kwargs.pop("copy", False)
+        """Does what the tensor's method `to`, `cpu`, `cuda` or `type_as` would do."""
+        must_copy = kwargs.pop("copy", False)
         if name in ("cpu", "cuda"):
             args = (name,)
             kwargs.pop("device", None)
@@ -120,37 +135,53 @@ class StandIn(TorchFunctionMode):
         if crosses and not non_blocking:
             self._wait("a blocking copy")
         memory_format = layout or torch.preserve_format
-        return _placed(tensor.to(dtype or tensor.dtype, copy=copies or crosses, memory_format=memory_format), on_device)
+        moved = tensor.to(dtype or tensor.dtype, copy=must_copy or crosses, memory_format=memory_format)
+        return _placed(moved, on_device)
 
     def _wait(self, cause: str) -> None:
         frame = _caller()
         self.waits.append(f"{cause} ({frame.f_code.co_filename}:{frame.f_lineno})")
 
 
+def _makes_indexing_wait(index: Tensor) -> bool:
+    """Returns whether the CPU would wait when a tensor on the GPU is indexed by this one."""
+    if index.dtype == torch.bool:
+        return True
+    # A single value must come to the CPU, and several must go to the GPU.
+    is_single_value = index.ndim == 0
+    return is_on_device(index) if is_single_value else not is_on_device(index)
+
+
 def _attribute(accessor: Any, args: tuple[Any, ...]) -> Any:
+    """Gets or sets an attribute of the tensor `args[0]`. One on the stand-in answers that it is on the GPU."""
     name = accessor.__self__.__name__
     on_device = is_on_device(args[0])
     if on_device and name in ("device", "is_cuda", "is_cpu"):
         return {"device": DEVICE, "is_cuda": True, "is_cpu": False}[name]
     result = accessor(*args)
-    # A backward pass makes gradients unseen.
+    # The stand-in does not see a backward pass, so a gradient is marked only when it is read.
     return _placed(result, on_device) if name == "grad" and isinstance(result, Tensor) else result
 
 
 def _placed(tensor: Tensor, on_device: bool) -> Tensor:
+    """Marks the tensor's storage as on or off the device, and returns the tensor."""
     tensor.untyped_storage().is_on_stand_in = on_device  # type: ignore[attr-defined]
     return tensor
 
 
 def _tensors(value: object) -> Iterator[Tensor]:
+    """Yields every tensor within nested lists, tuples and dicts."""
     if isinstance(value, Tensor):
         yield value
-    elif isinstance(value, list | tuple | dict):
-        for item in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, dict):
+        yield from _tensors(list(value.values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
             yield from _tensors(item)
 
 
 def _caller() -> Any:
+    """Returns the innermost frame outside this file."""
     frame: Any = sys._getframe()
     while frame.f_code.co_filename == __file__:
         frame = frame.f_back

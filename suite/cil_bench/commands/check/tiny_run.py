@@ -29,7 +29,7 @@ class TinyRun:
 
     Attributes:
         tasks: How many tasks are worth running.
-        probe: A batch of test images from the first and the last of them, on which scores are compared.
+        test_batch: A batch of test images from the first and the last of them, on which scores are compared.
     """
 
     def __init__(self, trial: Trial, catalogue: Catalogue, device: torch.device) -> None:
@@ -39,14 +39,14 @@ class TinyRun:
         self.tasks = 1 if trial.starts_over else len(trial.tasks)
         test = self._runner.images(0, "test") + self._runner.images(self.tasks - 1, "test")
         pixels = test.pixels(torch.arange(len(test)))
-        self.probe = to_images(pixels, Draws()).to(device)
+        self.test_batch = to_images(pixels, Draws()).to(device)
 
     def scores_after(self, tasks: int, interruption: str) -> Tensor:
         """Learns so many tasks, each with this interruption, and returns the class scores of the test batch."""
         state = None
         for task in range(tasks):
             state = self.learn(state, task, interruption)
-        return self.scores(self.learner(state, tasks), self.probe)
+        return self.scores(self.learner(state, tasks), self.test_batch)
 
     def learn(self, state: State | None, task: int, interruption: str) -> State:
         """Returns the state after `task`. A new learner takes the training over at the `interruption`."""
