@@ -41,7 +41,7 @@ from cil_bench.worker.task_runner import TaskRunner
 
 
 def run_job(job: Job, workspace: Workspace, catalogue: Catalogue) -> Iterator[Event]:
-    """Never raises for a fault of the trial: the last event carries it."""
+    """Runs the job and yields its events. A fault of the trial is never raised: the last event carries it."""
     failure = None
     lacks_memory = False
     try:
@@ -52,7 +52,7 @@ def run_job(job: Job, workspace: Workspace, catalogue: Catalogue) -> Iterator[Ev
             cause=cause_of(error), traceback=traceback.format_exc(), diverged=isinstance(error, DivergedError)
         )
         lacks_memory = isinstance(error, torch.OutOfMemoryError)
-    # Only now, since the exception held the trial's tensors.
+    # The GPU is released only now, since the exception held the trial's tensors.
     is_spoiled = not release_gpu()
     if failure:
         yield Event(failure=failure, spoils_worker=is_spoiled, is_out_of_gpu_memory=lacks_memory)
