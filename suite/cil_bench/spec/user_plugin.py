@@ -198,7 +198,7 @@ def _loaded_modules(files: Collection[Path]) -> dict[str, Path]:
     """Returns those of the files that Python has loaded, by their modules' names."""
     by_real_path = {os.path.realpath(file): file for file in files if file.suffix == ".py"}
     # Resolving the paths of thousands of modules is slow, so most are ruled out by their file's name.
-    file_names = tuple(Path(path).name for path in (*by_real_path, *by_real_path.values()))
+    file_names = tuple({file.name for file in files} | {file.resolve().name for file in files})
     loaded = {}
     for name, module in list(sys.modules.items()):
         # A lazy module would answer `getattr` by importing things.
