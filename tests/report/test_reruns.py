@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 import yaml
 
-from cil_bench.report.folder_rows import Source, confusion
+from cil_bench.report.confusion_counts import summed_confusion
+from cil_bench.report.folder_rows import FolderRows
 from cil_bench.report.row_details import row_details
 from cil_bench.report.stored_specs import swept_values
 from cil_bench.store.folder import OutputFolder
@@ -20,7 +21,7 @@ STORED = ROOT / "leaderboard" / "results"
 
 def source_of(path):
     folder = OutputFolder(path)
-    return Source(folder, manifest := folder.manifest(), manifest.rows)
+    return FolderRows(folder, manifest := folder.manifest(), manifest.rows)
 
 
 def lines_of(out):
@@ -76,7 +77,7 @@ def test_losses_and_confusions_cover_all_seeds(swept):
         }
     )
     assert records[0].trial.class_names != records[1].trial.class_names
-    found = confusion([source_of(swept.out)], "tiny scenario.tasks=2", "it's 1e3")
+    found = summed_confusion([source_of(swept.out)], "tiny scenario.tasks=2", "it's 1e3")
     matrix = np.zeros((6, 6))
     for true, predicted, count in found.counts:
         matrix[true, predicted] = count

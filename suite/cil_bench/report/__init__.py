@@ -1,1 +1,1 @@
-"""From records to tables, figures, the leaderboard and MLflow."""
+"""Turns an output folder's records into CSV tables, figures, the leaderboard and specs that repeat the study."""

@@ -1,18 +1,19 @@
-"""Writes each setting's pictures. Those of a single trial are of the first seed."""
+"""Writes the PNG files of an output folder's gallery/ and analysis/. A figure of one trial shows the first seed."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from cil_bench.base.files import cache_folder, replacing
 from cil_bench.data.decoding.enlarging import as_seen
+from cil_bench.report.confusion_counts import summed_confusion
 from cil_bench.report.csv_tables import read_tables
-from cil_bench.report.folder_rows import Source, confusion
+from cil_bench.report.folder_rows import FolderRows
 from cil_bench.spec.trial import ClassData
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Manifest, Record, Row
@@ -20,97 +21,138 @@ from cil_leaderboard.inputs.details import Gallery
 from cil_leaderboard.plots.palette import Looks, looks
 from cil_leaderboard.tables.wording import listed
 
-_KINDS = ("gallery", "analysis")
 
-Figures = Iterator[tuple[str, Callable[[IO[bytes]], None]]]
-"""Each file's name, with {} for the setting, and what draws it."""
+class _Figure(NamedTuple):
+    """A figure's `path` in the output folder, and the function that draws it into a file."""
+
+    path: str
+    draw: Callable[[IO[bytes]], None]
 
 
 def write_figures(folder: OutputFolder, manifest: Manifest, rows: Sequence[Row]) -> list[Path]:
-    """Also deletes those of earlier runs that no longer apply."""
+    """Writes the figures of the rows' settings, deletes those that no longer apply, and returns the written paths."""
     written = []
     method_looks = looks(row.method for row in rows)
-    for number, of_setting in _by_setting(rows):
-        for name, draw in _figures(Source(folder, manifest, of_setting), method_looks):
-            written.append(folder.path / name.format(f"setting-{number}"))
-            with replacing(written[-1]) as scratch, scratch.open("wb") as file:
-                draw(file)
+    for stem, of_setting in _rows_by_file_stem(rows).items():
+        source = FolderRows(folder, manifest, of_setting)
+        for figure in chain(_galleries(source, stem), _analyses(source, stem, method_looks)):
+            path = folder.path / figure.path
+            with replacing(path) as scratch, scratch.open("wb") as file:
+                figure.draw(file)
+            written.append(path)
     for stale in set(stored_figures(folder)) - set(written):
         stale.unlink()
     return written
 
 
 def stored_figures(folder: OutputFolder) -> list[Path]:
-    return [path for kind in _KINDS for path in sorted((folder.path / kind).glob("setting-*.png"))]
+    """Returns the figures that the output folder holds."""
+    galleries = sorted(folder.path.glob("gallery/setting-*.png"))
+    analyses = sorted(folder.path.glob("analysis/setting-*.png"))
+    return galleries + analyses
 
 
-def stored_galleries(sources: Sequence[Source]) -> dict[str, list[Gallery]]:
-    """By setting. Drawing them anew would need the images."""
-    found = defaultdict(list)
+def stored_galleries(sources: Sequence[FolderRows]) -> dict[str, list[Gallery]]:
+    """Returns each setting's galleries from their files, because drawing them anew would need the images."""
+    galleries = defaultdict(list)
     for source in sources:
-        for number, rows in _by_setting(source.manifest.rows):
-            paths = sorted(source.folder.path.glob(f"gallery/setting-{number}-class-*.png"))
-            records = _with_examples(_of_first_seed(source, rows)) if paths else {}
+        for stem, rows in _rows_by_file_stem(source.manifest.rows).items():
+            paths = sorted(source.folder.path.glob(f"gallery/{stem}-class-*.png"))
+            if not paths:
+                continue
+            records = _with_example_maps(_first_seed_records(source, rows))
+            content = f"one prototype on its first test image, after every task, for {listed(records)}"
             for path, entry in zip(paths, _gallery_classes(records), strict=False):
-                what = f"one prototype on its first test image, after every task, for {listed(list(records))}"
-                caption = f"{_gallery_title(rows[0], entry)}: {what}."
-                found[rows[0].setting].append(Gallery(caption, path.read_bytes()))
-    return found
+                caption = f"{_gallery_title(rows[0], entry)}: {content}."
+                galleries[rows[0].setting].append(Gallery(caption, path.read_bytes()))
+    return galleries
 
 
-def _by_setting(rows: Sequence[Row]) -> Iterator[tuple[int, list[Row]]]:
-    return enumerate((list(of_setting) for _, of_setting in groupby(rows, lambda row: row.setting)), 1)
+def _rows_by_file_stem(rows: Sequence[Row]) -> dict[str, list[Row]]:
+    """Groups the rows by setting, under the text with which its files' names start, such as `setting-1`."""
+    settings = groupby(rows, lambda row: row.setting)
+    return {f"setting-{number}": list(of_setting) for number, (_, of_setting) in enumerate(settings, 1)}
 
 
-def _of_first_seed(source: Source, rows: Sequence[Row]) -> dict[str, Record]:
-    return {row.title: record for row, record in source.finished([row for row in rows if row.seed == rows[0].seed])}
+def _first_seed_records(source: FolderRows, rows: Sequence[Row]) -> dict[str, Record]:
+    """Returns the finished records of a setting's first seed, by their methods' titles."""
+    of_first_seed = [row for row in rows if row.seed == rows[0].seed]
+    return {row.title: record for row, record in source.finished(of_first_seed)}
 
 
-def _figures(source: Source, method_looks: Looks) -> Figures:
+def _analyses(source: FolderRows, stem: str, method_looks: Looks) -> Iterator[_Figure]:
+    """Yields one setting's confusion matrices, paths of class means and drift curves, as far as it has their data."""
+    # Matplotlib is slow to import.
     from cil_leaderboard.plots.confusion import draw_confusions
     from cil_leaderboard.plots.mean_drift import draw_drift, draw_paths
 
-    rows = source.rows
-    records = _of_first_seed(source, source.rows)
-    setting = rows[0].setting
-    titles = {row.method: row.title for row in rows}
-    yield from _gallery(rows[0], _with_examples(records))
-    if confusions := {title: found for name, title in titles.items() if (found := confusion([source], setting, name))}:
-        yield "analysis/{}-confusion.png", partial(draw_confusions, setting, confusions)
-    if paths := {method: drift.paths for method, r in records.items() if (drift := r.steps[-1].drift)}:
-        names = next(iter(records.values())).trial.class_names
-        yield "analysis/{}-paths.png", partial(draw_paths, f"{setting}, seed {rows[0].seed}", paths, names)
-    if len(table := read_tables(source.folder, rows).drift):
-        by_title = {title: method_looks[method] for method, title in titles.items()}
-        yield (
-            "analysis/{}-drift.png",
-            partial(draw_drift, setting, table.assign(method=table.method.map(titles)), by_title),
-        )
+    first_row = source.rows[0]
+    setting = first_row.setting
+    titles = {row.method: row.title for row in source.rows}
+
+    confusions = {}
+    for method, title in titles.items():
+        if confusion := summed_confusion([source], setting, method):
+            confusions[title] = confusion
+    if confusions:
+        yield _Figure(f"analysis/{stem}-confusion.png", partial(draw_confusions, setting, confusions))
+
+    records = _first_seed_records(source, source.rows)
+    paths = {}
+    for title, record in records.items():
+        if drift := record.steps[-1].drift:
+            paths[title] = drift.paths
+    if paths:
+        class_names = next(iter(records.values())).trial.class_names
+        heading = f"{setting}, seed {first_row.seed}"
+        yield _Figure(f"analysis/{stem}-paths.png", partial(draw_paths, heading, paths, class_names))
+
+    table = read_tables(source.folder, source.rows).drift
+    if len(table):
+        titled_table = table.assign(method=table.method.map(titles))
+        titled_looks = {title: method_looks[method] for method, title in titles.items()}
+        yield _Figure(f"analysis/{stem}-drift.png", partial(draw_drift, setting, titled_table, titled_looks))
 
 
-def _with_examples(records: dict[str, Record]) -> dict[str, Record]:
+def _galleries(source: FolderRows, stem: str) -> Iterator[_Figure]:
+    """Yields one setting's drift galleries, one for each class of the first task that has example maps."""
+    # Matplotlib is slow to import.
+    from cil_leaderboard.plots.drift_gallery import Drift, draw_gallery
+
+    records = _with_example_maps(_first_seed_records(source, source.rows))
+    for index, entry in enumerate(_gallery_classes(records)):
+        drifts = []
+        for method, record in records.items():
+            first_task_scores = [result.tasks[0] for result in record.steps]
+            examples = [scores.examples[index] for scores in first_task_scores]
+            drift = Drift(
+                method,
+                maps=[example.similarities for example in examples],
+                ious=[example.iou for example in examples],
+                chances=[scores.iou_chance for scores in first_task_scores],
+            )
+            drifts.append(drift)
+        assert entry.test is not None
+        first_test_image = np.load(cache_folder() / entry.test, mmap_mode="r")[0]
+        pixels = as_seen(first_test_image, record.trial.framing)
+        title = _gallery_title(source.rows[0], entry)
+        yield _Figure(f"gallery/{stem}-class-{index + 1}.png", partial(draw_gallery, title, pixels, drifts))
+
+
+def _with_example_maps(records: dict[str, Record]) -> dict[str, Record]:
+    """Keeps the records of methods with prototypes, which alone store similarity maps."""
     return {method: record for method, record in records.items() if record.steps[0].tasks[0].examples}
 
 
 def _gallery_classes(records: dict[str, Record]) -> list[ClassData]:
-    of_each = [[r.trial.tasks[0][shown.label] for shown in r.steps[0].tasks[0].examples] for r in records.values()]
-    return min(of_each, key=len, default=[])
+    """Returns the classes of the first task for which all the records have example maps."""
+    classes_by_record = []
+    for record in records.values():
+        first_task = record.trial.tasks[0]
+        examples = record.steps[0].tasks[0].examples
+        classes_by_record.append([first_task[example.label] for example in examples])
+    return min(classes_by_record, key=len, default=[])
 
 
 def _gallery_title(row: Row, entry: ClassData) -> str:
     return f"Class “{entry.name}” in {row.setting}, seed {row.seed}"
-
-
-def _gallery(row: Row, records: dict[str, Record]) -> Figures:
-    from cil_leaderboard.plots.drift_gallery import Drift, draw_gallery
-
-    for number, entry in enumerate(_gallery_classes(records)):
-        drifts = []
-        for method, record in records.items():
-            scores = [step.tasks[0] for step in record.steps]
-            examples = [score.examples[number] for score in scores]
-            chances = [score.iou_chance for score in scores]
-            drifts.append(Drift(method, [e.similarities for e in examples], [e.iou for e in examples], chances))
-        assert entry.test is not None
-        pixels = as_seen(np.load(cache_folder() / entry.test, mmap_mode="r")[0], record.trial.framing)
-        yield f"gallery/{{}}-class-{number + 1}.png", partial(draw_gallery, _gallery_title(row, entry), pixels, drifts)

@@ -1,25 +1,50 @@
-"""The result tables, from the output folder's records."""
+"""Builds results.csv, accuracy.csv, classes.csv, drift.csv, search.csv and losses.csv from the records.
 
+In these tables, the column `step` is the number of tasks learned so far.
+"""
+
+import csv
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
 
 from cil_bench.base.hashing import digest
 from cil_bench.evaluation.metrics import METRICS, TOP5_METRICS, class_accuracies, summarise
 from cil_bench.evaluation.results import MeanDrift
+from cil_bench.report.folder_rows import FolderRows
 from cil_bench.report.stored_specs import swept_values
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Manifest, Record, Row
 from cil_leaderboard import describe_split
+from cil_leaderboard.inputs.metrics import variant_columns
+from cil_leaderboard.tables.escaping import as_csv_text
 
-NAME = ["setting", "method", "seed"]
-_COSTS = ["train_seconds", "parameters", "stored_bytes"]
-_CONTEXT = ["backbone", "head", "precision", "tuning", "reconstruction", "constant_maps", "notes", "error"]
-_ORIGIN = [
+# These columns name a method in a setting, and one of its seeds.
+METHOD_COLUMNS = ["setting", "method"]
+SEED_COLUMNS = [*METHOD_COLUMNS, "seed"]
+
+# Add a new column at the end, so that the others keep their positions.
+RESULT_COLUMNS = [
+    *SEED_COLUMNS,
+    "status",
+    "track",
+    *METRICS,
+    "train_seconds",
+    "parameters",
+    "stored_bytes",
+    "iou_chance",
+    "backbone",
+    "head",
+    "precision",
+    "tuning",
+    "reconstruction",
+    "constant_maps",
+    "notes",
+    "error",
     "protocol",
     "key",
     "ours",
@@ -33,108 +58,158 @@ _ORIGIN = [
     "weights",
     "engine",
     "claims",
+    *TOP5_METRICS,
+    "validation",
+    "cautions",
+    "code_version",
+    "libraries",
+    "explanation_size",
+    "gpu_arithmetic",
+    "flops",
+    "swept",
+    "stored_images",
+    "memory",
 ]
-RESULT_COLUMNS = [*NAME, "status", "track", *METRICS, *_COSTS, "iou_chance", *_CONTEXT, *_ORIGIN, *TOP5_METRICS]
-RESULT_COLUMNS += ["validation", "cautions", "code_version", "libraries", "explanation_size", "gpu_arithmetic"]
-RESULT_COLUMNS += ["flops", "swept", "stored_images", "memory"]
-ACCURACY_COLUMNS = [*NAME, "step", "task", "images", "acc", "acc_task_aware", "iou", "iou_chance", "classes"]
-CLASS_COLUMNS = [*NAME, "class", "task", "images"]
-DRIFT_COLUMNS = [*NAME, "step", "acc", *(name for name in MeanDrift.model_fields if name != "paths")]
-# Machines may differ in these, and still contribute seeds of one method.
+ACCURACY_COLUMNS = [*SEED_COLUMNS, "step", "task", "images", "acc", "acc_task_aware", "iou", "iou_chance", "classes"]
+CLASS_COLUMNS = [*SEED_COLUMNS, "class", "task", "images"]
+DRIFT_COLUMNS = [*SEED_COLUMNS, "step", "acc", *(name for name in MeanDrift.model_fields if name != "paths")]
+SEARCH_COLUMNS = [*METHOD_COLUMNS, "trial", "params", "validation_score", "chosen", "status", "tasks", "current"]
+LOSS_COLUMNS = [*SEED_COLUMNS, "task", "epoch", "loss", "value"]
+
+# pandas cannot tell the type of a column of results.csv that has gaps or is empty.
+_INTEGER_COLUMNS = ["parameters", "stored_bytes", "stored_images", "flops", "constant_maps", "image_size", "engine"]
+_FLOAT_COLUMNS = [*METRICS, *TOP5_METRICS, "train_seconds", "iou_chance", "explanation_size", "validation"]
+_TEXT_COLUMNS = [
+    "head",
+    "precision",
+    "notes",
+    "error",
+    "device",
+    "split",
+    "data_id",
+    "method_id",
+    "weights",
+    "claims",
+    "cautions",
+    "code_version",
+    "libraries",
+    "gpu_arithmetic",
+    "swept",
+]
+
+# `method_id` leaves these out of a trial's description, so that seeds from different machines count as one method.
 _MAY_VARY_BY_SEED: Any = {"tasks": True, "seed": True, "threads": True, "train": {"precision"}}
-SEARCH_COLUMNS = ["setting", "method", "trial", "params", "validation_score", "chosen", "status", "tasks", "current"]
 
 
 @dataclass(frozen=True)
 class Tables:
+    """A study's tables. Only `results` holds trials that have not finished.
+
+    Attributes:
+        results: A line for each method and seed, whose status is `pending` if its trial has not ended.
+        accuracy: The accuracy on each task, after each task.
+        classes: Each class's number of correct test images, after each task.
+        drift: The drift of the old classes' means, after each task.
+    """
+
     results: pd.DataFrame
-    """A line for every row, with the status `pending` if it has not ended. The others hold finished trials alone."""
     accuracy: pd.DataFrame
     classes: pd.DataFrame
     drift: pd.DataFrame
 
 
 def read_tables(folder: OutputFolder, rows: Sequence[Row], study: str = "") -> Tables:
-    """Holds one record at a time. `study` starts the names of the settings."""
+    """Reads the rows' records, one at a time, into tables. `study` is the name with which the settings' names start."""
     results = []
     accuracies = []
     classes = []
     drifts = []
     for row in rows:
         record = folder.record(row.key)
-        results.append(
-            row.model_dump()
-            | {"claims": json.dumps([dict(claim) for claim in row.claims]) if row.claims else None}
-            | {"cautions": json.dumps(row.cautions, ensure_ascii=False) if row.cautions else None}
-            | {"swept": json.dumps(swept, ensure_ascii=False) if (swept := swept_values(study, row.setting)) else None}
-            | _outcome(row, record)
-        )
+        results.append(_planned_columns(row, study) | _recorded_columns(row, record))
         if record and record.is_finished:
-            name = row.setting, row.method, row.seed
-            accuracies += [(*name, *line) for line in _accuracies(record)]
-            classes += [(*name, *line) for line in _classes(record)]
-            drifts += [(*name, *line) for line in _drifts(record)]
-    steps = max(map(len, classes), default=0) - len(CLASS_COLUMNS)
-    counts = [f"correct_{step + 1}" for step in range(steps)]
-    padded = [(*line, *[None] * (len(CLASS_COLUMNS) + steps - len(line))) for line in classes]
+            name = (row.setting, row.method, row.seed)
+            accuracies += [(*name, *line) for line in _accuracy_lines(record)]
+            classes += [(*name, *line) for line in _class_lines(record)]
+            drifts += [(*name, *line) for line in _drift_lines(record)]
     return Tables(
-        _results(results),
-        pd.DataFrame(accuracies, columns=ACCURACY_COLUMNS),
-        pd.DataFrame(padded, columns=CLASS_COLUMNS + counts).astype(dict.fromkeys(counts, "Int32")),
-        pd.DataFrame(drifts, columns=DRIFT_COLUMNS),
+        results=_results_table(results),
+        accuracy=pd.DataFrame(accuracies, columns=ACCURACY_COLUMNS),
+        classes=_classes_table(classes),
+        drift=pd.DataFrame(drifts, columns=DRIFT_COLUMNS),
     )
 
 
 def search_table(manifest: Manifest) -> pd.DataFrame:
-    candidates = [(c, True) for c in manifest.candidates] + [(c, False) for c in manifest.earlier_candidates]
-    lines = [c.model_dump() | {"params": json.dumps(c.params), "current": is_current} for c, is_current in candidates]
-    return pd.DataFrame([line for line in lines if line["status"] != "pending"], columns=SEARCH_COLUMNS)
+    """Returns search.csv, with a line for each search trial that has ended. Earlier searches are not `current`."""
+    lines = []
+    for is_current, candidates in ((True, manifest.candidates), (False, manifest.earlier_candidates)):
+        for candidate in candidates:
+            if candidate.status != "pending":
+                lines.append(candidate.model_dump() | {"params": json.dumps(candidate.params), "current": is_current})
+    return pd.DataFrame(lines, columns=SEARCH_COLUMNS)
+
+
+def write_losses(sources: Sequence[FolderRows], file: IO[str]) -> None:
+    """Writes losses.csv one record at a time, because a large study has millions of lines."""
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(LOSS_COLUMNS)
+    for source in sources:
+        for row, record in source.finished(source.rows):
+            name = (as_csv_text(row.setting), as_csv_text(row.method), row.seed)
+            writer.writerows((*name, *line) for line in _loss_lines(record))
 
 
 def drift_summary(drift: MeanDrift) -> dict[str, float]:
-    """Averaged over the old classes."""
+    """Returns each measure of drift, averaged over the old classes."""
     values = drift.model_dump(exclude={"paths"})
     return {name: fmean(value) if isinstance(value, list) else value for name, value in values.items()}
 
 
 def costs(record: Record) -> dict[str, float | None]:
+    """Returns a trial's whole training time, and its other costs after the last task."""
+    last = record.steps[-1]
     return {
-        "train_seconds": round(sum(step.train_seconds for step in record.steps), 2),
-        "parameters": record.steps[-1].parameters,
-        "stored_bytes": record.steps[-1].stored_bytes,
-        "stored_images": record.steps[-1].stored_images,
-        "flops": record.steps[-1].flops,
+        "train_seconds": round(sum(result.train_seconds for result in record.steps), 2),
+        "parameters": last.parameters,
+        "stored_bytes": last.stored_bytes,
+        "stored_images": last.stored_images,
+        "flops": last.flops,
     }
 
 
-def _results(lines: list[dict[str, Any]]) -> pd.DataFrame:
-    whole_numbers = ["parameters", "stored_bytes", "stored_images", "flops", "constant_maps", "image_size", "engine"]
-    counts = dict.fromkeys(whole_numbers, "Int64")
-    variants = list(dict.fromkeys(name for line in lines for name in line if name.startswith("final_acc/")))
-    measures = [*METRICS, *TOP5_METRICS, "train_seconds", "iou_chance", "explanation_size", "validation", *variants]
-    numbers = dict.fromkeys(measures, float)
-    texts = dict.fromkeys(
-        ["head", "precision", "notes", "error", "device", "split", "data_id", "method_id", "weights", "claims"],
-        "object",
-    )
-    texts |= dict.fromkeys(["cautions", "code_version", "libraries", "gpu_arithmetic", "swept"], "object")
-    table = pd.DataFrame(lines, columns=RESULT_COLUMNS + variants).astype(counts | numbers | texts)
-    # A row without a record joins its method's other seeds, whose search may have chosen another backbone.
-    recorded = table.backbone.where(table.split.notna())
-    of_method = recorded.groupby([table.setting, table.method]).transform("first")
-    of_setting = recorded.groupby(table.setting).transform("first")
-    table["backbone"] = of_method.fillna(table.backbone.replace("", None)).fillna(of_setting).fillna("")
-    # Likewise for the budget, which a search may have chosen.
-    budgets = table.memory.where(table.split.notna()).groupby([table.setting, table.method]).transform("first")
-    table["memory"] = budgets.fillna(table.memory).fillna("")
-    return table
+def _planned_columns(row: Row, study: str) -> dict[str, Any]:
+    """Returns the columns of results.csv that are known before the row's trial runs."""
+    swept = swept_values(study, row.setting)
+    return row.model_dump() | {
+        "claims": json.dumps([dict(published) for published in row.claims]) if row.claims else None,
+        "cautions": json.dumps(row.cautions, ensure_ascii=False) if row.cautions else None,
+        "swept": json.dumps(swept, ensure_ascii=False) if swept else None,
+    }
 
 
-def _outcome(row: Row, record: Record | None) -> dict[str, Any]:
+def _recorded_columns(row: Row, record: Record | None) -> dict[str, Any]:
+    """Returns the columns of results.csv that come from the row's record, as far as its trial has got."""
     if record is None:
         return {"status": "failed" if row.search_failure else "pending", "error": row.search_failure}
+    columns = _trial_columns(row, record)
+    if record.is_finished:
+        return columns | _finished_columns(record)
+    if record.failure:
+        return columns | {"status": "failed", "error": record.failure.cause}
+    return columns | {"status": "pending"}
+
+
+def _trial_columns(row: Row, record: Record) -> dict[str, Any]:
+    """Returns the columns that describe what was trained. A merge compares the two ids to find conflicts."""
     trial = record.trial
-    description = {
+    image_files = []
+    for task in trial.tasks:
+        image_files.append([(entry.train, entry.test) for entry in task])
+    method_description: list[Any] = [trial.description(**_MAY_VARY_BY_SEED)]
+    if row.plugin_data:
+        method_description.append(row.plugin_data)
+    return {
         "backbone": trial.backbone_title,
         "memory": trial.memory.title if trial.memory else row.memory,
         "head": trial.head.name,
@@ -142,47 +217,103 @@ def _outcome(row: Row, record: Record | None) -> dict[str, Any]:
         "split": describe_split([len(task) for task in trial.tasks]),
         "image_size": trial.image_size,
         "engine": trial.engine,
-        "data_id": digest([[(entry.train, entry.test) for entry in task] for task in trial.tasks]),
-        "method_id": digest(trial.description(**_MAY_VARY_BY_SEED), *filter(None, [row.plugin_data])),
+        "data_id": digest(image_files),
+        "method_id": digest(*method_description),
         "validation": trial.validation,
         "weights": record.steps[0].weights if record.steps else None,
     }
-    if not record.is_finished:
-        ending = {"status": "failed", "error": record.failure.cause} if record.failure else {"status": "pending"}
-        return description | ending
+
+
+def _finished_columns(record: Record) -> dict[str, Any]:
+    """Returns a finished trial's metrics and costs, and all that it ran on, which may change when it is resumed."""
+    results = record.steps
     return {
-        **description,
-        **summarise([step.tasks for step in record.steps]),
+        **summarise([result.tasks for result in results]),
         **costs(record),
         "status": "finished",
-        "device": ", ".join(dict.fromkeys(step.device for step in record.steps)),
-        "code_version": "; ".join(dict.fromkeys(step.code_version for step in record.steps)),
-        "libraries": _distinct(step.libraries for step in record.steps),
-        "gpu_arithmetic": _distinct(step.gpu_arithmetic for step in record.steps),
-        "constant_maps": sum(task.constant_maps for step in record.steps for task in step.tasks),
-        "notes": " ".join(dict.fromkeys(note for step in record.steps for note in step.notes)),
+        "device": ", ".join(dict.fromkeys(result.device for result in results)),
+        "code_version": "; ".join(dict.fromkeys(result.code_version for result in results)),
+        "libraries": _distinct(result.libraries for result in results),
+        "gpu_arithmetic": _distinct(result.gpu_arithmetic for result in results),
+        "constant_maps": sum(scores.constant_maps for result in results for scores in result.tasks),
+        "notes": " ".join(dict.fromkeys(note for result in results for note in result.notes)),
     }
 
 
 def _distinct(texts: Iterable[str]) -> str | None:
-    return "; ".join(dict.fromkeys(filter(None, texts))) or None
+    """Joins the different texts that are not empty, or returns None if there are none."""
+    distinct = dict.fromkeys(text for text in texts if text)
+    return "; ".join(distinct) if distinct else None
 
 
-def _accuracies(record: Record) -> Iterator[tuple[Any, ...]]:
-    for step_number, step in enumerate(record.steps, 1):
-        for task_number, task in enumerate(step.tasks, 1):
-            accuracies = fmean(class_accuracies([task])), fmean(class_accuracies([task], task_aware=True))
-            yield step_number, task_number, sum(task.images), *accuracies, task.iou, task.iou_chance, len(task.images)
+def _results_table(lines: list[dict[str, Any]]) -> pd.DataFrame:
+    """Returns the lines as a table with typed columns, in which each row without a record joins its method's others."""
+    variants = variant_columns(dict.fromkeys(name for line in lines for name in line))
+    types: dict[str, Any] = dict.fromkeys(_INTEGER_COLUMNS, "Int64")
+    types |= dict.fromkeys([*_FLOAT_COLUMNS, *variants], float)
+    types |= dict.fromkeys(_TEXT_COLUMNS, "object")
+    table = pd.DataFrame(lines, columns=RESULT_COLUMNS + variants).astype(types)
+
+    # A search may have chosen another backbone or budget than was planned, and only records show which.
+    has_record = table.split.notna()
+    method_keys = [table.setting, table.method]
+    recorded_backbone = table.backbone.where(has_record)
+    method_backbone = recorded_backbone.groupby(method_keys).transform("first")
+    planned_backbone = table.backbone.replace("", None)
+    setting_backbone = recorded_backbone.groupby(table.setting).transform("first")
+    table["backbone"] = method_backbone.fillna(planned_backbone).fillna(setting_backbone).fillna("")
+    method_budget = table.memory.where(has_record).groupby(method_keys).transform("first")
+    table["memory"] = method_budget.fillna(table.memory).fillna("")
+    return table
 
 
-def _classes(record: Record) -> Iterator[tuple[Any, ...]]:
-    for task, entries in enumerate(record.trial.tasks):
-        scores = [step.tasks[task] for step in record.steps[task:]]
-        for entry, images, *correct in zip(entries, scores[0].images, *(s.correct for s in scores), strict=True):
-            yield entry.name, task + 1, images, *[None] * task, *correct
+def _classes_table(lines: list[tuple[Any, ...]]) -> pd.DataFrame:
+    """Returns the lines as a table with a column `correct_N` for each task of the longest stream."""
+    width = max(map(len, lines), default=len(CLASS_COLUMNS))
+    task_count = width - len(CLASS_COLUMNS)
+    count_columns = [f"correct_{number}" for number in range(1, task_count + 1)]
+    padded = [line + (None,) * (width - len(line)) for line in lines]
+    table = pd.DataFrame(padded, columns=CLASS_COLUMNS + count_columns)
+    return table.astype(dict.fromkeys(count_columns, "Int32"))
 
 
-def _drifts(record: Record) -> Iterator[tuple[Any, ...]]:
-    for number, step in enumerate(record.steps, 1):
-        if step.drift:
-            yield number, fmean(class_accuracies(step.tasks)), *drift_summary(step.drift).values()
+def _accuracy_lines(record: Record) -> Iterator[tuple[Any, ...]]:
+    """Yields the values of `ACCURACY_COLUMNS` from `step` on."""
+    for after_task, result in enumerate(record.steps, 1):
+        for tested_task, scores in enumerate(result.tasks, 1):
+            yield (
+                after_task,
+                tested_task,
+                sum(scores.images),
+                fmean(class_accuracies([scores])),
+                fmean(class_accuracies([scores], task_aware=True)),
+                scores.iou,
+                scores.iou_chance,
+                len(scores.images),
+            )
+
+
+def _class_lines(record: Record) -> Iterator[tuple[Any, ...]]:
+    """Yields each class's name, task and number of test images, and how many of those were right after each task."""
+    for task_index, entries in enumerate(record.trial.tasks):
+        scores_since = [result.tasks[task_index] for result in record.steps[task_index:]]
+        not_yet_seen = [None] * task_index
+        for position, (entry, images) in enumerate(zip(entries, scores_since[0].images, strict=True)):
+            correct = [scores.correct[position] for scores in scores_since]
+            yield entry.name, task_index + 1, images, *not_yet_seen, *correct
+
+
+def _drift_lines(record: Record) -> Iterator[tuple[Any, ...]]:
+    """Yields the values of `DRIFT_COLUMNS` from `step` on."""
+    for after_task, result in enumerate(record.steps, 1):
+        if result.drift:
+            accuracy = fmean(class_accuracies(result.tasks))
+            yield after_task, accuracy, *drift_summary(result.drift).values()
+
+
+def _loss_lines(record: Record) -> Iterator[tuple[Any, ...]]:
+    """Yields the values of `LOSS_COLUMNS` from `task` on. Epochs count from 1 in each task."""
+    for task, result in enumerate(record.steps, 1):
+        for epoch, losses in enumerate(result.losses, 1):
+            for name, value in losses.items():
+                yield task, epoch, as_csv_text(name), f"{value:.7g}"

@@ -1,4 +1,4 @@
-"""Leaves in the output folder what is needed to repeat its study."""
+"""Writes resolved-spec.yaml and plugins.zip, with which the output folder's study can be repeated."""
 
 from pathlib import Path
 from typing import Any
@@ -11,32 +11,43 @@ from cil_bench.store.cache.preparation import PreparedPlan
 from cil_bench.store.migrations import FORMAT
 from cil_bench.worker.code_version import code_version, library_versions
 
+# A value is a path if its dotted name ends with one of these.
 _PATHS = ("dataset.root", "datasets.root", "of.root", "backbone.weights", "plugins")
+# A search lists a setting's values under these keys.
 _LISTS_OF_A_SEARCH = ("choice", "grid")
 
 
 def write_resolved_spec(prepared: PreparedPlan, precision: Precision, folder: Path) -> None:
+    """Writes the spec with absolute paths and with the precision that `auto` chose, and the plug-ins' archive."""
     plan = prepared.plan
     values = _with_absolute_paths(plan.document.values, (), plan.document)
     if plan.spec.train.get("precision", "auto") == "auto":
         values["train"] = values.get("train", {}) | {"precision": precision}
-    # It changes no number, and its address may hold a secret.
+    # The checkpoints' storage changes no number, and its address may hold a secret.
     values.get("checkpoints", {}).pop("storage", None)
-    if any(claim.departure for setting in plan.settings for claim in setting.published_figures):
-        # This file would be the protocol, and the departure would go unseen.
+    if any(published.departure for setting in plan.settings for published in setting.published_figures):
+        # A run of this file would pass for the paper's protocol, and the departure would go unseen.
         del values["published"]
     # A later release reads the format from this line, and writes out the defaults that have changed since.
     header = f"# Written by cil-bench {code_version()} in format {FORMAT}, with {library_versions()}.\n"
     write_text(folder / "resolved-spec.yaml", header + yaml_text(values))
     if prepared.plugin_archive:
-        write_bytes(folder / "plugins.zip", (cache_folder() / prepared.plugin_archive).read_bytes())
+        archive = cache_folder() / prepared.plugin_archive
+        write_bytes(folder / "plugins.zip", archive.read_bytes())
 
 
 def _with_absolute_paths(value: Any, key: Key, document: Document) -> Any:
+    """Returns a copy of the value that stands at `key` in the document, with every path in it made absolute."""
     if isinstance(value, dict):
         return {name: _with_absolute_paths(item, (*key, name), document) for name, item in value.items()}
     if isinstance(value, list):
         return [_with_absolute_paths(item, (*key, index), document) for index, item in enumerate(value)]
-    name = dotted(tuple(step for step in key if isinstance(step, str) and step not in _LISTS_OF_A_SEARCH))
-    is_path = isinstance(value, str) and f".{name}".endswith(tuple(f".{path}" for path in _PATHS))
-    return str(document.path(key, value)) if is_path else value
+    if isinstance(value, str) and _holds_a_path(key):
+        return str(document.path(key, value))
+    return value
+
+
+def _holds_a_path(key: Key) -> bool:
+    # Positions in lists are left out of the name.
+    name = dotted(tuple(part for part in key if isinstance(part, str) and part not in _LISTS_OF_A_SEARCH))
+    return any(name == path or name.endswith(f".{path}") for path in _PATHS)

@@ -1,12 +1,13 @@
-"""How each row of the leaderboard was made: its settings, its recipes, its search, and how to run it again."""
+"""Gathers what the page shows on a click on a method: its settings, recipes and search, and how to run it again."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from cil_bench.report import dotted_settings
-from cil_bench.report.folder_rows import Name, Source
-from cil_bench.report.rerun_spec import entry_of, recipe_names, rerun, resolved
+from cil_bench.report.folder_rows import FolderRows, SettingAndMethod
+from cil_bench.report.rerun_spec import method_entry, recipe_names, rerun, resolve_first_method
 from cil_bench.spec.catalogue import Catalogue
+from cil_bench.spec.methods.method import Method
 from cil_bench.spec.trial import Trial
 from cil_bench.spec.values import Values
 from cil_bench.store.records import Candidate, Row
@@ -17,67 +18,112 @@ _NO_SPEC = (
     "The output folder has no resolved-spec.yaml with this method, so no spec can be given. "
     "Running the study's spec into the folder again writes one, and trains nothing that is finished."
 )
-# No recipe has a say in these.
-_OF_THE_STUDY = ("backbone.", "memory.", "train.precision")
+# No recipe has a say in the settings whose names start like this.
+_CHOSEN_BY_THE_STUDY = ("backbone.", "memory.", "train.precision")
 
 
-def row_details(sources: Sequence[Source]) -> dict[Name, Details]:
-    """Of a method that is in several folders, each gives a spec for its own seeds, and the first gives the rest."""
+def row_details(sources: Sequence[FolderRows]) -> dict[SettingAndMethod, Details]:
+    """Returns the details of each method in each setting.
+
+    If a method is in several folders, each gives a spec for its own seeds, and the first with a record gives the rest.
+    """
     catalogue = Catalogue.installed()
-    found = dict[Name, Details]()
+    details: dict[SettingAndMethod, Details] = {}
     for source in sources:
         for name, rows in source.rows_of.items():
-            own = _details(source, rows, source.candidates_of.get(name, []), catalogue)
-            first = found.get(name)
-            found[name] = replace(first, reruns=first.reruns + own.reruns) if first and first.settings else own
-    return found
+            own = _method_details(source, rows, source.candidates_of.get(name, []), catalogue)
+            earlier = details.get(name)
+            if earlier and earlier.settings:
+                details[name] = replace(earlier, reruns=earlier.reruns + own.reruns)
+            else:
+                details[name] = own
+    return details
 
 
-def _details(source: Source, rows: list[Row], candidates: list[Candidate], catalogue: Catalogue) -> Details:
-    search = [
-        SearchTrial(c.trial, _shown(c.params), c.validation_score, c.status, c.tasks, c.chosen) for c in candidates
-    ]
-    row, record = rows[0], next(filter(None, (source.folder.record(row.key) for row in rows)), None)
-    if record is None:
+def _method_details(source: FolderRows, rows: list[Row], candidates: list[Candidate], catalogue: Catalogue) -> Details:
+    """Returns as many of one method's details as its folder and the installed recipes can give."""
+    search = [_search_trial(candidate) for candidate in candidates]
+    trial = _first_stored_trial(source, rows)
+    if trial is None:
         return Details(search=search)
-    trial = record.trial
-    recorded = dotted_settings.of_trial(record.trial)
-    details = Details(_shown(recorded | _of_data(row, trial)), search=search)
-    specs = (spec for of_file in source.specs if (spec := of_file.get(row.setting)) and entry_of(row.method, spec))
-    if (spec := next(specs, None)) is None:
+
+    settings = dotted_settings.of_trial(trial) | _data_settings(rows[0], trial)
+    details = Details(_as_texts(settings), search=search)
+    spec_and_entry = _spec_and_entry(source, rows[0])
+    if spec_and_entry is None:
         return replace(details, reruns=[Rerun([row.seed for row in rows], caution=_NO_SPEC)])
+
+    spec, entry = spec_and_entry
     chosen = next((candidate.params for candidate in candidates if candidate.chosen), {})
     details = replace(details, reruns=[rerun(rows, trial, spec, chosen, catalogue)])
-    return _with_recipes(details, recipe_names(entry_of(row.method, spec) or {}), trial, recorded, catalogue)
+    return _with_recipes(details, recipe_names(entry), trial, catalogue)
 
 
-def _with_recipes(details: Details, names: list[str], trial: Trial, recorded: Values, catalogue: Catalogue) -> Details:
-    bare = {"name": "recipe", "scenario": {"tasks": 1}, "methods": [{"use": names}]}
-    backbone = {"name": "any", "pretrained": trial.backbone.pretrained}
-    if (method := resolved(bare | {"backbone": backbone}, catalogue)) is None:
+def _search_trial(candidate: Candidate) -> SearchTrial:
+    return SearchTrial(
+        number=candidate.trial,
+        values=_as_texts(candidate.params),
+        score=candidate.validation_score,
+        status=candidate.status,
+        tasks=candidate.tasks,
+        is_chosen=candidate.chosen,
+    )
+
+
+def _first_stored_trial(source: FolderRows, rows: list[Row]) -> Trial | None:
+    for row in rows:
+        if record := source.folder.record(row.key):
+            return record.trial
+    return None
+
+
+def _spec_and_entry(source: FolderRows, row: Row) -> tuple[Values, Values] | None:
+    """Returns the first spec that has the row's setting and method, and that method's entry in it."""
+    for spec_by_setting in source.specs:
+        spec = spec_by_setting.get(row.setting)
+        entry = method_entry(row.method, spec) if spec else None
+        if spec and entry:
+            return spec, entry
+    return None
+
+
+def _with_recipes(details: Details, names: list[str], trial: Trial, catalogue: Catalogue) -> Details:
+    """Adds the named recipes and where the trial departs from them, if they are installed."""
+    spec_of_recipes_alone = {
+        "name": "recipe",
+        "scenario": {"tasks": 1},
+        "methods": [{"use": names}],
+        "backbone": {"name": "any", "pretrained": trial.backbone.pretrained},
+    }
+    method = resolve_first_method(spec_of_recipes_alone, catalogue)
+    if method is None:
         return details
     recipes = [
         Recipe(name, recipe.summary, recipe.citation, recipe.stores or "")
         for name, recipe in zip(names, method.recipes, strict=True)
     ]
+    return replace(details, recipes=recipes, recipe_settings=_departures(trial, method, catalogue))
+
+
+def _departures(trial: Trial, recipes_alone: Method, catalogue: Catalogue) -> dict[str, str]:
+    """Returns the recipes' value of each setting in which the trial departs from them. One they lack is empty."""
+    recorded = dotted_settings.of_trial(trial)
+    components = [recorded["head"], *recorded["parts"]]
     # A head or part that the recipes lack is compared with its own defaults.
-    alone = dotted_settings.defaults([recorded["head"], *recorded["parts"]], catalogue) | dotted_settings.of_method(
-        method
-    )
-    differing = {
-        key: dotted_settings.shown(alone[key]) if key in alone else ""
-        for key in recorded | alone
-        if recorded.get(key) != alone.get(key) and not key.startswith(_OF_THE_STUDY) and not _is_dropped(key, recorded)
-    }
-    return replace(details, recipes=recipes, recipe_settings=differing)
+    expected = dotted_settings.defaults(components, catalogue) | dotted_settings.of_method(recipes_alone)
+    departures = {}
+    for name in recorded | expected:
+        if recorded.get(name) == expected.get(name) or name.startswith(_CHOSEN_BY_THE_STUDY):
+            continue
+        section = name.partition(".")[0]
+        is_of_a_dropped_component = "." in name and section not in ("train", *components)
+        if not is_of_a_dropped_component:
+            departures[name] = dotted_settings.shown(expected[name]) if name in expected else ""
+    return departures
 
 
-def _is_dropped(key: str, recorded: Values) -> bool:
-    """Whether it is an option of a head or part that the row does not have."""
-    return "." in key and key.partition(".")[0] not in ("train", recorded["head"], *recorded["parts"])
-
-
-def _of_data(row: Row, trial: Trial) -> Values:
+def _data_settings(row: Row, trial: Trial) -> Values:
+    """Returns the dotted settings that belong to the row's data and machine, and not to its method."""
     return {
         "backbone.weights": trial.backbone_title,
         "dataset.name": row.dataset or None,
@@ -91,5 +137,5 @@ def _of_data(row: Row, trial: Trial) -> Values:
     }
 
 
-def _shown(values: Values) -> dict[str, str]:
-    return {key: dotted_settings.shown(value) for key, value in values.items()}
+def _as_texts(values: Values) -> dict[str, str]:
+    return {name: dotted_settings.shown(value) for name, value in values.items()}

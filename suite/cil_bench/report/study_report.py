@@ -1,4 +1,4 @@
-"""Writes the tables and the leaderboard."""
+"""Writes a study's CSV tables and its leaderboard/ folder."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,16 +10,28 @@ import pandas as pd
 from cil_bench.base.errors import InputError, suggestion
 from cil_bench.base.files import replacing, write_bytes, write_text
 from cil_bench.report.analysis_figures import stored_galleries
-from cil_bench.report.csv_tables import Tables, read_tables, search_table
-from cil_bench.report.folder_rows import Source, confusion, write_losses
+from cil_bench.report.confusion_counts import summed_confusion
+from cil_bench.report.csv_tables import Tables, read_tables, search_table, write_losses
+from cil_bench.report.folder_rows import FolderRows
 from cil_bench.report.row_details import row_details
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Manifest
 from cil_leaderboard import RANKABLE, RANKED_BY, Leaderboard, PaperStyle, Pictures, to_csv
+from cil_leaderboard.inputs.metrics import variant_columns
 
 
 @dataclass(frozen=True)
 class Presentation:
+    """How a leaderboard is shown, as the flags of `cil-bench leaderboard` choose it.
+
+    Attributes:
+        rank_by: The metric that ranks.
+        plots: How many of the first settings get plot files. With 0 there are no plots at all, and with None the
+            leaderboard chooses.
+        pdf: Whether the plots are saved as PDF besides SVG.
+        paper: The choices for the table for a paper.
+    """
+
     rank_by: str = RANKED_BY
     plots: int | None = None
     pdf: bool = False
@@ -30,72 +42,91 @@ class Presentation:
             raise InputError(f"--rank-by {self.rank_by}: there is no such metric. {suggestion(self.rank_by, RANKABLE)}")
 
     def check_columns(self, results: pd.DataFrame) -> None:
-        offered = [*RANKABLE, *(column for column in results if column.startswith(f"{RANKED_BY}/"))]
+        """Refuses a column of the table for a paper that is not a metric of these results."""
+        offered = [*RANKABLE, *variant_columns(results.columns)]
         for column in self.paper.columns:
-            if column not in offered and not (column == "iou_chance" and "iou" in self.paper.columns):
+            is_chance_beside_iou = column == "iou_chance" and "iou" in self.paper.columns
+            if column not in offered and not is_chance_beside_iou:
                 raise InputError(f"--columns {column}: there is no such metric. {suggestion(column, offered)}")
 
 
 @dataclass(frozen=True)
 class Report:
-    """Of one study, or of several merged."""
+    """The results of one study, or of several that have been merged.
+
+    Attributes:
+        title: The leaderboard's title.
+        tables: The tables of the ranked trials.
+        search: The table of the searches' trials.
+        sources: The output folders that the rows come from.
+    """
 
     title: str
     tables: Tables
     search: pd.DataFrame
-    sources: Sequence[Source]
+    sources: Sequence[FolderRows]
 
     @classmethod
     def read(cls, folder: OutputFolder, manifest: Manifest) -> "Report":
+        """Reads the report of one output folder from its records."""
         tables = read_tables(folder, manifest.rows, manifest.name)
-        search = search_table(manifest)
-        return cls(manifest.name, tables, search, [Source(folder, manifest, manifest.rows)])
+        return cls(manifest.name, tables, search_table(manifest), [FolderRows(folder, manifest, manifest.rows)])
 
     def write_tables(self, target: Path) -> None:
-        tables = vars(self.tables) | {
-            "results": self.tables.results.query("status != 'pending'"),
-            "search": self.search,
+        """Writes the CSV tables into the folder `target`."""
+        tables = {
+            "results.csv": self.tables.results.query("status != 'pending'"),
+            "accuracy.csv": self.tables.accuracy,
+            "classes.csv": self.tables.classes,
+            "drift.csv": self.tables.drift,
+            "search.csv": self.search,
         }
         for name, table in tables.items():
-            write_text(target / f"{name}.csv", to_csv(table))
+            write_text(target / name, to_csv(table))
         with replacing(target / "losses.csv") as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
             write_losses(self.sources, file)
 
     def write_leaderboard(self, target: Path, presentation: Presentation) -> Leaderboard:
+        """Writes the leaderboard's files into the folder `target`, and returns the leaderboard."""
         leaderboard = Leaderboard(self.title, self.tables.results, presentation.rank_by)
-        pictures = self._pictures(presentation) if presentation.plots != 0 else None
+        pictures = None if presentation.plots == 0 else self._pictures(presentation)
         contents = leaderboard.files(pictures, row_details(self.sources), presentation.paper)
-        files = {target / name: content for name, content in contents.items()}
-        for path, content in files.items():
-            write_bytes(path, content)
-        # They would show other numbers than the tables.
-        for stale in set(printed_plots(target)) - files.keys():
+        for name, content in contents.items():
+            write_bytes(target / name, content)
+        # A plot that was not drawn again would show other numbers than the tables.
+        written = {target / name for name in contents}
+        for stale in set(printed_plots(target)) - written:
             stale.unlink()
         return leaderboard
 
     def _pictures(self, presentation: Presentation) -> Pictures:
         return Pictures(
-            self.tables.accuracy,
-            self.search[self.search.current.astype(bool)],
-            stored_galleries(self.sources),
-            presentation.plots,
-            ["svg", "pdf"] if presentation.pdf else ["svg"],
-            partial(confusion, self.sources),
+            accuracy=self.tables.accuracy,
+            search=self.search[self.search.current.astype(bool)],
+            galleries=stored_galleries(self.sources),
+            tables=presentation.plots,
+            formats=["svg", "pdf"] if presentation.pdf else ["svg"],
+            confusion=partial(summed_confusion, self.sources),
         )
 
 
-def printed_plots(leaderboard: Path) -> list[Path]:
-    return sorted(path for kind in ("table", "sweep") for path in leaderboard.glob(f"plots/{kind}-*"))
+def printed_plots(leaderboard_folder: Path) -> list[Path]:
+    """Returns the plot files that a leaderboard/ folder holds."""
+    plots = leaderboard_folder / "plots"
+    return sorted([*plots.glob("table-*"), *plots.glob("sweep-*")])
 
 
 def write_reports(
     folder: OutputFolder, manifest: Manifest, presentation: Presentation, report: Report | None = None
 ) -> Leaderboard:
-    """Into the study's own folder."""
-    report = report or Report.read(folder, manifest)
+    """Writes the tables and the leaderboard into the study's own folder. Passing `report` saves reading it again."""
+    if report is None:
+        report = Report.read(folder, manifest)
     report.write_tables(folder.path)
+    earlier_csv = folder.path / "earlier.csv"
     if manifest.earlier:
-        write_text(folder.path / "earlier.csv", to_csv(read_tables(folder, manifest.earlier, manifest.name).results))
+        earlier = read_tables(folder, manifest.earlier, manifest.name)
+        write_text(earlier_csv, to_csv(earlier.results))
     else:
-        (folder.path / "earlier.csv").unlink(missing_ok=True)
+        earlier_csv.unlink(missing_ok=True)
     return report.write_leaderboard(folder.path / "leaderboard", presentation)

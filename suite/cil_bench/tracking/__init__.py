@@ -1,1 +1,1 @@
-"""Copies the result files into MLflow. Only the driver does so."""
+"""Copies the records of an output folder into MLflow. Only the process that runs the study does so, and no worker."""

@@ -6,7 +6,6 @@ import os
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
-from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +13,18 @@ from cil_bench.base.hashing import digest
 from cil_bench.store.file_systems import keep_from_cloud_metadata
 from cil_bench.tracking.environment import DATABASE, LOCAL_ONLY, local_uri
 from cil_bench.tracking.sqlite_edits import artifact_location, move_run, relocate_artifacts
-from cil_bench.tracking.stored_runs import CONTENT, IDENTITY, PARENT, STUDY, Held, Role, role_of
-from cil_bench.tracking.trial_runs import Run
+from cil_bench.tracking.stored_runs import (
+    CONTENT_TAG,
+    IDENTITY_TAG,
+    PARENT_TAG,
+    STUDY_TAG,
+    FallbackIdentity,
+    StoredRun,
+    fallback_identity,
+)
+from cil_bench.tracking.wanted_runs import Run
 
+# MLflow reads these variables when it is imported.
 os.environ.update(LOCAL_ONLY, MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT="true")
 # MLflow's own retries could create a run twice; the tracker looks before it tries again.
 os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
@@ -30,49 +38,22 @@ logging.getLogger("mlflow").setLevel(logging.ERROR)
 _EXPERIMENTS_IN_A_QUERY = 100
 
 
-def check_reachable(uri: str) -> None:
-    MlflowClient(uri).search_experiments(max_results=1)
-
-
-def web_application(folder: Path, script: str) -> Any:
-    """MLflow's server of the folder's store, for uvicorn. Its page runs `script` first."""
-    os.environ.update(
-        _MLFLOW_SERVER_FILE_STORE=local_uri(folder), _MLFLOW_SERVER_ARTIFACT_ROOT=artifact_location(folder)
-    )
-    from flask import request
-
-    # Its notices of deprecation are for MLflow's developers.
-    with warnings.catch_warnings(action="ignore"):
-        from mlflow.server import app, fastapi_app
-
-    page = Path(app.static_folder, "index.html").read_text().replace("<head>", f"<head><script>{script}</script>", 1)
-    app.before_request(lambda: (page, {"Cache-Control": "no-store"}) if request.path == "/" else None)
-    return fastapi_app.app
-
-
-def _create_database(path: Path) -> None:
-    """It takes seconds, and MLflow can never finish one that an interruption has left half-made."""
-    with tempfile.TemporaryDirectory(prefix=".", dir=path.parent, ignore_cleanup_errors=True) as scratch:
-        check_reachable(local_uri(Path(scratch)))
-        if not path.exists():
-            Path(scratch, DATABASE).rename(path)
-
-
-def _pages(search: Callable[..., Any], *arguments: object, **options: object) -> Iterator[Any]:
-    token = None
-    while True:
-        page = search(*arguments, **options, page_token=token)
-        yield from page
-        if not (token := page.token):
-            return
-
-
 class MlflowStore:
+    """A study's experiment in an MLflow store, with a copy of what it knows of the runs there.
+
+    Attributes:
+        client: MLflow's own client.
+        experiment_id: The experiment that has the study's runs.
+        runs: The study's runs, without those that were deleted when they were read.
+        foreign_runs: The experiment's other runs that are not deleted, such as the user's own.
+        by_identity: The study's runs by their identities, with the deleted ones.
+    """
+
     def __init__(
         self, uri: str | None, folder: Path, name: str, study_id: str, warn: Callable[[str], None] = lambda _: None
     ) -> None:
-        """Without `uri`, the store is the one in the output folder."""
-        # For an artifact root on S3.
+        """Opens or creates the experiment `name`. Without `uri`, the store is the one in the output folder."""
+        # The store's artifact root may be on S3.
         keep_from_cloud_metadata()
         if uri is None and not (folder / DATABASE).exists():
             _create_database(folder / DATABASE)
@@ -82,126 +63,121 @@ class MlflowStore:
         self._own_folder = None if uri else folder
         if uri is None:
             relocate_artifacts(folder)
-        self.experiment_id = self._experiment(name)
+        self.experiment_id = self._open_experiment(name)
         self._files_sent: set[tuple[str, str]] = set()
         self.reload()
 
     def reload(self) -> None:
-        """Reads what the user may have changed meanwhile."""
-        self.runs: list[Held] = []
-        """The study's, without the deleted ones."""
-        self.others: list[Held] = []
-        self.by_identity: dict[str, Held] = {}
-        self._by_role: dict[Role, Held] = {}
-        found = _pages(self.client.search_runs, [self.experiment_id], run_view_type=ViewType.ALL, max_results=200)
-        runs = [
-            Held(r.info.run_id, r.info.run_name, r.info.start_time, r.data.tags, r.info.lifecycle_stage == "deleted")
-            for r in found
-        ]
-        # Of two with one identity, the one that is not deleted counts.
-        for held in sorted(runs, key=lambda held: not held.is_deleted):
-            is_ours = held.tags.get(STUDY, self._study_id * (IDENTITY in held.tags)) == self._study_id
-            if not held.is_deleted:
-                (self.runs if is_ours else self.others).append(held)
-            if is_ours and IDENTITY in held.tags:
-                self.by_identity[held.tags[IDENTITY]] = held
-            elif is_ours and not held.is_deleted:
-                self._by_role[role_of(held.tags)] = held
+        """Reads the experiment's runs anew, since the user may have changed them."""
+        self.runs: list[StoredRun] = []
+        self.foreign_runs: list[StoredRun] = []
+        self.by_identity: dict[str, StoredRun] = {}
+        self._without_identity: dict[FallbackIdentity, StoredRun] = {}
+        # Deleted runs come first, so that of two with one identity, the one that is not deleted counts.
+        for stored in sorted(self._read_runs(), key=lambda stored: not stored.is_deleted):
+            if not self._is_of_this_study(stored):
+                if not stored.is_deleted:
+                    self.foreign_runs.append(stored)
+                continue
+            if not stored.is_deleted:
+                self.runs.append(stored)
+            if IDENTITY_TAG in stored.tags:
+                self.by_identity[stored.tags[IDENTITY_TAG]] = stored
+            elif not stored.is_deleted:
+                self._without_identity[fallback_identity(stored.tags)] = stored
 
-    def find(self, run: Run) -> Held | None:
-        untagged = self._by_role.pop(role_of(run.tags), None)
-        named = self.by_identity.get(run.identity)
-        if untagged and (named is None or named.is_deleted):
-            self.set_tags(untagged, {IDENTITY: run.identity})
+    def find(self, run: Run) -> StoredRun | None:
+        """Returns the stored run that has this run's identity. One whose identity tag was removed gets it back."""
+        untagged = self._without_identity.pop(fallback_identity(run.tags), None)
+        tagged = self.by_identity.get(run.identity)
+        if untagged and (tagged is None or tagged.is_deleted):
+            self.set_tags(untagged, {IDENTITY_TAG: run.identity})
             self.by_identity[run.identity] = untagged
         return self.by_identity.get(run.identity)
 
-    def sync(self, run: Run) -> Held:
-        """A run that the user has deleted stays so."""
-        client = self.client
+    def sync(self, run: Run) -> StoredRun:
+        """Creates or updates the run in the store, and returns it. A run that the user has deleted stays so."""
+        stored = self.find(run)
+        if stored is None:
+            stored = self._create_run(run)
         content = digest(run.status, run.tags, run.metrics)
-        if (held := self.find(run)) is None:
-            tags = {STUDY: self._study_id, IDENTITY: run.identity}
-            tags |= {PARENT: self.sync(run.parent).id} if run.parent else {}
-            created = client.create_run(self.experiment_id, run.started, tags, run.name).info
-            held = self.by_identity[run.identity] = Held(created.run_id, run.name, created.start_time, tags)
-            self.runs.append(held)
-        if held.tags.get(CONTENT) != content and not held.is_deleted:
-            # MLflow refuses to change a parameter, so a run that has once been sent whole keeps those that it has.
-            params = {} if CONTENT in held.tags else run.params
-            client.log_batch(
-                held.id,
-                [Metric(*point) for point in run.metrics],
-                [Param(key, value) for key, value in params.items()],
-                [RunTag(key, value) for key, value in run.tags.items()],
-            )
-            lacks_files = not self._send_files(held.id, run)
-            if run.status == "RUNNING":
-                client.update_run(held.id, "RUNNING")
-            else:
-                client.set_terminated(held.id, run.status, run.ended)
-            # Last, so that a run that was cut off half-way is sent again.
-            client.set_tag(held.id, CONTENT, "lacks files" if lacks_files else content)
-            held.tags |= run.tags | {CONTENT: content}
-        return held
+        if stored.tags.get(CONTENT_TAG) != content and not stored.is_deleted:
+            self._send(run, stored, content)
+        return stored
 
-    def set_tags(self, held: Held, tags: dict[str, str]) -> None:
-        if not held.is_deleted and (new := tags.items() - held.tags.items()):
-            self.client.log_batch(held.id, tags=[RunTag(*tag) for tag in new])
-            held.tags |= tags
+    def set_tags(self, stored: StoredRun, tags: dict[str, str]) -> None:
+        """Sends those of the tags that the run does not have yet, unless it is deleted."""
+        changed = [RunTag(name, value) for name, value in tags.items() if stored.tags.get(name) != value]
+        if changed and not stored.is_deleted:
+            self.client.log_batch(stored.id, tags=changed)
+            stored.tags |= tags
 
-    def move(self, held: Held, started: int) -> bool:
-        """Says whether it now starts then. MLflow has no call for this, so only the folder's own store can do it."""
-        if self._own_folder and held.started != started:
-            move_run(self._own_folder, held.id, started)
-            held.started = started
-        return held.started == started
+    def move(self, stored: StoredRun, started: int) -> bool:
+        """Tries to give the run another start, and says whether it now has it.
+
+        MLflow has no call for this, so it works only in the output folder's own store.
+        """
+        if self._own_folder and stored.started != started:
+            move_run(self._own_folder, stored.id, started)
+            stored.started = started
+        return stored.started == started
 
     def save_view(self, name: str, view: dict[str, object]) -> None:
+        """Saves a choice of columns as a shared view of the experiment."""
         self.client.set_experiment_tag(self.experiment_id, f"mlflow.sharedViewState.{name}", json.dumps(view))
 
     def mark_earlier(self, identity: str) -> None:
-        if held := self.by_identity.get(identity):
-            self.set_tags(held, {"current": "false", CONTENT: "earlier"})
+        """Tags a run whose trial the spec no longer asks for. If the trial returns, its run is sent again."""
+        if stored := self.by_identity.get(identity):
+            self.set_tags(stored, {"current": "false", CONTENT_TAG: "earlier"})
 
-    def _experiment(self, name: str) -> str:
-        """The one that has the study's runs, whatever the user has called it since."""
-        client = self.client
-        name_tag = f"{STUDY}.{self._study_id}"
-        # A deleted experiment keeps its name, and restoring it would bring back everybody's deleted runs.
-        for title in chain([name], (f"{name} ({number})" for number in count(2))):
-            if (named := client.get_experiment_by_name(title)) is None or named.lifecycle_stage != "deleted":
-                break
-        found = named and self._with_runs([named.experiment_id])
-        if not found:
-            # A spec that has been given another name starts an experiment of its own.
-            everyone = _pages(client.search_experiments)
-            found = self._with_runs([e.experiment_id for e in everyone if e.tags.get(name_tag, name) == name])
-        if title != name and (not found or (named and found == named.experiment_id)):
-            self._warn(f"The MLflow experiment '{name}' is deleted, and stays so. The runs go to '{title}'.")
-        found = found or (named.experiment_id if named else self._create_experiment(title))
-        client.set_experiment_tag(found, name_tag, name)
-        return found
+    def _read_runs(self) -> Iterator[StoredRun]:
+        found = _all_pages(self.client.search_runs, [self.experiment_id], run_view_type=ViewType.ALL, max_results=200)
+        for run in found:
+            is_deleted = run.info.lifecycle_stage == "deleted"
+            yield StoredRun(run.info.run_id, run.info.run_name, run.info.start_time, run.data.tags, is_deleted)
 
-    def _with_runs(self, experiments: list[str]) -> str | None:
-        query = f"tags.`{STUDY}` = '{self._study_id}'"
-        for first in range(0, len(experiments), _EXPERIMENTS_IN_A_QUERY):
-            some = experiments[first : first + _EXPERIMENTS_IN_A_QUERY]
-            if runs := self.client.search_runs(some, query, ViewType.ALL, 1):
-                return runs[0].info.experiment_id
-        return None
+    def _is_of_this_study(self, stored: StoredRun) -> bool:
+        """Says whether the run is this study's. If the user has removed the study's tag, an identity tag is enough."""
+        if STUDY_TAG in stored.tags:
+            return stored.tags[STUDY_TAG] == self._study_id
+        return IDENTITY_TAG in stored.tags
 
-    def _create_experiment(self, title: str) -> str:
-        try:
-            return self.client.create_experiment(title, self._own_folder and artifact_location(self._own_folder))
-        except MlflowException:
-            # `ui` and a run that is under way may both get here.
-            if made := self.client.get_experiment_by_name(title):
-                return made.experiment_id
-            raise
+    def _create_run(self, run: Run) -> StoredRun:
+        """Creates the run with only the tags by which it is found and nested."""
+        tags = {STUDY_TAG: self._study_id, IDENTITY_TAG: run.identity}
+        if run.parent:
+            tags[PARENT_TAG] = self.sync(run.parent).id
+        created = self.client.create_run(self.experiment_id, run.started, tags, run.name).info
+        stored = StoredRun(created.run_id, run.name, created.start_time, tags)
+        self.by_identity[run.identity] = stored
+        self.runs.append(stored)
+        return stored
+
+    def _send(self, run: Run, stored: StoredRun, content: str) -> None:
+        """Sends all that the run should hold, and then notes its digest `content`."""
+        # MLflow refuses to change a parameter, so a run that has once been sent whole keeps those that it has.
+        params = {} if CONTENT_TAG in stored.tags else run.params
+        self.client.log_batch(
+            stored.id,
+            [Metric(*point) for point in run.metrics],
+            [Param(name, value) for name, value in params.items()],
+            [RunTag(name, value) for name, value in run.tags.items()],
+        )
+        has_files = self._send_files(stored.id, run)
+        if run.status == "RUNNING":
+            self.client.update_run(stored.id, "RUNNING")
+        else:
+            self.client.set_terminated(stored.id, run.status, run.ended)
+        # This comes last, so that a run that was cut off half-way is sent again.
+        self.client.set_tag(stored.id, CONTENT_TAG, content if has_files else "lacks files")
+        stored.tags |= run.tags | {CONTENT_TAG: content}
 
     def _send_files(self, run_id: str, run: Run) -> bool:
-        """Artifacts have a store of their own, whose failure must not hold up the numbers."""
+        """Sends the run's artifacts, and says whether they arrived.
+
+        Artifacts have a store of their own, whose failure must not hold up the numbers.
+        """
         try:
             for name, text in run.files.items():
                 if (run_id, name) not in self._files_sent:
@@ -210,7 +186,7 @@ class MlflowStore:
             for path, artifact_folder in run.attachments.items():
                 self.client.log_artifact(run_id, str(path), artifact_folder)
         except Exception as error:
-            # Raises if the whole server is away, so that the run is sent again.
+            # This call raises if the whole server is away, so that the run is sent again.
             root = self.client.get_experiment(self.experiment_id).artifact_location
             self._warn(
                 f"MLflow's artifact root {root} cannot be written ({type(error).__name__}), so runs lack their files. "
@@ -218,3 +194,108 @@ class MlflowStore:
             )
             return False
         return True
+
+    def _open_experiment(self, name: str) -> str:
+        """Returns the id of the experiment that has the study's runs, whatever the user has called it since.
+
+        If no experiment has any, it is the one that has the study's name, which is created if need be.
+        """
+        title, titled_id = self._first_usable_title(name)
+        # This tag of an experiment says under which name the study last wrote to it.
+        name_tag = f"{STUDY_TAG}.{self._study_id}"
+        experiment_id = self._experiment_with_our_runs([titled_id]) if titled_id else None
+        if experiment_id is None:
+            # A spec that has been given another name starts an experiment of its own.
+            experiments = _all_pages(self.client.search_experiments)
+            possible = [each.experiment_id for each in experiments if each.tags.get(name_tag, name) == name]
+            experiment_id = self._experiment_with_our_runs(possible)
+        if title != name and experiment_id in (None, titled_id):
+            self._warn(f"The MLflow experiment '{name}' is deleted, and stays so. The runs go to '{title}'.")
+        if experiment_id is None:
+            experiment_id = titled_id if titled_id else self._create_experiment(title)
+        self.client.set_experiment_tag(experiment_id, name_tag, name)
+        return experiment_id
+
+    def _first_usable_title(self, name: str) -> tuple[str, str | None]:
+        """Returns the first of `name`, `name (2)` and so on that no deleted experiment has, and its experiment's id.
+
+        A deleted experiment keeps its name, and restoring it would bring back everybody's deleted runs.
+        """
+        title = name
+        number = 1
+        while True:
+            experiment = self.client.get_experiment_by_name(title)
+            if experiment is None:
+                return title, None
+            if experiment.lifecycle_stage != "deleted":
+                return title, experiment.experiment_id
+            number += 1
+            title = f"{name} ({number})"
+
+    def _experiment_with_our_runs(self, experiment_ids: list[str]) -> str | None:
+        """Returns one of the experiments that has a run of this study, if any has."""
+        query = f"tags.`{STUDY_TAG}` = '{self._study_id}'"
+        for start in range(0, len(experiment_ids), _EXPERIMENTS_IN_A_QUERY):
+            batch = experiment_ids[start : start + _EXPERIMENTS_IN_A_QUERY]
+            if runs := self.client.search_runs(batch, query, ViewType.ALL, max_results=1):
+                return runs[0].info.experiment_id
+        return None
+
+    def _create_experiment(self, title: str) -> str:
+        artifacts = artifact_location(self._own_folder) if self._own_folder else None
+        try:
+            return self.client.create_experiment(title, artifacts)
+        except MlflowException:
+            # `ui` and a run that is under way may both get here.
+            if existing := self.client.get_experiment_by_name(title):
+                return existing.experiment_id
+            raise
+
+
+def check_reachable(uri: str) -> None:
+    """Asks the store a question, and lets its error through if it cannot answer."""
+    MlflowClient(uri).search_experiments(max_results=1)
+
+
+def web_application(folder: Path, script: str) -> Any:
+    """Returns MLflow's server of the folder's store, for uvicorn. Its page runs the JavaScript `script` first."""
+    os.environ["_MLFLOW_SERVER_FILE_STORE"] = local_uri(folder)
+    os.environ["_MLFLOW_SERVER_ARTIFACT_ROOT"] = artifact_location(folder)
+    from flask import request
+
+    # Its notices of deprecation are for MLflow's developers.
+    with warnings.catch_warnings(action="ignore"):
+        from mlflow.server import app, fastapi_app
+
+    original_page = Path(app.static_folder, "index.html").read_text()
+    page = original_page.replace("<head>", f"<head><script>{script}</script>", 1)
+
+    def serve_our_page() -> tuple[str, dict[str, str]] | None:
+        """Answers a request for the start page, and leaves all others to MLflow."""
+        return (page, {"Cache-Control": "no-store"}) if request.path == "/" else None
+
+    app.before_request(serve_our_page)
+    return fastapi_app.app
+
+
+def _create_database(path: Path) -> None:
+    """Creates MLflow's database in a scratch folder, and then moves it to `path`.
+
+    Creating it takes seconds, and MLflow can never finish one that an interruption has left half-made.
+    """
+    with tempfile.TemporaryDirectory(prefix=".", dir=path.parent, ignore_cleanup_errors=True) as scratch:
+        # MLflow creates a database at its first use.
+        check_reachable(local_uri(Path(scratch)))
+        if not path.exists():
+            Path(scratch, DATABASE).rename(path)
+
+
+def _all_pages(search: Callable[..., Any], *arguments: object, **options: object) -> Iterator[Any]:
+    """Yields every result of one of MLflow's searches, which answer a page at a time."""
+    token = None
+    while True:
+        page = search(*arguments, **options, page_token=token)
+        yield from page
+        token = page.token
+        if not token:
+            return

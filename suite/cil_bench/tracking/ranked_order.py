@@ -11,84 +11,117 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from cil_bench.tracking.stored_runs import COLOUR, CONTENT, IDENTITY, OUR_COLOUR, PARENT, Held
+from cil_bench.tracking.stored_runs import COLOUR_TAG, CONTENT_TAG, IDENTITY_TAG, OUR_COLOUR_TAG, PARENT_TAG, StoredRun
 from cil_bench.tracking.summary_runs import Summary
-from cil_bench.tracking.trial_runs import Run
+from cil_bench.tracking.wanted_runs import Run
 
 if TYPE_CHECKING:
     from cil_bench.tracking.mlflow_store import MlflowStore
 
 
 def sync_ranking(store: "MlflowStore", summaries: Sequence[Summary], study: Run) -> None:
+    """Makes the store show the study's run first, then the summaries in their order, and then everything else."""
     store.reload()
-    former: dict[tuple[str | None, ...], list[Held]] = defaultdict(list)
-    for held in filter(lambda held: held.is_summary, store.runs):
-        former[held.tags.get("setting"), held.tags.get("method")].append(held)
-    outdated = [former.pop((s.run.tags["setting"], s.run.tags["method"]), []) for s in summaries]
-    kept = [held for gone in former.values() for held in gone if _retire(store, held)]
-    below = [held for held in store.runs if not held.is_summary and held is not store.find(study)]
-    top = max((held.started for held in [*below, *kept]), default=study.ended or 0) + len(summaries) + 1
-    for place, (summary, earlier) in enumerate(zip(summaries, outdated, strict=True), 1):
-        current = _place(store, summary, top - place)
-        for held in earlier:
-            if held is not current and not current.is_deleted:
-                _hand_over(store, held, current)
-        _nest(store, summary, current)
-    store.move(store.sync(replace(study, started=top, ended=top)), top)
+    stored_summaries = defaultdict(list)
+    for stored in store.runs:
+        if stored.is_summary:
+            stored_summaries[_setting_and_method(stored.tags)].append(stored)
+    predecessors = [stored_summaries.pop(_setting_and_method(summary.run.tags), []) for summary in summaries]
+
+    stored_study = store.find(study)
+    runs_below = [stored for stored in store.runs if not stored.is_summary and stored is not stored_study]
+    # The summaries that are left belong to methods that have left the study.
+    for of_method in stored_summaries.values():
+        for stored in of_method:
+            if _has_users_work(store, stored):
+                store.set_tags(stored, {"rank": "", "ranked_by": "", "current": "false", CONTENT_TAG: "earlier"})
+                runs_below.append(stored)
+            else:
+                _delete_and_free_children(store, stored)
+
+    latest_start = max((stored.started for stored in runs_below), default=study.ended or 0)
+    study_start = latest_start + len(summaries) + 1
+    for place, (summary, of_method) in enumerate(zip(summaries, predecessors, strict=True), 1):
+        current = _sync_summary(store, summary, started=study_start - place)
+        for predecessor in of_method:
+            if predecessor is not current and not current.is_deleted:
+                _hand_over(store, predecessor, current)
+        _nest_children(store, summary, current)
+    stored_study = store.sync(replace(study, started=study_start, ended=study_start))
+    store.move(stored_study, study_start)
 
 
-def _place(store: "MlflowStore", summary: Summary, started: int) -> Held:
+def _setting_and_method(tags: dict[str, str]) -> tuple[str | None, str | None]:
+    return tags.get("setting"), tags.get("method")
+
+
+def _sync_summary(store: "MlflowStore", summary: Summary, started: int) -> StoredRun:
+    """Returns the summary's run in the store, which starts at `started`."""
     run = replace(summary.run, started=started, ended=started + summary.milliseconds)
-    if (held := store.find(run)) and not held.is_deleted and not store.move(held, started):
-        del store.by_identity[run.identity]
+    stored = store.find(run)
+    if stored and not stored.is_deleted:
+        was_moved = store.move(stored, started)
+        if not was_moved:
+            # Once the store has forgotten the run, `sync` creates another that starts at the right time.
+            del store.by_identity[run.identity]
     return store.sync(run)
 
 
-def _nest(store: "MlflowStore", summary: Summary, parent: Held) -> None:
-    children = [store.by_identity[child] for child in summary.children if child in store.by_identity]
-    for held in [parent, *children]:
-        colour = {} if held.is_recoloured else {COLOUR: summary.colour, OUR_COLOUR: summary.colour}
-        store.set_tags(held, colour | ({} if held is parent or parent.is_deleted else {PARENT: parent.id}))
-    for held in _children(store.runs, parent):
-        # The UI would otherwise show the deleted parent again.
-        if held not in children or parent.is_deleted:
-            _unnest(store, held)
+def _nest_children(store: "MlflowStore", summary: Summary, parent: StoredRun) -> None:
+    """Puts the method's trials and search, and no other run of ours, under its summary, and gives them its colour."""
+    children = [store.by_identity[identity] for identity in summary.children if identity in store.by_identity]
+    for stored in [parent, *children]:
+        tags = {}
+        if not stored.is_recoloured:
+            tags[COLOUR_TAG] = summary.colour
+            tags[OUR_COLOUR_TAG] = summary.colour
+        if stored is not parent and not parent.is_deleted:
+            tags[PARENT_TAG] = parent.id
+        store.set_tags(stored, tags)
+    for stored in _children(store.runs, parent):
+        # MLflow would show a deleted parent again as long as a run is nested under it.
+        if stored not in children or parent.is_deleted:
+            _unnest(store, stored)
 
 
-def _hand_over(store: "MlflowStore", old: Held, new: Held) -> None:
+def _hand_over(store: "MlflowStore", old: StoredRun, new: StoredRun) -> None:
+    """Gives the old summary's tags, name, artifacts and children to the new one, and deletes the old one."""
     store.set_tags(new, old.users_tags)
     if old.is_renamed:
         store.client.update_run(new.id, name=old.name)
     if store.client.list_artifacts(old.id):
         with tempfile.TemporaryDirectory() as scratch:
-            store.client.log_artifacts(new.id, store.client.download_artifacts(old.id, "", scratch))
-    for held in _children([*store.runs, *store.others], old):
-        store.set_tags(held, {PARENT: new.id})
+            downloaded = store.client.download_artifacts(old.id, "", scratch)
+            store.client.log_artifacts(new.id, downloaded)
+    for child in _children([*store.runs, *store.foreign_runs], old):
+        store.set_tags(child, {PARENT_TAG: new.id})
     _delete(store, old)
 
 
-def _retire(store: "MlflowStore", held: Held) -> bool:
-    """For a method that has left the study. Says whether its summary stays, as it does if the user has added to it."""
-    if held.users_tags or held.is_renamed or _children(store.others, held) or store.client.list_artifacts(held.id):
-        store.set_tags(held, {"rank": "", "ranked_by": "", "current": "false", CONTENT: "earlier"})
+def _has_users_work(store: "MlflowStore", summary: StoredRun) -> bool:
+    """Says whether the user has tagged or renamed the summary, or has put runs or artifacts under it."""
+    if summary.users_tags or summary.is_renamed or _children(store.foreign_runs, summary):
         return True
-    for child in _children(store.runs, held):
+    return bool(store.client.list_artifacts(summary.id))
+
+
+def _delete_and_free_children(store: "MlflowStore", summary: StoredRun) -> None:
+    for child in _children(store.runs, summary):
         _unnest(store, child)
-    _delete(store, held)
-    return False
+    _delete(store, summary)
 
 
-def _delete(store: "MlflowStore", held: Held) -> None:
+def _delete(store: "MlflowStore", stored: StoredRun) -> None:
     # Without its identity, it does not pass for a run that the user deleted.
-    store.set_tags(held, {IDENTITY: "replaced"})
-    store.client.delete_run(held.id)
-    held.is_deleted = True
+    store.set_tags(stored, {IDENTITY_TAG: "replaced"})
+    store.client.delete_run(stored.id)
+    stored.is_deleted = True
 
 
-def _children(runs: Sequence[Held], parent: Held) -> list[Held]:
-    return [held for held in runs if held.tags.get(PARENT) == parent.id and not held.is_deleted]
+def _children(runs: Sequence[StoredRun], parent: StoredRun) -> list[StoredRun]:
+    return [stored for stored in runs if stored.tags.get(PARENT_TAG) == parent.id and not stored.is_deleted]
 
 
-def _unnest(store: "MlflowStore", held: Held) -> None:
-    store.client.delete_tag(held.id, PARENT)
-    del held.tags[PARENT]
+def _unnest(store: "MlflowStore", stored: StoredRun) -> None:
+    store.client.delete_tag(stored.id, PARENT_TAG)
+    del stored.tags[PARENT_TAG]

@@ -1,30 +1,56 @@
-"""A study's runs as a store holds them, and what in them is the user's."""
+"""Describes a run as an MLflow store holds it, and tells what the user has added to it from what we wrote."""
 
 from dataclasses import dataclass
 
-from cil_bench.tracking.trial_runs import SUMMARY
+from cil_bench.tracking.wanted_runs import SUMMARY_PREFIX
 
-STUDY = "cil_bench.study"
-IDENTITY = "cil_bench.run"
-CONTENT = "cil_bench.content"
-PARENT = "mlflow.parentRunId"
-COLOUR = "mlflow.runColor"
-OUR_COLOUR = "cil_bench.colour"
-"""The colour that we gave. A run that has another was recoloured by the user."""
-_OF_A_SUMMARY = {"kind", "setting", "backbone", "method", "track", "tuning", "status", "seeds", "rank", "origin"}
-_OF_A_SUMMARY |= {"ranked_by", "current", "key", "mlflow.runName", "mlflow.user", STUDY, IDENTITY, CONTENT, OUR_COLOUR}
-_OF_A_SUMMARY |= {"memory"}
+# This tag holds the id of the output folder that a run belongs to.
+STUDY_TAG = "cil_bench.study"
+# This tag holds `Run.identity`.
+IDENTITY_TAG = "cil_bench.run"
+# This tag holds a digest of what was last sent, so that an unchanged run is not sent again.
+CONTENT_TAG = "cil_bench.content"
+PARENT_TAG = "mlflow.parentRunId"
+COLOUR_TAG = "mlflow.runColor"
+# This tag holds the colour that we gave. A run that has another was recoloured by the user.
+OUR_COLOUR_TAG = "cil_bench.colour"
 
-Role = tuple[str | None, ...]
+# Any other tag of a summary run is the user's.
+_OUR_SUMMARY_TAGS = {
+    "kind",
+    "setting",
+    "backbone",
+    "method",
+    "track",
+    "memory",
+    "tuning",
+    "status",
+    "seeds",
+    "rank",
+    "ranked_by",
+    "origin",
+    "current",
+    "key",
+    "mlflow.runName",
+    "mlflow.user",
+    STUDY_TAG,
+    IDENTITY_TAG,
+    CONTENT_TAG,
+    OUR_COLOUR_TAG,
+}
+
+FallbackIdentity = tuple[str | None, ...]
 
 
-def role_of(tags: dict[str, str]) -> Role:
-    """Finds a run whose identity tag the user has removed."""
-    return tuple(map(tags.get, ("kind", "setting", "method", "key")))
+def fallback_identity(tags: dict[str, str]) -> FallbackIdentity:
+    """Returns the values of the tags by which a run is found if the user has removed its identity tag."""
+    return tuple(tags.get(name) for name in ("kind", "setting", "method", "key"))
 
 
 @dataclass(eq=False)
-class Held:
+class StoredRun:
+    """A run in an MLflow store. `started` is in milliseconds since 1970, and a deleted run can still be restored."""
+
     id: str
     name: str
     started: int
@@ -33,19 +59,23 @@ class Held:
 
     @property
     def is_summary(self) -> bool:
-        return self.tags.get(IDENTITY, SUMMARY * (self.tags.get("kind") == "summary")).startswith(SUMMARY)
+        """Whether it sums up a method's seeds."""
+        if IDENTITY_TAG in self.tags:
+            return self.tags[IDENTITY_TAG].startswith(SUMMARY_PREFIX)
+        return self.tags.get("kind") == "summary"
 
     @property
     def is_recoloured(self) -> bool:
-        return self.tags.get(COLOUR) not in (None, self.tags.get(OUR_COLOUR))
+        """Whether the user has given it another colour than ours."""
+        return self.tags.get(COLOUR_TAG) not in (None, self.tags.get(OUR_COLOUR_TAG))
 
     @property
     def is_renamed(self) -> bool:
-        """Of a summary."""
+        """Whether the user has renamed this summary run, which we name after its method."""
         return self.name != self.tags.get("method")
 
     @property
     def users_tags(self) -> dict[str, str]:
-        """Of a summary. Its note is one of them."""
-        ours = _OF_A_SUMMARY if self.is_recoloured else _OF_A_SUMMARY | {COLOUR}
-        return {key: value for key, value in self.tags.items() if key not in ours}
+        """The tags that the user has added to this summary run. MLflow keeps a run's note as a tag too."""
+        ours = _OUR_SUMMARY_TAGS if self.is_recoloured else _OUR_SUMMARY_TAGS | {COLOUR_TAG}
+        return {name: value for name, value in self.tags.items() if name not in ours}

@@ -1,10 +1,9 @@
-"""What each MLflow run should hold, as plain data. Its identity says which run that is."""
+"""Chooses the tags, parameters and metrics that MLflow gets for each trial and each search."""
 
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -12,145 +11,189 @@ import yaml
 
 from cil_bench.base.hashing import digest
 from cil_bench.evaluation.metrics import class_accuracies, summarise
+from cil_bench.evaluation.results import ResultAfterTask
 from cil_bench.report.csv_tables import costs, drift_summary
 from cil_bench.report.dotted_settings import shown
 from cil_bench.spec.trial import Trial
 from cil_bench.store.records import Candidate, Record, Row
+from cil_bench.tracking.wanted_runs import Point, Run, milliseconds
 
-SUMMARY = "summary-"
-"""Starts the identity of a method's summary run."""
-
-Point = tuple[str, float, int, int]
-"""A metric's name, value, time in milliseconds and step."""
-
-
-@dataclass(frozen=True)
-class Run:
-    identity: str
-    name: str
-    status: str
-    tags: dict[str, str]
-    params: dict[str, str] = field(default_factory=dict)
-    metrics: list[Point] = field(default_factory=list)
-    files: dict[str, str] = field(default_factory=dict)
-    attachments: Mapping[Path, str | None] = field(default_factory=dict)
-    """Files on disk, and the artifact folder that each goes into."""
-    parent: "Run | None" = None
-    started: int | None = None
-    ended: int | None = None
+# MLflow refuses very long tags and names.
+_MAX_ERROR_LENGTH = 5000
+_MAX_NAME_LENGTH = 200
 
 
 def row_identity(row: Row) -> str:
+    """Returns the identity of the run of a row's trial."""
     return digest(row.setting, row.method, row.key)
 
 
-def origin_tags(ours: bool, reconstruction: bool) -> dict[str, str]:
-    """None for a method that is as its paper has it."""
-    marks = ["ours"] * ours + ["reconstruction"] * reconstruction
-    return {"origin": ", ".join(marks)} if marks else {}
-
-
-def ranked_run(row: Row, record: Record) -> Run:
-    tags = {"kind": "trial", "setting": row.setting, "method": row.method, "track": row.track, "tuning": row.tuning}
-    tags |= {"current": "true"} | origin_tags(row.ours, row.reconstruction)
-    run = _run(row_identity(row), f"{row.method}, seed {row.seed}", tags, record, "")
+def trial_run(row: Row, record: Record) -> Run:
+    """Returns the run of one seed of a method, which is scored on test images."""
+    tags = {
+        "kind": "trial",
+        "setting": row.setting,
+        "method": row.method,
+        "track": row.track,
+        "tuning": row.tuning,
+        "current": "true",
+        **origin_tags(row.ours, row.reconstruction),
+    }
+    run = _run_of_record(row_identity(row), f"{row.method}, seed {row.seed}", tags, record)
     return replace(run, params=run.params | {"setting": row.setting, "method": row.method})
 
 
 def search_run(candidates: Sequence[Candidate]) -> Run:
+    """Returns the run under which the trials of one method's search are nested."""
     first = candidates[0]
     tags = {"kind": "search", "setting": first.setting, "method": first.method}
-    if chosen := next((candidate for candidate in candidates if candidate.chosen), None):
-        tags |= {"chosen": f"trial {chosen.trial}", "searched": _searched(chosen)}
-        tags |= {"chosen_params": json.dumps(chosen.params)}
-    status = "FINISHED" if chosen else "RUNNING" if any(c.status == "pending" for c in candidates) else "FAILED"
-    return Run(digest(first.setting, first.method, first.key, "search"), f"{first.method}, search", status, tags)
+    chosen = next((candidate for candidate in candidates if candidate.chosen), None)
+    if chosen:
+        status = "FINISHED"
+        tags["chosen"] = f"trial {chosen.trial}"
+        tags["searched"] = _searched_values(chosen)
+        tags["chosen_params"] = json.dumps(chosen.params)
+    elif any(candidate.status == "pending" for candidate in candidates):
+        status = "RUNNING"
+    else:
+        status = "FAILED"
+    identity = digest(first.setting, first.method, first.key, "search")
+    return Run(identity, f"{first.method}, search", status, tags)
 
 
 def candidate_run(candidate: Candidate, record: Record, parent: Run) -> Run:
-    tags = {"kind": "search trial", "setting": candidate.setting, "method": candidate.method}
-    tags |= {"chosen": str(candidate.chosen).lower(), "outcome": candidate.status, "searched": _searched(candidate)}
+    """Returns the run of one trial of a search, which is scored on validation images."""
+    tags = {
+        "kind": "search trial",
+        "setting": candidate.setting,
+        "method": candidate.method,
+        "chosen": str(candidate.chosen).lower(),
+        "outcome": candidate.status,
+        "searched": _searched_values(candidate),
+    }
+    identity = digest(parent.identity, candidate.key)
     name = f"{candidate.method}, search trial {candidate.trial}"
     # The prefix keeps validation scores out of the columns that rank test results.
-    run = _run(digest(parent.identity, candidate.key), name, tags, record, "validation/")
-    # One that was stopped early was scored on fewer classes.
+    run = _run_of_record(identity, name, tags, record, metric_prefix="validation/")
+    # A trial that was stopped early was scored on fewer classes.
     if candidate.status == "finished" and candidate.validation_score is not None:
-        run.metrics.append(("validation_score", candidate.validation_score, run.ended or 0, candidate.tasks))
+        run.metrics.append(Point("validation_score", candidate.validation_score, run.ended or 0, candidate.tasks))
     return replace(run, parent=parent, status="KILLED" if candidate.status == "stopped" else run.status)
 
 
+def origin_tags(ours: bool, reconstruction: bool) -> dict[str, str]:
+    """Returns the tag `origin`, or no tag for a method that is as its paper has it."""
+    marks = []
+    if ours:
+        marks.append("ours")
+    if reconstruction:
+        marks.append("reconstruction")
+    return {"origin": ", ".join(marks)} if marks else {}
+
+
 def parameters(trial: Trial) -> dict[str, str]:
-    params = trial.description(first_task_parts=True, tasks=True, head=True, parts=True)
-    params |= {"head": trial.head.name, "parts": [part.name for part in trial.parts]}
-    params |= {"task_sizes": [len(task) for task in trial.tasks]}
+    """Returns a trial's settings as text, under dotted names."""
+    # The fields that are named here are left out of the description, and added in a shorter form.
+    settings = trial.description(first_task_parts=True, tasks=True, head=True, parts=True)
+    settings["head"] = trial.head.name
+    settings["parts"] = [part.name for part in trial.parts]
+    settings["task_sizes"] = [len(task) for task in trial.tasks]
     options = {component.name: component.options for component in [trial.head, *trial.parts]}
-    return dict(_flat(params, "")) | dict(_flat(options, ""))
+    return dict(_flattened(settings)) | dict(_flattened(options))
 
 
-def _searched(candidate: Candidate) -> str:
-    return ", ".join(f"{key}={shown(value)}" for key, value in candidate.params.items())
+def points(record: Record, metric_prefix: str = "") -> Iterator[Point]:
+    """Yields a trial's scores after each task, and its losses after each epoch, which count on across tasks.
+
+    The times come from the record, so logging a point again changes nothing.
+    """
+    epoch = 0
+    for after_task, result in enumerate(record.steps, 1):
+        time = milliseconds(result.finished_at)
+        scores = _scores_after_task(result)
+        if after_task == len(record.trial.tasks):
+            scores |= summarise([each.tasks for each in record.steps])
+            scores |= costs(record)
+        for name, value in scores.items():
+            if value is not None:
+                yield Point(_allowed_path(metric_prefix + name), value, time, after_task)
+        for losses in result.losses:
+            epoch += 1
+            for name, loss in losses.items():
+                yield Point(f"loss/{_allowed_name(name)}", loss, time, epoch)
 
 
-def _run(identity: str, name: str, tags: dict[str, str], record: Record, prefix: str) -> Run:
-    trial = record.trial
-    steps = record.steps
-    description = trial.description(first_task_parts=True)
+def _scores_after_task(result: ResultAfterTask) -> dict[str, float | None]:
+    scores: dict[str, float | None] = {
+        "acc": fmean(class_accuracies(result.tasks)),
+        "acc_task_aware": fmean(class_accuracies(result.tasks, task_aware=True)),
+    }
+    tasks = list(enumerate(result.tasks, 1))
+    scores |= {f"acc_of_task/{number}": fmean(class_accuracies([task])) for number, task in tasks}
+    scores |= {f"iou_of_task/{number}": task.iou for number, task in tasks}
+    scores |= {f"iou_chance_of_task/{number}": task.iou_chance for number, task in tasks}
+    if result.drift:
+        scores |= {f"drift/{name}": value for name, value in drift_summary(result.drift).items()}
+    return scores
+
+
+def _run_of_record(identity: str, name: str, tags: dict[str, str], record: Record, metric_prefix: str = "") -> Run:
+    """Returns a run with the given tags, and with all that the record holds so far."""
+    results = record.steps
+    failure = record.failure
+    tags = tags | {"key": record.trial.key, "error": failure.cause[:_MAX_ERROR_LENGTH] if failure else ""}
+    started = None
+    if results:
+        first = results[0]
+        started = milliseconds(first.finished_at - first.train_seconds)
+        tags["code_version"] = ", ".join(dict.fromkeys(result.code_version for result in results))
+        tags["device"] = results[-1].device
+        if first.weights:
+            tags["weights"] = first.weights
+
+    description = record.trial.description(first_task_parts=True)
     files = {"resolved-spec.yaml": yaml.safe_dump(description, sort_keys=False, allow_unicode=True)}
-    tags = tags | {"key": trial.key, "error": record.failure.cause[:5000] if record.failure else ""}
-    if steps:
-        tags |= {
-            "code_version": ", ".join(dict.fromkeys(step.code_version for step in steps)),
-            "device": steps[-1].device,
-        }
-        tags |= {"weights": steps[0].weights} if steps[0].weights else {}
-    if record.failure and record.failure.traceback:
-        files["traceback.txt"] = record.failure.traceback
+    if failure and failure.traceback:
+        files["traceback.txt"] = failure.traceback
+
     return Run(
         identity,
         name,
-        "FINISHED" if record.is_finished else "FAILED" if record.failure else "RUNNING",
+        _status(record),
         tags,
-        parameters(trial),
-        list(points(record, prefix)),
-        files,
-        started=int(1000 * (steps[0].finished_at - steps[0].train_seconds)) if steps else None,
-        ended=int(1000 * steps[-1].finished_at) if record.is_finished else None,
+        params=parameters(record.trial),
+        metrics=list(points(record, metric_prefix)),
+        files=files,
+        started=started,
+        ended=milliseconds(results[-1].finished_at) if record.is_finished else None,
     )
 
 
-def points(record: Record, prefix: str) -> Iterator[Point]:
-    """Times come from the record, so logging a point again changes nothing."""
-    epoch = 0
-    for number, step in enumerate(record.steps, 1):
-        values: dict[str, float | None] = {
-            "acc": fmean(class_accuracies(step.tasks)),
-            "acc_task_aware": fmean(class_accuracies(step.tasks, task_aware=True)),
-        }
-        values |= {f"acc_of_task/{n}": fmean(class_accuracies([task])) for n, task in enumerate(step.tasks, 1)}
-        values |= {f"iou_of_task/{n}": task.iou for n, task in enumerate(step.tasks, 1)}
-        values |= {f"iou_chance_of_task/{n}": task.iou_chance for n, task in enumerate(step.tasks, 1)}
-        if step.drift:
-            values |= {f"drift/{name}": value for name, value in drift_summary(step.drift).items()}
-        if number == len(record.trial.tasks):
-            values |= summarise([step.tasks for step in record.steps]) | costs(record)
-        time = int(1000 * step.finished_at)
-        yield from ((_path(prefix + name), value, time, number) for name, value in values.items() if value is not None)
-        for losses in step.losses:
-            epoch += 1
-            yield from ((f"loss/{_allowed(name)}", loss, time, epoch) for name, loss in losses.items())
+def _status(record: Record) -> str:
+    if record.is_finished:
+        return "FINISHED"
+    return "FAILED" if record.failure else "RUNNING"
 
 
-def _flat(values: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
+def _searched_values(candidate: Candidate) -> str:
+    return ", ".join(f"{name}={shown(value)}" for name, value in candidate.params.items())
+
+
+def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Yields each innermost value as text, with its dotted name."""
     for key, value in values.items():
         if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{key}.")
+            yield from _flattened(value, f"{prefix}{key}.")
         else:
-            yield _allowed(prefix + key), value if isinstance(value, str) else json.dumps(value)
+            text = value if isinstance(value, str) else json.dumps(value)
+            yield _allowed_name(prefix + key), text
 
 
-def _path(name: str) -> str:
-    return "/".join(map(_allowed, filter(None, name.split("/"))))
+def _allowed_path(name: str) -> str:
+    """Returns a name that MLflow accepts, and keeps its slashes, by which MLflow groups its charts."""
+    return "/".join(_allowed_name(part) for part in name.split("/") if part)
 
 
-def _allowed(name: str) -> str:
-    return re.sub(r"[^\w.-]", "_", name)[:200]
+def _allowed_name(name: str) -> str:
+    """Returns a name that MLflow accepts, with underscores for the characters that it might refuse."""
+    return re.sub(r"[^\w.-]", "_", name)[:_MAX_NAME_LENGTH]
