@@ -9,6 +9,7 @@ from cil_bench.spec.reading.yaml_reader import Key, yaml_text
 from cil_bench.spec.values import Precision
 from cil_bench.store.cache.preparation import PreparedPlan
 from cil_bench.store.migrations import FORMAT
+from cil_bench.store.migrations.format_3_plugins import PluginVersions
 from cil_bench.worker.code_version import code_version, library_versions
 
 # A value is a path if its dotted name ends with one of these.
@@ -32,6 +33,10 @@ def write_resolved_spec(prepared: PreparedPlan, precision: Precision, folder: Pa
     header = f"# Written by cil-bench {code_version()} in format {FORMAT}, with {library_versions()}.\n"
     write_text(folder / "resolved-spec.yaml", header + yaml_text(values))
     if prepared.plugin_archive:
+        # The archive that is about to be replaced may be the only proof of what older trials were trained with.
+        versions = PluginVersions(folder)
+        versions.recognise(plan.catalogue.user_plugins)
+        versions.save()
         archive = cache_folder() / prepared.plugin_archive
         write_bytes(folder / "plugins.zip", archive.read_bytes())
 

@@ -21,7 +21,6 @@ from cil_bench.store.activity import writing_heartbeats
 from cil_bench.store.cache.preparation import PreparedPlan, with_downloads
 from cil_bench.store.folder import default_folder
 from cil_bench.store.folder_conflicts import refuse_other_study
-from cil_bench.store.plugin_inputs import PluginInputs
 from cil_bench.store.remote_folder import open_folder
 from cil_leaderboard import Leaderboard
 
@@ -67,8 +66,6 @@ def run_study(plan: Plan, options: RunOptions, console: Console) -> Leaderboard:
     prepared = PreparedPlan(plan, say)
     with executor, claim_folder(folder, plan, executor.hardware, say) as claimed:
         publisher = Publisher(claimed, plan, tracker, options.tracking_uri, say)
-        if not publisher.is_up_to_date:
-            PluginInputs(folder, plan.catalogue.user_plugins, say)
         methods = trials_by_method(prepared, folder, claimed.precision, claimed.manifest)
         if not publisher.is_up_to_date:
             _check_disk(plan, methods, claimed, options.keeps_tasks, say)
