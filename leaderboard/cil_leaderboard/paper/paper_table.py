@@ -40,6 +40,12 @@ class PaperTable:
         return "Mean rank" if len(self.settings) > 1 else "Rank"
 
     @property
+    def headings(self) -> list[str]:
+        """The headings after the method's. With several metrics they name those, and the settings stand above them."""
+        of_scores = self.metrics * len(self.settings) if len(self.metrics) > 1 else self.settings
+        return [*of_scores, self.rank_title] if self.has_ranks else of_scores
+
+    @property
     def width(self) -> int:
         """The number of columns."""
         without_ranks = 1 + len(self.settings) * len(self.metrics)

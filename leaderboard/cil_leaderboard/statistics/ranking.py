@@ -76,7 +76,7 @@ def _distinct_texts(texts: pd.Series) -> str:
 
 def _in_table_order(lines: pd.DataFrame, ranks: pd.Series) -> pd.DataFrame:
     """Sorts the lines by contest, track and rank, and numbers them anew."""
-    track_numbers = {}
+    track_numbers: dict[int, int] = {}
     for number, (_, of_track) in enumerate(by_track(lines)):
         track_numbers |= dict.fromkeys(of_track.index, number)
     sort_keys = pd.DataFrame(
