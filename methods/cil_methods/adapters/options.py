@@ -25,7 +25,7 @@ class LowRankOptions(PartOptions):
 
     @property
     def needs_transformer(self) -> bool:  # type: ignore[override]
-        """Other targets, such as ConvNeXt's `*.mlp.fc1`, may be in a convolutional network."""
+        """Whether a target is an attention. Others, such as ConvNeXt's `*.mlp.fc1`, need no transformer."""
         return any("attn.qkv" in pattern for pattern in self.targets)
 
     def layers(self) -> list[str]:

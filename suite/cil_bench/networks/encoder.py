@@ -162,7 +162,7 @@ class Encoder(nn.Module):
 
     @torch.no_grad()
     def remove_last_relu(self) -> None:
-        """If the feature map comes straight out of a ReLU that has no other use, lets it take negative values too."""
+        """Removes the ReLU that the feature map comes straight out of, if there is one and it has no other use."""
         calls: list[tuple[nn.Module, Tensor]] = []
         relus = [module for module in self.model.modules() if isinstance(module, nn.ReLU)]
         hooks = [relu.register_forward_hook(lambda relu, _, output: calls.append((relu, output))) for relu in relus]

@@ -212,6 +212,7 @@ def _parsed(lines: Sequence[str], delimiter: str | None) -> Iterator[_Row]:
 
 
 def _is_heading(cells: list[str]) -> bool:
+    """Tells whether a line names both a column of paths and a column of labels."""
     return bool(_named(cells, _PATHS) and _named(cells, _LABELS))
 
 
