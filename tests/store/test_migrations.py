@@ -4,11 +4,13 @@ Each archive holds a spec and the folder that its release wrote, with a note add
 small, only some methods' last checkpoints are there, and none of the pictures and pages.
 """
 
+import json
 import tarfile
 from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 import yaml
 from mlflow import MlflowClient
 
@@ -86,6 +88,20 @@ def test_its_spec_trains_only_what_a_fix_has_changed_and_mlflow_keeps_its_notes(
     trained.clear()
     cli("run", spec, "--out", released, *INLINE)
     assert not trained and pd.read_csv(released / "results.csv").key.tolist() == after.key.tolist()
+
+
+@pytest.mark.parametrize("released", [3], indirect=True)
+def test_an_old_memory_of_pixels_takes_an_appended_task(released, trained):
+    spec = yaml.safe_load((released / "resolved-spec.yaml").read_text())
+    derpp = [method for method in spec["methods"] if isinstance(method, dict) and method["use"] == "derpp"]
+    changes = [f"methods={json.dumps(derpp)}", "scenario.tasks=3", "scenario.classes=6"]
+    cli("run", released / "resolved-spec.yaml", "--out", released, *(f"--set={each}" for each in changes), *INLINE)
+    (row,) = cil_bench.load(released).results.itertuples()
+    assert set(trained) == {3} and (row.status, row.stored_images) == ("finished", 8)
+    checkpoint = torch.load(released / "checkpoints" / "trials" / row.key / "task-0003.pt")
+    memory = checkpoint["learner"]["memory"]["_extra_state"]
+    is_old = memory["labels"] < 4
+    assert (memory["ids"] == -1).equal(is_old) and 0 < len(memory["pixels"]) == is_old.sum() < 8
 
 
 @pytest.mark.parametrize("released", [3], indirect=True)
