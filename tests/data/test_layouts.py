@@ -21,12 +21,12 @@ LAYOUTS = [
 ]
 PAPER_SPECS = [spec for paper in ("drift", "icicle") for spec in sorted((ROOT / "specs" / paper).glob("*.yaml"))]
 SHRUNK = ["scenario={tasks: 2, order: sorted}", "dataset.image_size=8", "backbone=resnet8", "seeds=[0]", "matrix=null"]
-SHRUNK += [
-    "figures=false",
-    "options.random_ridge.width=16",
-    "options.learned_drift={first_iterations: 2, stage_iterations: 2}",
-]
-SHRUNK += ["train.epochs=2", "train.repeats=1", "train.precision=float32", "options.last_layer.iterations=5"]
+SHRUNK += ["figures=false", "train.epochs=2", "train.repeats=1", "train.precision=float32"]
+SHRUNK_PARTS = {
+    "random_ridge": "{width: 16}",
+    "learned_drift": "{first_iterations: 2, stage_iterations: 2}",
+    "last_layer": "{iterations: 5}",
+}
 
 
 @pytest.mark.parametrize(("name", "folder", "write"), LAYOUTS)
@@ -105,7 +105,9 @@ def test_each_paper_spec_validates_and_runs_when_shrunk(spec, roots):
     assert cli("validate", spec).startswith(f"{spec.parent.name}-{spec.stem}")
     # These only change the data and backbone of a spec whose 21 methods do run.
     fewer = ["methods=[drift_fusion]"] if spec.parent.name == "drift" and spec.stem != "cifar100" else []
-    sets = [word for override in [*SHRUNK, *fewer, f"dataset.root={roots}"] for word in ("--set", override)]
+    parts = {name for method in make_plan(spec, fewer).settings[0].methods for name in method.parts}
+    options = [f"options.{name}={values}" for name, values in SHRUNK_PARTS.items() if name in parts]
+    sets = [word for override in [*SHRUNK, *fewer, *options, f"dataset.root={roots}"] for word in ("--set", override)]
     cli("run", spec, "--out", roots / "out", *INLINE, *sets)
     results = pd.read_csv(roots / "out" / "results.csv")
     assert results.method.tolist() == [method.label for method in make_plan(spec, fewer).settings[0].methods]

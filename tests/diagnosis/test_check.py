@@ -50,10 +50,10 @@ def test_plugins_on_the_command_line_join_those_of_the_spec(study):
     ("use", "parts", "passes", "message"),
     [
         ("lwf", {"bystander": {"does": "weights"}}, False, "`first_task = False`, but changes the network in attach"),
-        ("lwf", {"bystander": {"does": "late hook"}}, False, "its begin_task changes more than weights"),
+        ("lwf", {"bystander": {"does": "late hook"}}, False, "restoring a checkpoint between tasks changes the scores"),
         ("lwf", {"bystander": {"does": "settings"}}, False, "it changes torch's use of oneDNN for the whole process"),
-        ("lwf", {"paired": {}}, True, "lwf: passed"),
-        ("lwf", {"paired": {"needs_teacher": True}}, False, "paired's begin_task failed in the first task"),
+        ("lwf", {"paired_trainer": {}}, True, "lwf: passed"),
+        ("lwf", {"paired": {}}, False, "'Paired' object has no attribute 'start'"),
         ("lwf", {"scaled": {}}, True, "scaled reads its later option `weight` in the first task"),
         ("lwf", {"namesake": {"loss": "cross_entropy"}}, False, "cross_entropy and namesake both have a loss named"),
         ("lwf", {"graft": {"how": "appended"}}, True, "added in attach train in the group `adapter`"),

@@ -20,7 +20,7 @@ def test_a_model_without_a_feature_map_runs_on_its_embedding_and_refuses_prototy
 ):
     create, spec = (
         timm.create_model,
-        {"backbone": {"name": name}, "dataset": {"image_size": 64}, "scenario": {"tasks": 1}},
+        {"backbone": {"name": name, "pool": "mean"}, "dataset": {"image_size": 64}, "scenario": {"tasks": 1}},
     )
     monkeypatch.setenv("CIL_BENCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(timm, "create_model", lambda name, **more: create(name, **more, **SMALL[name]))
@@ -33,7 +33,7 @@ def test_a_model_without_a_feature_map_runs_on_its_embedding_and_refuses_prototy
 
 
 def test_a_class_token_that_is_not_declared_stays_out_of_the_map():
-    backbone, images = Encoder(Backbone(name="test_vit"), 48).model, torch.rand(1, 3, 48, 48)
+    backbone, images = Encoder(Backbone(name="test_vit", pool="mean"), 48).model, torch.rand(1, 3, 48, 48)
     declared, tokens = backbone(images), backbone.model.forward_features(images)
     del backbone.model.num_prefix_tokens
     assert declared.shape[2:] == (3, 3) and torch.equal(backbone._as_map(tokens), declared)

@@ -141,7 +141,7 @@ FAMILIES = {
 def test_every_head_trains_on_every_family_with_its_preprocessing(study, monkeypatch, family, head):
     create = timm.create_model
     monkeypatch.setattr(timm, "create_model", lambda name, **options: create(name, **options, **FAMILIES[name]))
-    spec = {"backbone": {"name": family}, "dataset": {"image_size": 64}, "train": {"epochs": 1}}
+    spec = {"backbone": {"name": family, "pool": "mean"}, "dataset": {"image_size": 64}, "train": {"epochs": 1}}
     learner = new_learner(study, {"use": "finetune", "head": head}, **spec)
     encoder = learner.network.encoder
     before = snapshot(encoder)

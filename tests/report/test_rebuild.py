@@ -83,7 +83,9 @@ def test_plots_are_drawn_without_torch_and_keep_labels_as_text(study):
     study.write(methods=[{"use": "icicle", "label": label, "search": {"train.lr": [0.001, 0.01]}}], seeds=[0, 1]).run()
     script = "import sys, cil_bench.cli as c; c.app(sys.argv[1:], standalone_mode=False); print('torch' in sys.modules)"
     done = subprocess.run([sys.executable, "-c", script, "leaderboard", study.out, "--pdf"], capture_output=True)
-    assert done.stdout.endswith(b"False\n") and not done.stderr
+    assert done.stdout.endswith(b"False\n")
+    # Whether this machine has a font for the label decides whether there is a warning.
+    assert all(line.startswith(b"Warning: no installed font") for line in done.stderr.splitlines())
     plots = study.out / "leaderboard" / "plots"
     for name in ("accuracy", "cost", "forgetting", "iou", "matrices", "search"):
         assert (plots / f"table-1-{name}.pdf").read_bytes().startswith(b"%PDF")

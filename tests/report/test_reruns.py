@@ -61,7 +61,9 @@ def test_a_row_tells_its_search_and_what_that_changed_in_the_recipe(swept):
     )
     chosen = json.loads(search.params[search.chosen].item())["logit_distillation.weight"]
     assert float(details.settings["logit_distillation.weight"]) == chosen
-    assert details.recipe_settings.keys() == {"logit_distillation.weight", "train.epochs", "train.batch_size"}
+    # The study states a schedule, which takes the place of the paper's.
+    assert {key for key in details.recipe_settings if not key.startswith("train.")} == {"logit_distillation.weight"}
+    assert (details.recipe_settings["train.epochs"], details.recipe_settings["train.optimizer"]) == ("250", "sgd")
 
 
 def test_losses_and_confusions_cover_all_seeds(swept):

@@ -54,7 +54,7 @@ def test_a_rival_on_the_prototype_head_trains_like_icicle(tmp_path):
 
 
 def test_a_matrix_makes_settings_and_an_override_beats_it(tmp_path):
-    text = BASE + "name: m\nmethods: [lwf]\nmatrix: {scenario.tasks: [2, 5], train.lr: [0.1, 1e-2]}"
+    text = BASE + "name: m\nmethods: [lwf]\ntrain: {epochs: 2}\nmatrix: {scenario.tasks: [2, 5], train.lr: [0.1, 1e-2]}"
     settings = plan(tmp_path, text).settings
     assert [(len(s.streams[0].tasks), s.methods[0].train.lr) for s in settings] == [
         (2, 0.1),
@@ -69,7 +69,7 @@ def test_a_matrix_makes_settings_and_an_override_beats_it(tmp_path):
 def test_extends_merges_and_paths_belong_to_the_file_that_states_them(tmp_path):
     write_images(tmp_path / "base" / "images", "ab")
     (tmp_path / "base" / "base.yaml").write_text(
-        "dataset: {name: folder, root: images}\nscenario: {tasks: 2}\ntrain: {lr: 0.5, epochs: 3}\nmethods: [ewc]"
+        "dataset: {name: folder, root: images, image_size: 8}\nscenario: {tasks: 2}\ntrain: {lr: 0.5, epochs: 3}\nmethods: [ewc]"
     )
     found = plan(tmp_path, "extends: base/base.yaml\ntrain: {epochs: 4}\nmethods: [lwf]").settings[0]
     assert found.streams[0].dataset.root == str(tmp_path / "base" / "images")
@@ -77,7 +77,7 @@ def test_extends_merges_and_paths_belong_to_the_file_that_states_them(tmp_path):
 
 
 def test_variables_expand_after_overrides(tmp_path, monkeypatch, pictures):
-    text = "dataset:\n  name: folder\n  root: ${NOT_SET}/x\nscenario: {tasks: 2}\nmethods: [lwf]"
+    text = "dataset:\n  name: folder\n  root: ${NOT_SET}/x\n  image_size: 8\nscenario: {tasks: 2}\nmethods: [lwf]"
     monkeypatch.setenv("HOME", str(pictures.parent))
     monkeypatch.setenv("EPOCHS", "7")
     found = plan(tmp_path, text, f"dataset.root=~/{pictures.name}", "train.epochs=${EPOCHS}").settings[0]
@@ -86,7 +86,9 @@ def test_variables_expand_after_overrides(tmp_path, monkeypatch, pictures):
 
 def test_yaml_as_people_type_it(tmp_path):
     write_images(tmp_path / "2024", ["no", "001", "1.10"])
-    text = "\ufeffdataset: {name: folder, root: 2024}\r\nscenario: {tasks: 3, order: [no, 001, 1.10]}\r\n"
+    text = (
+        "\ufeffdataset: {name: folder, root: 2024, image_size: 8}\r\nscenario: {tasks: 3, order: [no, 001, 1.10]}\r\n"
+    )
     found = plan(
         tmp_path, text + "train: {lr: 1e-3, epochs: 010}\r\nsearch:\r\nmethods: [ICICLE, Drift-Fusion]\r\n"
     ).settings[0]
@@ -144,7 +146,7 @@ BAD_SPECS = {
     "methods: [{use: gdumb, parts: {memory_only: {total: 9}}}]": "9 images cannot cover 10 classes",
     "methods: [{use: lwf, without: [cross_entropy]}]": "has no loss for the first task",
     "methods: [lwf]\nbackbone: {name: resnet32, pretrained: true}": "backbone: resnet32 has no pretrained weights",
-    "methods: [lwf]\nresources: {gpus: 1.5}": "resources.gpus: must be a share of one GPU",
+    "methods: [lwf]\nresources: {gpus: 1.5}": "resources.gpus: a trial trains on one GPU",
     "methods: [lwf]\nmatrix: {scenario.task: [2]}": "spec.yaml:4: scenario.task: unknown key. Did you mean 'tasks'?",
     "methods: [lwf]\nmatrix: {scenario.tasks: [2, 11]}": "spec.yaml:4: scenario.tasks: 10 classes cannot fill 11 tasks",
     "methods: [lwf]\nmatrix: {scenario.tasks: 2}": "matrix.scenario.tasks: must be a list",
@@ -160,7 +162,7 @@ BAD_SPECS = {
     "methods: [{use: lwf, search: {train.lrr: [1]}}]": "yaml:3: methods.0.search.train.lrr: unknown key.",
     "methods: [{use: lwf, search: {train.lr: {loguniform: [0, 1]}}}]": "loguniform takes numbers above 0",
     "methods: [{use: lwf, search: {train.epochs: {uniform: [1, 5]}}}]": "train.epochs: must be a whole number",
-    "methods: [{use: lwf, search: {train.lr: [1, 2, 3]}}]\nsearch: {algorithm: grid, trials: 2}": "budget of 2",
+    "methods: [{use: lwf, search: {train.epochs: [1, 2, 3]}}]\nsearch: {algorithm: grid, trials: 2}": "budget of 2",
     "methods: [lwf]\nsearch: {first_tasks: 3}": "search.first_tasks: there are only 2 tasks",
     "methods: [lwf]\nsearch: {scenario: {classes: 4}}": "search.scenario: must select other classes",
 }
@@ -196,7 +198,7 @@ BAD_OVERRIDES = {
     "methods.3.label=x": "methods has no entry '3'",
     "train.epochs": "write KEY=VALUE",
     "backbone=resnet19": "backbone: timm has no model 'resnet19'. Did you mean 'resnet1",
-    "backbone=resnet18.nope": "timm has no weights 'resnet18.nope'",
+    "backbone=resnet18.nope": "knows no timm weights 'resnet18.nope'. Did you mean",
     "backbone=test_resnet.r160_in1k": "could not be fetched",
     "backbone.frozen=[layer4]": "resnet32 has no stage 'layer4' to freeze",
     "backbone=resnet18": "prototypes need a feature map, and resnet18 leaves one position at 16 pixels",
@@ -226,7 +228,7 @@ def test_bad_images_are_named_before_training(study, tmp_path):
     broken = root / "train" / "c" / "3.png"
     broken.write_bytes(broken.read_bytes()[:60])
     assert f"cannot decode {broken}" in study.run(status=2)
-    (root / "test" / "e").rename(root / "test" / "E")
+    (root / "test" / "e").rename(root / "test" / "other")
     assert "class 'e' has no images" in cli("validate", study.spec, status=2)
 
 
@@ -243,7 +245,11 @@ def test_shipped_specs_validate(spec, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("recipe", Catalogue.installed().recipes)
 def test_every_recipe_has_a_valid_default_search_space(tmp_path, recipe):
-    assert plan(tmp_path, f"{BASE}methods: [{recipe}]\nsearch: {{trials: 3}}").settings[0].spaces[0]
+    assert (
+        plan(tmp_path, f"{BASE}methods: [{recipe}]\nbackbone: test_vit.r160_in1k\nsearch: {{trials: 3}}")
+        .settings[0]
+        .spaces[0]
+    )
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -253,7 +259,7 @@ def test_a_spec_means_the_same_however_it_is_saved(tmp_path, seed):
     values = {
         "dataset": {"name": "digits"},
         "scenario": {"tasks": draws.randint(1, 4), "order": [str(n) for n in draws.sample(range(10), 6)]},
-        "train": {"lr": rate, "augment": {"flip": draws.random() < 0.5}},
+        "train": {"lr": rate, "epochs": 2, "augment": {"flip": draws.random() < 0.5}},
         "methods": [{"use": "lwf", "label": draws.choice(["no", "001", "1.10"])}],
     }
     clean = plan(tmp_path, json.dumps(values)).settings[0]

@@ -75,12 +75,10 @@ class PairedOptions(PartOptions):
     first_task = False
     uses_teacher = True
 
-    needs_teacher: bool = False
-
 
 class Paired(Part):
     def begin_task(self, ctx):
-        self.start = (ctx.teacher if self.options.needs_teacher else ctx.network).encoder.model.conv1.weight.clone()
+        self.start = ctx.network.encoder.model.conv1.weight.clone()
 
     def end_task(self, ctx):
         ctx.notes.append(f"moved by {(ctx.network.encoder.model.conv1.weight - self.start).norm():.6f}")

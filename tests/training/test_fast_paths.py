@@ -80,7 +80,7 @@ def test_resident_images_change_no_number(study, twin, monkeypatch):
 @pytest.mark.parametrize("optimizer", ["sgd", "adam", "adamw"])
 def test_a_fused_channels_last_step_equals_a_plain_one(study, optimizer):
     train = {"optimizer": optimizer, "epochs": 1, "batch_size": 12, "weight_decay": 0.1, "augment": {"flip": False}}
-    learner = new_learner(study, "finetune", train=train)
+    learner = new_learner(study, "finetune", train=train | {"lr": 1e-3})
     ctx = open_task(learner)
     plain = copy.deepcopy(ctx.network).to(memory_format=torch.contiguous_format).train()
     batch = next(ctx.steps(ctx.train)).batch

@@ -14,6 +14,7 @@ from cil_bench.store.spec_files import make_plan
 from cil_bench.training.loop import TaskTraining
 from cil_bench.training.memory import Memory
 from cil_methods.classification.cross_entropy import CrossEntropy
+from cil_bench.spec.trial import Framing
 from support.learners import learn_task, new_learner, open_task
 from support.recipes import entries
 from support.studies import MEDDLERS
@@ -159,13 +160,13 @@ def numbered(numbers, labels):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_what_the_memory_remembers_follows_its_image(seed):
-    draws, memory = torch.Generator().manual_seed(seed), Memory(MemoryBudget(12, per_class=False), 8)
+    draws, memory = torch.Generator().manual_seed(seed), Memory(MemoryBudget(12, per_class=False), Framing(8, 8), False)
     for task in range(3):
         labels = 2 * task + torch.randperm(16, generator=draws) % 2
         memory.add(numbered(range(16 * task, 16 * task + 16), labels), 2 * task + 2)
         new = (memory.images.labels >= 2 * task).nonzero()[:, 0]
         memory.remember("logits", new, memory.images.pixels(new)[:, 0, 0, :1].expand(-1, task + 1))
-        state, memory = memory.state_dict(), Memory(memory.budget, 8)
+        state, memory = memory.state_dict(), Memory(memory.budget, Framing(8, 8), False)
         memory.load_state_dict(state)
     mixed = (numbered([99], torch.tensor([-2])) + memory.images).subset(torch.randperm(13, generator=draws))
     known = torch.arange(3) <= mixed.labels[:, None] // 2
@@ -208,7 +209,8 @@ def test_a_recipe_without_one_of_its_parts_is_refused_or_learns(study, method):
             for use in ("lucir", "pass", "ncm", "si")
         ),
         (with_part("hoarder", "replay"), "rehearsal and hoarder have different memory budgets"),
-        ("lora", "low_rank needs a layer '*.attn.qkv', and resnet8 calls none"),
+        ("lora", "resnet8 is a convolutional network"),
+        ({"use": "lora", "parts": {"low_rank": {"targets": ["fc?"]}}}, "needs a layer 'fc?', and resnet8 calls none"),
     ],
 )
 def test_what_could_not_train_is_refused_beforehand(study, method, message):

@@ -54,7 +54,7 @@ def test_sharing_first_tasks_changes_no_number(study, twin, trained):
     assert study.numbers() == twin.numbers()
 
 
-@pytest.mark.parametrize("does", ["weights", "hook", "attribute", "layer", "settings", "late hook"])
+@pytest.mark.parametrize("does", ["weights", "hook", "attribute", "layer", "settings"])
 def test_a_part_that_meddles_against_its_declaration_neither_gives_nor_takes_a_first_task(study, alone, does):
     meddler = method("meddler", bystander={"does": does})
     # It runs before the method that is alike in what it declares, and with another option after it.
@@ -65,7 +65,7 @@ def test_a_part_that_meddles_against_its_declaration_neither_gives_nor_takes_a_f
     assert does == "settings" or numbers["meddler", 0][0] != alone[0]
 
 
-@pytest.mark.parametrize("does", ["looks", "imprints", "asks teacher"])
+@pytest.mark.parametrize("does", ["looks", "imprints", "asks teacher", "late hook"])
 def test_a_part_written_for_later_tasks_leaves_the_first_as_it_is_and_shares_it(study, alone, trained, does):
     numbers = (
         study.write(methods=[method("own", "lwf", bystander={"does": does}), "finetune"], **SHORT).train().numbers()
@@ -91,9 +91,8 @@ def test_a_first_task_that_consults_what_it_declares_not_to_is_not_shared(study,
     assert study.numbers()["second", 0][0] != study.numbers()["first", 0][0]
 
 
-@pytest.mark.parametrize("part", ["paired", "paired_trainer"])
-def test_end_task_sees_what_begin_task_set_even_in_a_task_that_another_trial_trained(study, trained, part):
-    methods = [method("first", **{part: {}}), method("second", "freeze", **{part: {}})]
+def test_end_task_sees_what_begin_task_set_even_in_a_task_that_another_trial_trained(study, trained):
+    methods = [method("first", paired_trainer={}), method("second", "freeze", paired_trainer={})]
     first, second = (
         record.steps[0].notes for record in study.write(methods=methods, **SHORT).train().records().values()
     )

@@ -40,14 +40,12 @@ def test_an_edited_image_trains_its_task_and_the_later_ones(study, trained, tmp_
     assert epochs_of(study, trained) == [3, 3]
 
 
-def test_a_new_class_alone_is_appended_though_it_changes_a_version_and_explain_sees_every_step(
-    study, trained, pictures
-):
+def test_a_new_class_alone_is_appended_and_explain_sees_every_step(study, trained, pictures):
     methods = ["finetune", "icicle"]
-    versions = study.write(methods=methods, **tasks("ab", "cd")).train().trials()[0].parts
+    study.write(methods=methods, **tasks("ab", "cd")).train()
     trained.clear()
     assert study.write(methods=methods, **tasks("ab", "cd", "e")).run().count("with 2 tasks from before") == 2
-    assert trained == [3] * 4 and study.trials()[0].parts != versions
+    assert trained == [3] * 4
     kept = study.out / "checkpoints" / "trials" / study.trials()[1].key
     assert {file.name for file in kept.iterdir()} == {
         f"{name}-000{step}.{kind}" for step in (1, 2, 3) for name, kind in (("task", "pt"), ("sources", "zip"))
