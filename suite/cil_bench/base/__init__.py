@@ -1,1 +1,1 @@
-"""Errors, hashing, locks and files: what every other package may use."""
+"""Errors, wording, hashing, locks and files, which every other package may use."""

@@ -1,4 +1,8 @@
-"""Tells a damaged cache file from a sound one. A seal lies beside the file, and may carry what is known of it."""
+"""Tells a damaged cache file from a sound one.
+
+The checksum of `x.npy` lies beside it in `x.npy.seal`. That file can also carry notes about the content, which are
+then trusted only as long as the checksum matches.
+"""
 
 import json
 from functools import cache
@@ -9,41 +13,50 @@ from cil_bench.base.files import file_hash, write_if_possible, write_text
 
 
 def write_checksum(file: Path, notes: dict[str, Any] | None = None) -> None:
-    """A seal that already says so is left alone, as the cache may be read-only."""
+    """Stores the checksum of `file` beside it, together with `notes`."""
     notes = notes or {}
-    if checksum_notes(file) != notes:
-        write_text(_seal_of(file), json.dumps({"stamp": _stamp(file), "sha256": file_hash(file), "notes": notes}))
+    # The cache may be read-only, so a checksum that is already right is not written again.
+    if checksum_notes(file) == notes:
+        return
+    stored = {"stamp": _stamp(file), "sha256": file_hash(file), "notes": notes}
+    write_text(_checksum_file(file), json.dumps(stored))
 
 
 def checksum_notes(file: Path) -> dict[str, Any] | None:
-    """`None` unless the file is as it was sealed. It is read only if its size or times have changed, as in a copy."""
+    """Returns the notes that were stored with the checksum of `file`, or `None` if it has none or fails it.
+
+    Hashing is slow, so the file is read only if its size or times have changed, as they do in a copy.
+    """
     try:
-        known = json.loads(_seal_of(file).read_bytes())
+        stored = json.loads(_checksum_file(file).read_bytes())
         stamp = _stamp(file)
-        if tuple(known["stamp"]) != stamp:
-            if known["sha256"] != _hash_once(file, stamp):
+        if tuple(stored["stamp"]) != stamp:
+            if stored["sha256"] != _hash_once(file, stamp):
                 return None
-            write_if_possible(_seal_of(file), json.dumps(known | {"stamp": stamp}).encode())
-        return known["notes"]
+            restamped = stored | {"stamp": stamp}
+            write_if_possible(_checksum_file(file), json.dumps(restamped).encode())
+        return stored["notes"]
     except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
         return None
 
 
 def matches_checksum(file: Path) -> bool:
+    """Tells whether `file` exists, has a checksum, and is unchanged since that was written."""
     return checksum_notes(file) is not None
 
 
 def _stamp(file: Path) -> tuple[int, ...]:
-    """A copy can keep the time of modification, but not that of change."""
+    """Returns the file's size and times, which change whenever it is written."""
     status = file.stat()
+    # A copy can keep the time of modification (mtime), but not the time of change (ctime).
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @cache
 def _hash_once(file: Path, stamp: tuple[int, ...]) -> str:
-    """A read-only cache cannot take the new stamp, so each process remembers what it has read."""
+    """Hashes a file once for each `stamp`. A read-only cache cannot store the new stamp, so the process remembers."""
     return file_hash(file)
 
 
-def _seal_of(file: Path) -> Path:
+def _checksum_file(file: Path) -> Path:
     return file.with_name(f"{file.name}.seal")

@@ -1,7 +1,9 @@
-"""The failures that users see as a message instead of a traceback."""
+"""The failures that users see as a message instead of a traceback, and help with wording those messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+from cil_bench.base.wording import first_few
 
 
 class InputError(Exception):
@@ -17,15 +19,19 @@ class DivergedError(Exception):
 
 
 def suggestion(typed: object, known: Iterable[str]) -> str:
-    """The likely fix for a name that is not among `known`."""
+    """Returns a sentence that offers the closest of the `known` names to a mistyped one, or else lists them."""
     by_lower_case = {name.lower(): name for name in known}
-    if close := get_close_matches(str(typed).lower(), by_lower_case, n=1):
-        return f"Did you mean '{by_lower_case[close[0]]}'?"
+    closest = get_close_matches(str(typed).lower(), by_lower_case, n=1)
+    if closest:
+        return f"Did you mean '{by_lower_case[closest[0]]}'?"
     names = sorted(by_lower_case.values())
-    return f"Choose from: {', '.join(names[:30])}{', …' if len(names) > 30 else ''}."
+    return f"Choose from: {first_few(names, 30)}."
 
 
 def listed(problems: Iterable[str], most: int = 20) -> str:
-    """One to a line."""
-    lines = [line for problem in problems for line in problem.split("\n")]
-    return "\n".join(lines[:most]) + f"\nand {len(lines) - most:,} more." * (len(lines) > most)
+    """Puts each problem on a line of its own. After `most` lines, it says only how many more there are."""
+    lines = "\n".join(problems).split("\n")
+    text = "\n".join(lines[:most])
+    if len(lines) > most:
+        text += f"\nand {len(lines) - most:,} more."
+    return text

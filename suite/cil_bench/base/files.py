@@ -1,4 +1,4 @@
-"""Files that are either whole or absent, and the cache folder."""
+"""Writes files so that they are either whole or absent, and says where the cache folder is."""
 
 import hashlib
 import os
@@ -17,7 +17,7 @@ class UnwritableCacheError(OSError):
 
 @contextmanager
 def explaining_cache_errors(path: Path) -> Iterator[None]:
-    """For a block that creates `path`. If that is in the cache, a failure says what to do about the cache."""
+    """Wraps a block that creates `path`. If that lies in the cache, an OSError gains advice on the cache."""
     try:
         yield
     except OSError as error:
@@ -30,7 +30,7 @@ def explaining_cache_errors(path: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a scratch path, which becomes `path` if the block succeeds."""
+    """Yields a scratch path to write to. It replaces `path` in one move if the block succeeds."""
     scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
     with explaining_cache_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -45,34 +45,39 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Writes UTF-8 text, creating folders as needed. A reader never sees half of it."""
     write_bytes(path, text.encode())
 
 
 def write_bytes(path: Path, content: bytes | memoryview) -> None:
+    """Writes a file, creating folders as needed. A reader never sees half of it."""
     with replacing(path) as scratch:
         scratch.write_bytes(content)
 
 
 def write_if_possible(path: Path, content: bytes) -> None:
-    """For a note in the cache that only saves time, and that a read-only cache can do without."""
+    """Writes a cache file that only saves time, and does nothing if the cache is read-only."""
     with suppress(UnwritableCacheError):
         write_bytes(path, content)
 
 
 def file_hash(path: Path) -> str:
+    """Returns the SHA-256 of the file's content, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def existing_part(path: Path) -> Path:
-    return next(place for place in (path.absolute(), *path.absolute().parents) if place.exists())
+    """Returns `path` if it exists, and otherwise the nearest folder above it that does."""
+    path = path.absolute()
+    return next(place for place in (path, *path.parents) if place.exists())
 
 
 def free_bytes(path: Path) -> int:
-    """On the disk where `path` is, or would be."""
+    """Returns the free space on the disk where `path` is, or would be."""
     return shutil.disk_usage(existing_part(path)).free
 
 
 def cache_folder() -> Path:
-    """Decoded images and pretrained weights, shared by all studies on a machine."""
+    """Returns the folder of decoded images, weights and features that all studies on a machine share."""
     return Path(os.environ.get("CIL_BENCH_CACHE") or user_cache_path("cil-bench")).absolute()

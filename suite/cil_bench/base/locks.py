@@ -1,4 +1,8 @@
-"""Locks between processes. The system frees a `flock` when its process is killed; a marker file stays."""
+"""Locks between processes.
+
+They use `flock` where the file system has it, because the system frees that when its process is killed. Elsewhere they
+use a marker file, which a killed process leaves behind.
+"""
 
 import socket
 import sys
@@ -13,27 +17,32 @@ from cil_bench.base.files import explaining_cache_errors
 
 @cache
 def has_flock(folder: Path) -> bool:
-    """Some cluster file systems are mounted without it."""
+    """Tells whether `flock` works in `folder`. Some cluster file systems are mounted without it."""
     if sys.platform == "win32":
         return True
     import fcntl
 
-    with tempfile.TemporaryFile(dir=folder) as probe:
+    with tempfile.TemporaryFile(dir=folder) as file:
         try:
-            fcntl.flock(probe, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError:
             return False
     return True
 
 
 def exclusive_lock(path: Path) -> BaseFileLock:
+    """Returns a lock that only one process on any host can hold."""
     return FileLock(path) if has_flock(path.parent) else SoftFileLock(path)
 
 
 def cache_lock(path: Path) -> BaseFileLock:
-    """It only spares double work, so a marker binds one host, which can tell whether its process still lives."""
+    """Returns a lock that keeps two processes from making the same cache entry at once."""
     # Only a writer takes the lock, so a folder that takes no new file is refused here.
     with explaining_cache_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path.parent).close()
-    return FileLock(path) if has_flock(path.parent) else SoftFileLock(f"{path}.{socket.gethostname()}")
+    if has_flock(path.parent):
+        return FileLock(path)
+    # This lock only spares double work, so each host may have its own marker. A host can tell whether the process
+    # that left its marker still lives.
+    return SoftFileLock(f"{path}.{socket.gethostname()}")

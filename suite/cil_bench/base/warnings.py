@@ -1,4 +1,4 @@
-"""Something that does not stop a run, but that whoever reads its numbers must know."""
+"""A warning about a study's data, which is shown in the terminal and under the leaderboard."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,10 +8,16 @@ from cil_bench.base.errors import listed
 
 @dataclass(frozen=True)
 class DataWarning:
+    """Describes something that does not stop a run, but that whoever reads its numbers must know.
+
+    Attributes:
+        text: The warning itself. It is published under the leaderboard, and so holds no path.
+        details: Further lines for the terminal alone, such as the files concerned.
+    """
+
     text: str
-    """It goes under the leaderboard, and so holds no path."""
     details: Sequence[str] = ()
-    """Such as the files concerned, for the terminal."""
 
     def __str__(self) -> str:
-        return self.text + "".join(f"\n  {line}" for line in listed(self.details).splitlines())
+        indented_details = [f"  {line}" for line in listed(self.details).splitlines()]
+        return "\n".join([self.text, *indented_details])

@@ -22,7 +22,7 @@ _FOLDER_ATTRIBUTE = 0x10
 
 
 def read_member(content: bytes, name: str) -> bytes | None:
-    """`None` if the archive lacks it, or it fails its checksum."""
+    """Returns the file `name` of a zip archive, or `None` if that is missing or fails its checksum."""
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             return archive.read(name)
@@ -31,7 +31,7 @@ def read_member(content: bytes, name: str) -> bytes | None:
 
 
 def is_intact(file: IO[bytes]) -> bool:
-    """Whether every member passes its checksum. torch checks none when it loads an archive."""
+    """Tells whether every member of a zip archive passes its checksum. torch checks none when it loads one."""
     try:
         with zipfile.ZipFile(file) as archive:
             # torch takes a member that is marked as a folder to be empty, and leaves its tensor uninitialised.

@@ -1,1 +1,4 @@
-"""YAML to checked, plain descriptions of trials. Nothing here imports torch."""
+"""Turns YAML into checked, plain descriptions of methods and trials. The keys of a spec are in `schema.py`.
+
+Nothing here imports torch.
+"""

@@ -1,8 +1,37 @@
+"""The keys under a spec's `published`, which lists the figures from papers that its methods should reproduce."""
+
+from typing import Annotated
+
+from pydantic import Field, PositiveInt
+
 from cil_bench.plugin import Model
+from cil_bench.spec.values import Values
+
+
+class PublishedFigure(Model):
+    """A published figure that a method should reproduce."""
+
+    method: str
+    metric: str = "final_acc"
+    value: Annotated[float, Field(ge=-1, le=1)]
+    tolerance: Annotated[float, Field(gt=0, le=1)]
+    source: Annotated[str, Field(min_length=1)]
+    note: str = ""
+    where: Values = {}
+    """The values of the matrix for which it holds. By default it holds in every setting."""
+
+
+class Published(Model):
+    """The keys under `published`: the figures, and the size of the data on which they were measured."""
+
+    classes: PositiveInt | None = None
+    train_images: PositiveInt | None = None
+    test_images: PositiveInt | None = None
+    figures: Annotated[list[PublishedFigure], Field(min_length=1)]
 
 
 class FigureToReproduce(Model):
-    """A published figure, as it applies to one method in one setting."""
+    """Holds a published figure as it applies to one method in one setting. The output folder stores these."""
 
     method: str
     metric: str

@@ -1,4 +1,4 @@
-"""The keys of a spec and of a recipe, with their types and defaults."""
+"""The keys of a spec and of a recipe, with their types and defaults. docs/spec.md explains each of them."""
 
 import unicodedata
 from typing import Annotated, Any, Literal, Self
@@ -14,7 +14,8 @@ from pydantic import (
 )
 
 from cil_bench.plugin import MemoryBudget, Model
-from cil_bench.spec.values import Interpolation, NamedOrder, Seed, Share, Side, Values, switched
+from cil_bench.spec.published_figures import Published
+from cil_bench.spec.values import Interpolation, NamedOrder, Seed, Share, Side, Values, switched_section
 
 CIFAR_RESNETS = {
     "resnet8": ((16, 32, 64), 1, 1),
@@ -23,7 +24,7 @@ CIFAR_RESNETS = {
     "resnet32": ((16, 32, 64), 5, 1),
     "resnet18_cifar": ((64, 128, 256, 512), 2, 1),
 }
-"""The stages' widths, the blocks in each, and the stem's stride."""
+"""Each built-in backbone has its stages' widths, the number of blocks in a stage, and its stem's stride."""
 
 
 DATASETS = {
@@ -41,13 +42,15 @@ DATASETS = {
     "imagenet_a": "ImageNet-A, from your own copy.",
     "joined": "The data sets listed under `of`, one after another in one stream.",
 }
+"""These are the built-in data sets, with the line that `cil-bench list` shows for each."""
 
 
 MAX_NAME = 100
 
 
 def _one_line(text: str) -> str:
-    if not text.strip() or len(text) > MAX_NAME or any(unicodedata.category(letter) == "Cc" for letter in text):
+    has_control_character = any(unicodedata.category(letter) == "Cc" for letter in text)
+    if not text.strip() or len(text) > MAX_NAME or has_control_character:
         raise ValueError(f"must be one line of 1 to {MAX_NAME} characters.")
     return text
 
@@ -62,6 +65,8 @@ def _black_then_white(ends: list[float]) -> list[float]:
 
 
 class Dataset(Model):
+    """The keys under `dataset`, which say which images there are, and how they are sized, split and sampled."""
+
     name: Annotated[str, AfterValidator(lambda name: name.strip().lower().replace("-", "_"))]
     root: str | None = None
     crop: bool | None = None
@@ -98,6 +103,8 @@ class Dataset(Model):
 
 
 class Scenario(Model):
+    """The keys under `scenario`, which say how the classes are ordered and divided into tasks."""
+
     tasks: PositiveInt | Annotated[list[PositiveInt], Field(min_length=1)]
     first_task: PositiveInt | None = None
     classes: PositiveInt | None = None
@@ -106,13 +113,15 @@ class Scenario(Model):
 
 
 class Normalization(Model):
-    """For each of red, green and blue, on a scale from 0 to 1."""
+    """The mean and the standard deviation of red, green and blue, on a scale from 0 to 1."""
 
     mean: Annotated[list[Share], Field(min_length=3, max_length=3)]
     std: Annotated[list[Annotated[float, Field(gt=0, le=1)]], Field(min_length=3, max_length=3)]
 
 
 class Backbone(Model):
+    """The keys under `backbone`, which say which network turns images into features."""
+
     name: str = "resnet32"
     pretrained: bool = False
     frozen: list[str] | Literal["all"] = []
@@ -124,7 +133,7 @@ class Backbone(Model):
 
     @property
     def title(self) -> str:
-        """Its name in tables. A timm name could pass for pretrained, so one with random weights is marked."""
+        """Returns its name in tables. A timm name could pass for pretrained, so one with random weights is marked."""
         if self.pretrained:
             return f"{self.name} (pretrained)"
         if self.name not in CIFAR_RESNETS or self.frozen == "all":
@@ -134,7 +143,11 @@ class Backbone(Model):
     @model_validator(mode="before")
     @classmethod
     def _a_tag_names_weights(cls, values: Any) -> Any:
-        if isinstance(values, dict) and ("." in str(values.get("name")) or values.get("weights")):
+        """Makes `pretrained` true by default if the name has a tag, as in resnet18.a1_in1k, or a file is named."""
+        if not isinstance(values, dict):
+            return values
+        has_tag = "." in str(values.get("name"))
+        if has_tag or values.get("weights"):
             return {"pretrained": True} | values
         return values
 
@@ -153,26 +166,39 @@ class Memory(Model):
 
     @classmethod
     def of(cls, budget: MemoryBudget) -> Self:
+        """Converts the budget that a part declares."""
         return cls(per_class=budget.images) if budget.per_class else cls(total=budget.images)
 
     @property
     def budget(self) -> MemoryBudget:
-        return MemoryBudget(self.total or self.per_class or 0, per_class=not self.total)
+        """Returns the budget in the form that parts declare it in."""
+        if self.total:
+            return MemoryBudget(self.total, per_class=False)
+        assert self.per_class
+        return MemoryBudget(self.per_class, per_class=True)
 
     @property
     def title(self) -> str:
+        """Returns the budget in words, for tables."""
         return f"{self.total:,} in all" if self.total else f"{self.per_class:,} a class"
 
     def capacity(self, classes: int) -> int:
-        return self.total or self.budget.images * classes
+        """Returns how many images it may hold once so many classes have been seen."""
+        if self.total:
+            return self.total
+        return self.budget.images * classes
 
 
 class Adaptation(Model):
+    """The parts that a recipe gains and loses on a prototype head."""
+
     parts: dict[str, Values] = {}
     without: list[str] = []
 
 
 class Recipe(Model):
+    """The keys of a recipe's file, which makes a named method from a head, parts and settings."""
+
     summary: str
     citation: str = ""
     stores: str | None = None
@@ -193,6 +219,8 @@ class Recipe(Model):
 
 
 class MethodEntry(Model):
+    """The keys of one entry under `methods`: the recipes that it uses, and what it changes in them."""
+
     use: str | Annotated[list[str], Field(min_length=1)]
     label: Name | None = None
     head: Values = {}
@@ -207,7 +235,7 @@ class MethodEntry(Model):
 
     @property
     def recipes(self) -> list[str]:
-        """Their names as typed."""
+        """Returns the names under `use`, as they were typed."""
         return [self.use] if isinstance(self.use, str) else self.use
 
 
@@ -219,11 +247,15 @@ class RecipeSettings(Model):
 
 
 class Asha(Model):
+    """The keys under `search.asha`, which stops a search's weak candidates after a few tasks."""
+
     grace_tasks: PositiveInt = 1
     reduction: Annotated[int, Field(ge=2)] = 2
 
 
 class Search(Model):
+    """The keys under `search`, which say how options are tuned, and on which data."""
+
     trials: Annotated[int, Field(ge=0, le=10_000)] = 8
     algorithm: Literal["random", "grid", "optuna"] = "random"
     metric: Literal["final_acc", "avg_inc_acc", "final_acc_task_aware", "avg_inc_acc_task_aware"] = "final_acc"
@@ -239,10 +271,12 @@ class Search(Model):
     @field_validator("asha", mode="before")
     @classmethod
     def _switch(cls, value: Any) -> Any:
-        return switched(value)
+        return switched_section(value)
 
 
 class Resources(Model):
+    """The keys under `resources`, which say what each trial gets of the machine."""
+
     cpus: PositiveInt = 1
     gpus: Literal["auto", "pack"] | NonNegativeFloat = "auto"
     wait_seconds: NonNegativeFloat = 0.0
@@ -261,32 +295,16 @@ class Resources(Model):
 
 
 class Checkpoints(Model):
+    """The keys under `checkpoints`, which say where and how often trials are saved."""
+
     storage: str | None = None
     every_seconds: NonNegativeFloat = 30.0
     share_first_task: bool = True
 
 
-class PublishedFigure(Model):
-    """A published figure that a method should reproduce."""
-
-    method: str
-    metric: str = "final_acc"
-    value: Annotated[float, Field(ge=-1, le=1)]
-    tolerance: Annotated[float, Field(gt=0, le=1)]
-    source: Annotated[str, Field(min_length=1)]
-    note: str = ""
-    where: Values = {}
-    """Values of the matrix. By default it holds in every setting."""
-
-
-class Published(Model):
-    classes: PositiveInt | None = None
-    train_images: PositiveInt | None = None
-    test_images: PositiveInt | None = None
-    figures: Annotated[list[PublishedFigure], Field(min_length=1)]
-
-
 class Spec(Model):
+    """The top-level keys of a spec."""
+
     name: Name
     dataset: Dataset
     scenario: Scenario

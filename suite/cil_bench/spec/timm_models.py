@@ -1,4 +1,4 @@
-"""What planning must know about timm's models. Importing timm takes seconds, so it comes from a stored table."""
+"""Answers what planning asks about timm's models from a stored table, since importing timm takes seconds."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 TABLE = Path(__file__).with_name("timm_sizes.json")
-"""Each architecture's tags and their image sizes, with the default tag first. `scripts/timm_sizes.py` writes it."""
+"""`scripts/timm_sizes.py` writes this: each architecture's tags and their image sizes, with the default tag first."""
 
 _CONVOLUTIONAL = re.compile(
     r"(test_|tf_|legacy_|wide_|dm_|nf_)?"
@@ -16,24 +16,30 @@ _CONVOLUTIONAL = re.compile(
 
 
 def tags_of(name: str) -> list[str]:
-    """The full names of the pretrained weights that timm has for this architecture."""
+    """Returns the full names of the pretrained weights that timm has for this architecture."""
     architecture = name.partition(".")[0]
     return [f"{architecture}.{tag}" for tag in _sizes().get(architecture, {}) if tag]
 
 
 def all_names() -> list[str]:
-    return [name for architecture in _sizes() for name in (architecture, *tags_of(architecture))]
+    """Returns every architecture's name, on its own and with each of its tags."""
+    names = []
+    for architecture in _sizes():
+        names += [architecture, *tags_of(architecture)]
+    return names
 
 
 def weights_size(name: str) -> int | None:
-    """The side of the images that these weights were trained on. `None` for a name that the table lacks."""
+    """Returns the side of the images that these weights were trained on, or `None` if the table lacks the name."""
     architecture, _, tag = name.partition(".")
     by_tag = _sizes().get(architecture, {})
-    return by_tag.get(tag) if tag else next(iter(by_tag.values()), None)
+    if not tag:
+        tag = next(iter(by_tag), "")
+    return by_tag.get(tag)
 
 
 def is_convolutional(name: str) -> bool:
-    """Whether the name is of a family that is known to have no transformer blocks."""
+    """Tells whether the name is of a family that is known to have no transformer blocks."""
     return bool(_CONVOLUTIONAL.match(name))
 
 

@@ -1,4 +1,4 @@
-"""The keys under `train`."""
+"""The keys under a spec's `train`, with their types and defaults. docs/spec.md explains each of them."""
 
 import math
 from typing import Annotated, Any, Literal, Self
@@ -15,13 +15,15 @@ from pydantic import (
 )
 
 from cil_bench.plugin import Group, Model
-from cil_bench.spec.values import Epochs, Interpolation, Optimizer, Precision, Schedule, Share, switched
+from cil_bench.spec.values import Epochs, Interpolation, Optimizer, Precision, Schedule, Share, switched_section
 
 
-def _with_schedule(values: Any) -> Any:
+def _with_implied_schedule(values: Any) -> Any:
+    """Sets `schedule: milestones` where milestones are listed, and refuses any other schedule beside them."""
     if not isinstance(values, dict) or not values.get("milestones"):
         return values
-    if str(schedule := values.get("schedule", "milestones")).strip().lower() != "milestones":
+    schedule = values.get("schedule", "milestones")
+    if str(schedule).strip().lower() != "milestones":
         raise ValueError(f"the schedule {schedule} ignores milestones. Set schedule: milestones, or milestones: [].")
     return {"schedule": "milestones"} | values
 
@@ -41,6 +43,8 @@ class ResizedCrop(Model):
 
 
 class Augment(Model):
+    """The keys under `train.augment`, which say how training images are changed at random."""
+
     flip: bool = True
     crop_padding: Annotated[int, Field(ge=0, le=256)] = 0
     brightness: Annotated[float, Field(ge=0, le=1)] = 0.0
@@ -56,15 +60,16 @@ class Augment(Model):
     @field_validator("resized_crop", mode="before")
     @classmethod
     def _switch(cls, value: Any) -> Any:
-        return switched(value)
+        return switched_section(value)
 
     @property
     def only_flips(self) -> bool:
+        """Tells whether every augmentation is off, apart perhaps from mirroring."""
         return not any(value for name, value in self if name != "flip")
 
 
 class FirstTask(Model):
-    """What the first task does otherwise than the later ones."""
+    """The keys under `train.first_task`, which replace those of `train` in the first task."""
 
     epochs: Epochs | None = None
     patience: PositiveInt | None = None
@@ -83,10 +88,12 @@ class FirstTask(Model):
     @model_validator(mode="before")
     @classmethod
     def _milestones_name_their_schedule(cls, values: Any) -> Any:
-        return _with_schedule(values)
+        return _with_implied_schedule(values)
 
 
 class Train(Model):
+    """The keys under `train`, which say how a method trains on each task."""
+
     epochs: Epochs = 10
     repeats: Annotated[int, Field(gt=0, le=1000)] = 1
     repeat_to_steps: Annotated[int, Field(gt=0, le=1_000_000)] | None = None
@@ -116,33 +123,36 @@ class Train(Model):
     @model_validator(mode="before")
     @classmethod
     def _milestones_name_their_schedule(cls, values: Any) -> Any:
-        return _with_schedule(values)
+        return _with_implied_schedule(values)
 
     @model_validator(mode="after")
     def _has_milestones(self) -> Self:
-        if any(train.schedule == "milestones" and not train.milestones for train in (self, self.of_task(0))):
-            raise ValueError("the schedule `milestones` needs its epochs, as in milestones: [80, 120].")
+        for train in (self, self.of_task(0)):
+            if train.schedule == "milestones" and not train.milestones:
+                raise ValueError("the schedule `milestones` needs its epochs, as in milestones: [80, 120].")
         return self
 
     @property
     def validates(self) -> bool:
-        """Whether some task stops early or waits for a plateau, for which it needs validation images."""
+        """Tells whether some task stops early or waits for a plateau, for which it needs validation images."""
         return any(train.patience or train.schedule == "plateau" for train in (self.of_task(0), self.of_task(1)))
 
     def passes(self, images: int) -> int:
-        """How often an epoch goes through a task's images."""
+        """Returns how often one epoch goes through a task of so many images."""
         if self.repeat_to_steps is None:
             return self.repeats
         images_in_an_epoch = self.repeat_to_steps * self.batch_size // self.epochs
         return max(self.repeats, images_in_an_epoch // max(images, 1))
 
     def steps(self, images: int) -> int:
-        """The optimiser steps of a task of so many images, if it does not stop early."""
+        """Returns the optimiser steps of a task of so many images, if it does not stop early."""
         return self.epochs * math.ceil(self.passes(images) * images / self.batch_size)
 
     def of_task(self, task: int) -> "Train":
-        """Counted from 0."""
+        """Returns the settings that hold in one task, counted from 0. They have no `first_task` of their own."""
         if self.first_task is None:
             return self
-        own = {} if task else self.first_task.model_dump(exclude_none=True)
-        return self.model_copy(update=own | {"first_task": None, "lr_scale": self.lr_scale | own.get("lr_scale", {})})
+        changes = self.first_task.model_dump(exclude_none=True) if task == 0 else {}
+        changes["lr_scale"] = self.lr_scale | changes.get("lr_scale", {})
+        changes["first_task"] = None
+        return self.model_copy(update=changes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from cil_bench.base.wording import first_few
 from cil_bench.plugin import PROTOTYPES, HeadOptions, PartOptions
 from cil_bench.spec import timm_models
 from cil_bench.spec.reading.checking import Layer, checked
@@ -15,20 +16,24 @@ _MOST_TAGS_SHOWN = 12
 def resolve_backbone(
     layers: Sequence[Layer], head: HeadOptions, parts: Mapping[str, PartOptions], document: Document
 ) -> Backbone:
-    backbone = _with_weights_file(checked(Backbone, layers, document), layers, document)
+    """Returns the backbone that the layers describe, pooled as this head and these parts need it."""
+    backbone = checked(Backbone, layers, document)
+    backbone = _with_weights_file(backbone, layers, document)
+    states_pool = "pool" in backbone.model_fields_set
     reads_positions = any(part.reads_positions for part in parts.values())
-    if PROTOTYPES in head.provides or (reads_positions and "pool" not in backbone.model_fields_set):
+    if PROTOTYPES in head.provides or (reads_positions and not states_pool):
         # These read the feature map, which the model's own pooling would reduce to one position.
         return backbone.model_copy(update={"pool": "mean"})
     return backbone
 
 
 def backbone_problem(backbone: Backbone, parts: Mapping[str, PartOptions], train: Train) -> str | None:
-    """Why this method cannot give a meaningful row on this backbone, and the fix."""
+    """Says why this method cannot give a meaningful row on this backbone, with the fix, or returns `None`."""
     for name, part in parts.items():
         if part.needs_transformer and timm_models.is_convolutional(backbone.name):
             problem = f"{name} works on a transformer's blocks, and {backbone.name} is a convolutional network."
             return f"{problem} Use one such as `backbone: vit_small_patch16_224.augreg_in21k_ft_in1k`."
+    # A tag or a file of weights sets `pretrained`, so this is a timm model that has random weights by default.
     is_untagged = backbone.name not in CIFAR_RESNETS and "pretrained" not in backbone.model_fields_set
     if is_untagged and _freezes(backbone, parts, train):
         return _random_weights_problem(backbone.name)
@@ -36,7 +41,7 @@ def backbone_problem(backbone: Backbone, parts: Mapping[str, PartOptions], train
 
 
 def _freezes(backbone: Backbone, parts: Mapping[str, PartOptions], train: Train) -> bool:
-    """Whether the method counts on weights that it leaves as they are."""
+    """Tells whether the method counts on weights that it leaves as they are."""
     would_not_train = any(part.prevents_training(pretrained=True) for part in parts.values())
     return bool(backbone.frozen) or train.lr_scale.get("backbone") == 0 or would_not_train
 
@@ -44,22 +49,25 @@ def _freezes(backbone: Backbone, parts: Mapping[str, PartOptions], train: Train)
 def _random_weights_problem(name: str) -> str:
     problem = f"this method freezes its backbone, and {name} has random weights, as its name has no tag."
     tagged = timm_models.tags_of(name)
-    if len(tagged) > _MOST_TAGS_SHOWN:
-        tagged = [*tagged[:_MOST_TAGS_SHOWN], "…"]
-    choice = f"Name pretrained weights: {', '.join(tagged)}." if tagged else "Name a file as backbone.weights."
+    choice = "Name a file as backbone.weights."
+    if tagged:
+        choice = f"Name pretrained weights: {first_few(tagged, _MOST_TAGS_SHOWN)}."
     return f"{problem} {choice} To start from random weights, set backbone.pretrained: false."
 
 
 def _with_weights_file(backbone: Backbone, layers: Sequence[Layer], document: Document) -> Backbone:
+    """Checks that a pretrained backbone has weights, and makes the path of its `weights` file absolute."""
     if not backbone.weights:
         if backbone.name in CIFAR_RESNETS and backbone.pretrained:
             fix = "Set pretrained: false, or name a timm model or a `weights` file."
-            raise document.error(layers[-1][0], f"{backbone.name} has no pretrained weights. {fix}")
+            last_at, _ = layers[-1]
+            raise document.error(last_at, f"{backbone.name} has no pretrained weights. {fix}")
         return backbone
     if not backbone.pretrained:
         # One method can then train from scratch beside others that use the spec's file.
         return backbone.model_copy(update={"weights": None})
-    key = (*next(at for at, values in reversed(layers) if "weights" in values), "weights")
+    stated_at = [at for at, values in layers if "weights" in values]
+    key = (*stated_at[-1], "weights")
     file = document.path(key, backbone.weights)
     if not file.is_file():
         raise document.error(key, f"there is no file {file}. A relative path is relative to the spec.")

@@ -3,14 +3,36 @@
 import fnmatch
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from cil_bench.plugin import HeadOptions, Options, PartOptions, StartsOver
 from cil_bench.spec.schema import Backbone, Memory, Recipe
 from cil_bench.spec.training import Train
 
 
+class MissingLayer(NamedTuple):
+    """Names a head or part, and a pattern of layer names that it needs and that a backbone does not match."""
+
+    needed_by: str
+    pattern: str
+
+
 @dataclass(frozen=True)
 class Method:
+    """Holds one entry of a spec's `methods`, with its recipes and all defaults applied.
+
+    Attributes:
+        label: Its name in tables.
+        head: The options of its head.
+        parts: The options of its parts by name, in the order in which they act.
+        train: How it trains.
+        backbone: The network under its head.
+        recipes: The recipes that it was made from.
+        ours: Whether this project proposed it, and no paper did.
+        memory: Its budget of stored images, if it stores any.
+        validates: Whether its training or one of its parts reads validation images.
+    """
+
     label: str
     head: HeadOptions
     parts: dict[str, PartOptions]
@@ -18,34 +40,43 @@ class Method:
     backbone: Backbone
     recipes: list[Recipe]
     ours: bool
-    """Proposed by this project, and by no paper."""
     memory: Memory | None
-    """Its budget of stored images, if it stores any."""
     validates: bool
-    """Whether its training or one of its parts reads validation images."""
 
     @property
     def components(self) -> dict[str, Options]:
-        """Its head and then its parts, by name."""
+        """Returns its head and then its parts, by name."""
         return {self.head.name: self.head, **self.parts}
 
     @property
     def starts_over(self) -> StartsOver | None:
-        return next((part.starts_over for part in self.parts.values() if part.starts_over), None)
+        """Says on which images it trains a new network for every task, or is `None` if it keeps its network."""
+        for part in self.parts.values():
+            if part.starts_over:
+                return part.starts_over
+        return None
 
     @property
     def trains(self) -> bool:
+        """Tells whether it takes optimiser steps at all."""
         return not any(part.prevents_training(self.backbone.pretrained) for part in self.parts.values())
 
     @property
     def crops_at_random(self) -> bool:
+        """Tells whether it takes random resized crops, for which it needs the training images uncropped."""
         return self.trains and self.train.augment.resized_crop is not None
-
-    def lacks(self, layers: Sequence[str]) -> tuple[str, str] | None:
-        """A head's or part's name, and a pattern of its that none of a backbone's `layers` match."""
-        wanted = ((options.name, name) for options in self.components.values() for name in options.layers())
-        return next(((owner, pattern) for owner, pattern in wanted if not fnmatch.filter(layers, pattern)), None)
 
     @property
     def track(self) -> str:
-        return "bound" if self.starts_over == "all" else "exemplars" if self.memory else "exemplar_free"
+        """Names the group of methods that the leaderboard ranks it in."""
+        if self.starts_over == "all":
+            return "bound"
+        return "exemplars" if self.memory else "exemplar_free"
+
+    def missing_layer(self, layers: Sequence[str]) -> MissingLayer | None:
+        """Returns the first layer that its head or parts need and that is not among a backbone's `layers`."""
+        for options in self.components.values():
+            for pattern in options.layers():
+                if not fnmatch.filter(layers, pattern):
+                    return MissingLayer(options.name, pattern)
+        return None

@@ -18,46 +18,66 @@ _HIGHEST_RATE_OF_ADAM = 0.03
 
 @dataclass(frozen=True)
 class TrainingResolver:
-    """Settings apply in rising order: the data's, the paper's schedule, the head's, the recipes', and the spec's."""
+    """Resolves one method's `train`.
+
+    Later values override earlier ones, in this order: the data set's, the paper's schedule, the head's, the recipes',
+    the spec's, and those of a search's candidate.
+
+    Attributes:
+        document: The spec's raw values, for saying where a wrong one was written.
+        at: The key of the method's entry.
+        head: The method's head.
+        recipes: The method's recipes.
+        pretrained: Whether its backbone is pretrained.
+        dataset: The name of the data set.
+        data_defaults: The keys of `train` that the data set has defaults for.
+        stated: What the spec says under `train`, from the most general to the most specific.
+        searches_own_rates: Whether the entry's own search space lists rates.
+    """
 
     document: Document
     at: Key
-    """The key of the method's entry."""
     head: HeadOptions
     recipes: Sequence[Recipe]
     pretrained: bool
     dataset: str
-    """The name of the data set."""
     data_defaults: Values
     stated: Sequence[Layer]
-    """What the spec says, in rising order."""
     searches_own_rates: bool
-    """Whether the entry's own search space lists rates."""
 
     def resolve(self, searched: Layer) -> Train:
-        """With the values of a search's candidate on top."""
-        of_head = [self.head.train, self.head.pretrained_train] if self.pretrained else [self.head.train]
-        made_with = [(self.at, train) for train in [*of_head, *(recipe.train for recipe in self.recipes)]]
-        stated = [*made_with, *self.stated, searched]
-        paper = {} if _states(stated, "epochs") else self._paper_schedule()
+        """Returns how the method trains, with the `searched` values of a search's candidate on top."""
+        above_paper = [*self._method_defaults(), *self.stated, searched]
+        paper = {} if _states(above_paper, "epochs") else self._paper_schedule()
+
         # A rate on its own means the same with and without `epochs`, so the paper's optimiser does not get it.
         has_own_rate = self.searches_own_rates or _states(self.stated, "lr")
-        displaces_sgd = has_own_rate and paper.get("optimizer") == "sgd" and not _states(stated, "optimizer")
+        displaces_sgd = has_own_rate and paper.get("optimizer") == "sgd" and not _states(above_paper, "optimizer")
         if has_own_rate:
             paper = without_keys(paper, {"optimizer", "lr"})
         if "first_task" in paper:
             # What the spec says of all tasks holds in the first too.
             unstated = {key: value for key, value in paper["first_task"].items() if not _states(self.stated, key)}
             paper = paper | {"first_task": unstated}
-        layers = [(self.at, self.data_defaults), (self.at, paper), *stated]
+
+        layers = [(self.at, self.data_defaults), (self.at, paper), *above_paper]
         train = checked(Train, self._with_paired_rates(layers), self.document)
         if displaces_sgd and train.lr > _HIGHEST_RATE_OF_ADAM:
             problem = f"a rate of {train.lr:g} would go to {train.optimizer}, and looks meant for sgd."
             raise self.document.error(self.at, f"{problem} Set train.optimizer beside train.lr.")
         return train
 
+    def _method_defaults(self) -> list[Layer]:
+        """Returns what the head and then the recipes say under `train`."""
+        defaults = [self.head.train]
+        if self.pretrained:
+            defaults.append(self.head.pretrained_train)
+        defaults += [recipe.train for recipe in self.recipes]
+        return [(self.at, values) for values in defaults]
+
     def _paper_schedule(self) -> Values:
-        """That of the first recipe with one. A recipe that brings its own optimiser goes before those that do not."""
+        """Returns the keys of `train` that the paper used, from the first recipe that has them."""
+        # A recipe that brings its own optimiser goes before those that do not.
         for recipe in sorted(self.recipes, key=lambda recipe: "optimizer" not in recipe.train):
             # A prototype head brings its own way of training, which a schedule for another head would upset.
             if PROTOTYPES in self.head.provides and "name" not in recipe.head:
@@ -70,38 +90,47 @@ class TrainingResolver:
         return {}
 
     def _usual_augmentation(self) -> Values:
-        """The papers' schedules for CIFAR are long, and overfit without the shifted crops that all of them use."""
-        return {"augment": {"crop_padding": 4}} if self.dataset in ("cifar10", "cifar100") else {}
+        """Returns the augmentation that goes with a paper's schedule on this data set."""
+        if self.dataset in ("cifar10", "cifar100"):
+            # The papers' schedules for CIFAR are long, and overfit without the shifted crops that all of them use.
+            return {"augment": {"crop_padding": 4}}
+        return {}
 
     def _with_paired_rates(self, layers: Sequence[Layer]) -> list[Layer]:
-        """A layer that changes the optimiser without giving a rate gets the usual rate of the new one."""
+        """Returns the layers, in which one that changes the optimiser without a rate gets the new one's usual rate."""
         paired: list[Layer] = []
         family = DEFAULT_FAMILY
-        has_loose_rate = False
+        # The spec may give a rate, and leave it to each entry to say which optimiser it is for.
+        has_rate_without_optimizer = False
         for at, written in layers:
             values = dict(written)
             paired = [(key, without_outdated_keys(lower, values)) for key, lower in paired]
             if "optimizer" in values:
-                # The spec may give a rate, and leave it to each entry to say which optimiser it is for.
-                if family_of(values["optimizer"]) != family and not has_loose_rate:
-                    values.setdefault("lr", usual_rate(family_of(values["optimizer"]), self.pretrained))
-                family = family_of(values["optimizer"])
-                has_loose_rate = False
+                new_family = family_of(values["optimizer"])
+                if new_family != family and not has_rate_without_optimizer:
+                    values.setdefault("lr", usual_rate(new_family, self.pretrained))
+                family = new_family
+                has_rate_without_optimizer = False
             elif "lr" in values:
-                has_loose_rate = True
+                has_rate_without_optimizer = True
             paired.append((at, values))
         return self._with_first_tasks_rate(paired, family)
 
     def _with_first_tasks_rate(self, layers: list[Layer], family: Family) -> list[Layer]:
+        """Gives the first task a usual rate, if it has none and its optimiser is not of the later tasks' `family`."""
         first_task: Values = {}
         for _, values in layers:
             if isinstance(values.get("first_task"), dict):
                 first_task |= values["first_task"]
-        if "optimizer" not in first_task or family_of(first_task["optimizer"]) == family or "lr" in first_task:
+        if "optimizer" not in first_task or "lr" in first_task:
             return layers
-        rate = usual_rate(family_of(first_task["optimizer"]), self.pretrained)
+        first_family = family_of(first_task["optimizer"])
+        if first_family == family:
+            return layers
+        rate = usual_rate(first_family, self.pretrained)
         return [(self.at, {"first_task": {"lr": rate}}), *layers]
 
 
 def _states(layers: Sequence[Layer], key: str) -> bool:
+    """Tells whether any of the layers has a value for `key`."""
     return any(key in values for _, values in layers)

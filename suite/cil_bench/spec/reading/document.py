@@ -1,4 +1,4 @@
-"""A spec's raw values after `extends` and `--set`, each remembering where it was written."""
+"""Loads a spec's raw values, and applies `extends` and `--set`. Each value remembers where it was written."""
 
 import copy
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cil_bench.base.errors import InputError
-from cil_bench.spec.reading.overriding import superseded
+from cil_bench.spec.reading.overriding import drop_superseded
 from cil_bench.spec.reading.shipped_specs import spec_file
 from cil_bench.spec.reading.yaml_reader import MAX_CHARACTERS, Key, read_yaml, scalar, takes_text
 
@@ -21,200 +21,292 @@ _NAMED_SECTIONS = {"dataset", "backbone", "head"}
 
 @dataclass(frozen=True)
 class Origin:
+    """Says where a value was written.
+
+    Attributes:
+        place: What an error names, such as `spec.yaml:12` or `--set train.lr=1`.
+        folder: What a path in the value is relative to.
+        depth: 0 for `--set`, 1 for the spec, 2 for the spec that it extends, and so on.
+        first_line: The first line of the file, where a resolved spec states its format.
+    """
+
     place: str
     folder: Path
     depth: int = 0
-    """How many files deep it lies. What a spec extends is deeper than the spec, and `--set` is at 0."""
     first_line: str = ""
-    """The file's. A resolved spec states its format there."""
 
 
 @dataclass(frozen=True)
 class Document:
+    """Holds a spec's values before they are checked, so that an error can name the file and line of any of them.
+
+    Attributes:
+        values: The spec as plain data.
+        origins: Where each key was written.
+        protocol: The spec that states the published figures, if any does. It is as it stands in its file, without the
+            changes of the specs that extend it.
+    """
+
     values: dict[str, Any]
     origins: dict[Key, Origin]
     protocol: "Document | None" = None
-    """The spec that states the published figures, as it stands in its file."""
 
     def origin(self, key: Key) -> Origin:
-        return next(self.origins[key[:n]] for n in range(len(key), -1, -1) if key[:n] in self.origins)
+        """Returns where `key` was written. For a key that nobody wrote, that is where its nearest parent was."""
+        while key and key not in self.origins:
+            key = key[:-1]
+        return self.origins[key]
 
     def describe(self, key: Key, problem: str) -> str:
-        return ": ".join(filter(None, [self.origin(key).place, dotted(key), problem]))
+        """Puts the place and the key before a problem, as in `spec.yaml:4: train.lr: must be a number.`"""
+        pieces = [self.origin(key).place, dotted(key), problem]
+        return ": ".join(piece for piece in pieces if piece)
 
     def error(self, key: Key, problem: str) -> InputError:
+        """Returns the error to raise for a problem with the value at `key`."""
         return InputError(self.describe(key, problem))
 
     def path(self, key: Key, text: str) -> Path:
-        """A path, relative to the file that states it."""
-        return (self.origin(key).folder / os.path.expanduser(text)).resolve()  # noqa: PTH111 (pathlib raises on ~nobody)
+        """Returns the absolute path for `text`, which is relative to the file that states `key`."""
+        expanded = os.path.expanduser(text)  # noqa: PTH111 (pathlib raises on ~nobody)
+        return (self.origin(key).folder / expanded).resolve()
 
     def is_inherited(self, key: Key, before: Key) -> bool:
-        """Whether all under `key` comes from a deeper file than the one that last changed something under `before`."""
-        return self._shallowest(key) > self._shallowest(before)
+        """Tells whether all under `key` was written before the last change under `before`, in an extended spec."""
+        return self._depth_of_last_change(key) > self._depth_of_last_change(before)
 
-    def _shallowest(self, key: Key) -> int:
-        below = [origin.depth for at, origin in self.origins.items() if at[: len(key)] == key]
-        return min([self.origin(key).depth, *below])
+    def _depth_of_last_change(self, key: Key) -> int:
+        depths_below = [origin.depth for at, origin in self.origins.items() if starts_with(at, key)]
+        return min([self.origin(key).depth, *depths_below])
 
     def without_superseded(self, assignments: Mapping[Key, Any]) -> "Document":
-        """Without the values that must not outlive these assignments, which are about to be made."""
+        """Returns a copy without the values that these assignments will supersede. It does not make them."""
         later: dict[str, Any] = {}
         for key, value in assignments.items():
             later = merge(later, nest(key, _long_form(value, key)))
-        return replace(self, values=superseded(self.values, later))
+        return replace(self, values=drop_superseded(self.values, later))
 
     def assign(self, key: Key, value: Any, origin: Origin) -> "Document":
+        """Returns a copy that has `value` at `key`. Missing mappings on the way there are created."""
         values = copy.deepcopy(self.values)
         parent: Any = values
-        for depth, step in enumerate(key):
-            is_entry = isinstance(parent, list) and isinstance(step, int) and step < len(parent)
-            if not is_entry and not (isinstance(parent, dict) and isinstance(step, str)):
-                raise InputError(f"{origin.place}: {dotted(key[:depth])} has no entry '{step}'. Lists count from 0.")
+        for depth, segment in enumerate(key):
+            is_in_list = isinstance(parent, list) and isinstance(segment, int) and segment < len(parent)
+            is_in_mapping = isinstance(parent, dict) and isinstance(segment, str)
+            if not is_in_list and not is_in_mapping:
+                problem = f"{dotted(key[:depth])} has no entry '{segment}'. Lists count from 0."
+                raise InputError(f"{origin.place}: {problem}")
             if depth == len(key) - 1:
-                parent[step] = _long_form(value, key)
+                parent[segment] = _long_form(value, key)
                 break
-            if isinstance(parent, dict) and parent.get(step) is None:
-                parent[step] = {}
-            parent = parent[step]
-        origins = {at: old for at, old in self.origins.items() if at[: len(key)] != key}
-        return Document(values, {key[:n]: origin for n in range(len(key))} | origins | {key: origin}, self.protocol)
+            if is_in_mapping and parent.get(segment) is None:
+                parent[segment] = {}
+            parent = parent[segment]
+
+        of_parents = {key[:length]: origin for length in range(len(key))}
+        of_other_keys = {at: old for at, old in self.origins.items() if not starts_with(at, key)}
+        # A parent that was there already keeps its origin.
+        origins = of_parents | of_other_keys | {key: origin}
+        return Document(values, origins, self.protocol)
 
     def expanded(self) -> "Document":
-        """With `${NAME}` filled in, and without null values, which stand for the default."""
+        """Returns a copy with `${NAME}` filled in, and without null values, which stand for the default."""
         return Document(self._expand(self.values, ()), self.origins, self.protocol)
 
     def _expand(self, value: Any, key: Key) -> Any:
         if isinstance(value, dict):
             if key[-1:] == ("parts",):
+                # `parts: {ewc: }` adds the part with its default options, so this null must not be dropped.
                 value = {name: {} if options is None else options for name, options in value.items()}
             return {name: self._expand(item, (*key, name)) for name, item in value.items() if item is not None}
         if isinstance(value, list):
             return [self._expand(item, (*key, index)) for index, item in enumerate(value)]
-        if not isinstance(value, str):
-            return value
-        for name in _VARIABLE.findall(value):
+        if isinstance(value, str):
+            return self._fill_in_variables(value, key)
+        return value
+
+    def _fill_in_variables(self, written: str, key: Key) -> Any:
+        """Replaces each `${NAME}` by the environment's value. A variable on its own may give a number or a boolean."""
+        for name in _VARIABLE.findall(written):
             if not os.environ.get(name):
-                raise self.error(
-                    key, f"the environment variable {name} is not set. Set it, or use --set {dotted(key)}=…"
-                )
-        text = _VARIABLE.sub(lambda match: os.environ[match[1]], value)
-        return scalar(text, key) if _VARIABLE.fullmatch(value) and not takes_text(key) else text
+                problem = f"the environment variable {name} is not set."
+                raise self.error(key, f"{problem} Set it, or use --set {dotted(key)}=…")
+        text = _VARIABLE.sub(lambda match: os.environ[match[1]], written)
+        if _VARIABLE.fullmatch(written) and not takes_text(key):
+            return scalar(text, key)
+        return text
 
 
 def nest(key: Sequence[str | int], value: Any) -> Any:
-    """`("train", "lr")` and 1 as `{"train": {"lr": 1}}`."""
-    for step in reversed(key):
-        value = {step: value}
+    """Wraps a value in a mapping for each segment of `key`: `("train", "lr")` and 1 give `{"train": {"lr": 1}}`."""
+    for segment in reversed(key):
+        value = {segment: value}
     return value
 
 
 def dotted(key: Key) -> str:
+    """Writes a key as users type it, as in `methods.0.train.lr`."""
     return ".".join(map(str, key))
 
 
+def starts_with(key: Key, parent: Key) -> bool:
+    """Tells whether `key` is `parent` or lies under it."""
+    return key[: len(parent)] == parent
+
+
 def parse_key(text: str) -> Key:
-    steps = text.strip().split(".")
-    # The keys of a matrix and of a method's search have dots of their own.
-    literal_from = 1 if steps[0] == "matrix" else 3 if steps[0] == "methods" and steps[2:3] == ["search"] else None
-    if literal_from and len(steps) > literal_from:
-        steps = [*steps[:literal_from], ".".join(steps[literal_from:])]
-    return tuple(int(step) if step.isdecimal() else step for step in steps)
+    """Reads a key as users type it: `methods.0.train.lr` gives `("methods", 0, "train", "lr")`."""
+    segments = text.strip().split(".")
+    # The names within a matrix and within a method's search have dots of their own, and so stay in one piece.
+    if segments[0] == "matrix" and len(segments) > 1:
+        segments = ["matrix", ".".join(segments[1:])]
+    elif segments[0] == "methods" and len(segments) > 3 and segments[2] == "search":
+        segments = [*segments[:3], ".".join(segments[3:])]
+    return tuple(int(segment) if segment.isdecimal() else segment for segment in segments)
 
 
 def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    """Mappings merge key by key; anything else is replaced."""
+    """Returns `base` with the values of `over` on top. Mappings merge key by key, and anything else is replaced."""
     merged = dict(base)
     for name, value in over.items():
-        both = isinstance(value, Mapping) and isinstance(base.get(name), Mapping)
-        merged[name] = merge(base[name], value) if both else value
+        if isinstance(value, Mapping) and isinstance(base.get(name), Mapping):
+            merged[name] = merge(base[name], value)
+        else:
+            merged[name] = value
     return merged
 
 
 def load_document(path: Path, overrides: Sequence[str] = ()) -> Document:
-    return overridden(_load_file(spec_file(path.as_posix(), path), (), 1), overrides)
+    """Reads a spec file, or the shipped spec of that name, and applies the `KEY=VALUE` overrides of `--set`."""
+    file = spec_file(path.as_posix(), path)
+    document = _load_file(file, extended_by=(), depth=1)
+    return overridden(document, overrides)
 
 
 def overridden(document: Document, overrides: Sequence[str]) -> Document:
+    """Returns a copy of `document` with the `KEY=VALUE` overrides of `--set`."""
     assignments = [_read_override(override) for override in overrides]
-    # All at once, so that a rate and its optimiser can be set in either order.
+    # This looks at all the assignments at once, so that a rate and its optimiser can be set in either order.
     document = document.without_superseded({key: value for key, value, _ in assignments})
     for key, value, origin in assignments:
         if key in (("dataset",), ("dataset", "name")):
             document.values.pop("datasets", None)
-        key = ("datasets",) if key == ("dataset",) and isinstance(value, list) else key
+        if key == ("dataset",) and isinstance(value, list):
+            key = ("datasets",)
         document = document.assign(key, value, origin)
-        matrix = document.values.get("matrix")
-        if isinstance(matrix, dict) and key[0] != "matrix":
-            # The override would otherwise lose to the matrix without a word.
-            for axis in [axis for axis in matrix if parse_key(axis)[: len(key)] == key]:
-                del matrix[axis]
+        _drop_matrix_axes(document, key)
     return document
 
 
+def _drop_matrix_axes(document: Document, overridden_key: Key) -> None:
+    """Removes the matrix's axes at or under a key. The override would otherwise lose to them without a word."""
+    matrix = document.values.get("matrix")
+    if not isinstance(matrix, dict) or overridden_key[0] == "matrix":
+        return
+    for axis in list(matrix):
+        if starts_with(parse_key(axis), overridden_key):
+            del matrix[axis]
+
+
 def _read_override(override: str) -> tuple[Key, Any, Origin]:
+    """Returns the key, the value and the origin of one `KEY=VALUE`."""
     name, equals, text = override.partition("=")
     origin = Origin(f"--set {override}", Path.cwd())
     key = parse_key(name)
     if not equals or "" in key:
         raise InputError(f"{origin.place}: write KEY=VALUE, as in --set train.epochs=2.")
-    return key, read_yaml(text, origin.place, key)[0], origin
+    value, _ = read_yaml(text, origin.place, key)
+    return key, value, origin
 
 
-def _load_file(path: Path, children: tuple[Path, ...], depth: int) -> Document:
+def _load_file(path: Path, extended_by: tuple[Path, ...], depth: int) -> Document:
     try:
         with path.open(encoding="utf-8-sig") as file:
+            # One character more than the limit is enough for `read_yaml` to refuse the file.
             text = file.read(MAX_CHARACTERS + 1)
     except OSError as error:
         raise InputError(f"{path}: cannot read this spec: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from None
-    return parse_document(text, str(path), path.absolute().parent, (*children, path.resolve()), depth)
+    files = (*extended_by, path.resolve())
+    return parse_document(text, str(path), path.absolute().parent, files, depth)
 
 
-def parse_document(text: str, source: str, folder: Path, children: tuple[Path, ...] = (), depth: int = 1) -> Document:
-    """`folder` is what its paths are relative to, and `children` are the files on the way here."""
+def parse_document(text: str, source: str, folder: Path, files: tuple[Path, ...] = (), depth: int = 1) -> Document:
+    """Reads a spec's text, and merges it onto the spec that it extends.
+
+    Args:
+        text: The YAML.
+        source: What errors call the text.
+        folder: What its paths are relative to.
+        files: The chain of files that extend each other, up to this one. It is empty if the text is from no file.
+        depth: See `Origin.depth`.
+    """
+    document = _parse_alone(text, source, folder, depth, names_lines=bool(files))
+    states_figures = bool(document.values.get("published"))
+    base_path = _pop_extended_path(document, files)
+    if base_path is not None:
+        base = _load_file(base_path, files, depth + 1)
+        inherited = drop_superseded(base.values, document.values)
+        document = Document(merge(inherited, document.values), base.origins | document.origins, base.protocol)
+    if states_figures:
+        return replace(document, protocol=replace(document, protocol=None))
+    return document
+
+
+def _parse_alone(text: str, source: str, folder: Path, depth: int, names_lines: bool) -> Document:
+    """Reads a spec's own text, without following `extends`. With `names_lines`, its errors give line numbers."""
     values, lines = read_yaml(text, source)
     if not isinstance(values, dict):
         raise InputError(f"{source}: a spec is a mapping with the keys dataset, scenario and methods.")
-    of_file = Origin(source, folder, depth, first_line=text.partition("\n")[0])
-    origins = {
-        key: replace(of_file, place=f"{source}:{line}") if key and children else of_file for key, line in lines.items()
-    }
-    if isinstance(values.get("dataset"), list) and "datasets" not in values:
-        # Under a key of its own, so that it does not replace what an extended spec says of all data sets.
+    # A list of data sets moves to a key of its own, so that it does not replace what an extended spec says of all
+    # data sets.
+    lists_datasets = isinstance(values.get("dataset"), list) and "datasets" not in values
+    if lists_datasets:
         values["datasets"] = values.pop("dataset")
-        origins = {("datasets", *key[1:]) if key[:1] == ("dataset",) else key: at for key, at in origins.items()}
-    document = Document(_long_form(values, ()), origins)
-    extends = Document({"extends": document.values.pop("extends", None)}, origins).expanded().values.get("extends")
-    states_figures = bool(document.values.get("published"))
+    first_line = text.partition("\n")[0]
+    origins = {}
+    for key, line in lines.items():
+        place = f"{source}:{line}" if key and names_lines else source
+        if lists_datasets and starts_with(key, ("dataset",)):
+            key = ("datasets", *key[1:])
+        origins[key] = Origin(place, folder, depth, first_line)
+    return Document(_long_form(values, ()), origins)
+
+
+def _pop_extended_path(document: Document, files: tuple[Path, ...]) -> Path | None:
+    """Removes `extends` from the document, and returns the file that it names, if any."""
+    # Only this key's variables are filled in now. The others may still be overridden.
+    only_extends = Document({"extends": document.values.pop("extends", None)}, document.origins)
+    extends = only_extends.expanded().values.get("extends")
     if extends is None:
-        return replace(document, protocol=document if states_figures else None)
+        return None
     if not isinstance(extends, str):
         raise document.error(("extends",), "must be the path of one spec.")
-    base_path = spec_file(extends, document.path(("extends",), extends))
-    if base_path in children or len(children) > MAX_EXTENDS:
+    path = spec_file(extends, document.path(("extends",), extends))
+    if path in files or len(files) > MAX_EXTENDS:
         raise document.error(("extends",), f"these specs extend each other, or are over {MAX_EXTENDS} deep.")
-    if not base_path.is_file():
-        raise document.error(("extends",), f"there is no file {base_path}. The path is relative to this spec.")
-    base = _load_file(base_path, children, depth + 1)
-    merged = Document(merge(superseded(base.values, document.values), document.values), base.origins | origins)
-    return replace(merged, protocol=merged if states_figures else base.protocol)
+    if not path.is_file():
+        raise document.error(("extends",), f"there is no file {path}. The path is relative to this spec.")
+    return path
 
 
 def _long_form(value: Any, key: Key) -> Any:
-    """Spells out the short forms, so that merging and overriding see one shape."""
+    """Spells out the short forms in the value at `key`, so that merging and overriding see one shape."""
     if isinstance(value, dict):
         return {name: _long_form(item, (*key, name)) for name, item in value.items()}
     if isinstance(value, list):
         return [_long_form(item, (*key, index)) for index, item in enumerate(value)]
-    if isinstance(value, str) and len(key) == 2 and key[0] == "methods":
-        return {"use": value}
-    is_listed_dataset = (
-        key[-2:-1] == ("datasets",) or key[-3:-1] == ("dataset", "of") or key[:1] + key[2:3] == ("datasets", "of")
-    )
-    if isinstance(value, str) and is_listed_dataset and isinstance(key[-1], int):
-        return {"name": value}
-    if isinstance(value, str) and key and key[-1] in _NAMED_SECTIONS and key[-2:-1] != ("lr_scale",):
-        return {"name": value}
+    if not isinstance(value, str):
+        return value
+    match key:
+        case ("methods", _):
+            return {"use": value}
+        case (*_, "datasets", int()) | (*_, "dataset", "of", int()) | ("datasets", _, "of", int()):
+            return {"name": value}
+        case (*_, "lr_scale", _):
+            # `backbone` and `head` name groups of parameters here, and not sections.
+            return value
+        case (*_, section) if section in _NAMED_SECTIONS:
+            return {"name": value}
     return value

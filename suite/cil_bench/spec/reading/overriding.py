@@ -1,4 +1,4 @@
-"""What a spec takes back from the one that it extends, beyond the keys that it states itself.
+"""Removes the values of an extended spec that the extending one supersedes without naming them.
 
 Mappings merge key by key. But some keys only make sense together, such as an optimiser and its rate, and a value that
 is stated later must not lose to a more specific, earlier one. `--set` and a matrix follow the same rules.
@@ -12,8 +12,8 @@ from cil_bench.spec.optimizers import without_outdated_keys
 from cil_bench.spec.values import BUDGET_KEYS, Values
 
 
-def superseded(base: Values, later: Mapping[str, Any]) -> Values:
-    """`base` without the values that must not outlive those in `later`. Neither has been checked yet."""
+def drop_superseded(base: Values, later: Mapping[str, Any]) -> Values:
+    """Returns a copy of `base` without the values that those in `later` supersede. Neither is checked yet."""
     base = copy.deepcopy(base)
     if "name" in _section(later, "dataset"):
         base.pop("datasets", None)
@@ -23,7 +23,8 @@ def superseded(base: Values, later: Mapping[str, Any]) -> Values:
     if _section(base, "train"):
         base["train"] = without_outdated_keys(base["train"], later_train)
     for of_recipe in _section(base, "per_recipe").values():
-        if train := _section(of_recipe, "train"):
+        train = _section(of_recipe, "train")
+        if train:
             of_recipe["train"] = without_outdated_keys(train, later_train)
         for name in ("train", "options"):
             _drop_stated(_section(of_recipe, name), _section(later, name))
@@ -31,12 +32,13 @@ def superseded(base: Values, later: Mapping[str, Any]) -> Values:
 
 
 def _section(values: Any, name: str) -> Values:
-    """The mapping under `name`. Anything else counts as empty here, and is refused when the spec is checked."""
+    """Returns the mapping under `name`. Anything else counts as empty here, and is refused when it is checked."""
     section = values.get(name) if isinstance(values, Mapping) else None
     return section if isinstance(section, dict) else {}
 
 
 def _drop_budgets(base: Values) -> None:
+    """Removes every budget of stored images: `memory`, and those among the options of parts."""
     base.pop("memory", None)
     options = _section(base, "options")
     for part in options:
@@ -45,6 +47,7 @@ def _drop_budgets(base: Values) -> None:
 
 
 def _drop_stated(values: Values, later: Values) -> None:
+    """Removes from `values` every key that `later` states, at any depth."""
     for key, value in later.items():
         if isinstance(value, dict):
             _drop_stated(_section(values, key), value)

@@ -6,20 +6,27 @@ _PACKAGE = Path(__file__).parents[2]
 
 
 def shipped_specs() -> dict[str, Path]:
-    """By name. That is the path within the folder, without its suffix and without a leading `studies/`."""
+    """Returns the files by name. A name is the path within `specs/`, without `.yaml` or a leading `studies/`."""
     folder = _folder()
-    return {_name(path.relative_to(folder).with_suffix("").as_posix()): path for path in sorted(folder.rglob("*.yaml"))}
+    files = {}
+    for file in sorted(folder.rglob("*.yaml")):
+        within_folder = file.relative_to(folder).with_suffix("").as_posix()
+        files[_name(within_folder)] = file
+    return files
+
+
+def spec_file(typed: str, as_path: Path) -> Path:
+    """Returns the file that `typed` means: `as_path` if that exists, and otherwise the shipped spec of that name."""
+    if as_path.is_file():
+        return as_path
+    return shipped_specs().get(_name(typed), as_path)
 
 
 def _name(typed: str) -> str:
     return typed.removeprefix("studies/")
 
 
-def spec_file(typed: str, meant: Path) -> Path:
-    """`meant`, unless there is no such file and `typed` names a shipped spec."""
-    return meant if meant.is_file() else shipped_specs().get(_name(typed), meant)
-
-
 def _folder() -> Path:
-    # A wheel carries the folder inside the package.
-    return next(path for path in (_PACKAGE / "specs", _PACKAGE.parents[1] / "specs") if path.is_dir())
+    in_wheel = _PACKAGE / "specs"
+    in_checkout = _PACKAGE.parents[1] / "specs"
+    return in_wheel if in_wheel.is_dir() else in_checkout

@@ -1,5 +1,6 @@
-"""A method's search space: which options vary, and over what."""
+"""Reads a method's search space, which says which options vary, and over what."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,12 +17,14 @@ _RANGES = ("uniform", "loguniform", "randint")
 
 @dataclass(frozen=True)
 class Choice:
+    """Lists the values that an option may take."""
+
     values: list[Any]
 
 
 @dataclass(frozen=True)
 class Range:
-    """Both ends are included."""
+    """Holds the numbers from `low` to `high`, both included: on a `log` scale or not, and all or only `whole` ones."""
 
     low: float
     high: float
@@ -30,34 +33,49 @@ class Range:
 
 
 Space = dict[str, Choice | Range]
+"""A space gives the domain of each searched option, by a dotted key such as `train.lr`."""
 
 
 def search_space(resolver: MethodResolver, index: int, method: Method) -> Space:
-    """The entry's own space, or its recipes' default one. Every listed value and range end is checked."""
+    """Returns the entry's own space, or else its recipes' default one. Every listed value and range end is checked."""
     at = ("methods", index, "search")
     sections = [*method.parts, method.head.name, "train", "backbone"]
+    written = resolver.spec.methods[index].search
+    if not written or not isinstance(written, dict):
+        written = _default_space(method, sections)
+
     space: Space = {}
-    for typed, domain in _written_space(resolver, index, method, sections).items():
+    for typed, written_domain in written.items():
         section, _, option = typed.partition(".")
-        section = method.head.name if section == "head" else section
+        if section == "head":
+            section = method.head.name
         if section not in sections or not option:
             problem = f"must be PART.OPTION for one of this method's parts. {suggestion(section, sections)}"
             raise resolver.document.error((*at, typed), problem)
         try:
-            parsed = space[f"{section}.{option}"] = _parse(domain)
+            domain = _parse_domain(written_domain)
         except InputError as error:
             raise resolver.document.error((*at, typed), str(error)) from None
-        for value in parsed.values if isinstance(parsed, Choice) else [parsed.low, parsed.high]:
-            resolver.resolve(index, {f"{section}.{option}": value})
+        key = f"{section}.{option}"
+        values_to_check = domain.values if isinstance(domain, Choice) else [domain.low, domain.high]
+        for value in values_to_check:
+            resolver.resolve(index, {key: value})
+        space[key] = domain
     if not space:
         raise resolver.document.error(at, "nothing is left to search. Name an option, or set `search: false`.")
     return space
 
 
-def _written_space(resolver: MethodResolver, index: int, method: Method, sections: list[str]) -> Values:
-    entry = resolver.spec.methods[index]
-    if isinstance(entry.search, dict) and entry.search:
-        return entry.search
+def listed_values(space: Space) -> Iterator[tuple[str, Any]]:
+    """Yields the key and the value of every choice that the space lists. Ranges are left out."""
+    for key, domain in space.items():
+        if isinstance(domain, Choice):
+            for value in domain.values:
+                yield key, value
+
+
+def _default_space(method: Method, sections: list[str]) -> Values:
+    """Joins the recipes' spaces, without the options of parts that the method has dropped."""
     default: Values = {}
     for recipe in method.recipes:
         default |= recipe.search
@@ -67,38 +85,53 @@ def _written_space(resolver: MethodResolver, index: int, method: Method, section
 
 
 def _rates_for(method: Method, recipe: Recipe) -> Any:
-    """The recipe's rates are for its own optimiser. Under another, they move as the usual rate does."""
+    """Returns the rates that a recipe searches, scaled from its own optimiser's usual rate to the method's."""
     pretrained = method.backbone.pretrained
-    made_for = usual_rate(family_of(recipe.train.get("optimizer")), pretrained)
-    factor = usual_rate(family_of(method.train.optimizer), pretrained) / made_for
-    return _scaled(recipe.search["train.lr"], factor)
+    usual_in_recipe = usual_rate(family_of(recipe.train.get("optimizer")), pretrained)
+    usual_in_method = usual_rate(family_of(method.train.optimizer), pretrained)
+    return _scaled(recipe.search["train.lr"], usual_in_method / usual_in_recipe)
 
 
-def _scaled(domain: Any, factor: float) -> Any:
-    if isinstance(domain, dict):
-        return {kind: _scaled(values, factor) for kind, values in domain.items()}
-    if isinstance(domain, list):
-        return [_scaled(value, factor) for value in domain]
-    return float(f"{domain * factor:.12g}") if isinstance(domain, int | float) else domain
+def _scaled(written: Any, factor: float) -> Any:
+    """Multiplies every number within a written domain by `factor`."""
+    if isinstance(written, dict):
+        return {kind: _scaled(values, factor) for kind, values in written.items()}
+    if isinstance(written, list):
+        return [_scaled(value, factor) for value in written]
+    if isinstance(written, int | float):
+        # Twelve digits drop the product's rounding error, as in 0.30000000000000004.
+        return float(f"{written * factor:.12g}")
+    return written
 
 
-def _parse(domain: Any) -> Choice | Range:
-    if isinstance(domain, list):
-        domain = {"choice": domain}
-    if not isinstance(domain, dict) or len(domain) != 1:
+def _parse_domain(written: Any) -> Choice | Range:
+    """Reads a list of values, or a mapping with one key such as `{loguniform: [0.01, 10]}`."""
+    if isinstance(written, list):
+        written = {"choice": written}
+    if not isinstance(written, dict) or len(written) != 1:
         raise InputError("must be a list of values, or a range such as {loguniform: [0.01, 10]}.")
-    ((kind, values),) = domain.items()
+    kind = next(iter(written))
+    values = written[kind]
     if kind not in _LISTS + _RANGES:
         raise InputError(f"unknown kind of range '{kind}'. {suggestion(kind, _LISTS + _RANGES)}")
     if not isinstance(values, list) or not values:
         raise InputError(f"{kind} takes a list.")
-    if kind in _LISTS:
-        return Choice([value for index, value in enumerate(values) if value not in values[:index]])
-    types = (int,) if kind == "randint" else (int, float)
-    if len(values) != 2 or any(type(end) not in types for end in values) or values[0] >= values[1]:
-        raise InputError(f"{kind} takes two {'whole ' * (kind == 'randint')}numbers, the lower first.")
-    low, high = values
-    if kind == "randint":
+    if kind in _RANGES:
+        return _parse_range(kind, values)
+    # A value may be a list or a mapping, so a set cannot remove the repeated ones.
+    distinct = [value for index, value in enumerate(values) if value not in values[:index]]
+    return Choice(distinct)
+
+
+def _parse_range(kind: str, ends: list[Any]) -> Range:
+    is_whole = kind == "randint"
+    types = (int,) if is_whole else (int, float)
+    are_two_numbers = len(ends) == 2 and all(type(end) in types for end in ends)
+    if not are_two_numbers or ends[0] >= ends[1]:
+        numbers = "whole numbers" if is_whole else "numbers"
+        raise InputError(f"{kind} takes two {numbers}, the lower first.")
+    low, high = ends
+    if is_whole:
         # As in Ray Tune, the upper end is left out.
         return Range(low, high - 1, whole=True)
     if kind == "loguniform" and low <= 0:
