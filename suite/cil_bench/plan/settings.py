@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from cil_bench.data.scenario import validation_count
+from cil_bench.data.holding_out import validation_count
 from cil_bench.data.sources.base import Source
 from cil_bench.data.sources.sampled import shots_alone
 from cil_bench.spec.catalogue import Catalogue

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from cil_bench.data.scenario import validation_count
+from cil_bench.data.holding_out import validation_count
 from cil_bench.plan.settings import Plan, PlannedStream
 from cil_bench.plugin import Options
 from cil_bench.spec.methods.method import Method

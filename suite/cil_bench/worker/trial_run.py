@@ -4,18 +4,17 @@ import time
 import traceback
 from collections.abc import Generator, Iterator
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import torch
 
 from cil_bench.base.errors import DivergedError
 from cil_bench.base.files import UnwritableCacheError
+from cil_bench.data.class_incremental import class_incremental_stream
 from cil_bench.evaluation.evaluator import Evaluator
 from cil_bench.evaluation.results import ResultAfterTask
 from cil_bench.networks.head import PrototypeHead
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.spec.trial import Trial
 from cil_bench.store.checkpoints import Checkpoints, State, load_checkpoint
 from cil_bench.store.records import Failure
 from cil_bench.store.source_images import save_source_images
@@ -89,7 +88,7 @@ class _TrialRun:
         self._has_run_epochs = False
         # These three are what a checkpoint holds after a task.
         self._state: State | None = None
-        self._evaluator = self._new_evaluator(job.trial)
+        self._evaluator = self._runner.evaluator()
         self._results: list[ResultAfterTask] = []
 
     @property
@@ -128,8 +127,10 @@ class _TrialRun:
         if self._device.type == "cuda":
             set_gpu_arithmetic(self._trial.train)
 
-    def _new_evaluator(self, trial: Trial) -> Evaluator:
-        return Evaluator(partial(self._runner.images, split=trial.scored_on), trial)
+    def _search_evaluator(self) -> Evaluator:
+        """Builds an evaluator that scores the validation images, as this trial's twin in a search did."""
+        trial = self._trial.as_candidate()
+        return Evaluator(trial, class_incremental_stream(trial, self._storage.local_copy))
 
     def _go_on_from_longest_prefix(self) -> StoredPrefix | None:
         """Takes over the furthest checkpoint that another trial has stored for this one, and returns it, if any."""
@@ -155,7 +156,7 @@ class _TrialRun:
         """Makes another trial's checkpoint this trial's own, unless it no longer scores as it did."""
         state = checkpoint["learner"]
         learner = self._runner.learner(state, prefix.tasks)
-        evaluator = self._new_evaluator(self._trial.as_candidate() if prefix.is_from_search else self._trial)
+        evaluator = self._search_evaluator() if prefix.is_from_search else self._runner.evaluator()
         results = None
         # A part whose state is incomplete may also raise. The trial then trains, which shows any real fault again.
         with self._runner.limited_threads(), suppress(Exception):
@@ -201,7 +202,7 @@ class _TrialRun:
         self._has_extracted = True
         tasks = range(self._job.tasks)
         train = [self._runner.images(task, "train") for task in tasks]
-        scored = [self._runner.images(task, self._trial.scored_on) for task in tasks]
+        scored = [self._runner.images(task, "test") for task in tasks]
         for flipped in extraction.views:
             # Only training images are ever mirrored.
             for done, due in extraction.fill(train if flipped else train + scored, flipped):
@@ -277,7 +278,8 @@ class _TrialRun:
 
     def _score(self, learner: Learner, facts: dict[str, Any]) -> None:
         """Evaluates the learner after its newest task, and adds the result, with these `facts` of the training."""
-        measured = vars(self._evaluator.evaluate(learner, self._tasks_done + 1))
+        point = self._evaluator.stream.evaluation_after(self._tasks_done + 1)
+        measured = vars(self._evaluator.evaluate(learner, point))
         timing = {"checkpoint_seconds": self._checkpoints.take_seconds(), "finished_at": time.time()}
         # A new list, because events that were sent earlier still hold the old one.
         self._results = [*self._results, ResultAfterTask.model_validate(facts | measured | timing)]
@@ -302,7 +304,7 @@ class _TrialRun:
             {"learner": self._state, **self._evaluator.state(), "steps": results},
             kept=self._kept_tasks(explains),
             stands_alone=number == self._job.tasks and not explains,
-            is_last=number == len(self._trial.tasks),
+            is_last=number == len(self._runner.stream.tasks),
         )
 
     def _kept_tasks(self, explains: bool) -> list[int]:
