@@ -23,7 +23,7 @@ def cache(
         if clear:
             typer.echo(f"Freed {decimal(contents.clear(clear))}.")
         table = Table("Name", Column("Size", justify="right"), "Holds", box=None, pad_edge=False)
-        for holding in contents.cache_sections():
-            table.add_row(holding.name, decimal(holding.bytes), holding.description)
+        for section in contents.cache_sections():
+            table.add_row(section.name, decimal(section.bytes), section.description)
         typer.echo(f"The cache is {cache_folder()}")
         terminal().print(table)

@@ -1,8 +1,9 @@
-"""The plan, as `validate` prints it."""
+"""The command `validate`, which prints a checked spec's plan."""
 
 from rich.console import Console
 from rich.table import Column, Table
 
+from cil_bench.base.wording import first_few
 from cil_bench.plan.settings import Plan, PlannedStream, Setting
 from cil_bench.plan.warnings import warnings_of
 from cil_bench.spec.methods.method import Method
@@ -10,26 +11,33 @@ from cil_bench.spec.search.grid import candidate_count
 
 
 def print_plan(plan: Plan, console: Console) -> None:
-    ranked = searched = 0
+    """Prints each setting's data, warnings and methods, and then the number of trials."""
+    ranked_trials = 0
+    search_trials = 0
     for setting in plan.settings:
         _print_setting(setting, console)
-        ranked += len(setting.methods) * len(setting.streams)
+        ranked_trials += len(setting.methods) * len(setting.streams)
         if setting.tuning:
-            searched += sum(candidate_count(space, setting.tuning.settings) for space in setting.spaces.values())
-    console.print(f"{ranked} trial{'s' * (ranked != 1)}" + (f", after {searched} search trials." if searched else "."))
+            search_trials += sum(candidate_count(space, setting.tuning.settings) for space in setting.spaces.values())
+    total = "1 trial" if ranked_trials == 1 else f"{ranked_trials} trials"
+    if search_trials:
+        total += f", after {search_trials} search trials"
+    console.print(f"{total}.")
 
 
 def _print_setting(setting: Setting, console: Console) -> None:
     stream = setting.streams[0]
     console.print(setting.name, style="bold")
     console.print(f"  data    {stream.dataset.root or stream.dataset.name}, at {stream.image_size} pixels")
-    console.print(f"  images  {image_counts(setting)}")
+    console.print(f"  images  {_image_counts(setting)}")
     for warning in warnings_of(setting):
-        console.print(f"  warning {warning}".replace("\n", "\n        "), soft_wrap=True)
-    for departure in dict.fromkeys(claim.departure for claim in setting.published_figures if claim.departure):
+        indented = warning.replace("\n", "\n        ")
+        console.print(f"  warning {indented}", soft_wrap=True)
+    departures = [figure.departure for figure in setting.published_figures if figure.departure]
+    for departure in dict.fromkeys(departures):
         console.print(f"  warning published figures will get no verdict: {departure}", soft_wrap=True)
     console.print(f"  tasks   {' + '.join(str(len(task)) for task in stream.tasks)} classes")
-    console.print(f"  order   {', '.join(stream.classes[:6])}{', …' * (len(stream.classes) > 6)} (seed {stream.seed})")
+    console.print(f"  order   {first_few(stream.classes, 6)} (seed {stream.seed})")
     console.print(f"  seeds   {', '.join(str(stream.seed) for stream in setting.streams)}")
     if setting.tuning:
         search = setting.tuning.settings
@@ -52,14 +60,15 @@ def _method_table(setting: Setting) -> Table:
         if setting.spaces:
             row["searches"] = ", ".join(setting.spaces.get(index, ["not tuned"]))
         rows.append(row)
-    table = Table(*(Column(name, overflow="fold") for name in rows[0]), box=None, padding=(0, 0, 0, 2))
+    columns = [Column(name, overflow="fold") for name in rows[0]]
+    table = Table(*columns, box=None, padding=(0, 0, 0, 2))
     for row in rows:
         table.add_row(*row.values())
     return table
 
 
 def _training(setting: Setting, method: Method) -> str:
-    """The schedule of the last task, and the first task's epochs if they differ."""
+    """Describes the schedule of the last task, and the first task's epochs if they differ."""
     if not method.trains:
         return "none"
     stream = setting.streams[0]
@@ -75,7 +84,7 @@ def _training(setting: Setting, method: Method) -> str:
 
 
 def _images_of_last_task(setting: Setting, method: Method) -> int:
-    """Without the stored images that a part may mix in."""
+    """Returns how many images the last task trains on, without the stored ones that a part may mix in."""
     stream = setting.streams_of(method)[0]
     counts = [sum(task) for task in stream.training_counts()]
     if method.starts_over == "memory" and method.memory:
@@ -84,7 +93,7 @@ def _images_of_last_task(setting: Setting, method: Method) -> int:
 
 
 def _stored_images(setting: Setting, method: Method) -> str:
-    """The most that the method may hold after the last task."""
+    """Says how many images the method may hold at most after the last task."""
     if method.starts_over == "all":
         return "all"
     if method.memory is None:
@@ -93,24 +102,28 @@ def _stored_images(setting: Setting, method: Method) -> str:
     return f"{capacity:,}" if method.memory.total else f"{capacity:,} ({method.memory.title})"
 
 
-def image_counts(setting: Setting) -> str:
-    """Of the first seed."""
+def _image_counts(setting: Setting) -> str:
+    """Describes how many training, validation and test images the first seed has."""
     stream = setting.streams[0]
     if stream.source.absence:
         return f"not checked, and needed to run. {stream.source.absence}"
-    holders = [method.label for method in setting.methods if setting.holds_out(method)]
-    all_hold_out = len(holders) == len(setting.methods)
+    holding_out = [method.label for method in setting.methods if setting.holds_out(method)]
+    all_hold_out = len(holding_out) == len(setting.methods)
     shown = stream if all_hold_out else stream.without_validation
-    counts = [count for task in shown.training_counts() for count in task]
-    test = sum(stream.source.count(name, "test") for name in stream.classes)
-    each = " to ".join(f"{count:,}" for count in sorted({min(counts), max(counts)}))
-    text = f"{sum(counts):,} training, {_held_out(shown):,} validation, {test:,} test; a class trains on {each}"
+
+    counts = [shown.training_count(name) for name in shown.classes]
+    per_class = f"{min(counts):,}"
+    if max(counts) > min(counts):
+        per_class += f" to {max(counts):,}"
+    text = f"{sum(counts):,} training, {_held_out(shown):,} validation, {stream.image_count('test'):,} test"
+    text += f"; a class trains on {per_class}"
     if setting.uses_validation and not all_hold_out and _held_out(stream):
-        users = ["the search", *holders] if setting.tuning else holders
+        users = ["the search", *holding_out] if setting.tuning else holding_out
         text += f". {_held_out(stream):,} are held out for {', '.join(users)} alone"
     return text
 
 
 def _held_out(stream: PlannedStream) -> int:
-    available = sum(stream.source.count(name, "train") for name in stream.classes)
-    return available - sum(map(sum, stream.training_counts()))
+    """Returns how many training images are held out for validation."""
+    trained_on = sum(stream.training_count(name) for name in stream.classes)
+    return stream.image_count("train") - trained_on

@@ -1,1 +1,1 @@
-"""From a spec to the settings, methods and trials that it asks for, and their keys. It needs no torch."""
+"""Turns a spec into the settings, methods and trials that it asks for, starting at `planner.py`. It needs no torch."""

@@ -12,9 +12,9 @@ from cil_bench.spec.schema import CIFAR_RESNETS
 _LARGEST_FOR_DEFAULT_BACKBONE = 64
 
 
-def default_image_size(methods: Sequence[Method], of_data: int, document: Document) -> int:
-    """The size that the pretrained weights were made for, or else the data set's own."""
-    sizes = {method.backbone.title: _wanted_size(method, of_data, document) for method in methods}
+def default_image_size(methods: Sequence[Method], dataset_size: int, document: Document) -> int:
+    """Returns the size that the methods' pretrained weights were made for, or else the data set's own."""
+    sizes = {method.backbone.title: _wanted_size(method, dataset_size, document) for method in methods}
     if len(set(sizes.values())) > 1:
         wanted = ", ".join(f"{size} for {backbone}" for backbone, size in sizes.items())
         problem = f"a setting's methods see the same images, and their backbones call for different sizes: {wanted}."
@@ -23,6 +23,7 @@ def default_image_size(methods: Sequence[Method], of_data: int, document: Docume
 
 
 def check_backbone_is_named(methods: Sequence[Method], image_size: int, document: Document) -> None:
+    """Refuses large images for a method that was left on the default backbone, which is made for small ones."""
     if image_size <= _LARGEST_FOR_DEFAULT_BACKBONE:
         return
     for method in methods:
@@ -35,10 +36,10 @@ def check_backbone_is_named(methods: Sequence[Method], image_size: int, document
             raise document.error(("backbone",), problem)
 
 
-def _wanted_size(method: Method, of_data: int, document: Document) -> int:
+def _wanted_size(method: Method, dataset_size: int, document: Document) -> int:
     name = method.backbone.name
     if not method.backbone.pretrained or name in CIFAR_RESNETS:
-        return of_data
+        return dataset_size
     size = timm_models.weights_size(name)
     if size is None:
         problem = f"cil-bench knows no timm weights '{name}'. {suggestion(name, timm_models.all_names())}"

@@ -1,11 +1,11 @@
-"""A plan: the settings that a spec asks for, each with its methods and its streams of tasks."""
+"""Defines a plan: the settings that a spec asks for, each with its methods and with its tasks for every seed."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from cil_bench.data.holding_out import validation_count
-from cil_bench.data.sources.base import Source
+from cil_bench.data.sources.base import Source, Split
 from cil_bench.data.sources.sampled import shots_alone
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.methods.method import Method
@@ -17,18 +17,26 @@ from cil_bench.spec.search.space import Space
 from cil_bench.spec.trial import Framing
 
 WHOLE_STREAM = "the whole stream"
+"""This is `Tuning.tuned_on` for a search that trains on all the tasks that are also ranked."""
 
 
 @dataclass(frozen=True)
 class PlannedStream:
-    """A data set's classes as tasks, for one seed."""
+    """Divides a data set's classes into tasks, for one seed. It holds no images: a worker makes a `Stream` of those.
+
+    Attributes:
+        source: What lists and reads the images that this seed uses.
+        dataset: The spec's `dataset`, with absolute paths.
+        tasks: The names of each task's classes.
+        seed: The seed.
+        default_size: The images' size if the spec gives none.
+    """
 
     source: Source
     dataset: Dataset
     tasks: list[list[str]]
     seed: int
     default_size: int
-    """The images' size if the spec gives none."""
 
     @property
     def image_size(self) -> int:
@@ -36,35 +44,55 @@ class PlannedStream:
 
     @property
     def framing(self) -> Framing:
-        return Framing(self.image_size, self.dataset.resize or self.image_size, self.dataset.interpolation)
+        resize = self.dataset.resize or self.image_size
+        return Framing(self.image_size, resize, self.dataset.interpolation)
 
     @property
     def classes(self) -> list[str]:
+        """Returns the names of the classes, in the order in which they are learnt."""
         return [name for task in self.tasks for name in task]
 
     @property
     def has_other_classes(self) -> bool:
+        """Tells whether the user's copy of a published data set has classes other than the published ones."""
         return any(member.has_other_classes for member in self.source.members())
 
+    def image_count(self, split: Split) -> int:
+        """Returns how many images its classes have in a split. The validation images count as `train`."""
+        return sum(self.source.count(name, split) for name in self.classes)
+
     def training_counts(self) -> list[list[int]]:
-        """For each task, the images that each class trains on."""
-        share = self.dataset.validation
-        counts = ([self.source.count(name, "train") for name in task] for task in self.tasks)
-        return [[count - validation_count(count, share) for count in task] for task in counts]
+        """Returns, for each task, how many images each of its classes trains on."""
+        return [[self.training_count(name) for name in task] for task in self.tasks]
+
+    def training_count(self, name: str) -> int:
+        """Returns how many images a class trains on, which leaves out those held out for validation."""
+        available = self.source.count(name, "train")
+        return available - validation_count(available, self.dataset.validation)
 
     @cached_property
     def without_validation(self) -> "PlannedStream":
-        """The stream of a method that holds no images out."""
+        """Returns the same tasks for a method that holds no images out."""
         if not self.dataset.validation:
             return self
         source = self.source
         if self.dataset.shots and not source.absence:
+            # With `shots`, the validation images come on top of them, and must not now be trained on.
             source = shots_alone(source, self.dataset, self.tasks, self.seed)
-        return replace(self, source=source, dataset=self.dataset.model_copy(update={"validation": 0.0}))
+        dataset = self.dataset.model_copy(update={"validation": 0.0})
+        return replace(self, source=source, dataset=dataset)
 
 
 @dataclass(frozen=True)
 class Tuning:
+    """Says how the searches of one setting run.
+
+    Attributes:
+        settings: The spec's `search`.
+        stream: The tasks that the candidates train on.
+        tuned_on: Those tasks in words, such as "the first 2 tasks" or "another data set".
+    """
+
     settings: Search
     stream: PlannedStream
     tuned_on: str
@@ -72,40 +100,65 @@ class Tuning:
 
 @dataclass(frozen=True)
 class Setting:
-    """One combination of the matrix. Its methods are comparable with each other."""
+    """Holds one combination of the matrix. Its methods are comparable with each other.
+
+    Attributes:
+        name: The spec's name, followed by this combination's values.
+        resolver: What holds this combination's spec, and resolves its methods with a search's values.
+        streams: The tasks of each seed, with the validation images held out.
+        methods: The methods, in the spec's order.
+        spaces: The search space of each method that searches, by its index in `methods`.
+        tuning: How those methods search, or `None` if none does.
+        published_figures: The figures that its methods should reproduce.
+    """
 
     name: str
     resolver: MethodResolver
     streams: list[PlannedStream]
     methods: list[Method]
     spaces: dict[int, Space]
-    """For the index of each method that searches."""
     tuning: Tuning | None
     published_figures: list[FigureToReproduce] = field(default_factory=list)
 
     def holds_out(self, method: Method) -> bool:
-        """Whether the method's ranked trials leave the validation images out. A search's trials always do."""
+        """Tells whether the method's ranked trials leave the validation images out. A search's trials always do."""
         if self.tuning and self.tuning.settings.refit is not None:
             return not self.tuning.settings.refit
         hold_out = self.resolver.spec.dataset.hold_out
         return method.validates if hold_out == "auto" else hold_out
 
     def streams_of(self, method: Method) -> list[PlannedStream]:
-        """What the method's ranked trials train on, for each seed."""
-        return self.streams if self.holds_out(method) else [stream.without_validation for stream in self.streams]
+        """Returns what the method's ranked trials train on, for each seed."""
+        if self.holds_out(method):
+            return self.streams
+        return [stream.without_validation for stream in self.streams]
 
     @property
     def uses_validation(self) -> bool:
-        return self.tuning is not None or any(map(self.holds_out, self.methods))
+        """Tells whether a search or any method holds validation images out."""
+        return self.tuning is not None or any(self.holds_out(method) for method in self.methods)
 
     @property
     def sources(self) -> list[Source]:
-        streams = [self.streams[0], *([self.tuning.stream] if self.tuning else [])]
-        return [member for stream in streams for member in stream.source.members()]
+        """Returns every data set that the setting reads, its search's too. A joined one counts as its members."""
+        sources = list(self.streams[0].source.members())
+        if self.tuning:
+            sources += self.tuning.stream.source.members()
+        return sources
 
 
 @dataclass(frozen=True)
 class Plan:
+    """Holds all that a spec asks for, checked and resolved. No image has been decoded yet.
+
+    Attributes:
+        spec: The first setting's spec. It serves for what a matrix cannot vary, such as `name` and `resources`.
+        document: The spec's raw values, with its matrix.
+        catalogue: The heads, parts and recipes on offer, those of the spec's plug-ins included.
+        plugins: The absolute paths of the spec's plug-ins.
+        settings: A setting for each data set and combination of the matrix.
+    """
+
     spec: Spec
     document: Document
     catalogue: Catalogue

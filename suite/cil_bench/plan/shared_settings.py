@@ -18,7 +18,8 @@ def check_shared_rate(resolver: MethodResolver, methods: Sequence[Method]) -> No
         return
     by_family = {}
     for entry, method in zip(spec.methods, methods, strict=True):
-        if method.trains and not entry.train.keys() & {"lr", "optimizer"} and method.train.lr == spec.train["lr"]:
+        states_its_own = "lr" in entry.train or "optimizer" in entry.train
+        if method.trains and not states_its_own and method.train.lr == spec.train["lr"]:
             by_family[family_of(method.train.optimizer)] = f"{method.train.optimizer} in {method.label}"
     if len(by_family) > 1:
         problem = f"this one rate would go to {' and to '.join(by_family.values())}, which need very different ones."
@@ -31,10 +32,13 @@ def drop_unused_options(document: Document, settings: Sequence[Setting]) -> None
 
     Those that were written for other methods, in a spec that this one extends, are only removed from `document`.
     """
-    used = {name for setting in settings for method in setting.methods for name in method.components}
+    used: set[str] = set()
+    for setting in settings:
+        for method in setting.methods:
+            used.update(method.components)
     for setting in settings:
         variant = setting.resolver.document
-        for typed in list(setting.resolver.spec.options):
+        for typed in setting.resolver.spec.options:
             if plain_name(typed) in used:
                 continue
             if not variant.is_inherited(("options", typed), before=("methods",)):

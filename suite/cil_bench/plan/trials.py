@@ -18,13 +18,21 @@ def describe_trial(
     weights: str | None,
     precision: Precision,
 ) -> Trial:
-    """`classes` and `weights` name the cache entries that it reads. Without test images, it is a search's trial."""
+    """Returns the trial that trains a method on a stream.
+
+    `classes` and `weights` name the cache entries that it reads. If the classes have no test images, it is a search's
+    trial. `precision` is what `train.precision: auto` stands for.
+    """
 
     def component(options: Options, left_out: Sequence[str] = ()) -> Component:
         values = options.model_dump(exclude=set(left_out))
         return Component(name=options.name, version=plan.catalogue.version(options), options=values)
 
     train = method.train
+    if train.precision == "auto":
+        train = train.model_copy(update={"precision": precision})
+    first_task_parts = [part for part in method.parts.values() if part.trains_first_task(method.backbone.pretrained)]
+    has_test_images = classes[stream.classes[0]].test is not None
     return Trial(
         tasks=[[classes[name] for name in task] for task in stream.tasks],
         image_size=stream.image_size,
@@ -32,18 +40,14 @@ def describe_trial(
         interpolation=stream.dataset.interpolation,
         value_range=stream.dataset.value_range,
         validation=stream.dataset.validation,
-        scored_on="test" if classes[stream.classes[0]].test else "validation",
+        scored_on="test" if has_test_images else "validation",
         backbone=method.backbone,
         weights=weights,
         head=component(method.head),
         parts=[component(part) for part in method.parts.values()],
-        first_task_parts=[
-            component(part, sorted(part.later_options))
-            for part in method.parts.values()
-            if part.trains_first_task(method.backbone.pretrained)
-        ],
+        first_task_parts=[component(part, left_out=sorted(part.later_options)) for part in first_task_parts],
         starts_over=method.starts_over,
-        train=train.model_copy(update={"precision": precision}) if train.precision == "auto" else train,
+        train=train,
         seed=stream.seed,
         threads=plan.spec.resources.cpus,
         memory=method.memory,
@@ -51,6 +55,9 @@ def describe_trial(
 
 
 def training_counts(trial: Trial) -> list[list[int]]:
-    """For each task, the images that each class trains on."""
-    counts = ([entry.train_images for entry in task] for task in trial.tasks)
-    return [[count - validation_count(count, trial.validation) for count in task] for task in counts]
+    """Returns, for each task, how many images each of its classes trains on."""
+
+    def trained_on(entry: ClassData) -> int:
+        return entry.train_images - validation_count(entry.train_images, trial.validation)
+
+    return [[trained_on(entry) for entry in task] for task in trial.tasks]

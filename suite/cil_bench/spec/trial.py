@@ -1,4 +1,4 @@
-"""One training run, described completely and in plain data. The description is its identity."""
+"""Describes one training run completely and in plain data. The description is the run's identity."""
 
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -15,17 +15,19 @@ from cil_bench.spec.values import Interpolation, Values
 # Raise this when a change to training or evaluation changes any number. Decoded images have a version of their own.
 ENGINE_VERSION = 1
 FROM_FILE = "weights/files/"
-"""Starts the cache entries of weights that came from a user's file."""
+"""The cache entries of weights that came from a user's file start with this."""
 
 
 class Component(Model):
+    """Describes a head or a part by its name, the version of its code, and all its options."""
+
     name: str
     version: str
     options: Values
 
 
 class ClassData(Model):
-    """A class, and its decoded images under names that derive from their content."""
+    """Describes a class by the cache entries of its decoded images, whose names derive from their content."""
 
     name: str
     train: str
@@ -36,7 +38,7 @@ class ClassData(Model):
 
 
 class Framing(NamedTuple):
-    """What the network sees of an image: its shorter side is scaled to `resize`, and the centre of `size` is kept."""
+    """Says what the network sees: an image's shorter side is scaled to `resize`, and the centre of `size` is kept."""
 
     size: int
     resize: int
@@ -44,11 +46,12 @@ class Framing(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
+        """Tells whether this is the default: a bilinear scaling straight to `size`."""
         return self == Framing(self.size, self.size)
 
 
 class Probe(Model):
-    """What trying a backbone showed."""
+    """Holds what building a backbone and passing an image through it showed."""
 
     name: str
     """The model that trials build. It is not the spec's if the weights were trained with another activation."""
@@ -67,6 +70,8 @@ class Probe(Model):
 
 
 class Trial(Model):
+    """Describes one method with one seed on one sequence of tasks, by all that decides its numbers."""
+
     engine: int = ENGINE_VERSION
     tasks: list[list[ClassData]]
     image_size: int
@@ -74,9 +79,11 @@ class Trial(Model):
     interpolation: Interpolation = "bilinear"
     value_range: list[float] | None = None
     validation: float
+    """The share of each class's training images that is held out."""
     scored_on: Literal["test", "validation"]
     backbone: Backbone
     weights: str | None
+    """The cache entry that holds the pretrained weights."""
     head: Component
     parts: list[Component]
     first_task_parts: list[Component]
@@ -100,11 +107,11 @@ class Trial(Model):
         return self.stored_key or self.identity
 
     def description(self, **left_out: Any) -> Values:
-        """The trial as plain data. `left_out` names fields as pydantic's `exclude` does."""
+        """Returns the trial as plain data. `left_out` names fields as pydantic's `exclude` does."""
         return self.model_dump(exclude={"stored_key": True, **left_out})
 
     def changed(self, **values: Any) -> "Trial":
-        """A copy with other values. Unlike `model_copy`, it does not carry over the cached keys."""
+        """Returns a copy with other values. Unlike `model_copy`, it does not carry over the cached keys."""
         same = {name: getattr(self, name) for name in Trial.model_fields}
         return Trial.model_validate(same | values)
 
@@ -135,7 +142,7 @@ class Trial(Model):
         return keys
 
     def as_candidate(self) -> "Trial":
-        """The search trial that trains exactly as this one does."""
+        """Returns the search trial that trains exactly as this one does."""
         tasks = [[entry.model_copy(update={"test": None}) for entry in task] for task in self.tasks]
         return self.changed(tasks=tasks, scored_on="validation", stored_key=None)
 
@@ -145,22 +152,28 @@ class Trial(Model):
 
     @property
     def backbone_title(self) -> str:
+        """Returns the backbone's name in tables, which tells apart the weights from different files of the user's."""
         if self.weights and self.weights.startswith(FROM_FILE):
-            return f"{self.backbone.name} (weights {self.weights.removeprefix(FROM_FILE).rpartition('-')[0]})"
+            weights_name, _, _ = self.weights.removeprefix(FROM_FILE).rpartition("-")
+            return f"{self.backbone.name} (weights {weights_name})"
         return self.backbone.title
 
     @property
     def task_labels(self) -> list[range]:
-        return [range(*ends) for ends in pairwise([0, *accumulate(map(len, self.tasks))])]
+        """Returns the labels of each task's classes. Classes are numbered from 0 in the order they are learnt in."""
+        ends = accumulate((len(task) for task in self.tasks), initial=0)
+        return [range(start, stop) for start, stop in pairwise(ends)]
 
     @property
     def class_names(self) -> list[str]:
+        """Returns the names of the classes, in the order of their labels."""
         return [entry.name for task in self.tasks for entry in task]
 
     def work(self, tasks_done: float) -> float:
-        """Images shown to the network in the first `tasks_done` tasks, a rough measure of time."""
+        """Returns how many images the network sees in the first `tasks_done` tasks, as a rough measure of time."""
         images = [sum(entry.train_images for entry in task) for task in self.tasks]
-        images = list(accumulate(images)) if self.starts_over else images
+        if self.starts_over:
+            images = list(accumulate(images))
         shown = 0.0
         for task, count in enumerate(images):
             train = self.train.of_task(0 if self.starts_over else task)

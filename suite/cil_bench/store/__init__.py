@@ -1,1 +1,1 @@
-"""What is kept on disk: the output folder with its records, checkpoints, and the caches that trials read."""
+"""Keeps things on disk: a study's output folder with its records and checkpoints, and the shared `cache/`."""

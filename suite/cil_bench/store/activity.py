@@ -1,4 +1,4 @@
-"""What a run is doing now. It keeps this in its output folder, for `status`, and removes it when it ends."""
+"""Writes what a run is doing now to its output folder, where `status` reads it. The file goes when the run ends."""
 
 import os
 import socket
@@ -16,30 +16,35 @@ from cil_bench.store.records import Candidate
 
 ACTIVITY = ".activity.json"
 WRITE_EVERY_SECONDS = 2.0
+# A large study writes less often, so that this takes a hundredth of one core at most.
 _PAUSE_PER_SECOND_WRITING = 100
-# It covers a bucket's delay, and clocks that differ a little.
+# A heartbeat may be this late, which covers a bucket's delay, and clocks that differ a little.
 _GRACE_SECONDS = 60.0
 
 
 class SearchState(Model):
-    """The manifest has this too, but is written less often."""
+    """Says how far one method's search has come. The manifest has this too, but is written less often."""
 
     setting: str
     method: str
     candidates: list[Candidate]
     keys: dict[int, str]
-    """By seed, the ranked trials, once the search has ended."""
+    """The keys of the ranked trials by seed, once the search has ended."""
     failure: str | None
 
 
 class Activity(Model):
+    """Says what a run is doing at one moment."""
+
     stages: dict[str, str]
-    """By the keys of the running trials, how far each has come."""
+    """How far each running trial has come, by its key."""
     searches: list[SearchState]
     seconds_left: float | None
 
 
 class Heartbeat(Model):
+    """Holds a run's activity, with the process that wrote it and the Unix time at which it will write again."""
+
     activity: Activity
     host: str
     pid: int
@@ -48,6 +53,7 @@ class Heartbeat(Model):
 
     @property
     def is_alive(self) -> bool:
+        """Tells whether the run still seems to be going. One that was killed leaves its last heartbeat behind."""
         import psutil
 
         if self.host == socket.gethostname() and not psutil.pid_exists(self.pid):
@@ -56,6 +62,7 @@ class Heartbeat(Model):
 
 
 def last_heartbeat(folder: OutputFolder) -> Heartbeat | None:
+    """Returns the heartbeat in the folder, or `None` if there is none or it is damaged."""
     try:
         return Heartbeat.model_validate_json((folder.path / ACTIVITY).read_bytes())
     except (FileNotFoundError, ValidationError):
@@ -64,7 +71,7 @@ def last_heartbeat(folder: OutputFolder) -> Heartbeat | None:
 
 @contextmanager
 def writing_heartbeats(folder: OutputFolder, activity: Callable[[], Activity]) -> Iterator[None]:
-    """From a thread, since one epoch may take an hour."""
+    """Writes `activity()` every few seconds while the block runs. A thread does it, as an epoch may take an hour."""
     stop = threading.Event()
 
     def beat(pause: float) -> None:
@@ -80,7 +87,8 @@ def writing_heartbeats(folder: OutputFolder, activity: Callable[[], Activity]) -
         while not stop.wait(pause):
             started = time.thread_time()
             beat(pause)
-            pause = max(WRITE_EVERY_SECONDS, _PAUSE_PER_SECOND_WRITING * (time.thread_time() - started))
+            seconds_writing = time.thread_time() - started
+            pause = max(WRITE_EVERY_SECONDS, _PAUSE_PER_SECOND_WRITING * seconds_writing)
 
     beat(WRITE_EVERY_SECONDS)
     thread = threading.Thread(target=keep_beating, daemon=True)

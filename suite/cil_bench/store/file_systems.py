@@ -1,4 +1,4 @@
-"""Opens a folder or a URI, and outlasts a store that is away for a while."""
+"""Opens a folder or a URI through fsspec, and retries while a remote store is away."""
 
 import os
 import time
@@ -18,6 +18,7 @@ _METADATA_SWITCH = "AWS_EC2_METADATA_DISABLED"
 
 
 def is_uri(location: object) -> bool:
+    """Tells a location such as `s3://bucket/study` from a path on this machine."""
     return "://" in str(location)
 
 
@@ -30,7 +31,7 @@ def keep_from_cloud_metadata() -> None:
 
 
 def open_files(location: str) -> tuple[AbstractFileSystem, str]:
-    """The file system, and the location's path in it."""
+    """Returns the file system of a folder or URI, and the location's path within it."""
     if not is_uri(location):
         return LocalFileSystem(), Path(location).as_posix()
     keep_from_cloud_metadata()
@@ -39,13 +40,14 @@ def open_files(location: str) -> tuple[AbstractFileSystem, str]:
 
 
 def make_folder(files: AbstractFileSystem, path: str) -> None:
-    """An object store has no folders, and would create a mistyped bucket instead."""
-    if not _OBJECT_STORES & ({files.protocol} if isinstance(files.protocol, str) else set(files.protocol)):
+    """Creates a folder, except in an object store, which has none and would create a mistyped bucket instead."""
+    schemes = [files.protocol] if isinstance(files.protocol, str) else files.protocol
+    if _OBJECT_STORES.isdisjoint(schemes):
         files.makedirs(path, exist_ok=True)
 
 
 def exists(files: AbstractFileSystem, path: str) -> bool:
-    """fsspec's own takes an outage for a no."""
+    """Tells whether a path exists. It raises during an outage, which fsspec's own `exists` takes for a no."""
     try:
         files.info(path)
     except FileNotFoundError:
@@ -54,14 +56,17 @@ def exists(files: AbstractFileSystem, path: str) -> bool:
 
 
 def refusal(error: Exception) -> str:
-    """Why a store could not be used at the first try."""
+    """Words the error with which a store refused the first attempt to use it, with the likely fix."""
     if type(error).__name__ == "NoCredentialsError":
         return f"there are no credentials. Give some, or set {_METADATA_SWITCH}=false to use an instance's role."
-    return f"{str(error).rstrip('.')}." + " No bucket is ever created." * isinstance(error, FileNotFoundError)
+    sentence = f"{str(error).rstrip('.')}."
+    if isinstance(error, FileNotFoundError):
+        return f"{sentence} No bucket is ever created."
+    return sentence
 
 
 def patiently(files: AbstractFileSystem, action: Callable[[], T]) -> T:
-    """`action` must be safe to repeat."""
+    """Returns `action()`, retrying for `PATIENCE_SECONDS` while a remote store fails. It must be safe to repeat."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while True:
         try:
@@ -69,7 +74,7 @@ def patiently(files: AbstractFileSystem, action: Callable[[], T]) -> T:
         except (FileNotFoundError, PermissionError):
             raise
         except Exception as error:
-            # Each kind of store has exceptions of its own.
+            # Each kind of remote store has exceptions of its own, so any may be an outage. A local disk has none.
             if isinstance(files, LocalFileSystem):
                 raise
             if time.monotonic() >= deadline:

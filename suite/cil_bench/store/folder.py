@@ -6,7 +6,6 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 
 from filelock import Timeout
@@ -18,6 +17,7 @@ from cil_bench.store import migrations
 from cil_bench.store.records import Manifest, Record
 
 _MANIFEST = "study.json"
+# These are all made from the records, and can be made again.
 DERIVED = (
     "results.csv",
     "accuracy.csv",
@@ -39,10 +39,17 @@ class FolderBusyError(InputError):
 
 
 def default_folder(study_name: str) -> Path:
-    return Path("runs") / (re.sub(r"[^\w.-]+", "-", study_name).strip(".-") or "study")
+    """Returns the output folder of a study that is run without `--out`."""
+    safe_name = re.sub(r"[^\w.-]+", "-", study_name).strip(".-")
+    return Path("runs") / (safe_name or "study")
 
 
 class OutputFolder:
+    """Gives access to a study's output folder: its manifest in `study.json`, and each trial's record in `trials/`.
+
+    `path` is where the files are on this machine. `str(folder)` is what the user named, which may be a URI.
+    """
+
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().absolute()
 
@@ -51,6 +58,7 @@ class OutputFolder:
 
     @property
     def checkpoints(self) -> str:
+        """Returns where the checkpoints go unless the spec names another storage."""
         return f"{self}/checkpoints"
 
     @property
@@ -58,6 +66,7 @@ class OutputFolder:
         return (self.path / _MANIFEST).exists()
 
     def manifest(self) -> Manifest:
+        """Reads the manifest, in the present format. Raises an InputError if it is missing or unreadable."""
         file = self.path / _MANIFEST
         if not file.is_file():
             raise InputError(f"{self} {self._what_it_is_instead()}")
@@ -72,14 +81,17 @@ class OutputFolder:
             ) from None
 
     def _what_it_is_instead(self) -> str:
+        """Says what a path without a manifest is, as the rest of a sentence that starts with that path."""
         if (self.path / "trials").is_dir():
             return "is half-written: it has trials but no study.json. Copy it again, or run its spec into it."
         if not self.path.is_dir():
             return "is not a folder. Name the --out folder of a run."
-        what = "has no study.json, so cil-bench did not write it" if any(self.path.glob("[!.]*")) else "is empty"
+        has_visible_files = any(self.path.glob("[!.]*"))
+        what = "has no study.json, so cil-bench did not write it" if has_visible_files else "is empty"
         return f"{what}. Name the --out folder of a run."
 
     def planned_manifest(self) -> Manifest:
+        """Reads the manifest, and refuses one that lists no rows yet."""
         manifest = self.manifest()
         if not manifest.rows:
             raise InputError(f"{self} has no results: its run ended before any trial was planned.")
@@ -89,7 +101,7 @@ class OutputFolder:
         write_text(self.path / _MANIFEST, manifest.model_dump_json(indent=1))
 
     def record(self, key: str | None) -> Record | None:
-        """A damaged record counts as missing; the trial's checkpoint then restores it."""
+        """Reads a trial's record. A damaged one counts as missing, and the trial's checkpoint then restores it."""
         if key is None:
             return None
         try:
@@ -108,14 +120,17 @@ class OutputFolder:
         write_text(self._record_file(record.trial.key), record.model_dump_json())
 
     def copy_aside(self) -> Path:
-        """Makes an output folder within this one of the present study, without its checkpoints and MLflow store."""
+        """Copies the present study, without checkpoints or MLflow's store, to a new folder under `earlier/`."""
         manifest = self.manifest().model_copy(update={"earlier": []})
-        places = (self.path / "earlier" / f"{number}-{default_folder(manifest.name).name}" for number in count(1))
-        copy = OutputFolder(next(place for place in places if not place.exists()))
-        keys = {entry.key for entries in (manifest.rows, manifest.candidates) for entry in entries if entry.key}
-        derived = [self.path / name for name in DERIVED if name != "mlflow.db"]
-        for path in filter(Path.exists, [*derived, *self.path.glob("tuned*.yaml"), *map(self._record_file, keys)]):
-            (target := copy.path / path.relative_to(self.path)).parent.mkdir(parents=True, exist_ok=True)
+        name = default_folder(manifest.name).name
+        number = 1
+        while (self.path / "earlier" / f"{number}-{name}").exists():
+            number += 1
+        copy = OutputFolder(self.path / "earlier" / f"{number}-{name}")
+
+        for path in self._files_of_study(manifest):
+            target = copy.path / path.relative_to(self.path)
+            target.parent.mkdir(parents=True, exist_ok=True)
             if path.is_dir():
                 shutil.copytree(path, target)
             else:
@@ -123,9 +138,19 @@ class OutputFolder:
         copy.save_manifest(manifest)
         return copy.path
 
+    def _files_of_study(self, manifest: Manifest) -> list[Path]:
+        """Returns the tables, figures, tuned specs and records that belong to the manifest's rows and candidates."""
+        keys = {row.key for row in manifest.rows if row.key}
+        keys |= {candidate.key for candidate in manifest.candidates}
+        paths = [self.path / name for name in DERIVED if name != "mlflow.db"]
+        paths += self.path.glob("tuned*.yaml")
+        paths += [self._record_file(key) for key in keys]
+        return [path for path in paths if path.exists()]
+
     def check_usable(self) -> None:
         """Refuses a folder that is busy, or that holds someone else's files."""
         if (self.path / ".lock").exists():
+            # Taking the lock raises if a run holds it.
             with self.locked():
                 pass
         if self.has_manifest:
@@ -139,7 +164,7 @@ class OutputFolder:
 
     @contextmanager
     def claimed(self) -> Iterator[Manifest]:
-        """Holds the folder for one run. The system frees the lock if the process is killed."""
+        """Creates the folder if need be, holds it for one run, and yields its manifest."""
         try:
             (self.path / "trials").mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -151,6 +176,7 @@ class OutputFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        """Holds the folder's lock, or raises a FolderBusyError. The system frees it if the process is killed."""
         lock = exclusive_lock(self.path / ".lock")
         try:
             lock.acquire(timeout=0)
@@ -168,11 +194,11 @@ class OutputFolder:
 
     @contextmanager
     def kept_current(self, is_ours: Callable[[], bool], say: Callable[[str], None]) -> Iterator[None]:
-        """A folder that lives elsewhere gets what the block writes, while `is_ours`."""
+        """Does nothing here. A `RemoteFolder` keeps sending what the block writes to its URI."""
         yield
 
     def send(self) -> None:
-        """A folder that lives elsewhere gets what has been written."""
+        """Does nothing here. A `RemoteFolder` sends what has been written to its URI."""
 
     def _record_file(self, key: str) -> Path:
         return self.path / "trials" / f"{key}.json"

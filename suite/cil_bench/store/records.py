@@ -1,4 +1,4 @@
-"""What an output folder stores. Tables, the leaderboard and MLflow are all derived from these."""
+"""Defines what an output folder stores. Tables, the leaderboard and MLflow are all derived from these."""
 
 from typing import Literal
 
@@ -13,17 +13,20 @@ from cil_bench.store.migrations import FORMAT
 
 
 class Failure(Model):
+    """Says why a trial stopped. `diverged` means that a value was not finite, and not that the code failed."""
+
     cause: str
     traceback: str = ""
     diverged: bool = False
 
 
 class Record(Model):
-    """What is known of one trial."""
+    """Holds what is known of one trial. The file `trials/KEY.json` stores it."""
 
     format: int = FORMAT
     trial: Trial
     steps: list[ResultAfterTask] = []
+    """The result after each finished task."""
     failure: Failure | None = None
 
     @property
@@ -32,7 +35,7 @@ class Record(Model):
 
 
 class Row(Model):
-    """A line of the results: one method and seed in one setting."""
+    """Describes a line of the results: one method and seed in one setting."""
 
     setting: str
     protocol: str
@@ -40,9 +43,11 @@ class Row(Model):
     method: str
     seed: int
     track: str
+    """The group that it is ranked in. See `Method.track`."""
     memory: str = ""
     """Its budget of stored images in words. Methods are ranked together only at equal budgets."""
     tuning: str
+    """How its values were chosen, in words."""
     reconstruction: bool
     ours: bool = False
     dataset: str = ""
@@ -52,7 +57,9 @@ class Row(Model):
     leaked_images: int = 0
     """Test images that are also training images."""
     claims: list[FigureToReproduce] = []
+    """The published figures that it should reproduce."""
     cautions: list[str] = []
+    """The warnings that go under the leaderboard."""
     pool: str = ""
     """Equal for all seeds on the same data: a digest of the images from which a seed draws its classes and samples."""
     is_sampled: bool = False
@@ -65,22 +72,29 @@ class Row(Model):
 
     @property
     def title(self) -> str:
-        return self.method + " (ours)" * self.ours
+        """Returns the method's name as tables show it."""
+        return f"{self.method} (ours)" if self.ours else self.method
 
 
 class Candidate(Model):
+    """Describes one set of values that a method's search tried."""
+
     setting: str
     method: str
     trial: int
+    """Its number within the search."""
     params: Values
     key: str
     status: Literal["pending", "finished", "stopped", "diverged", "failed"]
     tasks: int
+    """How many tasks it has trained."""
     validation_score: float | None
     chosen: bool
 
 
 class Manifest(Model):
+    """Lists the rows and the searches of a study. The file `study.json` stores it."""
+
     format: int = FORMAT
     id: str
     name: str = ""

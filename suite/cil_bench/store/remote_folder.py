@@ -1,4 +1,4 @@
-"""An output folder at a URI. Commands work on a copy in the cache, and exchange the files that have changed."""
+"""Keeps an output folder at a URI. Commands work on a copy in the cache, and exchange the files that have changed."""
 
 import json
 import posixpath
@@ -20,15 +20,17 @@ SEND_EVERY_SECONDS = 5.0
 # Checkpoints are written straight to the store, and MLflow's database is rebuilt from the records.
 _EXCHANGED = {"study.json", "trials", "plugin-inputs.json", "tuned*.yaml", "earlier", "earlier.csv", *DERIVED}
 _EXCHANGED = _EXCHANGED - {"mlflow.db"} | {ACTIVITY}
-_VERSIONS = ("ETag", "etag", "generation", "mtime", "created")
+# Each kind of store reports one of these for a file, and it changes when the file is written.
+_VERSION_FIELDS = ("ETag", "etag", "generation", "mtime", "created")
 
 
 def open_folder(place: str | Path) -> OutputFolder:
+    """Opens the output folder at a path or a URI. For a URI, it first brings the local copy up to date."""
     if not is_uri(place):
         return OutputFolder(Path(place))
     try:
         folder = RemoteFolder(str(place).rstrip("/"))
-        # A run on this machine keeps the copy ahead of the store.
+        # If a run on this machine holds the copy, that is ahead of the store, and nothing is fetched.
         with suppress(FolderBusyError), folder.locked():
             folder.fetch()
     except Exception as error:
@@ -38,9 +40,11 @@ def open_folder(place: str | Path) -> OutputFolder:
 
 
 class RemoteFolder(OutputFolder):
+    """Mirrors an output folder at a URI in the cache. A ledger there tells which files have changed on which side."""
+
     def __init__(self, uri: str) -> None:
         self._uri = uri
-        (self._files, self._root) = open_files(uri)
+        self._files, self._root = open_files(uri)
         super().__init__(cache_folder() / "outputs" / digest(uri))
         with explaining_cache_errors(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
@@ -51,23 +55,32 @@ class RemoteFolder(OutputFolder):
         return self._uri
 
     def fetch(self) -> None:
-        """The store wins where it has changed. Elsewhere, what an earlier run could not send is kept."""
+        """Downloads the files that have changed in the store, and deletes those that have gone from it.
+
+        The other files are left alone, so that what an earlier run could not send is kept.
+        """
         there = self._remote_versions()
         with self._ledger() as ledger:
             for name in ledger.keys() - there.keys():
                 (self.path / name).unlink(missing_ok=True)
                 del ledger[name]
             for name, version in there.items():
-                if ledger.get(name, {}).get("there") != version or not (self.path / name).exists():
+                has_changed = ledger.get(name, {}).get("there") != version
+                if has_changed or not (self.path / name).exists():
                     with replacing(self.path / name) as scratch:
                         self._files.get_file(f"{self._root}/{name}", str(scratch))
                     ledger[name] = {"there": version, "here": _local_version(self.path / name)}
 
     def send(self) -> None:
+        """Uploads the files that have changed here, and waits out an outage."""
         patiently(self._files, self._send_changes)
 
     @contextmanager
     def kept_current(self, is_ours: Callable[[], bool], say: Callable[[str], None]) -> Iterator[None]:
+        """Sends the changes every few seconds while the block runs, and once more when it ends.
+
+        Nothing is sent once `is_ours` is false, as a newer run has then taken over. `say` reports an outage.
+        """
         stop = threading.Event()
 
         def send_if_ours() -> None:
@@ -100,65 +113,90 @@ class RemoteFolder(OutputFolder):
         patiently(self._files, send_if_ours)
 
     def _send_changes(self) -> None:
+        """Uploads the files that have changed here, and deletes from the store those that have gone."""
         with self._sending, self._ledger() as ledger:
             here = self._local_versions()
-            # Records first, so that the manifest and the tables never name one that the store lacks.
+            # Records go first, so that the manifest and the tables never name one that the store lacks.
             for name in sorted(here, key=lambda name: not name.startswith("trials/")):
-                if ledger.get(name, {}).get("here") != here[name]:
-                    try:
-                        target = f"{self._root}/{name}"
-                        content = (self.path / name).read_bytes()
-                    except FileNotFoundError:
-                        continue
-                    make_folder(self._files, posixpath.dirname(target))
-                    self._files.pipe_file(target, content)
-                    ledger[name] = {"there": _remote_version(self._files.info(target)), "here": here[name]}
+                if ledger.get(name, {}).get("here") == here[name]:
+                    continue
+                try:
+                    content = (self.path / name).read_bytes()
+                except FileNotFoundError:
+                    # The run has deleted it since it was listed.
+                    continue
+                target = f"{self._root}/{name}"
+                make_folder(self._files, posixpath.dirname(target))
+                self._files.pipe_file(target, content)
+                ledger[name] = {"there": _remote_version(self._files.info(target)), "here": here[name]}
             for name in ledger.keys() - here.keys():
-                if exists(self._files, f"{self._root}/{name}"):
-                    self._files.rm_file(f"{self._root}/{name}")
+                target = f"{self._root}/{name}"
+                if exists(self._files, target):
+                    self._files.rm_file(target)
                 del ledger[name]
 
     @contextmanager
     def _ledger(self) -> Iterator[dict[str, dict[str, str]]]:
-        """Each file's version on both sides when they were last the same."""
+        """Yields each file's version `here` and `there` when the two were last the same, and saves any changes."""
         before = self._ledger_file.read_text() if self._ledger_file.exists() else "{}"
         ledger = json.loads(before)
         try:
             yield ledger
         finally:
-            if (after := json.dumps(ledger)) != before:
+            after = json.dumps(ledger)
+            if after != before:
                 write_text(self._ledger_file, after)
 
     def _local_versions(self) -> dict[str, str]:
+        """Returns the version of each exchanged file in the copy, by its path within the folder."""
         versions = {}
-        for top in filter(lambda path: _is_exchanged(path.name), self.path.iterdir()):
-            for file in top.rglob("[!.]*") if top.is_dir() else [top]:
+        for top in self.path.iterdir():
+            if not _is_exchanged(top.name):
+                continue
+            # Hidden files within a folder are still being written.
+            files = top.rglob("[!.]*") if top.is_dir() else [top]
+            for file in files:
                 with suppress(FileNotFoundError):
                     if file.is_file():
                         versions[file.relative_to(self.path).as_posix()] = _local_version(file)
         return versions
 
     def _remote_versions(self) -> dict[str, str]:
+        """Returns the version of each exchanged file in the store, by its path within the folder."""
         try:
-            entries = self._files.ls(self._root, detail=True)
+            top_entries = self._files.ls(self._root, detail=True)
         except FileNotFoundError:
             return {}
-        found: dict[str, dict[str, Any]] = {}
-        for entry in filter(lambda entry: _is_exchanged(posixpath.basename(entry["name"])), entries):
-            is_file = entry["type"] == "file"
-            found |= {entry["name"]: entry} if is_file else self._files.find(entry["name"], detail=True)
-        versions = {posixpath.relpath(path, self._root): _remote_version(entry) for path, entry in found.items()}
-        return {name: version for name, version in versions.items() if _is_exchanged(name.partition("/")[0])}
+        entries: dict[str, dict[str, Any]] = {}
+        for top in top_entries:
+            if not _is_exchanged(posixpath.basename(top["name"])):
+                continue
+            if top["type"] == "file":
+                entries[top["name"]] = top
+            else:
+                entries |= self._files.find(top["name"], detail=True)
+        versions = {}
+        for path, entry in entries.items():
+            name = posixpath.relpath(path, self._root)
+            # This leaves out any name that leads outside the exchanged folders, as one with `..` would.
+            top_name, _, _ = name.partition("/")
+            if _is_exchanged(top_name):
+                versions[name] = _remote_version(entry)
+        return versions
 
 
 def _is_exchanged(name: str) -> bool:
+    """Tells whether a file or folder at the top of the output folder is kept the same on both sides."""
     return any(fnmatch(name, pattern) for pattern in _EXCHANGED)
 
 
 def _local_version(file: Path) -> str:
+    """Returns a text that changes whenever the file is written or replaced."""
     status = file.stat()
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ino}"
 
 
 def _remote_version(entry: dict[str, Any]) -> str:
-    return f"{entry['size']} {next((entry[key] for key in _VERSIONS if key in entry), '')}"
+    """Returns a text that changes whenever the file that fsspec describes by `entry` is written."""
+    stamp = next((entry[field] for field in _VERSION_FIELDS if field in entry), "")
+    return f"{entry['size']} {stamp}"

@@ -64,7 +64,9 @@ def tiny_trials(names: Sequence[str], plugins: Sequence[Path]) -> tuple[dict[str
     for backbone, size in (networks := [*_NETWORKS, *((backbone, _LARGEST_SIZE) for backbone in own)]):
         if left:
             layers = cached_probe(backbone.model_dump_json(), size, None).layers
-            fitting = [n for n, method in left.items() if (backbone, size) == networks[-1] or not method.lacks(layers)]
+            fitting = [
+                n for n, method in left.items() if (backbone, size) == networks[-1] or not method.missing_layer(layers)
+            ]
             chosen = {"backbone": backbone.model_dump(), "methods": [values["methods"][n] for n in fitting]}
             used = {name for n in fitting for name in left[n].components}
             options = plan.settings[0].resolver.spec.options

@@ -37,7 +37,7 @@ def bibliography(plan: Plan) -> str:
 def _methods(setting: Setting) -> Iterator[tuple[list[str], Method]]:
     """Yields each method after its recipes' names, and yields it again for each backbone that its search tries."""
     for index, method in enumerate(setting.methods):
-        recipe_names = setting.resolver._recipe_names(index)
+        recipe_names = setting.resolver.recipe_names(index)
         yield recipe_names, method
         for key, domain in setting.spaces.get(index, {}).items():
             if key.startswith("backbone.") and isinstance(domain, Choice):

@@ -94,7 +94,7 @@ def _cache() -> str:
     """Says how much the cache holds, how much room it has, and whether it can be written and locked."""
     folder = cache_folder()
     folder.mkdir(parents=True, exist_ok=True)
-    held = sum(holding.bytes for holding in contents.cache_sections() if holding.name in contents.KINDS)
+    held = sum(section.bytes for section in contents.cache_sections() if section.name in contents.KINDS)
     if not os.access(folder, os.W_OK):
         return f"{folder} holds {decimal(held)}, and is read-only, so it serves only studies that need nothing else"
     locks = "" if has_flock(folder) else "; without flock, so hosts that share it may repeat each other's work"

@@ -1,4 +1,4 @@
-"""What is known about a backbone, remembered so that the driver rarely has to import torch."""
+"""Caches what is known about each backbone, so that the driver rarely has to import torch."""
 
 import math
 from contextlib import suppress
@@ -18,11 +18,15 @@ from cil_bench.spec.trial import Probe
 
 # Raise this when a probe finds more or other things, so that remembered ones are not used.
 _PROBE_VERSION = 5
+_BYTES_OF_FLOAT32 = 4
 
 
 def cached_probe(backbone_json: str, image_size: int, weights_file: str | None) -> Probe:
-    content = [file_hash(Path(weights_file))] if weights_file else []
-    memo = cache_folder() / "backbones" / digest(_PROBE_VERSION, version("timm"), backbone_json, image_size, *content)
+    """Returns what trying a backbone showed. It is tried again if the cache lacks the result or the weights."""
+    identity = [_PROBE_VERSION, version("timm"), backbone_json, image_size]
+    if weights_file:
+        identity.append(file_hash(Path(weights_file)))
+    memo = cache_folder() / "backbones" / digest(*identity)
     with suppress(FileNotFoundError, ValidationError):
         probe = Probe.model_validate_json(memo.read_bytes())
         if probe.weights is None or matches_checksum(cache_folder() / probe.weights):
@@ -35,12 +39,15 @@ def cached_probe(backbone_json: str, image_size: int, weights_file: str | None) 
 
 
 class Footprint(Model):
+    """Gives the bytes of a backbone's weights, and of the feature map and the embedding of one image."""
+
     weight_bytes: int
     map_bytes: int
     embedding_bytes: int
 
 
 def footprint(backbone: Backbone, image_size: int) -> Footprint:
+    """Returns a backbone's sizes in bytes. The backbone is built only if the cache does not know them."""
     return _footprint(backbone.name, backbone.pool, image_size)
 
 
@@ -52,10 +59,11 @@ def _footprint(name: str, pool: Literal["mean", "model"], image_size: int) -> Fo
     from cil_bench.networks.encoder import Encoder
 
     encoder = Encoder(Backbone(name=name, pool=pool), image_size)
-    weights = sum(value.nbytes for value in encoder.state_dict().values())
-    embedding = 4 * encoder.channels
+    embedding_bytes = _BYTES_OF_FLOAT32 * encoder.channels
     found = Footprint(
-        weight_bytes=weights, map_bytes=embedding * math.prod(encoder.map_size), embedding_bytes=embedding
+        weight_bytes=sum(value.nbytes for value in encoder.state_dict().values()),
+        map_bytes=embedding_bytes * math.prod(encoder.map_size),
+        embedding_bytes=embedding_bytes,
     )
     write_if_possible(memo, found.model_dump_json().encode())
     return found

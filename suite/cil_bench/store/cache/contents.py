@@ -1,10 +1,9 @@
-"""What the cache folder holds, and how to empty it."""
+"""Lists what the cache folder holds, and empties it, for the command `cache`."""
 
 import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from cil_bench.base.errors import InputError, suggestion
 from cil_bench.base.files import cache_folder
 from cil_bench.store.cache.features import ABOUT, FEATURES
 
+# Each kind has a description and its folders.
 # Nothing else is ever deleted: $CIL_BENCH_CACHE may name a folder that holds other things too.
 KINDS = {
     FEATURES: ("frozen backbones' features", [FEATURES]),
@@ -24,42 +24,59 @@ KINDS = {
 
 @dataclass(frozen=True)
 class CacheSection:
+    """Names some folders of the cache that are shown and cleared together."""
+
     name: str
     description: str
     folders: list[Path]
 
     @property
     def bytes(self) -> int:
-        files = (Path(root, name) for folder in self.folders for root, _, names in os.walk(folder) for name in names)
+        """Returns the size of all the files in its folders."""
+        files = []
+        for folder in self.folders:
+            for root, _, names in os.walk(folder):
+                files += [Path(root, name) for name in names]
         return sum(file.stat().st_size for file in files if file.is_file())
 
 
 def cache_sections() -> Iterator[CacheSection]:
+    """Yields a section for each of `KINDS`. That of the features is followed by one for each backbone within it."""
     for kind, (description, folders) in KINDS.items():
         yield CacheSection(kind, description, [cache_folder() / folder for folder in folders])
-        for about in sorted(cache_folder().glob(f"{FEATURES}/*/{ABOUT}")) if kind == FEATURES else ():
-            yield CacheSection(f"{FEATURES}/{about.parent.name[:8]}", _extractor(about), [about.parent])
+        if kind == FEATURES:
+            for about in sorted(cache_folder().glob(f"{FEATURES}/*/{ABOUT}")):
+                name = f"{FEATURES}/{about.parent.name[:8]}"
+                yield CacheSection(name, _describe_features(about), [about.parent])
 
 
 def clear(names: list[str]) -> int:
-    """Returns the bytes freed."""
-    held = {holding.name: holding for holding in cache_sections()}
+    """Deletes the sections of these names, or every one for `all`, and returns the bytes freed."""
+    sections = {section.name: section for section in cache_sections()}
     wanted = [name.strip().lower() for name in names]
-    if unknown := [name for name in wanted if name != "all" and name not in held]:
-        raise InputError(
-            f"--clear {unknown[0]}: the cache holds no such thing. {suggestion(unknown[0], [*held, 'all'])}"
-        )
+    known = [*sections, "all"]
+    for name in wanted:
+        if name not in known:
+            raise InputError(f"--clear {name}: the cache holds no such thing. {suggestion(name, known)}")
+    if "all" in wanted:
+        wanted = list(KINDS)
     freed = 0
-    for holding in (held[name] for name in (KINDS if "all" in wanted else wanted)):
-        freed += holding.bytes
-        for folder in filter(Path.is_dir, holding.folders):
-            shutil.rmtree(folder)
+    for name in wanted:
+        freed += sections[name].bytes
+        for folder in sections[name].folders:
+            if folder.is_dir():
+                shutil.rmtree(folder)
     return freed
 
 
-def _extractor(about: Path) -> str:
-    with suppress(ValueError, KeyError):
-        known = json.loads(about.read_bytes())
-        described = "{backbone} (weights {weights:.8}), pool {pool}, {size} px, {precision}".format(**known)
-        return f"{described}{', mirrored' * known['flipped']}: {len(list(about.parent.glob('*.npz'))):,} shards"
-    return "damaged"
+def _describe_features(about: Path) -> str:
+    """Says which backbone made the features beside the file `about`, and how many shards there are."""
+    try:
+        extractor = json.loads(about.read_bytes())
+        text = "{backbone} (weights {weights:.8}), pool {pool}, {size} px, {precision}".format(**extractor)
+        if extractor["flipped"]:
+            text += ", mirrored"
+    except (ValueError, KeyError):
+        return "damaged"
+    shards = list(about.parent.glob("*.npz"))
+    return f"{text}: {len(shards):,} shards"

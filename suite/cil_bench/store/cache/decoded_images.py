@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from rich.filesize import decimal
@@ -20,17 +21,23 @@ from cil_bench.data.leakage import shared_images
 from cil_bench.data.sources.base import Source, Split
 from cil_bench.plan.settings import PlannedStream
 from cil_bench.spec.trial import ClassData, Framing
-from cil_bench.store.cache.image_faults import Found, check_scale, check_visible, image_warnings
+from cil_bench.store.cache.image_faults import FindingsByClass, check_scale, check_visible, image_warnings
 
 # Raise this when the same files decode to other pixels. It is part of the data's id, by which folders are merged.
 DECODING_VERSION = 1
-# Each holds one image at its full size.
+# Each thread holds one image at its full size.
 _MAX_THREADS = 8
-_SPLITS: tuple[Split, Split] = "train", "test"
 
 
-class _Set(NamedTuple):
-    """A class's images in one split, as they are decoded."""
+class StreamToDecode(NamedTuple):
+    """Pairs a stream with whether it is a search's, which never reads test images."""
+
+    stream: PlannedStream
+    is_search: bool
+
+
+class _ClassImages(NamedTuple):
+    """Names one class's images in one split, and says how they are decoded. They make one file in the cache."""
 
     source: Source
     name: str
@@ -40,126 +47,185 @@ class _Set(NamedTuple):
     uncropped: bool
 
     @classmethod
-    def of(cls, stream: PlannedStream, name: str, split: Split, uncropped: bool = False) -> "_Set":
-        return cls(stream.source, name, split, stream.framing, tuple(stream.dataset.value_range or ()), uncropped)
+    def of(cls, stream: PlannedStream, name: str, split: Split, uncropped: bool = False) -> "_ClassImages":
+        value_range = tuple(stream.dataset.value_range or ())
+        return cls(stream.source, name, split, stream.framing, value_range, uncropped)
+
+    def image_count(self) -> int:
+        return self.source.count(self.name, self.split)
+
+    def cache_entry(self) -> str:
+        fingerprint = self.source.fingerprint(self.name, self.split)
+        return image_entry(fingerprint, self.framing, self.value_range, self.uncropped)
 
 
 def image_entry(fingerprint: str, framing: Framing, value_range: Sequence[float] = (), uncropped: bool = False) -> str:
+    """Returns the path within the cache of the files with this fingerprint, once they are decoded in this way."""
+    # The usual way goes by its size alone. These names are part of every stored trial, and so must not change.
     how = [framing.size] if framing.is_plain and not uncropped else [*framing, uncropped]
     return f"images/{digest(DECODING_VERSION, fingerprint, *how, *value_range)}.npy"
 
 
 class DecodedImages:
+    """Decodes images into the cache, and remembers where each class went and what was found in it."""
+
     def __init__(self, announce: Callable[[str], None], entries: set[str]) -> None:
-        """The cache entries are added to `entries`."""
+        """`announce` tells the user something. The cache entries of the decoded classes are added to `entries`."""
         self._announce = announce
         self._entries = entries
         self._announcing = threading.Lock()
-        self._decoded: dict[_Set, str] = {}
-        self._findings: dict[_Set, Findings] = {}
-        self._leaks: dict[frozenset[_Set], int] = {}
+        self._entry_of: dict[_ClassImages, str] = {}
+        self._findings: dict[_ClassImages, Findings] = {}
+        self._leak_counts: dict[frozenset[_ClassImages], int] = {}
 
-    def prepare(self, streams: Sequence[tuple[PlannedStream, bool]], uncropped_too: bool) -> None:
-        """Each stream comes with whether it is a search's, which never reads test images."""
-        wanted = dict.fromkeys(
-            _Set.of(stream, name, split, uncropped)
-            for stream, is_search in streams
-            for name, split in _places(stream, is_search)
-            for uncropped in {False, uncropped_too and split == "train"}
-        )
-        _refuse_if_too_large([key for key in wanted if key not in self._decoded])
-        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
-        try:
-            problems = list(filter(None, pool.map(self._decode, [key for key in wanted if key not in self._decoded])))
-        finally:
-            pool.shutdown(cancel_futures=True)
-        if problems:
-            is_cached = any(str(cache_folder() / "datasets") in problem for problem in problems)
-            fix = "\nThe cache's download is damaged. Run `cil-bench cache --clear datasets`, and then this again."
-            raise InputError(listed(dict.fromkeys(problems)) + fix * is_cached)
+    def prepare(self, streams: Sequence[StreamToDecode], uncropped_too: bool) -> None:
+        """Decodes what these streams read, and then refuses faulty images or warns of them.
+
+        With `uncropped_too`, the training images are also kept whole, for methods that crop them at random.
+        """
+        wanted = []
         for stream, is_search in streams:
-            check_scale(stream, self._found(stream, is_search))
-            check_visible(stream, self._found(stream, is_search))
-            for caution in self.warnings(stream, is_search):
-                self._announce(f"Warning: {caution}")
+            for name, split in _classes_and_splits(stream, is_search):
+                wanted.append(_ClassImages.of(stream, name, split))
+                if uncropped_too and split == "train":
+                    wanted.append(_ClassImages.of(stream, name, split, uncropped=True))
+        missing = [images for images in dict.fromkeys(wanted) if images not in self._entry_of]
+        _refuse_if_too_large(missing)
+        self._decode_all(missing)
+
+        for stream, is_search in streams:
+            found = self._findings_of(stream, is_search)
+            check_scale(stream, found)
+            check_visible(stream, found)
+            for warning in image_warnings(stream, found):
+                self._announce(f"Warning: {warning}")
             if not is_search:
                 self.leaked_images(stream)
 
-    def warnings(self, stream: PlannedStream, is_search: bool = False) -> list[DataWarning]:
-        return list(image_warnings(stream, self._found(stream, is_search)))
+    def warnings(self, stream: PlannedStream) -> list[DataWarning]:
+        """Returns the warnings about the training and test images of a prepared stream."""
+        return list(image_warnings(stream, self._findings_of(stream, is_search=False)))
 
     def class_data(self, stream: PlannedStream, name: str, is_search: bool, uncropped: bool) -> ClassData:
+        """Describes a prepared class for a trial, by the cache entries that the trial reads."""
         return ClassData(
             name=name,
-            train=self._decoded[_Set.of(stream, name, "train")],
+            train=self._entry(stream, name, "train"),
             train_images=stream.source.count(name, "train"),
-            test=None if is_search else self._decoded[_Set.of(stream, name, "test")],
-            uncropped=self._decoded[_Set.of(stream, name, "train", uncropped=True)] if uncropped else None,
+            test=None if is_search else self._entry(stream, name, "test"),
+            uncropped=self._entry(stream, name, "train", uncropped=True) if uncropped else None,
         )
 
     def leaked_images(self, stream: PlannedStream) -> int:
-        """This only warns, because official data sets have such images too."""
-        if (key := frozenset(_Set.of(stream, name, "train") for name in stream.classes)) not in self._leaks:
-            train, test = (
-                {name: cache_folder() / self._decoded[_Set.of(stream, name, split)] for name in stream.classes}
-                for split in _SPLITS
-            )
-            pairs = shared_images(train, test, stream.framing)
-            source = stream.source
-            self._leaks[key] = len(pairs)
-            lines = (
-                f"  {source.describe(name, 'test', row)} = {source.describe(other, 'train', other_row)}"
-                for (name, row), (other, other_row) in pairs
-            )
-            if pairs:
-                self._announce(f"Warning: {len(pairs):,} of the test images are also training images:\n{listed(lines)}")
-        return self._leaks[key]
+        """Returns how many test images are also training images, and warns of them the first time that it is asked.
 
-    def _found(self, stream: PlannedStream, is_search: bool) -> Found:
-        return {place: self._findings[_Set.of(stream, *place)] for place in _places(stream, is_search)}
+        It does not refuse them, because official data sets have such images too.
+        """
+        training_images = frozenset(_ClassImages.of(stream, name, "train") for name in stream.classes)
+        if training_images not in self._leak_counts:
+            self._leak_counts[training_images] = self._find_leaks(stream)
+        return self._leak_counts[training_images]
 
-    def _decode(self, key: _Set) -> str | None:
-        """Returns what is wrong, if anything."""
-        source, name, split, framing, value_range, uncropped = key
+    def _find_leaks(self, stream: PlannedStream) -> int:
+        pairs = shared_images(self._files(stream, "train"), self._files(stream, "test"), stream.framing)
+        lines = []
+        for (test_class, test_row), (train_class, train_row) in pairs:
+            test_image = stream.source.describe(test_class, "test", test_row)
+            train_image = stream.source.describe(train_class, "train", train_row)
+            lines.append(f"  {test_image} = {train_image}")
+        if pairs:
+            self._announce(f"Warning: {len(pairs):,} of the test images are also training images:\n{listed(lines)}")
+        return len(pairs)
+
+    def _entry(self, stream: PlannedStream, name: str, split: Split, uncropped: bool = False) -> str:
+        return self._entry_of[_ClassImages.of(stream, name, split, uncropped)]
+
+    def _files(self, stream: PlannedStream, split: Split) -> dict[str, Path]:
+        """Returns the decoded file of each class in a split."""
+        return {name: cache_folder() / self._entry(stream, name, split) for name in stream.classes}
+
+    def _findings_of(self, stream: PlannedStream, is_search: bool) -> FindingsByClass:
+        found = {}
+        for name, split in _classes_and_splits(stream, is_search):
+            found[name, split] = self._findings[_ClassImages.of(stream, name, split)]
+        return found
+
+    def _decode_all(self, missing: Sequence[_ClassImages]) -> None:
+        """Decodes classes in several threads, and reports all that cannot be read in one error."""
+        threads = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
         try:
-            entry = image_entry(source.fingerprint(name, split), framing, value_range, uncropped)
-            file = cache_folder() / entry
-            count = source.count(name, split)
-            # One that another driver sent here has no findings.
-            if not (findings := Findings.from_notes(checksum_notes(file), count)):
-                from cil_bench.data.decoding.class_arrays import decode
+            problems = [problem for problem in threads.map(self._try_to_decode, missing) if problem]
+        finally:
+            # Ctrl-C must not wait for the classes that have not started.
+            threads.shutdown(cancel_futures=True)
+        if not problems:
+            return
+        message = listed(dict.fromkeys(problems))
+        downloads = str(cache_folder() / "datasets")
+        if any(downloads in problem for problem in problems):
+            message += "\nThe cache's download is damaged. Run `cil-bench cache --clear datasets`, and then this again."
+        raise InputError(message)
 
-                with self._announcing:
-                    self._announce(f"Decoding images into {cache_folder()}")
-                load = partial(source.load, name, split, value_range)
-                findings = decode(load, count, framing, uncropped, file)
-                write_checksum(file, vars(findings))
+    def _try_to_decode(self, images: _ClassImages) -> str | None:
+        """Decodes one class unless the cache has it, and returns what is wrong with its files, if anything."""
+        try:
+            entry = images.cache_entry()
+            file = cache_folder() / entry
+            findings = Findings.from_notes(checksum_notes(file), images.image_count())
+            # A file that another machine's run sent here has no findings, and so is decoded again too.
+            if not findings:
+                findings = self._decode(images, file)
         except InputError as error:
             return str(error)
-        self._decoded[key] = entry
-        self._findings[key] = findings
+        self._entry_of[images] = entry
+        self._findings[images] = findings
         self._entries.add(entry)
         return None
 
+    def _decode(self, images: _ClassImages, file: Path) -> Findings:
+        # This import is slow, and a study whose images are all in the cache does without it.
+        from cil_bench.data.decoding.class_arrays import decode
 
-def _refuse_if_too_large(sets: Sequence[_Set]) -> None:
-    def size(key: _Set, side: int) -> int:
-        return key.source.count(key.name, key.split) * 3 * side**2
+        with self._announcing:
+            self._announce(f"Decoding images into {cache_folder()}")
+        load = partial(images.source.load, images.name, images.split, images.value_range)
+        findings = decode(load, images.image_count(), images.framing, images.uncropped, file)
+        write_checksum(file, vars(findings))
+        return findings
 
+
+def _refuse_if_too_large(classes: Sequence[_ClassImages]) -> None:
+    """Refuses to start decoding if the cache's disk has too little room for these classes."""
     free = free_bytes(cache_folder())
+    # This bound needs no file to be opened, and usually settles the question.
+    at_most = sum(_decoded_bytes(images, images.framing.resize) for images in classes)
+    if at_most <= free:
+        return
     needed = 0
-    for key in sets if sum(size(key, key.framing.resize) for key in sets) > free else ():
-        # Decoding names what cannot be read.
+    for images in classes:
+        # Decoding will name what cannot be read.
         with suppress(InputError):
-            entry = image_entry(key.source.fingerprint(key.name, key.split), *key[3:])
-            if not (cache_folder() / entry).exists():
-                width, height = next(key.source.load(key.name, key.split, key.value_range)).size
-                side = key.framing.resize if key.uncropped else key.framing.size
-                needed += size(key, width if width == height < key.framing.size else side)
+            if not (cache_folder() / images.cache_entry()).exists():
+                needed += _decoded_bytes(images, _stored_side(images))
     if needed > free:
         problem = f"decoded, these images need {decimal(needed)} in {cache_folder()}, where {decimal(free)} are free."
         raise InputError(f"{problem} Make room, lower dataset.image_size, or move the cache with CIL_BENCH_CACHE.")
 
 
-def _places(stream: PlannedStream, is_search: bool) -> list[tuple[str, Split]]:
-    return [(name, split) for name in stream.classes for split in _SPLITS[: 1 if is_search else 2]]
+def _stored_side(images: _ClassImages) -> int:
+    """Estimates from its first image the side at which a class is stored. Small square images keep their own."""
+    first_image = next(images.source.load(images.name, images.split, images.value_range))
+    width, height = first_image.size
+    if width == height and width < images.framing.size:
+        return width
+    return images.framing.resize if images.uncropped else images.framing.size
+
+
+def _decoded_bytes(images: _ClassImages, side: int) -> int:
+    """Returns the size of a class as squares of this side, with one byte for each of three colours."""
+    return images.image_count() * 3 * side**2
+
+
+def _classes_and_splits(stream: PlannedStream, is_search: bool) -> list[tuple[str, Split]]:
+    splits: list[Split] = ["train"] if is_search else ["train", "test"]
+    return [(name, split) for name in stream.classes for split in splits]

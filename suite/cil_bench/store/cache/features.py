@@ -1,4 +1,4 @@
-"""The feature store: what frozen backbones made of images, in shards that all studies on a machine share."""
+"""Caches the features that frozen backbones made of images, in shards that all studies on a machine share."""
 
 import io
 import json
@@ -15,13 +15,18 @@ from cil_bench.base.zips import read_member
 
 FEATURES = "features"
 ABOUT = "about.json"
+_DO_NOT_WAIT = 0
+_WAIT_FOR_EVER = -1
 
 Shard = tuple[str, Callable[[], np.ndarray]]
-"""A name that derives from the images, and what computes their features."""
+"""A shard is given by a name that derives from its images, and a function that computes their features."""
 
 
 class FeatureStore:
-    """A folder for each extractor. A shard is whole or absent, and is computed under a lock that a kill frees."""
+    """Holds the shards of one extractor, which is a frozen backbone together with the way it is fed.
+
+    A shard is whole or absent, and is computed under a lock that the system frees if its process is killed.
+    """
 
     def __init__(self, extractor: Mapping[str, object]) -> None:
         """`extractor` holds all that the features depend on, apart from the images."""
@@ -29,36 +34,48 @@ class FeatureStore:
         self.folder = cache_folder() / FEATURES / digest(extractor)
 
     def has(self, name: str) -> bool:
+        """Tells whether there is a shard of this name, without checking it."""
         return self._file(name).exists()
 
     def get(self, shard: Shard) -> np.ndarray:
-        if (features := self.read(shard[0])) is not None:
+        """Returns a shard's features, which are computed and stored if they are missing or damaged."""
+        name, _ = shard
+        features = self.read(name)
+        if features is not None:
             return features
-        with self._lock(shard[0]):
+        with self._lock(name):
             return self._read_or_compute(shard)
 
     def fill(self, shards: Sequence[Shard]) -> Iterator[None]:
-        """Yields after each shard that it had to make or wait for. Workers that ask at once share the work."""
-        for patience in (0, -1):
+        """Makes the missing shards, and yields after each one that it had to make or wait for.
+
+        Workers that ask at once share the work: the first round skips the shards that another worker is making, and
+        the second round waits for them.
+        """
+        for timeout in (_DO_NOT_WAIT, _WAIT_FOR_EVER):
             for shard in shards:
-                if not self.has(shard[0]):
-                    try:
-                        with self._lock(shard[0]).acquire(timeout=patience):
-                            self._read_or_compute(shard)
-                    except Timeout:
-                        continue
-                    yield
+                name, _ = shard
+                if self.has(name):
+                    continue
+                try:
+                    with self._lock(name).acquire(timeout=timeout):
+                        self._read_or_compute(shard)
+                except Timeout:
+                    continue
+                yield
 
     def _read_or_compute(self, shard: Shard) -> np.ndarray:
+        """Computes a shard under its lock, unless another worker has stored it while this one waited."""
         name, compute = shard
-        if (features := self.read(name)) is None:
+        features = self.read(name)
+        if features is None:
             features = compute()
             with replacing(self._file(name)) as scratch, scratch.open("wb") as file:
                 np.savez(file, features=features)
         return features
 
     def read(self, name: str) -> np.ndarray | None:
-        """`None` if it is missing, or fails its checksum."""
+        """Returns a shard's features, or `None` if it is missing or fails its checksum."""
         try:
             content = self._file(name).read_bytes()
         except FileNotFoundError:
@@ -68,6 +85,7 @@ class FeatureStore:
         return None if array is None else np.load(io.BytesIO(array))
 
     def _lock(self, name: str) -> BaseFileLock:
+        """Returns the lock for writing a shard. The first writer also describes the extractor, for `cache`."""
         if not (self.folder / ABOUT).exists():
             write_text(self.folder / ABOUT, json.dumps(self._extractor))
         return cache_lock(self.folder / f"{name}.lock")

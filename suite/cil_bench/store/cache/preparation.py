@@ -18,109 +18,112 @@ from cil_bench.plan.planner import plan_of
 from cil_bench.plan.settings import Plan, PlannedStream, Setting
 from cil_bench.plan.trials import describe_trial
 from cil_bench.plan.warnings import warnings_of
-from cil_bench.plugin import PROTOTYPES
 from cil_bench.spec.methods.method import Method
-from cil_bench.spec.search.space import Choice
+from cil_bench.spec.search.space import listed_values
 from cil_bench.spec.trial import Probe, Trial
 from cil_bench.spec.user_plugin import UserPlugin
 from cil_bench.spec.values import Precision
+from cil_bench.store.cache.backbone_faults import backbone_fault
 from cil_bench.store.cache.backbones import cached_probe
-from cil_bench.store.cache.decoded_images import DecodedImages
+from cil_bench.store.cache.decoded_images import DecodedImages, StreamToDecode
 
 
 def with_downloads(plan: Plan, console: Console) -> Plan:
-    """The plan is made again if anything was fetched, as only then are the classes known."""
+    """Fetches the data sets that the plan lacks and that can be downloaded, and returns the plan to go on with."""
     sources = dict.fromkeys(source for setting in plan.settings for source in setting.sources)
-    missing = [(source.archive, source.packed) for source in sources if isinstance(source, Absent) and source.archive]
-    for archive, packed in missing:
-        archive.fetch(packed, console)
-    return plan_of(plan.document, plan.spec.name) if missing else plan
+    has_fetched = False
+    for source in sources:
+        if isinstance(source, Absent) and source.archive:
+            source.archive.fetch(source.packed, console)
+            has_fetched = True
+    if has_fetched:
+        # Only now are the classes known.
+        return plan_of(plan.document, plan.spec.name)
+    return plan
 
 
 class PreparedPlan:
+    """Decodes a plan's images and tries its backbones when it is made. It can then describe the plan's trials.
+
+    Attributes:
+        plan: The plan.
+        entries: The paths within the cache of all that its trials read.
+        images: The decoded images.
+        dataset_digests: A digest of each setting's data, by the setting's name.
+        plugin_archive: The cache entry with a copy of the user's plug-ins for workers, if there are any.
+    """
+
     def __init__(self, plan: Plan, announce: Callable[[str], None]) -> None:
         self.plan = plan
         self.entries: set[str] = set()
-        """The cache entries that trials need."""
+        # Caching this function makes it say each thing only once.
         self._announce = cache(announce)
+        self._probe_once = cache(cached_probe)
         self.images = DecodedImages(self._announce, self.entries)
-        self._probe = cache(cached_probe)
         for setting in plan.settings:
             self._prepare(setting)
         self.dataset_digests = {setting.name: dataset_digest(setting) for setting in plan.settings}
         self.plugin_archive = self._archive_plugins() if plan.plugins else None
 
     def trial(self, method: Method, stream: PlannedStream, precision: Precision, is_search: bool) -> Trial:
-        classes = {
-            name: self.images.class_data(stream, name, is_search, method.crops_at_random) for name in stream.classes
-        }
-        probe = self._probed(method, stream.image_size)
-        method = replace(method, backbone=method.backbone.model_copy(update={"name": probe.name}))
+        """Returns the trial that trains a method on one of the plan's streams. A search's has no test images."""
+        classes = {}
+        for name in stream.classes:
+            classes[name] = self.images.class_data(stream, name, is_search, uncropped=method.crops_at_random)
+        probe = self._probe(method, stream.image_size)
+        backbone = method.backbone.model_copy(update={"name": probe.name})
         if probe.pools_by_mean:
-            # The two are then one trial, and parts can read the feature map.
-            method = replace(method, backbone=method.backbone.model_copy(update={"pool": "mean"}))
+            # `pool: model` and `pool: mean` are then one trial, and parts can read the feature map.
+            backbone = backbone.model_copy(update={"pool": "mean"})
+        method = replace(method, backbone=backbone)
         return describe_trial(self.plan, method, stream, classes, probe.weights, precision)
 
-    def _probed(self, method: Method, size: int) -> Probe:
-        return self._probe(method.backbone.model_dump_json(), size, method.backbone.weights)
+    def _probe(self, method: Method, image_size: int) -> Probe:
+        return self._probe_once(method.backbone.model_dump_json(), image_size, method.backbone.weights)
 
     def _prepare(self, setting: Setting) -> None:
-        searched = [(setting.tuning.stream, True)] if setting.tuning else []
-        streams = [(stream, False) for stream in setting.streams] + searched
-        if absence := next(filter(None, (stream.source.absence for stream, _ in streams)), None):
-            raise setting.resolver.document.error(("dataset",), f"the images are needed to train. {absence}")
+        """Prints a setting's warnings, tries its backbones, and then decodes its images, which takes longest."""
+        document = setting.resolver.document
+        all_streams = list(setting.streams)
+        if setting.tuning:
+            all_streams.append(setting.tuning.stream)
+        for stream in all_streams:
+            if stream.source.absence:
+                raise document.error(("dataset",), f"the images are needed to train. {stream.source.absence}")
         for warning in warnings_of(setting):
             self._announce(f"Warning: {warning}")
-        crops_at_random = False
-        # By their identities, since the methods that hold images out, and those that do not, each share theirs.
-        ranked: dict[int, PlannedStream] = {}
-        for index, method in enumerate(setting.methods):
-            variants = [
-                setting.resolver.resolve(index, {key: value})
-                for key, domain in setting.spaces.get(index, {}).items()
-                if isinstance(domain, Choice)
-                for value in domain.values
-            ]
-            for variant in [method, *variants]:
-                ranked |= {id(stream): stream for stream in setting.streams_of(variant)}
-            crops_at_random |= any(variant.crops_at_random for variant in [method, *variants])
-            for size in {stream.image_size for stream, _ in streams}:
-                for variant in [method, *variants]:
-                    self._check_backbone(setting, index, variant, size)
-        try:
-            self.images.prepare([(stream, False) for stream in ranked.values()] + searched, crops_at_random)
-        except InputError as error:
-            raise setting.resolver.document.error(("dataset", "root"), str(error)) from None
 
-    def _check_backbone(self, setting: Setting, index: int, method: Method, size: int) -> None:
-        document = setting.resolver.document
-        key = ("methods", index, "backbone") if setting.resolver.spec.methods[index].backbone else ("backbone",)
+        image_sizes = {stream.image_size for stream in all_streams}
+        methods = []
+        for index in range(len(setting.methods)):
+            variants = _with_searched_variants(setting, index)
+            for image_size in image_sizes:
+                for variant in variants:
+                    self._prepare_backbone(setting, index, variant, image_size)
+            methods += variants
+
+        crops_at_random = any(method.crops_at_random for method in methods)
         try:
-            probe = self._probed(method, size)
+            self.images.prepare(_streams_to_decode(setting, methods), uncropped_too=crops_at_random)
         except InputError as error:
-            raise document.error(key, str(error)) from None
+            raise document.error(("dataset", "root"), str(error)) from None
+
+    def _prepare_backbone(self, setting: Setting, index: int, method: Method, image_size: int) -> None:
+        """Tries a backbone, which caches its weights, and refuses it if the method at `index` cannot work on it."""
+        document = setting.resolver.document
+        entry = setting.resolver.spec.methods[index]
+        backbone_key = ("methods", index, "backbone") if entry.backbone else ("backbone",)
+        try:
+            probe = self._probe(method, image_size)
+        except InputError as error:
+            raise document.error(backbone_key, str(error)) from None
         if probe.normalisation_problem and "normalize" not in method.backbone.model_fields_set:
-            raise document.error(key, probe.normalisation_problem)
-        readers = [name for name, part in method.parts.items() if part.reads_positions]
-        needs = [method.head.name] * (PROTOTYPES in method.head.provides) + readers
-        if probe.why_no_feature_map and needs:
-            problem = (
-                f"{needs[0]} needs a feature map, and {method.backbone.name} has none: {probe.why_no_feature_map}."
-            )
-            raise document.error(("methods", index), f"{problem} Give this method another backbone.")
+            raise document.error(backbone_key, probe.normalisation_problem)
+        if problem := backbone_fault(method, probe, image_size):
+            raise document.error(("methods", index), problem)
         if probe.why_no_feature_map and method.backbone.pool == "mean":
-            self._announce(
-                f"Warning: {method.backbone.name} has no feature map to average: {probe.why_no_feature_map}."
-            )
-        if PROTOTYPES in method.head.provides and probe.positions == 1:
-            problem = f"prototypes need a feature map, and {method.backbone.name} leaves one position at {size} pixels."
-            raise document.error(("methods", index), f"{problem} Raise dataset.image_size, or use resnet32.")
-        if readers and method.backbone.pool == "model" and not probe.pools_by_mean:
-            problem = f"{readers[0]} reads the feature map's positions, which `pool: model` leaves out."
-            raise document.error(("methods", index), f"{problem} Give this method `backbone: {{pool: mean}}`.")
-        if lack := method.lacks(probe.layers):
-            problem = f"{lack[0]} needs a layer '{lack[1]}', and {method.backbone.name} calls none."
-            raise document.error(("methods", index), f"{problem} Use another backbone, or name another layer.")
+            warning = f"{method.backbone.name} has no feature map to average: {probe.why_no_feature_map}."
+            self._announce(f"Warning: {warning}")
         if probe.weights:
             self.entries.add(probe.weights)
 
@@ -144,3 +147,20 @@ def plugin_files(plugins: Sequence[UserPlugin]) -> dict[str, bytes]:
         paths = {name: plugin.path.parent / name for name in read} | plugin.code
         files |= {name: path.read_bytes() for name, path in paths.items()}
     return files
+
+
+def _with_searched_variants(setting: Setting, index: int) -> list[Method]:
+    """Returns the method at `index`, followed by that method with each single value that its search lists."""
+    space = setting.spaces.get(index, {})
+    variants = [setting.resolver.resolve(index, {key: value}) for key, value in listed_values(space)]
+    return [setting.methods[index], *variants]
+
+
+def _streams_to_decode(setting: Setting, methods: Sequence[Method]) -> list[StreamToDecode]:
+    """Returns each stream that one of these methods is ranked on, and then the search's."""
+    # The methods that hold images out share the same objects, and so do those that do not. Streams cannot be hashed.
+    ranked = {id(stream): stream for method in methods for stream in setting.streams_of(method)}
+    streams = [StreamToDecode(stream, is_search=False) for stream in ranked.values()]
+    if setting.tuning:
+        streams.append(StreamToDecode(setting.tuning.stream, is_search=True))
+    return streams
