@@ -76,7 +76,7 @@ def _add_plugins(catalogue: Catalogue, spec: Spec, document: Document) -> list[P
     indices = {document.path(("plugins", index), text): index for index, text in enumerate(spec.plugins)}
     for plugin, index in indices.items():
         try:
-            catalogue.add_file(plugin)
+            catalogue.add_file(plugin).refuse_missing_inputs()
         except InputError as error:
             raise document.error(("plugins", index), str(error)) from None
     return list(indices)
