@@ -109,7 +109,7 @@ def _first_fitting_network(setting: Setting, index: int, networks: list[_TinyNet
     """Returns the first that has all layers that the method names, or else the last, on which it will be refused."""
     for network in networks[:-1]:
         layers = cached_probe(network.backbone.model_dump_json(), network.image_size, None).layers
-        if not setting.methods[index].lacks(layers):
+        if not setting.methods[index].missing_layer(layers):
             return network
     return networks[-1]
 
