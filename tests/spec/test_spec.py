@@ -69,7 +69,8 @@ def test_a_matrix_makes_settings_and_an_override_beats_it(tmp_path):
 def test_extends_merges_and_paths_belong_to_the_file_that_states_them(tmp_path):
     write_images(tmp_path / "base" / "images", "ab")
     (tmp_path / "base" / "base.yaml").write_text(
-        "dataset: {name: folder, root: images, image_size: 8}\nscenario: {tasks: 2}\ntrain: {lr: 0.5, epochs: 3}\nmethods: [ewc]"
+        "dataset: {name: folder, root: images, image_size: 8}\nscenario: {tasks: 2}\n"
+        "train: {lr: 0.5, epochs: 3}\nmethods: [ewc]"
     )
     found = plan(tmp_path, "extends: base/base.yaml\ntrain: {epochs: 4}\nmethods: [lwf]").settings[0]
     assert found.streams[0].dataset.root == str(tmp_path / "base" / "images")

@@ -10,11 +10,11 @@ from cil_bench.api import Adapter
 from cil_bench.data.images import Images
 from cil_bench.errors import InputError
 from cil_bench.plugin import MemoryBudget
+from cil_bench.spec.trial import Framing
 from cil_bench.store.spec_files import make_plan
 from cil_bench.training.loop import TaskTraining
 from cil_bench.training.memory import Memory
 from cil_methods.classification.cross_entropy import CrossEntropy
-from cil_bench.spec.trial import Framing
 from support.learners import learn_task, new_learner, open_task
 from support.recipes import entries
 from support.studies import MEDDLERS
