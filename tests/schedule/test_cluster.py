@@ -85,7 +85,7 @@ def placed(study, company, pretend=False, **spec):
 
 @pytest.mark.parametrize(
     ("resources", "message"),
-    [({"cpus": 3}, "asks for 3 CPUs and 0 GPUs"), ({"gpus": 3}, "asks for 1 CPUs and 3 GPUs")],
+    [({"cpus": 3}, "asks for 3 CPUs and 0 GPUs"), ({"cpus": 3, "gpus": 1}, "asks for 3 CPUs and 1 GPUs")],
 )
 def test_a_request_that_no_one_node_can_meet_is_refused(cluster, study, resources, message):
     cluster.start(study.write(resources=resources))
@@ -93,9 +93,9 @@ def test_a_request_that_no_one_node_can_meet_is_refused(cluster, study, resource
 
 
 def test_a_node_is_waited_for_as_long_as_the_spec_says(cluster, study):
-    cluster.start(study.write(resources={"gpus": 3, "wait_seconds": 0.5}))
+    cluster.start(study.write(resources={"cpus": 3, "wait_seconds": 0.5}))
     output = cluster.finish(status=2)
-    assert "Waiting up to 0.5 seconds for a node with 1 CPUs and 3 GPUs" in output and "wait_seconds" in output
+    assert "Waiting up to 0.5 seconds for a node with 3 CPUs and 0 GPUs" in output and "wait_seconds" in output
 
 
 def test_storage_that_the_nodes_cannot_see_is_refused(cluster, study):
