@@ -9,7 +9,6 @@ from pathlib import Path
 import yaml
 from PIL import Image
 
-from cil_bench.commands.estimate.timer import answer
 from cil_bench.spec.reading.document import merge
 from support.studies import ROOT, cli, write_images
 
@@ -26,7 +25,6 @@ def test_every_command_works_and_makes_the_files_that_the_page_names(tmp_path, m
     write_images(tmp_path / "drawn", ["Blue_Jay", *"abcde"], train=10).joinpath("train").rename("photos")
     Image.open("photos/Blue_Jay/0.png").save("photos/Blue_Jay/0000.jpg")
     Path("birds.yaml").write_text(yaml.safe_dump(merge(yaml.safe_load(*blocks("yaml")), SMALL)))
-    monkeypatch.setattr("cil_bench.commands.estimate.timer.Timer.__call__", lambda _, request: answer(request))
     outputs = {}
     for line in re.findall(r"^\$ cil-bench (.*)", "".join(blocks("console")), re.MULTILINE):
         command, _, file = line.partition(" > ")

@@ -57,7 +57,7 @@ def test_stored_features_give_the_numbers_of_fresh_ones(study, twin, backbone, m
     methods = ["simplecil", "icarl", "patch_mean", {"use": "lwm", "backbone": {"pool": "mean"}}]
     spec = {"backbone": backbone | {"pool": pool}, "methods": methods, "dataset": {"image_size": 12, "resize": 14}}
     study.write(**spec).train()
-    monkeypatch.setattr(extraction.Extraction, "_store", lambda *_, **__: None)
+    monkeypatch.setattr(extraction.Extraction, "store", lambda *_, **__: None)
     for stored, fresh in zip(study.records().values(), twin.write(**spec).train().records().values(), strict=True):
         for ours, plain in zip(stored.steps, fresh.steps, strict=True):
             assert [task.correct for task in ours.tasks] == [task.correct for task in plain.tasks]

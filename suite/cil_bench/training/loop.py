@@ -33,6 +33,8 @@ class TaskTraining:
         self.parts = learner.training_parts()
         self.losses: list[dict[str, float]] = []
         """Each finished epoch's mean losses."""
+        # This picks the steps to take from those of an epoch. A real run takes all, and `estimate` times a few.
+        self.choose_steps: Callable[[Iterator[TrainingStep]], Iterator[TrainingStep]] = iter
         self._phases: list[Phase] | None = None
         self._phase = self._phase_start = 0
         self._optimizer: torch.optim.Optimizer | None = None
@@ -157,7 +159,7 @@ class TaskTraining:
         steps = 0
         clipped = [*ctx.network.parameters(), *self.learner.groups()["parts"]]
         ctx.network.train()
-        for step in self._steps(phase, ctx._feeder):
+        for step in self.choose_steps(self._steps(phase, ctx._feeder)):
             losses = self._losses(step)
             torch.stack(list(losses.values())).sum().backward()
             for part in self.parts.values():

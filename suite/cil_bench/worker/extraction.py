@@ -39,7 +39,7 @@ class Extraction:
     def __call__(self, images: Images, flipped: bool) -> Tensor | None:
         """(images, channels, height, width), or `None` if the store cannot serve them."""
         # A part's own arrays have no framing, and go to the network as they are.
-        if not images._framing or not (store := self._store(len(images), flipped)):
+        if not images._framing or not (store := self.store(len(images), flipped)):
             return None
         features = None
         for number in np.unique(images._array_of).tolist():
@@ -58,7 +58,7 @@ class Extraction:
 
     def fill(self, sets: Sequence[Images], flipped: bool) -> Iterator[tuple[int, int]]:
         """Stores the features of all these. Yields how many images are done and due, if any are missing."""
-        if not (store := self._store(max(map(len, sets)), flipped)):
+        if not (store := self.store(max(map(len, sets)), flipped)):
             return
         arrays = {array.name: array for images in sets for array in images._arrays if array.name}.values()
         shards = [shard for array in arrays for shard in self._shards(array, flipped)]
@@ -76,8 +76,11 @@ class Extraction:
                     counted = time.monotonic()
             yield count()
 
-    def _store(self, images: int, flipped: bool) -> FeatureStore | None:
-        """Found anew each time, since a part may have changed the backbone."""
+    def store(self, images: int, flipped: bool) -> FeatureStore | None:
+        """Returns the store for a set of so many images, or `None` if none can serve it.
+
+        It is found anew each time, since a part may have changed the backbone.
+        """
         encoder = self._learner.network.encoder
         trial = self._learner.trial
         if not encoder.is_as_built or (not self._is_pooled and images * self._image_bytes > FEATURE_CACHE_BYTES):
@@ -94,6 +97,11 @@ class Extraction:
                 "precision": trial.train.precision,
             }
         )
+
+    def compute(self, pixels: Tensor, flipped: bool) -> Tensor:
+        """Returns the features of what `Images.pixels` gives, without reading or writing the store."""
+        features = self._compute(Stored.of(pixels.numpy()), range(len(pixels)), flipped)
+        return torch.from_numpy(features).to(self._learner.network.device)
 
     def _shard(self, store: FeatureStore, array: Stored, shard: Shard) -> np.ndarray:
         return store.get(shard) if array.name else shard[1]()
@@ -119,6 +127,11 @@ class Extraction:
                 features.append(maps.mean((2, 3), keepdim=True) if self._is_pooled else maps)
         network.train(was_training)
         return torch.cat(features).cpu().numpy()
+
+
+def shard_sizes(images: Images) -> dict[str, int]:
+    """Returns how many images each shard has, by its name, for the shards that hold these images' features."""
+    return {name: len(rows) for array in images._arrays for name, rows in shard_rows(array).items()}
 
 
 def shard_rows(array: Stored) -> dict[str, range]:

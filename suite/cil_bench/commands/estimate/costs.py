@@ -1,148 +1,215 @@
-"""From the three tasks of a dry run to all tasks of all the trials that it stands for."""
+"""Multiplies what a short run measured, to the images, epochs and tasks of the real trials."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from itertools import accumulate
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
+import torch
 
-from cil_bench.base.files import cache_folder
-from cil_bench.commands.estimate.timings import TimedTask, Timing
-from cil_bench.plan.trials import training_counts
-from cil_bench.schedule.remaining_work import Expected
+from cil_bench.commands.estimate.frozen_layers import SampleFeatures
+from cil_bench.commands.estimate.short_run import ShortRun, TimedTask
+from cil_bench.plan.settings import Plan
+from cil_bench.plugin import PROTOTYPES
+from cil_bench.schedule.method_trials import MethodTrials
+from cil_bench.schedule.remaining_work import ExpectedTrial
 from cil_bench.spec.trial import Trial
-
-# What a worker remembers of frozen stages' outputs; see `recent_trunks`, which needs torch.
-REMEMBERED_TRUNK_BYTES = 2**30
-
-
-@dataclass(frozen=True)
-class Timed:
-    trial: Trial
-    timing: Timing
-
-    def by_task(
-        self, value: Callable[[TimedTask], float], tasks: int, per: Sequence[float] | None = None
-    ) -> np.ndarray:
-        """Between the timed tasks, `value` per unit of `per` lies on a straight line."""
-        timed = self.timing.tasks
-        rates = [value(task) / (per[task.task] if per else 1) for task in timed]
-        return np.interp(range(tasks), [task.task for task in timed], rates)
+from cil_bench.training.feeder import FEATURE_CACHE_BYTES
+from cil_bench.worker.devices import release_gpu, training_device
+from cil_bench.worker.extraction import shard_sizes
+from cil_bench.worker.task_runner import Split, TaskRunner
+from cil_bench.worker.trial_run import cause_of
 
 
 @dataclass
-class Cost:
+class TrialCost:
+    """What one trial needs. Its `passing_bytes` are checkpoints that exist only while it runs."""
+
     seconds: float = 0.0
-    checkpoint_bytes: float = 0.0
-    feature_bytes: float = 0.0
-    passing_bytes: float = 0.0
-    """Checkpoints that exist only while the trial runs."""
+    checkpoint_bytes: float = 0
+    passing_bytes: int = 0
+    feature_bytes: int = 0
+    memory_bytes: int = 0
+    gpu_memory_bytes: int = 0
+    may_stop_early: bool = False
 
 
-@dataclass
-class Ledger:
-    """Charges what trials share to the first that needs it."""
+class _ImageCounts(NamedTuple):
+    """How many images one real task trains on, has in its memory, holds out, and adds to those that are scored."""
 
-    slots: int
-    shares_first_tasks: bool
-    keeps_tasks: bool
-    first_tasks: set[str]
-    """Those that are stored or paid for."""
-    _trials: set[str] = field(default_factory=set)
-    _features: set[tuple[str, str]] = field(default_factory=set)
-    _trunks: dict[object, int] = field(default_factory=dict)
-    """How many workers have computed each."""
-    trunk_bytes: float = 0.0
+    train: int
+    memory: int
+    validation: int
+    scored: int
 
-    def features(self, timing: Timing) -> Cost:
-        cost = Cost()
-        for lack in timing.features:
-            images = sum(count for entry, count in lack.missing.items() if (lack.store, entry) not in self._features)
-            self._features |= {(lack.store, entry) for entry in lack.missing}
-            cost.seconds += images * lack.image_seconds
-            cost.feature_bytes += images * lack.image_bytes
-        return cost
 
-    def trial(self, expected: Expected, timed: Timed, keeps_every_task: bool, keeps_last: bool) -> Cost:
+class Pricer:
+    """Gives each method's trials their costs. What trials share is charged to the first that needs it."""
+
+    def __init__(self, plan: Plan, stored_first_tasks: set[str], use_gpu: bool, keeps_tasks: bool) -> None:
+        self._plan = plan
+        self._device = training_device(use_gpu)
+        self._keeps_tasks = keeps_tasks
+        self._sample_features: SampleFeatures = {}
+        # The keys of trials, first tasks, trunks and feature shards that are stored, or are charged already.
+        self._paid: set[object] = set(stored_first_tasks)
+        # A process's first optimiser takes seconds to import its code, for which no method should be charged.
+        torch.optim.SGD([torch.zeros(1, requires_grad=True)]).step()
+
+    def costs(self, method: MethodTrials, expected: list[ExpectedTrial]) -> tuple[list[TrialCost], str | None]:
+        """Returns the costs of the method's trials, or else why it could not be timed."""
+        runs: dict[str, ShortRun] = {}
+        try:
+            # One short run, of the longest, serves all trials that have the same network.
+            for entry in sorted(expected, key=lambda entry: len(entry.trial.tasks), reverse=True):
+                if _network_of(entry.trial) not in runs:
+                    release_gpu()
+                    run = ShortRun(entry.trial, self._plan.catalogue, self._device, self._sample_features)
+                    runs[_network_of(entry.trial)] = run
+        except Exception as error:
+            return [], cause_of(error)
+        return [self._cost(method, entry, runs[_network_of(entry.trial)]) for entry in expected], None
+
+    def _cost(self, method: MethodTrials, expected: ExpectedTrial, run: ShortRun) -> TrialCost:
         trial = expected.trial
-        count = len(expected.trial.tasks)
-        if trial.key in self._trials and not expected.is_provisional:
-            return Cost()
-        self._trials.add(trial.key)
+        cost = TrialCost(memory_bytes=run.memory.bytes, gpu_memory_bytes=run.memory.gpu_bytes)
+        if not self._is_first_to_pay(trial.key) and not expected.is_provisional:
+            return cost
+        runner = TaskRunner(trial, self._plan.catalogue, self._device)
+        counts = _image_counts(runner)
+        timed = [run.tasks[min(task, len(run.tasks) - 1)] for task in range(len(counts))]
+        # Each of these arrays has the seconds of every task.
+        steps = np.array([_step_seconds(trial, task, counts[task], run) for task in range(len(counts))])
+        hooks = np.array([_hook_seconds(*pair) for pair in zip(timed, counts, strict=True)])
+        scoring = np.cumsum([count.scored for count in counts]) * [task.seconds_per_scored_image for task in timed]
 
-        def scaled(value: Callable[[TimedTask], float], measure: Callable[[Trial], list[float]]) -> np.ndarray:
-            return timed.by_task(value, count, measure(timed.trial)) * measure(trial)
-
-        epochs = scaled(lambda task: task.epochs, _shown_images)
-        hooks = scaled(lambda task: task.hooks, _images)
-        scoring = scaled(lambda task: task.scoring, _scored_images)
-        upkeep = timed.by_task(lambda task: task.upkeep, count)
-        trunks = self._trunk_seconds(expected, timed)
-        cost = self._checkpoints(expected, timed, keeps_every_task, keeps_last)
-        if self.shares_first_tasks and timed.timing.first_task_bytes and expected.chances[0]:
-            if trial.first_task_key in self.first_tasks and not expected.is_provisional:
-                epochs[0] = 0
-            else:
-                self.first_tasks.add(trial.first_task_key)
-                cost.checkpoint_bytes += timed.timing.first_task_bytes
         if expected.is_adopted:
-            # It builds each task's learner twice, and scores the validation images again too.
-            checking = timed.by_task(lambda task: task.scoring, count, _scored_images(timed.trial))
-            seconds = 2 * upkeep + scoring + checking * _scored_images(trial.as_candidate())
+            # It scores the search's winner twice: on the validation images, as a check, and on the test images.
+            seconds = 2 * scoring
         else:
-            seconds = epochs + hooks + scoring + upkeep + trunks
-        cost.seconds = float(seconds @ expected.chances)
+            if self._plan.spec.checkpoints.share_first_task and run.may_share_first_task and expected.chances[0]:
+                if self._is_first_to_pay(trial.first_task_key) or expected.is_provisional:
+                    cost.checkpoint_bytes += timed[0].checkpoint_bytes
+                else:
+                    steps[0] = 0
+            seconds = steps + hooks + scoring + self._trunk_images(trial, counts, run) * run.frozen.seconds_per_image
+        new_features = self._unstored_images(runner, run)
+        cost.seconds = float(seconds @ expected.chances) + new_features * run.frozen.seconds_per_image
+        cost.feature_bytes = new_features * run.frozen.bytes_per_image
+        phases = [phase for task in run.tasks for phase, _ in task.phases]
+        cost.may_stop_early = counts[0].validation > 0 and any(phase.patience for phase in phases)
+        self._add_checkpoints(cost, method, expected, run)
         return cost
 
-    def _trunk_seconds(self, expected: Expected, timed: Timed) -> np.ndarray:
-        """The last task's scoring has met the test images of all tasks in between, so those are left out."""
-        trial = expected.trial
-        timing = timed.timing
-        seconds = timed.by_task(lambda task: task.trunks, len(trial.tasks))
-        seconds[2:-1] = seconds[1:2] * _share_for_training(timed.trial)
-        if not timing.trunk_bytes or expected.is_adopted:
-            return seconds
-        first = tuple(entry.train for entry in trial.tasks[0])
-        kind = trial.backbone.model_dump_json(), trial.train.batch_size, trial.seed, first
-        if kind not in self._trunks:
-            self.trunk_bytes += timing.trunk_bytes * max(1, len(trial.tasks) / len(timing.tasks))
-        self._trunks[kind] = self._trunks.get(kind, 0) + 1
-        is_remembered = self._trunks[kind] > self.slots and self.trunk_bytes <= REMEMBERED_TRUNK_BYTES
-        return seconds * (not is_remembered)
+    def _is_first_to_pay(self, key: object) -> bool:
+        is_first = key not in self._paid
+        self._paid.add(key)
+        return is_first
 
-    def _checkpoints(self, expected: Expected, timed: Timed, keeps_every_task: bool, keeps_last: bool) -> Cost:
-        count = len(expected.trial.tasks)
-        is_ranked = expected.trial.scored_on == "test"
-        whole = timed.by_task(lambda task: task.whole_bytes, count)
-        changed = timed.by_task(lambda task: task.changed_bytes, count)
-        has_trained = timed.by_task(lambda task: task.has_trained, count) > 0
-        is_kept = (has_trained & (self.keeps_tasks and is_ranked)) | keeps_every_task
-        earlier = float((changed * is_kept * expected.chances)[:-1].sum())
-        # One before the newest, and one inside the task with an optimiser's state.
-        passing = whole[-1] * (1 + 3 * has_trained.any())
-        if is_ranked:
-            return Cost(0, earlier + (changed if keeps_every_task else whole)[-1], 0, passing)
-        return Cost(0, whole[-1] * keeps_last, 0, passing + whole[-1] + 2 * earlier)
+    def _unstored_images(self, runner: TaskRunner, run: ShortRun) -> int:
+        """Returns how many images the trial must add to the feature store. Only training images are mirrored."""
+        count = 0
+        for flipped, store in run.frozen.stores.items():
+            splits: list[Split] = ["train"] if flipped else ["train", runner.trial.scored_on]
+            for task, split in product(range(len(runner.trial.tasks)), splits):
+                for shard, size in shard_sizes(runner.images(task, split)).items():
+                    if not store.has(shard) and self._is_first_to_pay((store.folder, shard)):
+                        count += size
+        return count
+
+    def _trunk_images(self, trial: Trial, counts: list[_ImageCounts], run: ShortRun) -> np.ndarray:
+        """Returns for each task how many images pass through the frozen trunk, besides those in the timed steps."""
+        if run.frozen.stores:
+            return np.zeros(len(counts))
+        augment = trial.train.augment
+        # Under other augmentation than flips, the trunk's outputs cannot be kept, and the timed steps include it.
+        train = np.array([count.train + count.memory if augment.only_flips else 0 for count in counts])
+        scored = np.array([count.scored for count in counts])
+        if 2 * train.max() * run.frozen.bytes_per_image > FEATURE_CACHE_BYTES:
+            # The outputs were kept for the sample, but those of a real task do not fit.
+            return train * trial.train.epochs + np.cumsum(scored)
+        images = train * (2 if augment.flip else 1) + scored
+        same_outputs = (trial.backbone.model_dump_json(), trial.seed, tuple(trial.class_names))
+        # On a CPU, a worker keeps the outputs for its later trials, as far as they fit.
+        are_kept = self._device.type == "cpu" and images.sum() * run.frozen.bytes_per_image <= FEATURE_CACHE_BYTES
+        if are_kept and not self._is_first_to_pay(same_outputs):
+            return np.zeros(len(counts))
+        return images
+
+    def _add_checkpoints(self, cost: TrialCost, method: MethodTrials, expected: ExpectedTrial, run: ShortRun) -> None:
+        """Adds the bytes of the trial's checkpoints, which grow on from task to task as they did in the short run."""
+        sizes = [task.checkpoint_bytes for task in run.tasks][: len(expected.chances)]
+        while len(sizes) < len(expected.chances):
+            sizes.append(sizes[-1] + max(0, sizes[-1] - sizes[-2]))
+        is_search = expected.trial.scored_on != "test"
+        earlier = 0.0
+        for task, size in enumerate(sizes[:-1]):
+            timed = run.tasks[min(task, len(run.tasks) - 1)]
+            if is_search:
+                is_kept = method.searches_a_ranked_stream
+            else:
+                is_kept = PROTOTYPES in method.method.head.provides or (self._keeps_tasks and bool(timed.phases))
+            if is_kept:
+                earlier += (size - timed.unchanged_bytes) * expected.chances[task]
+        # A running trial also has the checkpoint before its newest, and one inside the task with an optimiser's state.
+        cost.passing_bytes = sizes[-1] * (4 if method.trains else 1)
+        if not is_search:
+            cost.checkpoint_bytes += earlier + sizes[-1]
+            return
+        # A search holds the checkpoints of its best trial so far, and those of the one that is running.
+        cost.passing_bytes += sizes[-1] + int(2 * earlier)
+        if self._keeps_tasks and method.search_may_continue:
+            cost.checkpoint_bytes += sizes[-1]
 
 
-def _images(trial: Trial) -> list[float]:
-    return [sum(task) for task in training_counts(trial)]
+def _network_of(trial: Trial) -> str:
+    """Returns a text that is equal for trials whose steps take equally long."""
+    first_task_parts = [part.name for part in trial.first_task_parts]
+    return repr((trial.backbone, trial.framing, trial.head.name, first_task_parts))
 
 
-def _shown_images(trial: Trial) -> list[float]:
-    trains = [trial.train.of_task(0 if trial.starts_over else task) for task in range(len(trial.tasks))]
-    by_task = zip(trains, _images(trial), strict=True)
-    return [train.epochs * images * train.passes(int(images)) for train, images in by_task]
+def _image_counts(runner: TaskRunner) -> list[_ImageCounts]:
+    trial = runner.trial
+    counts = []
+    seen = 0
+    memory = 0
+    for task, labels in enumerate(trial.task_labels):
+        train = len(runner.images(task, "train"))
+        seen += train
+        memory_after = min(seen, trial.memory.capacity(labels.stop)) if trial.memory else 0
+        if trial.starts_over:
+            train = memory_after if trial.starts_over == "memory" else seen
+        validation = len(runner.images(task, "validation"))
+        counts.append(_ImageCounts(train, memory, validation, len(runner.images(task, trial.scored_on))))
+        memory = memory_after
+    return counts
 
 
-def _scored_images(trial: Trial) -> list[float]:
-    """After each task, of all tasks so far."""
-    if trial.scored_on == "validation":
-        held = (sum(entry.train_images for entry in task) for task in trial.tasks)
-        return [*accumulate(count - trained for count, trained in zip(held, _images(trial), strict=True))]
-    return [*accumulate(sum(len(np.load(cache_folder() / str(e.test), "r")) for e in task) for task in trial.tasks)]
+def _step_seconds(trial: Trial, task: int, count: _ImageCounts, run: ShortRun) -> float:
+    """Returns the seconds of a real task's epochs: their optimiser steps, and their passes over validation images."""
+    timed = run.tasks[min(task, len(run.tasks) - 1)]
+    schedule_of = 0 if trial.starts_over else task
+    train = trial.train.of_task(schedule_of)
+    # A search's trials may differ in their epochs from the one that was timed.
+    epoch_factor = train.epochs / run.trial.train.of_task(schedule_of).epochs
+    seconds = 0.0
+    for phase, seconds_per_image in timed.phases:
+        # The images that a phase has beyond its task's own come from the memory.
+        from_memory = min(max(0, len(phase.data) - timed.train_images), timed.memory_images)
+        images = (len(phase.data) - from_memory) * count.train / timed.train_images
+        if from_memory:
+            images += from_memory * count.memory / timed.memory_images
+        epoch_seconds = images * train.passes(int(images)) * seconds_per_image
+        if phase.needs_validation:
+            epoch_seconds += count.validation * timed.seconds_per_scored_image
+        seconds += phase.epochs * epoch_factor * epoch_seconds
+    return seconds
 
 
-def _share_for_training(trial: Trial) -> float:
-    trained = sum(_images(trial)) * (1 + trial.train.augment.flip)
-    return trained / (trained + _scored_images(trial)[-1])
+def _hook_seconds(timed: TimedTask, count: _ImageCounts) -> float:
+    """Returns the seconds of a real task's hooks.
+
+    They are taken to pass over the task's images once, as herding does, unless they were too quick for that.
+    """
+    seconds_per_image = min(timed.seconds_per_scored_image, timed.hook_seconds / timed.train_images)
+    return timed.hook_seconds + (count.train - timed.train_images) * seconds_per_image

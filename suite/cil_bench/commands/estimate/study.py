@@ -3,46 +3,38 @@
 import os
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import psutil
 from rich.console import Console
 
 from cil_bench.base.files import cache_folder, free_bytes
-from cil_bench.commands.estimate.costs import REMEMBERED_TRUNK_BYTES, Cost, Ledger, Timed
-from cil_bench.commands.estimate.timer import Timer
-from cil_bench.commands.estimate.timings import Request
 from cil_bench.plan.settings import Plan
-from cil_bench.plugin import PROTOTYPES
 from cil_bench.schedule.executors.inline import InlineExecutor
-from cil_bench.schedule.method_trials import MethodTrials, trials_by_method
-from cil_bench.schedule.prefix_cache import PrefixCache
-from cil_bench.schedule.remaining_work import Expected, expected_trials
-from cil_bench.spec.trial import Trial
+from cil_bench.schedule.executors.ray_environment import usable_cores
+from cil_bench.schedule.method_trials import trials_by_method
+from cil_bench.schedule.remaining_work import RemainingWork, remaining_work
 from cil_bench.store.cache.preparation import PreparedPlan, with_downloads
-from cil_bench.store.checkpoint_names import FIRST_TASKS
 from cil_bench.store.file_systems import is_uri
-from cil_bench.store.folder import OutputFolder, default_folder
+from cil_bench.store.folder import default_folder
 from cil_bench.store.plugin_inputs import PluginInputs
 from cil_bench.store.records import Manifest
 from cil_bench.store.remote_folder import open_folder
-from cil_bench.store.storage import Storage, stored_checkpoints
-from cil_bench.store.stored_trials import StoredTrials
+from cil_bench.store.storage import stored_checkpoints
 from cil_bench.worker.hardware import gpu_count
-
-Outlook = dict[MethodTrials, list[Expected]]
 
 
 @dataclass(frozen=True)
 class MethodEstimate:
+    """What one method needs. The seconds are of all its trials, one after another, and the memory is of one trial."""
+
     setting: str
     method: str
     trials: int
     seconds: float
-    """Of all its trials, one after another."""
     memory_bytes: int
-    """Of one trial."""
     gpu_memory_bytes: int
     disk_bytes: int
     may_stop_early: bool
@@ -51,13 +43,12 @@ class MethodEstimate:
 
 @dataclass(frozen=True)
 class Estimate:
-    """Its fields are the keys of `estimate --json`."""
+    """What a study needs, under the keys of `estimate --json`. Of its disk, `cache_bytes` go to the feature store."""
 
     seconds: float
     memory_bytes: int
     disk_bytes: int
     cache_bytes: int
-    """The part of `disk_bytes` that goes to the feature store."""
     trials_at_once: int
     machine_memory_bytes: int
     free_disk_bytes: int | None
@@ -65,11 +56,8 @@ class Estimate:
 
 
 def estimate_study(plan: Plan, out: str | None, is_inline: bool, keeps_tasks: bool, console: Console) -> Estimate:
-    """Writes nothing but the cache's decoded images and weights, which `run` needs too."""
-
-    def say(message: str) -> None:
-        console.print(message, soft_wrap=True)
-
+    """Estimates what `out` lacks. It writes only the cache's decoded images and weights, which `run` needs too."""
+    say = partial(console.print, soft_wrap=True)
     plan = with_downloads(plan, console)
     hardware = InlineExecutor(plan).hardware()
     prepared = PreparedPlan(plan, say)
@@ -78,123 +66,65 @@ def estimate_study(plan: Plan, out: str | None, is_inline: bool, keeps_tasks: bo
         manifest = folder.manifest() if folder.has_manifest else Manifest(id="")
         PluginInputs(folder, plan.catalogue.user_plugins, say)
         methods = trials_by_method(prepared, folder, manifest.precision or hardware.precision, manifest)
-        storage = stored_checkpoints(folder)
-        outlook = outlook_of(methods, folder, storage)
-        slots = 1 if is_inline else _slots(plan, hardware.use_gpu)
-        place = plan.spec.checkpoints.storage or out or str(default_folder(plan.spec.name))
-        free = None if is_uri(place) else free_bytes(Path(place).expanduser())
-        return estimate_of(plan, outlook, storage, slots, hardware.use_gpu, keeps_tasks, free, say)
+        work = remaining_work(methods, folder, stored_checkpoints(folder))
+    workers = 1 if is_inline else _ray_workers(plan, hardware.use_gpu)
+    estimate = estimate_work(plan, work, workers, hardware.use_gpu, keeps_tasks, say)
+    place = plan.spec.checkpoints.storage or out or str(default_folder(plan.spec.name))
+    return estimate if is_uri(place) else replace(estimate, free_disk_bytes=free_bytes(Path(place).expanduser()))
 
 
-def outlook_of(methods: list[MethodTrials], folder: OutputFolder, storage: Storage) -> Outlook:
-    prefixes = PrefixCache(StoredTrials(folder, methods[0].setting.resolver.catalogue), storage)
-    return {method: expected_trials(method, folder, prefixes) for method in methods}
-
-
-def estimate_of(
-    plan: Plan,
-    outlook: Outlook,
-    storage: Storage,
-    slots: int,
-    use_gpu: bool,
-    keeps_tasks: bool,
-    free: int | None,
-    say: Callable[[str], None],
+def estimate_work(
+    plan: Plan, work: RemainingWork, workers: int, use_gpu: bool, keeps_tasks: bool, say: Callable[[str], None]
 ) -> Estimate:
-    slots = max(1, min(slots, sum(map(len, outlook.values()))))
-    stored = {name.removesuffix(".pt") for name in storage.names(FIRST_TASKS)}
-    ledger = Ledger(slots, plan.spec.checkpoints.share_first_task, keeps_tasks, stored)
+    """Times each method, and adds up the costs of its trials, of which `workers` run at a time."""
+    # This imports torch, which `run` must not do merely by importing this module.
+    from cil_bench.commands.estimate.costs import Pricer
+
+    trials = [entry.trial for expected in work.trials.values() for entry in expected]
+    workers = max(1, min(workers, len(trials)))
+    pricer = Pricer(plan, work.stored_first_tasks, use_gpu, keeps_tasks)
     methods = []
-    costs = []
-    longest = 0.0
-    with Timer() as timer:
-        for number, (method, expected) in enumerate(outlook.items(), 1):
-            if expected:
-                name = f"{method.setting.name}, " * (len(plan.settings) > 1) + method.label
-                say(f"[{number}/{len(outlook)}] Timing {name}")
-            estimate, features, trials = _of_method(plan, method, expected, timer, ledger, use_gpu)
-            methods.append(estimate)
-            costs += [*features, *(cost for _, cost in trials)]
-            # The seeds wait for the search.
-            stages = (
-                [cost.seconds for trial, cost in trials if trial.scored_on == on] for on in ("validation", "test")
+    all_costs = []
+    for number, (method, expected) in enumerate(work.trials.items(), 1):
+        if expected:
+            name = f"{method.setting.name}, {method.label}" if len(plan.settings) > 1 else method.label
+            say(f"[{number}/{len(work.trials)}] Timing {name}")
+        costs, error = pricer.costs(method, expected)
+        all_costs += costs
+        methods.append(
+            MethodEstimate(
+                setting=method.setting.name,
+                method=method.label,
+                trials=len(expected),
+                seconds=round(sum(cost.seconds for cost in costs), 1),
+                memory_bytes=max((cost.memory_bytes for cost in costs), default=0),
+                gpu_memory_bytes=max((cost.gpu_memory_bytes for cost in costs), default=0),
+                disk_bytes=int(sum(cost.checkpoint_bytes + cost.feature_bytes for cost in costs)),
+                may_stop_early=any(cost.may_stop_early for cost in costs),
+                error=error,
             )
-            longest = max(longest, sum(max(stage, default=0) for stage in stages))
-    weights = {entry.trial.weights for expected in outlook.values() for entry in expected if entry.trial.weights}
-    passing = sum(sorted(cost.passing_bytes for cost in costs)[-slots:])
-    once = passing + sum((cache_folder() / entry).stat().st_size for entry in weights)
-    worker = max(method.memory_bytes for method in methods) + min(ledger.trunk_bytes, REMEMBERED_TRUNK_BYTES)
+        )
+    longest_trial = max((cost.seconds for cost in all_costs), default=0)
+    passing_bytes = sum(sorted(cost.passing_bytes for cost in all_costs)[-workers:])
+    weight_files = {cache_folder() / trial.weights for trial in trials if trial.weights}
+    weight_bytes = sum(file.stat().st_size for file in weight_files)
     return Estimate(
-        seconds=round(max(sum(cost.seconds for cost in costs) / slots, longest), 1),
-        memory_bytes=int(slots * worker),
-        disk_bytes=int(sum(method.disk_bytes for method in methods) + once),
-        cache_bytes=int(sum(cost.feature_bytes for cost in costs)),
-        trials_at_once=slots,
+        seconds=round(max(sum(cost.seconds for cost in all_costs) / workers, longest_trial), 1),
+        memory_bytes=workers * max(method.memory_bytes for method in methods),
+        disk_bytes=sum(method.disk_bytes for method in methods) + passing_bytes + weight_bytes,
+        cache_bytes=sum(cost.feature_bytes for cost in all_costs),
+        trials_at_once=workers,
         machine_memory_bytes=psutil.virtual_memory().total,
-        free_disk_bytes=free,
+        free_disk_bytes=None,
         methods=methods,
     )
 
 
-def _of_method(
-    plan: Plan, method: MethodTrials, expected: list[Expected], timer: Timer, ledger: Ledger, use_gpu: bool
-) -> tuple[MethodEstimate, list[Cost], list[tuple[Trial, Cost]]]:
-    """Also returns the costs of its passes into the feature store, and of its trials."""
-    timings = []
-    features = []
-    trials = []
-    error = None
-    for group in _alike(expected):
-        reference = group[0].trial
-        plugins = [str(plugin) for plugin in plan.plugins]
-        classes = [entry for member in group for task in member.trial.tasks for entry in task]
-        entries = {entry.test: False for entry in classes if entry.test} | {entry.train: True for entry in classes}
-        answer = timer(Request(trial=reference, entries=entries, plugins=plugins, use_gpu=use_gpu))
-        if not answer.timing:
-            error = answer.error
-            continue
-        timings.append(answer.timing)
-        features.append(ledger.features(answer.timing))
-        for member in sorted(group, key=lambda member: member.trial.scored_on == "test"):
-            explains = PROTOTYPES in method.method.head.provides
-            keeps_all = explains if member.trial.scored_on == "test" else method.searches_a_ranked_stream
-            keeps_last = ledger.keeps_tasks and method.search_may_continue
-            trials.append((member.trial, ledger.trial(member, Timed(reference, answer.timing), keeps_all, keeps_last)))
-    costs = [*features, *(cost for _, cost in trials)]
-    estimate = MethodEstimate(
-        setting=method.setting.name,
-        method=method.label,
-        trials=len(expected),
-        seconds=round(sum(cost.seconds for cost in costs), 1),
-        memory_bytes=max((timing.memory_bytes for timing in timings), default=0),
-        gpu_memory_bytes=max((timing.gpu_memory_bytes for timing in timings), default=0),
-        disk_bytes=int(sum(cost.checkpoint_bytes + cost.feature_bytes for cost in costs)),
-        may_stop_early=any(timing.may_stop_early for timing in timings),
-        error=error,
-    )
-    return estimate, features, trials
-
-
-def _alike(expected: list[Expected]) -> list[list[Expected]]:
-    """Groups for which one dry run, of the first, will do. They may differ in epochs, images and fewer tasks."""
-    groups: list[list[Expected]] = []
-    for entry in sorted(expected, key=lambda entry: (entry.trial.scored_on != "test", -len(entry.trial.tasks))):
-        tasks = len(entry.trial.tasks)
-        if group := next((g for g in groups if _outline(g[0].trial, tasks) == _outline(entry.trial, tasks)), None):
-            group.append(entry)
-        else:
-            groups.append([entry])
-    return groups
-
-
-def _outline(trial: Trial, tasks: int) -> object:
-    trains_first = [part.name for part in trial.first_task_parts]
-    return trial.backbone, trial.framing, trial.head.name, trains_first, [len(task) for task in trial.tasks[:tasks]]
-
-
-def _slots(plan: Plan, use_gpu: bool) -> int:
-    """How many trials Ray runs at once on this machine."""
+def _ray_workers(plan: Plan, use_gpu: bool) -> int:
+    """Returns how many trials Ray runs at once on this machine."""
     resources = plan.spec.resources
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    gpus = int(gpu_count() / (1 if isinstance(resources.gpus, str) else resources.gpus)) if use_gpu else cores
-    return max(1, min(cores // resources.cpus, gpus))
+    workers = (usable_cores() or os.cpu_count() or 1) // resources.cpus
+    if use_gpu:
+        gpus_per_trial = 1 if isinstance(resources.gpus, str) else resources.gpus
+        workers = min(workers, int(gpu_count() / gpus_per_trial))
+    return workers

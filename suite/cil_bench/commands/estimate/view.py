@@ -1,4 +1,6 @@
-"""An estimate, as `estimate` prints it."""
+"""Prints an estimate."""
+
+from itertools import compress
 
 from rich.console import Console
 from rich.filesize import decimal
@@ -9,18 +11,25 @@ from cil_bench.commands.estimate.study import Estimate
 
 
 def print_estimate(estimate: Estimate, console: Console) -> None:
+    """Prints a table with a line for each method, and then the totals and any warnings."""
     methods = estimate.methods
-    has_settings = len({m.setting for m in methods}) > 1
-    has_gpu = any(m.gpu_memory_bytes for m in methods)
-    names = ["Setting"] * has_settings + ["Method"]
-    figures = ["Trials", "Time (h:m:s)", "Memory", *["GPU memory"] * has_gpu, "Disk"]
-    table = Table(*names, *(Column(name, justify="right") for name in figures), box=None, pad_edge=False)
+    headers = ["Trials", "Time (h:m:s)", "Memory", "GPU memory", "Disk"]
+    columns = [Column("Setting"), Column("Method"), *(Column(header, justify="right") for header in headers)]
+    hidden = set()
+    if len({method.setting for method in methods}) == 1:
+        hidden.add("Setting")
+    if not any(method.gpu_memory_bytes for method in methods):
+        hidden.add("GPU memory")
+    is_shown = [column.header not in hidden for column in columns]
+    table = Table(*compress(columns, is_shown), box=None, pad_edge=False)
     for method in methods:
-        memory = [decimal(method.memory_bytes), *[decimal(method.gpu_memory_bytes)] * has_gpu]
-        cells = ["≤ " * method.may_stop_early + clock_time(method.seconds), *memory, decimal(method.disk_bytes)]
-        shown = ["?"] * len(cells) if method.error else cells
-        table.add_row(*[method.setting] * has_settings, method.method, str(method.trials), *shown)
+        time = f"≤ {clock_time(method.seconds)}" if method.may_stop_early else clock_time(method.seconds)
+        costs = [time, decimal(method.memory_bytes), decimal(method.gpu_memory_bytes), decimal(method.disk_bytes)]
+        if method.error:
+            costs = ["?" for _ in costs]
+        table.add_row(*compress([method.setting, method.method, str(method.trials), *costs], is_shown))
     console.print(table, "")
+
     free = "" if estimate.free_disk_bytes is None else f", of {decimal(estimate.free_disk_bytes)} free"
     bound = "at most" if any(method.may_stop_early for method in methods) else "about"
     lines = [
@@ -34,7 +43,7 @@ def print_estimate(estimate: Estimate, console: Console) -> None:
         lines.append("Warning: the memory will not do. Raise resources.cpus to run fewer trials at a time.")
     if estimate.free_disk_bytes is not None and estimate.disk_bytes > estimate.free_disk_bytes:
         lines.append("Warning: the disk will not do. Choose another --out, or pass --keep last.")
-    lines += [
-        f"{method.method} could not be timed, and is left out: {method.error}" for method in methods if method.error
-    ]
+    for method in methods:
+        if method.error:
+            lines.append(f"{method.method} could not be timed, and is left out: {method.error}")
     console.print("\n".join(lines), soft_wrap=True)

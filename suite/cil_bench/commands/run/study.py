@@ -7,7 +7,6 @@ from pathlib import Path
 from rich.console import Console
 
 from cil_bench.commands.estimate.disk import refuse_if_too_large
-from cil_bench.commands.estimate.study import outlook_of
 from cil_bench.commands.run.claim import ClaimedFolder, claim_folder
 from cil_bench.commands.run.publisher import Publisher, make_tracker
 from cil_bench.plan.settings import Plan
@@ -16,6 +15,7 @@ from cil_bench.schedule.coordinator import Coordinator
 from cil_bench.schedule.executors.choice import make_executor
 from cil_bench.schedule.method_trials import MethodTrials, trials_by_method
 from cil_bench.schedule.progress import Progress
+from cil_bench.schedule.remaining_work import remaining_work
 from cil_bench.schedule.training_run import train_remaining
 from cil_bench.store.activity import writing_heartbeats
 from cil_bench.store.cache.preparation import PreparedPlan, with_downloads
@@ -91,8 +91,8 @@ def run_study(plan: Plan, options: RunOptions, console: Console) -> Leaderboard:
 def _check_disk(
     plan: Plan, methods: list[MethodTrials], claimed: ClaimedFolder, keeps_tasks: bool, say: Callable[[str], None]
 ) -> None:
-    outlook = outlook_of(methods, claimed.folder, claimed.storage)
-    refuse_if_too_large(plan, outlook, claimed.storage, keeps_tasks, say)
+    work = remaining_work(methods, claimed.folder, claimed.storage)
+    refuse_if_too_large(plan, work, claimed.storage, keeps_tasks, say)
 
 
 def _make_coordinator(

@@ -1,0 +1,145 @@
+"""Times a short but real run of a trial: a few steps of each phase, on about one batch of each task's images."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from statistics import median
+
+import torch
+
+from cil_bench.commands.estimate.frozen_layers import FrozenLayers, SampleFeatures
+from cil_bench.commands.estimate.meters import PeakMemory, Stopwatch
+from cil_bench.data.images import Images
+from cil_bench.evaluation.evaluator import Evaluator
+from cil_bench.spec.catalogue import Catalogue
+from cil_bench.spec.trial import Trial
+from cil_bench.store.checkpoints import State, is_same, serialise, snapshot
+from cil_bench.training.allocator import keep_freed_memory
+from cil_bench.training.learner import Learner
+from cil_bench.training.loop import TaskTraining
+from cil_bench.training.phase import Phase
+from cil_bench.training.step import TrainingStep
+from cil_bench.training.torch_settings import restoring_torch_settings
+from cil_bench.worker.devices import set_gpu_arithmetic
+from cil_bench.worker.task_runner import TaskRunner
+
+# A phase is timed until its steps have taken so long, or are so many.
+STEP_SECONDS = 1.0
+MOST_STEPS = 10
+_LEAST_IMAGES_PER_CLASS = 4
+
+
+@dataclass
+class TimedTask:
+    """What one task of the short run took. Hooks are all that is neither an optimiser step nor an evaluation."""
+
+    train_images: int = 0
+    memory_images: int = 0
+    # Each phase that takes steps, with its seconds for one image.
+    phases: list[tuple[Phase, float]] = field(default_factory=list)
+    hook_seconds: float = 0.0
+    seconds_per_scored_image: float = 0.0
+    checkpoint_bytes: int = 0
+    # The weights that are as the task before left them, which a checkpoint may leave out.
+    unchanged_bytes: int = 0
+
+
+class ShortRun:
+    """Runs when it is built, and then holds what it measured. It writes nothing, and its numbers are no result.
+
+    It times the first two tasks, as later ones cost the same for each image. If the network grows, it times them all.
+    """
+
+    def __init__(self, trial: Trial, catalogue: Catalogue, device: torch.device, features: SampleFeatures) -> None:
+        self.trial = trial
+        self.tasks: list[TimedTask] = []
+        self.may_share_first_task = False
+        self._stopwatch = Stopwatch(device)
+        self.frozen = FrozenLayers(TaskRunner(trial, catalogue, device), self._stopwatch, features)
+        # With so many repeats, an epoch has several full batches even if its phase has only one image.
+        short_trial = trial.changed(train=trial.train.model_copy(update={"repeats": 3 * trial.train.batch_size}))
+        runner = TaskRunner(short_trial, catalogue, device, sample=self._sample, extraction=self.frozen.extractor)
+        self._runner = runner
+        self._evaluator = Evaluator(lambda task: runner.images(task, trial.scored_on), trial)
+        with restoring_torch_settings(), PeakMemory(device) as self.memory:
+            torch.set_num_threads(trial.threads)
+            keep_freed_memory()
+            if device.type == "cuda":
+                set_gpu_arithmetic(trial.train)
+            self._time_tasks()
+
+    def _sample(self, images: Images) -> Images:
+        """Returns the first few images of each class, enough to fill a batch."""
+        labels = images.labels.unique()
+        per_class = max(_LEAST_IMAGES_PER_CLASS, math.ceil(self.trial.train.batch_size / max(len(labels), 1)))
+        positions = [(images.labels == label).nonzero()[:per_class, 0] for label in labels]
+        return images.subset(torch.cat(positions)) if positions else images
+
+    def _time_tasks(self) -> None:
+        state = None
+        for task in range(len(self.trial.tasks)):
+            self.tasks.append(TimedTask())
+            learner, state = self._time_learning(task, state)
+            with self._runner.limited_threads():
+                self._time_evaluation(learner, task)
+                if task == 0:
+                    self.frozen.time_trunk(learner.network, self._runner.images(0, "train"))
+            network_grows = learner.network.head.expands_encoder or bool(learner.network.encoder.adapters)
+            if task >= 1 and not network_grows:
+                break
+
+    def _time_learning(self, task: int, earlier: State | None) -> tuple[Learner, State]:
+        """Takes the `earlier` state through a task, and returns the learner with its new state."""
+        timed = self.tasks[task]
+        started = self._stopwatch.read()
+        learner = self._runner.learner_for_task(earlier, task)
+        with self._runner.limited_threads():
+            training = self._runner.open_task(learner, task)
+            timed.train_images = len(training.ctx.train)
+            timed.memory_images = learner.stored_images()
+            training.choose_steps = lambda steps: self._few_timed_steps(steps, training)
+            for _ in training.epochs():
+                pass
+            if task == 0:
+                self.may_share_first_task = not learner.sharing.obstacles
+            self._runner.end_task(training)
+        state = self._runner.state_of(learner)
+        timed.checkpoint_bytes = len(serialise(state))
+        timed.hook_seconds = self._stopwatch.read() - started
+        if earlier:
+            unchanged = [
+                value for name, value in state["network"].items() if is_same(value, earlier["network"].get(name))
+            ]
+            timed.unchanged_bytes = sum(value.nbytes for value in unchanged)
+        return learner, state
+
+    def _few_timed_steps(self, steps: Iterator[TrainingStep], training: TaskTraining) -> Iterator[TrainingStep]:
+        """Yields a few steps of a phase's first epoch, and times them. The later epochs run only their hooks."""
+        phase = training.ctx.phase
+        timed_phases = self.tasks[-1].phases
+        if phase is None or (timed_phases and timed_phases[-1][0] is phase):
+            return
+        durations = []
+        with self._stopwatch.left_out():
+            started = self._stopwatch.read()
+            for step in islice(steps, MOST_STEPS):
+                yield step
+                durations.append(self._stopwatch.read() - started)
+                started = self._stopwatch.read()
+                if sum(durations[1:]) > STEP_SECONDS:
+                    break
+        if len(durations) > 1:
+            # The first step chooses kernels and fills caches.
+            del durations[0]
+        timed_phases.append((phase, median(durations) / training.settings.batch_size))
+
+    def _time_evaluation(self, learner: Learner, task: int) -> None:
+        """Evaluates twice, and times the second. The first chooses kernels and fills caches."""
+        before = snapshot(self._evaluator.state())
+        self._evaluator.evaluate(learner, task + 1)
+        self._evaluator.load(before)
+        started = self._stopwatch.read()
+        scores = self._evaluator.evaluate(learner, task + 1).tasks
+        images = sum(sum(score.images) for score in scores)
+        self.tasks[task].seconds_per_scored_image = (self._stopwatch.read() - started) / images
