@@ -8,10 +8,7 @@ import pytest
 import torch
 
 from cil_bench.base import files
-from cil_bench.commands.estimate import shortcuts
-from cil_bench.commands.estimate import study as estimating
-from cil_bench.commands.estimate.timer import answer
-from cil_bench.commands.estimate.timings import Request
+from cil_bench.commands.estimate import meters, short_run
 from cil_bench.networks.encoder import Encoder
 from cil_bench.spec.schema import Backbone
 from support.recipes import entries
@@ -26,21 +23,21 @@ def ten_classes(tmp_path_factory):
 
 
 @pytest.fixture
-def in_process(monkeypatch):
-    monkeypatch.setattr(estimating.Timer, "__call__", lambda _, request: answer(request))
-
-
-@pytest.fixture
-def passes(monkeypatch, in_process):
-    """An image's pass through the backbone takes a second, or three with gradients. Nothing else takes any time."""
-    clock, body = SimpleNamespace(now=0), Encoder.body
+def passes(monkeypatch):
+    """An image takes a second in the backbone, or three with gradients, and two in frozen stages. All else is free."""
+    clock, body, trunk = SimpleNamespace(now=0), Encoder.body, Encoder.trunk
 
     def counting(self, features):
         clock.now += len(features) * (3 if torch.is_grad_enabled() else 1)
         return body(self, features)
 
+    def counting_frozen_stages(self, images):
+        clock.now += 2 * len(images) * self.has_trunk
+        return trunk(self, images)
+
     monkeypatch.setattr(Encoder, "body", counting)
-    monkeypatch.setattr(shortcuts, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    monkeypatch.setattr(Encoder, "trunk", counting_frozen_stages)
+    monkeypatch.setattr(meters, "perf_counter", lambda: clock.now)
     return clock
 
 
@@ -60,8 +57,13 @@ def stored_bytes(study):
         {"methods": [{"use": "icicle", "search": {"train.epochs": [3, 9]}}]},
         {"methods": ["joint", "der"], "train": {"epochs": 3}},
         {"methods": ["ncm", "ridge"], "backbone": {"weights": "weights.pt"}, "seeds": [0, 1]},
+        {
+            "methods": [{"use": "finetune", "search": {"train.lr": [0.01, 0.02]}}],
+            "backbone": {"weights": "weights.pt", "frozen": "layer2"},
+            "train": {"epochs": 3},
+        },
     ],
-    ids=["a shared first task", "a search", "growing tasks", "stored features"],
+    ids=["a shared first task", "a search", "growing tasks", "stored features", "frozen stages"],
 )
 def test_the_estimate_counts_the_passes_and_the_disk_of_the_real_study(tmp_path, ten_classes, passes, spec):
     study = Study(tmp_path / "study", ten_classes).write(**FIVE_TASKS | spec)
@@ -76,23 +78,21 @@ def test_the_estimate_counts_the_passes_and_the_disk_of_the_real_study(tmp_path,
     assert estimate_of(study, "--out", study.out)["seconds"] == 0
 
 
-def test_every_recipe_survives_a_dry_run(tmp_path, ten_classes, monkeypatch):
-    for name in ("PASS_SECONDS", "STEP_SECONDS", "HOOK_SECONDS"):
-        monkeypatch.setattr(shortcuts, name, 0)
+def test_every_recipe_survives_a_short_run(tmp_path, ten_classes, monkeypatch):
+    monkeypatch.setattr(short_run, "MOST_STEPS", 1)
     spec = {"methods": entries(), "scenario": {"tasks": 4, "classes": 8}, "train": {"batch_size": 16}}
-    trials = Study(tmp_path / "study", ten_classes).write(**spec).trials()
-    answers = [answer(Request(trial=trial, entries={}, plugins=[], use_gpu=False)) for trial in trials]
-    assert {entry["use"]: found.error for entry, found in zip(entries(), answers, strict=True) if found.error} == {}
+    methods = estimate_of(Study(tmp_path / "study", ten_classes).write(**spec))["methods"]
+    assert [method["error"] for method in methods] == [None for _ in entries()]
 
 
-def test_the_command_times_in_a_process_of_its_own_and_names_a_method_that_fails(study):
+def test_the_command_prints_a_table_and_names_a_method_that_fails(study):
     methods = [{"use": "lwf", "label": "broken", "parts": {"fault": {}}}, {"use": "finetune", "train": {"patience": 1}}]
     output = cli("estimate", study.write(methods=methods, plugins=[TRIPWIRES]).spec, status=1)
     assert re.search(r"^finetune +1 +≤ 0:00:\d\d +[\d.]+ [MG]B +[\d.]+ [kM]B", output, re.MULTILINE)
     assert "broken could not be timed, and is left out: ValueError: tripped on purpose" in output
 
 
-def test_a_study_that_cannot_fit_is_refused_before_any_training(study, tmp_path, monkeypatch, in_process):
+def test_a_study_that_cannot_fit_is_refused_before_any_training(study, tmp_path, monkeypatch):
     def leave_free(size):
         monkeypatch.setattr(files.shutil, "disk_usage", lambda _: SimpleNamespace(free=size))
 
