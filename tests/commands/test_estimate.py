@@ -59,7 +59,7 @@ def stored_bytes(study):
         {"methods": ["ncm", "ridge"], "backbone": {"weights": "weights.pt"}, "seeds": [0, 1]},
         {
             "methods": [{"use": "finetune", "search": {"train.lr": [0.01, 0.02]}}],
-            "backbone": {"weights": "weights.pt", "frozen": "layer2"},
+            "backbone": {"weights": "weights.pt", "frozen": ["conv1", "bn1", "layer1"]},
             "train": {"epochs": 3},
         },
     ],
