@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cache, reduce
 
 from cil_bench.base.errors import InputError, listed
-from cil_bench.data.scenario import ScenarioError, split_into_tasks, validation_count
+from cil_bench.data.holding_out import validation_count
+from cil_bench.data.scenario import ScenarioError, split_into_tasks
 from cil_bench.data.sources import open_source
 from cil_bench.data.sources.base import Source, Split
 from cil_bench.data.sources.joined import Joined

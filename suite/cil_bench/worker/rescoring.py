@@ -25,7 +25,7 @@ def rescored_results(checkpoint: State, learner: Learner, evaluator: Evaluator) 
     *earlier, newest = stored_results(checkpoint)
     number = len(earlier) + 1
     evaluator.load(checkpoint | {"reference_maps": checkpoint["reference_maps"][: number - 1], "drift": {}})
-    again = evaluator.evaluate(learner, number)
+    again = evaluator.evaluate(learner, evaluator.stream.evaluation_after(number))
     if [task.correct for task in again.tasks] != [task.correct for task in newest.tasks]:
         return None
 
@@ -36,7 +36,7 @@ def rescored_results(checkpoint: State, learner: Learner, evaluator: Evaluator) 
         evaluator.load(state | {"drift": checkpoint["drift"] | {"upcoming": state["drift"]["upcoming"]}})
     drift = newest.drift
     if drift:
-        is_last = number == len(learner.trial.tasks)
+        is_last = number == len(learner.stream.tasks)
         paths = in_a_plane(checkpoint["drift"]["path"]).flatten(2).tolist() if is_last else []
         drift = drift.model_copy(update={"paths": paths})
     return [*earlier, ResultAfterTask.model_validate(dict(newest) | vars(again) | {"drift": drift})]
