@@ -9,6 +9,7 @@ import torch
 
 from cil_bench.commands.estimate.frozen_layers import SampleFeatures
 from cil_bench.commands.estimate.short_run import ShortRun, TimedTask
+from cil_bench.data.stream import Split
 from cil_bench.plan.settings import Plan
 from cil_bench.plugin import PROTOTYPES
 from cil_bench.schedule.method_trials import MethodTrials
@@ -17,7 +18,7 @@ from cil_bench.spec.trial import Trial
 from cil_bench.training.feeder import FEATURE_CACHE_BYTES
 from cil_bench.worker.devices import release_gpu, training_device
 from cil_bench.worker.extraction import shard_sizes
-from cil_bench.worker.task_runner import Split, TaskRunner
+from cil_bench.worker.task_runner import TaskRunner
 from cil_bench.worker.trial_run import cause_of
 
 
@@ -173,14 +174,14 @@ def _image_counts(runner: TaskRunner) -> list[_ImageCounts]:
     counts = []
     seen = 0
     memory = 0
-    for task, labels in enumerate(trial.task_labels):
-        train = len(runner.images(task, "train"))
+    for number, task in enumerate(runner.stream.tasks):
+        train = len(task.train)
         seen += train
-        memory_after = min(seen, trial.memory.capacity(labels.stop)) if trial.memory else 0
+        memory_after = min(seen, trial.memory.capacity(task.new_labels.stop)) if trial.memory else 0
         if trial.starts_over:
             train = memory_after if trial.starts_over == "memory" else seen
-        validation = len(runner.images(task, "validation"))
-        counts.append(_ImageCounts(train, memory, validation, len(runner.images(task, trial.scored_on))))
+        scored = len(runner.images(number, trial.scored_on))
+        counts.append(_ImageCounts(train, memory, len(task.validation), scored))
         memory = memory_after
     return counts
 

@@ -13,7 +13,6 @@ from cil_bench.store.cache.features import FeatureStore
 from cil_bench.training.feeder import Extractor
 from cil_bench.training.learner import Learner
 from cil_bench.worker.extraction import Extraction
-from cil_bench.worker.task_runner import TaskRunner
 
 # The features of each sample, and their seconds for one image. The short runs share them in place of the feature store.
 SampleFeatures = dict[object, tuple[Tensor, float]]
@@ -26,11 +25,11 @@ class FrozenLayers:
     mirrored. Otherwise the layers are the backbone's trunk, whose outputs a worker keeps in memory.
     """
 
-    def __init__(self, whole_trial: TaskRunner, stopwatch: Stopwatch, features: SampleFeatures) -> None:
+    def __init__(self, task_size: int, stopwatch: Stopwatch, features: SampleFeatures) -> None:
         self.stores: dict[bool, FeatureStore] = {}
         self.seconds_per_image = 0.0
         self.bytes_per_image = 0
-        self._task_size = len(whole_trial.images(0, "train"))
+        self._task_size = task_size
         self._stopwatch = stopwatch
         self._features = features
 

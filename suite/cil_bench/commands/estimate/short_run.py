@@ -11,15 +11,15 @@ import torch
 from cil_bench.commands.estimate.frozen_layers import FrozenLayers, SampleFeatures
 from cil_bench.commands.estimate.meters import PeakMemory, Stopwatch
 from cil_bench.data.images import Images
-from cil_bench.evaluation.evaluator import Evaluator
+from cil_bench.plan.trials import training_counts
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
 from cil_bench.store.checkpoints import State, is_same, serialise, snapshot
 from cil_bench.training.allocator import keep_freed_memory
+from cil_bench.training.context import TrainingStep
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
 from cil_bench.training.phase import Phase
-from cil_bench.training.step import TrainingStep
 from cil_bench.training.torch_settings import restoring_torch_settings
 from cil_bench.worker.devices import set_gpu_arithmetic
 from cil_bench.worker.task_runner import TaskRunner
@@ -56,12 +56,12 @@ class ShortRun:
         self.tasks: list[TimedTask] = []
         self.may_share_first_task = False
         self._stopwatch = Stopwatch(device)
-        self.frozen = FrozenLayers(TaskRunner(trial, catalogue, device), self._stopwatch, features)
+        self.frozen = FrozenLayers(sum(training_counts(trial)[0]), self._stopwatch, features)
         # With so many repeats, an epoch has several full batches even if its phase has only one image.
         short_trial = trial.changed(train=trial.train.model_copy(update={"repeats": 3 * trial.train.batch_size}))
         runner = TaskRunner(short_trial, catalogue, device, sample=self._sample, extraction=self.frozen.extractor)
         self._runner = runner
-        self._evaluator = Evaluator(lambda task: runner.images(task, trial.scored_on), trial)
+        self._evaluator = runner.evaluator()
         with restoring_torch_settings(), PeakMemory(device) as self.memory:
             torch.set_num_threads(trial.threads)
             keep_freed_memory()
@@ -136,10 +136,11 @@ class ShortRun:
 
     def _time_evaluation(self, learner: Learner, task: int) -> None:
         """Evaluates twice, and times the second. The first chooses kernels and fills caches."""
+        point = self._runner.stream.evaluation_after(task + 1)
         before = snapshot(self._evaluator.state())
-        self._evaluator.evaluate(learner, task + 1)
+        self._evaluator.evaluate(learner, point)
         self._evaluator.load(before)
         started = self._stopwatch.read()
-        scores = self._evaluator.evaluate(learner, task + 1).tasks
+        scores = self._evaluator.evaluate(learner, point).tasks
         images = sum(sum(score.images) for score in scores)
         self.tasks[task].seconds_per_scored_image = (self._stopwatch.read() - started) / images
