@@ -63,25 +63,26 @@ class Pricer:
         try:
             # One short run, of the longest, serves all trials that have the same network.
             for entry in sorted(expected, key=lambda entry: len(entry.trial.tasks), reverse=True):
-                if _network_of(entry.trial) not in runs:
+                network = _network_of(entry.trial)
+                if network not in runs:
+                    runs[network] = ShortRun(entry.trial, self._plan.catalogue, self._device, self._sample_features)
                     release_gpu()
-                    run = ShortRun(entry.trial, self._plan.catalogue, self._device, self._sample_features)
-                    runs[_network_of(entry.trial)] = run
         except Exception as error:
             return [], cause_of(error)
         return [self._cost(method, entry, runs[_network_of(entry.trial)]) for entry in expected], None
 
     def _cost(self, method: MethodTrials, expected: ExpectedTrial, run: ShortRun) -> TrialCost:
+        """Returns what one trial adds to the study's costs. Another method may have asked for the very same trial."""
         trial = expected.trial
         cost = TrialCost(memory_bytes=run.memory.bytes, gpu_memory_bytes=run.memory.gpu_bytes)
         if not self._is_first_to_pay(trial.key) and not expected.is_provisional:
             return cost
         runner = TaskRunner(trial, self._plan.catalogue, self._device)
         counts = _image_counts(runner)
-        timed = [run.tasks[min(task, len(run.tasks) - 1)] for task in range(len(counts))]
+        timed = [run.stand_in_for(task) for task in range(len(counts))]
         # Each of these arrays has the seconds of every task.
-        steps = np.array([_step_seconds(trial, task, counts[task], run) for task in range(len(counts))])
-        hooks = np.array([_hook_seconds(*pair) for pair in zip(timed, counts, strict=True)])
+        epochs = np.array([_epoch_seconds(trial, task, count, run) for task, count in enumerate(counts)])
+        hooks = np.array([_hook_seconds(task, count) for task, count in zip(timed, counts, strict=True)])
         scoring = np.cumsum([count.scored for count in counts]) * [task.seconds_per_scored_image for task in timed]
 
         if expected.is_adopted:
@@ -92,17 +93,18 @@ class Pricer:
                 if self._is_first_to_pay(trial.first_task_key) or expected.is_provisional:
                     cost.checkpoint_bytes += timed[0].checkpoint_bytes
                 else:
-                    steps[0] = 0
-            seconds = steps + hooks + scoring + self._trunk_images(trial, counts, run) * run.frozen.seconds_per_image
-        new_features = self._unstored_images(runner, run)
-        cost.seconds = float(seconds @ expected.chances) + new_features * run.frozen.seconds_per_image
-        cost.feature_bytes = new_features * run.frozen.bytes_per_image
-        phases = [phase for task in run.tasks for phase, _ in task.phases]
-        cost.may_stop_early = counts[0].validation > 0 and any(phase.patience for phase in phases)
+                    epochs[0] = 0
+            trunk = self._trunk_images(trial, counts, run) * run.frozen.seconds_per_image
+            seconds = epochs + hooks + scoring + trunk
+        unstored_images = self._unstored_images(runner, run)
+        cost.seconds = float(seconds @ expected.chances) + unstored_images * run.frozen.seconds_per_image
+        cost.feature_bytes = unstored_images * run.frozen.bytes_per_image
+        cost.may_stop_early = run.may_stop_early
         self._add_checkpoints(cost, method, expected, run)
         return cost
 
     def _is_first_to_pay(self, key: object) -> bool:
+        """Marks the work with this key as paid for, and says whether it was not before."""
         is_first = key not in self._paid
         self._paid.add(key)
         return is_first
@@ -145,7 +147,7 @@ class Pricer:
         is_search = expected.trial.scored_on != "test"
         earlier = 0.0
         for task, size in enumerate(sizes[:-1]):
-            timed = run.tasks[min(task, len(run.tasks) - 1)]
+            timed = run.stand_in_for(task)
             if is_search:
                 is_kept = method.searches_a_ranked_stream
             else:
@@ -170,6 +172,7 @@ def _network_of(trial: Trial) -> str:
 
 
 def _image_counts(runner: TaskRunner) -> list[_ImageCounts]:
+    """Counts the images of each real task. A method that starts over trains on all so far, or on its memory."""
     trial = runner.trial
     counts = []
     seen = 0
@@ -186,9 +189,9 @@ def _image_counts(runner: TaskRunner) -> list[_ImageCounts]:
     return counts
 
 
-def _step_seconds(trial: Trial, task: int, count: _ImageCounts, run: ShortRun) -> float:
+def _epoch_seconds(trial: Trial, task: int, count: _ImageCounts, run: ShortRun) -> float:
     """Returns the seconds of a real task's epochs: their optimiser steps, and their passes over validation images."""
-    timed = run.tasks[min(task, len(run.tasks) - 1)]
+    timed = run.stand_in_for(task)
     schedule_of = 0 if trial.starts_over else task
     train = trial.train.of_task(schedule_of)
     # A search's trials may differ in their epochs from the one that was timed.

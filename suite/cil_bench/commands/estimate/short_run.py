@@ -55,6 +55,7 @@ class ShortRun:
         self.trial = trial
         self.tasks: list[TimedTask] = []
         self.may_share_first_task = False
+        self.may_stop_early = False
         self._stopwatch = Stopwatch(device)
         self.frozen = FrozenLayers(sum(training_counts(trial)[0]), self._stopwatch, features)
         # With so many repeats, an epoch has several full batches even if its phase has only one image.
@@ -69,12 +70,21 @@ class ShortRun:
                 set_gpu_arithmetic(trial.train)
             self._time_tasks()
 
+    def stand_in_for(self, task: int) -> TimedTask:
+        """Returns the timing of this task, counted from 0, or else that of the last task that was timed."""
+        return self.tasks[min(task, len(self.tasks) - 1)]
+
     def _sample(self, images: Images) -> Images:
-        """Returns the first few images of each class, enough to fill a batch."""
+        """Returns the first few images of each class, in whole batches, since a small batch is slow for its size."""
         labels = images.labels.unique()
-        per_class = max(_LEAST_IMAGES_PER_CLASS, math.ceil(self.trial.train.batch_size / max(len(labels), 1)))
-        positions = [(images.labels == label).nonzero()[:per_class, 0] for label in labels]
-        return images.subset(torch.cat(positions)) if positions else images
+        place_in_class = torch.zeros_like(images.labels)
+        for label in labels:
+            is_member = images.labels == label
+            place_in_class[is_member] = torch.arange(int(is_member.sum()))
+        batch_size = self.trial.train.batch_size
+        batches = math.ceil(_LEAST_IMAGES_PER_CLASS * len(labels) / batch_size)
+        positions = place_in_class.argsort(stable=True)[: batches * batch_size]
+        return images.subset(positions.sort().values)
 
     def _time_tasks(self) -> None:
         state = None
@@ -98,6 +108,8 @@ class ShortRun:
             training = self._runner.open_task(learner, task)
             timed.train_images = len(training.ctx.train)
             timed.memory_images = learner.stored_images()
+            if len(self._runner.stream.tasks[task].validation):
+                self.may_stop_early |= any(phase.patience for phase in training.begin())
             training.choose_steps = lambda steps: self._few_timed_steps(steps, training)
             for _ in training.epochs():
                 pass
@@ -108,10 +120,9 @@ class ShortRun:
         timed.checkpoint_bytes = len(serialise(state))
         timed.hook_seconds = self._stopwatch.read() - started
         if earlier:
-            unchanged = [
-                value for name, value in state["network"].items() if is_same(value, earlier["network"].get(name))
-            ]
-            timed.unchanged_bytes = sum(value.nbytes for value in unchanged)
+            for name, value in state["network"].items():
+                if is_same(value, earlier["network"].get(name)):
+                    timed.unchanged_bytes += value.nbytes
         return learner, state
 
     def _few_timed_steps(self, steps: Iterator[TrainingStep], training: TaskTraining) -> Iterator[TrainingStep]:
