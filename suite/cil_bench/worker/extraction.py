@@ -42,7 +42,7 @@ class Extraction:
         # A part's own arrays have no framing, and go to the network as they are.
         if not images._framing:
             return None
-        store = self._store(len(images), flipped)
+        store = self.store(len(images), flipped)
         if not store:
             return None
         features = None
@@ -64,7 +64,7 @@ class Extraction:
 
     def fill(self, sets: Sequence[Images], flipped: bool) -> Iterator[tuple[int, int]]:
         """Stores the features of all these sets. If any are missing, it yields how many images are done and due."""
-        store = self._store(max(map(len, sets)), flipped)
+        store = self.store(max(map(len, sets)), flipped)
         if not store:
             return
         arrays = {}
@@ -92,7 +92,7 @@ class Extraction:
                 counted_at = time.monotonic()
         yield count_done(), due
 
-    def _store(self, images: int, flipped: bool) -> FeatureStore | None:
+    def store(self, images: int, flipped: bool) -> FeatureStore | None:
         """Returns the store for the backbone as it is now, since a part may have changed it.
 
         It returns `None` if the backbone was rebuilt, or if the maps of so many `images` would not fit in memory.
@@ -117,6 +117,11 @@ class Extraction:
                 "precision": trial.train.precision,
             }
         )
+
+    def compute(self, pixels: Tensor, flipped: bool) -> Tensor:
+        """Returns the features of what `Images.pixels` gives, without reading or writing the store."""
+        features = self._compute(Stored.of(pixels.numpy()), range(len(pixels)), flipped)
+        return torch.from_numpy(features).to(self._learner.network.device)
 
     def _shard(self, store: FeatureStore, array: Stored, shard: Shard) -> np.ndarray:
         """Returns one shard's features. Those of an array without a name are computed each time."""
@@ -146,6 +151,14 @@ class Extraction:
                 features.append(maps.mean((2, 3), keepdim=True) if self._is_pooled else maps)
         network.train(was_training)
         return torch.cat(features).cpu().numpy()
+
+
+def shard_sizes(images: Images) -> dict[str, int]:
+    """Returns the size of each shard that holds features of these images, by the shard's name."""
+    sizes = {}
+    for array in images._arrays:
+        sizes.update({name: len(rows) for name, rows in shard_rows(array).items()})
+    return sizes
 
 
 def shard_rows(array: Stored) -> dict[str, range]:
