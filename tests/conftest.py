@@ -22,8 +22,13 @@ sys.path.append(str(ROOT))
 gc.set_threshold(500_000, 100, 100)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A slow file that started last would leave the other worker idle."""
+    """Marks the tests that use a browser, and puts the slow files first."""
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker("viewers")
+    # A slow file that started last would leave the other worker idle.
     items.sort(key=lambda item: item.path.stem not in SLOW_FILES)
 
 

@@ -171,6 +171,7 @@ def test_published_figures_appear_only_for_their_protocol_and_apart():
     assert "| drift_fusion, vae | 0.569 | 0.651 |" in texts(board(("pass", 0, 0.1, cifar)))["leaderboard.md"]
 
 
+@pytest.mark.viewers
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 @pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
 def test_the_latex_compiles_whatever_the_labels(tmp_path, packages):

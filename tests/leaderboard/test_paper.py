@@ -84,6 +84,7 @@ def test_a_sweep_is_headed_by_its_values_and_one_seed_promises_no_spread():
     assert "one seed" in page and "±" not in page
 
 
+@pytest.mark.viewers
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_the_command_writes_a_table_of_stored_studies_that_compiles(tmp_path):
     folders = [ROOT / "leaderboard" / "results" / name for name in ("birds-20", "birds-21-40-icicle")]
