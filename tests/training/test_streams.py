@@ -14,7 +14,7 @@ from cil_bench.api import Head, Output
 from cil_bench.base.errors import InputError
 from cil_bench.data.class_incremental import class_incremental_stream
 from cil_bench.data.image_store import ImageStore, MappedStore
-from cil_bench.data.images import Images, Stored
+from cil_bench.data.images import ImageArray, Images
 from cil_bench.data.stream import EvaluationPoint, LabelledIds, Stream, Task
 from cil_bench.evaluation.metrics import summarise
 from cil_bench.plugin import HeadOptions, Plugin
@@ -359,7 +359,7 @@ class DecodingStore(ImageStore):
     def select(self, ids, labels):
         places = [divmod(each, 2**32) for each in ids.tolist()]
         files = [self.root / ("train", "test")[file % 2] / NAMES[file // 2] / f"{row}.png" for file, row in places]
-        return Images._in(replace(Stored.of(FileRows(files)), ids=ids), labels, self.framing)
+        return Images._in(replace(ImageArray.of(FileRows(files)), ids=ids), labels, self.framing)
 
 
 def test_a_store_that_decodes_on_demand_gives_the_same_numbers(study, pictures):

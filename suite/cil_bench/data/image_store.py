@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from cil_bench.base.hashing import digest
-from cil_bench.data.images import Images, Stored
+from cil_bench.data.images import ImageArray, Images
 from cil_bench.spec.trial import Framing
 
 # Returns the local path of a cache entry.
@@ -52,8 +52,8 @@ class ImageStore(ABC):
         return Images(arrays, images._array_of, rows, labels, {}, self.framing)
 
 
-def _copy_of_rows(array: Stored, rows: np.ndarray) -> Stored:
-    return Stored(
+def _copy_of_rows(array: ImageArray, rows: np.ndarray) -> ImageArray:
+    return ImageArray(
         pixels=array.pixels[rows],
         shapes=array.shapes[rows],
         name=digest(array.name, rows.tolist()) if array.name else None,
@@ -99,25 +99,25 @@ class MappedStore(ImageStore):
         arrays = [self._opened(number) for number in file_numbers.tolist()]
         return Images(arrays, array_of, rows, labels, {}, self.framing)
 
-    def _opened(self, file_number: int) -> Stored:
+    def _opened(self, file_number: int) -> ImageArray:
         file = self._files[file_number] if 0 <= file_number < len(self._files) else None
         if file is None:
             raise LookupError(f"An image id names file {file_number}, which this stream does not have.")
-        array = open_cached_array(file.entry, self.framing, self._locate)
-        uncropped = open_cached_array(file.uncropped, self.framing, self._locate) if file.uncropped else None
+        array = _open_cached_array(file.entry, self.framing, self._locate)
+        uncropped = _open_cached_array(file.uncropped, self.framing, self._locate) if file.uncropped else None
         return replace(array, uncropped=uncropped, ids=self.ids(file_number, np.arange(len(array.pixels))))
 
 
-def open_cached_array(entry: str, framing: Framing, locate: Locate) -> Stored:
+def _open_cached_array(entry: str, framing: Framing, locate: Locate) -> ImageArray:
     """Maps a cache entry into memory. It is one of the three kinds of array that `decode` writes."""
     content = _mapped(locate(entry))
     name = Path(entry).stem
     if content.dtype.names:
         # Whole images were squeezed into squares, and each is stored with its shape.
-        return Stored(content["pixels"], content["shape"], name)
+        return ImageArray(content["pixels"], content["shape"], name)
     # The others are framed already, or are small squares that have yet to be enlarged.
     is_framed = content.shape[1] == framing.size
-    array = Stored.of(content, framing.size if is_framed else framing.resize)
+    array = ImageArray.of(content, framing.size if is_framed else framing.resize)
     return replace(array, name=name)
 
 

@@ -72,7 +72,7 @@ class PixelRows(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Stored:
+class ImageArray:
     """An array of square images of one size, such as one class's file in the cache.
 
     Attributes:
@@ -87,11 +87,11 @@ class Stored:
     pixels: PixelRows
     shapes: np.ndarray
     name: str | None = None
-    uncropped: "Stored | None" = None
+    uncropped: "ImageArray | None" = None
     ids: np.ndarray | None = None
 
     @classmethod
-    def of(cls, pixels: PixelRows, side: int | None = None) -> "Stored":
+    def of(cls, pixels: PixelRows, side: int | None = None) -> "ImageArray":
         """Wraps images that stand for squares of `side`, which by default is their own."""
         shapes = np.broadcast_to(side or pixels.shape[1], (len(pixels), 2))
         return cls(pixels, shapes)
@@ -120,7 +120,7 @@ class Images:
 
     def __init__(
         self,
-        arrays: Sequence[Stored],
+        arrays: Sequence[ImageArray],
         array_of: np.ndarray,
         rows: np.ndarray,
         labels: Tensor,
@@ -138,10 +138,12 @@ class Images:
     @classmethod
     def of(cls, array: np.ndarray, labels: Tensor, rows: np.ndarray | None = None) -> "Images":
         """Returns a set of a part's own (images, size, size, 3) bytes. It has these `rows` of them, or else all."""
-        return cls._in(Stored.of(array), labels, None, rows)
+        return cls._in(ImageArray.of(array), labels, None, rows)
 
     @classmethod
-    def _in(cls, array: Stored, labels: Tensor, framing: Framing | None, rows: np.ndarray | None = None) -> "Images":
+    def _in(
+        cls, array: ImageArray, labels: Tensor, framing: Framing | None, rows: np.ndarray | None = None
+    ) -> "Images":
         """Returns a set of one array's `rows`, or of all its images."""
         if rows is None:
             rows = np.arange(len(array.pixels))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from cil_bench.data.image_store import ImageStore
-from cil_bench.data.images import NO_ID, Images, Stored, enlarged, padded
+from cil_bench.data.images import NO_ID, ImageArray, Images, enlarged, padded
 from cil_bench.plugin import MemoryBudget
 from cil_bench.spec.trial import Framing
 
@@ -151,7 +151,7 @@ class Memory(nn.Module):
         ids: np.ndarray | None,
     ) -> None:
         """Makes these the memory's content. Without `shapes`, each image stands for a square of its own size."""
-        array = Stored.of(pixels.numpy()) if shapes is None else Stored(pixels.numpy(), shapes.numpy())
+        array = ImageArray.of(pixels.numpy()) if shapes is None else ImageArray(pixels.numpy(), shapes.numpy())
         self._pixels = pixels
         self._shapes = shapes
         self._images = Images._in(replace(array, ids=ids), labels, self._framing)

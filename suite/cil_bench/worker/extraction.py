@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from cil_bench.data.augmentation.batches import Draws, to_images
-from cil_bench.data.images import Images, Stored
+from cil_bench.data.images import ImageArray, Images
 from cil_bench.data.resampling import framed
 from cil_bench.networks.cpu_speedups import packed_linear_layers
 from cil_bench.store.cache.features import FeatureStore, Shard
@@ -120,20 +120,20 @@ class Extraction:
 
     def compute(self, pixels: Tensor, flipped: bool) -> Tensor:
         """Returns the features of what `Images.pixels` gives, without reading or writing the store."""
-        features = self._compute(Stored.of(pixels.numpy()), range(len(pixels)), flipped)
+        features = self._compute(ImageArray.of(pixels.numpy()), range(len(pixels)), flipped)
         return torch.from_numpy(features).to(self._learner.network.device)
 
-    def _shard(self, store: FeatureStore, array: Stored, shard: Shard) -> np.ndarray:
+    def _shard(self, store: FeatureStore, array: ImageArray, shard: Shard) -> np.ndarray:
         """Returns one shard's features. Those of an array without a name are computed each time."""
         _, compute = shard
         return store.get(shard) if array.name else compute()
 
-    def _shards(self, array: Stored, flipped: bool) -> list[Shard]:
+    def _shards(self, array: ImageArray, flipped: bool) -> list[Shard]:
         """Returns the name of each of the array's shards, with the function that computes it."""
         return [(name, partial(self._compute, array, rows, flipped)) for name, rows in shard_rows(array).items()]
 
     @torch.no_grad()
-    def _compute(self, array: Stored, rows: range, flipped: bool) -> np.ndarray:
+    def _compute(self, array: ImageArray, rows: range, flipped: bool) -> np.ndarray:
         """Runs these rows of the array through the backbone."""
         network = self._learner.network
         trial = self._learner.trial
@@ -161,7 +161,7 @@ def shard_sizes(images: Images) -> dict[str, int]:
     return sizes
 
 
-def shard_rows(array: Stored) -> dict[str, range]:
+def shard_rows(array: ImageArray) -> dict[str, range]:
     """Returns the array's rows that each of its shards holds, by the shards' names."""
     return {f"{array.name}-{rows.start}": rows for rows in _split(len(array.pixels), SHARD_IMAGES)}
 
