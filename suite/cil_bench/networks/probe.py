@@ -108,7 +108,7 @@ def _cache_downloaded_weights(name: str, image_size: int) -> str:
 
 
 def _is_whole(file: Path) -> bool:
-    """Checks a file by its archive's own checksums, so that weights without a seal need no new download."""
+    """Checks a file by its archive's own checksums, so that weights without one of ours need no new download."""
     try:
         with file.open("rb") as content:
             # torch reads parts of the index that Python does not.

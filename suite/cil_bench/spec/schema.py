@@ -1,4 +1,4 @@
-"""The keys of a spec and of a recipe, with their types and defaults. docs/spec.md explains each of them."""
+"""The keys of a spec and of a recipe, with their types and defaults. The manual explains each of them."""
 
 import unicodedata
 from typing import Annotated, Any, Literal, Self

@@ -1,4 +1,4 @@
-"""The keys under a spec's `train`, with their types and defaults. docs/spec.md explains each of them."""
+"""The keys under a spec's `train`, with their types and defaults. The manual explains each of them."""
 
 import math
 from typing import Annotated, Any, Literal, Self

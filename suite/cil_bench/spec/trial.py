@@ -98,12 +98,12 @@ class Trial(Model):
 
     @cached_property
     def identity(self) -> str:
-        """Equal for trials that give the same numbers."""
+        """Returns a digest that is equal for trials that give the same numbers."""
         return digest(self.description())
 
     @property
     def key(self) -> str:
-        """The name of its record, its checkpoints and its MLflow run."""
+        """Returns the name of its record, its checkpoints and its MLflow run."""
         return self.stored_key or self.identity
 
     def description(self, **left_out: Any) -> Values:
@@ -117,7 +117,7 @@ class Trial(Model):
 
     @cached_property
     def first_task_key(self) -> str:
-        """Equal for trials whose first task trains alike, whatever they do afterwards."""
+        """Returns a digest that is equal for trials whose first task trains alike, whatever they do afterwards."""
         shared = self.description(tasks=True, scored_on=True, parts=True, memory=True)
         shared["train"] = self.train.of_task(0).model_dump()
         # A part that reads the memory in the first task keeps that task from being shared, unless it starts over.
@@ -127,7 +127,7 @@ class Trial(Model):
 
     @cached_property
     def prefix_keys(self) -> list[str]:
-        """The keys of the trial's beginnings. Each leaves out whatever has not acted by then.
+        """Returns the keys of the trial's beginnings. Each leaves out whatever has not acted by then.
 
         Entry n stands for the first n tasks, trained and scored, so it leaves out the later tasks. Entry 0 stands for
         the first task's epochs alone. Trials that have a key in common can go on from the same checkpoint.

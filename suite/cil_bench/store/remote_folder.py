@@ -19,8 +19,16 @@ from cil_bench.store.migrations import format_3_plugins
 
 SEND_EVERY_SECONDS = 5.0
 # Checkpoints are written straight to the store, and MLflow's database is rebuilt from the records.
-_EXCHANGED = {"study.json", "trials", *format_3_plugins.FILES, "tuned*.yaml", "earlier", "earlier.csv", *DERIVED}
-_EXCHANGED = _EXCHANGED - {"mlflow.db"} | {ACTIVITY}
+_EXCHANGED = {
+    "study.json",
+    "trials",
+    "tuned*.yaml",
+    "earlier",
+    "earlier.csv",
+    ACTIVITY,
+    *format_3_plugins.FILES,
+    *DERIVED,
+} - {"mlflow.db"}
 # Each kind of store reports one of these for a file, and it changes when the file is written.
 _VERSION_FIELDS = ("ETag", "etag", "generation", "mtime", "created")
 

@@ -50,7 +50,7 @@ class Findings:
 
     @classmethod
     def from_notes(cls, notes: dict[str, Any] | None, count: int) -> "Findings | None":
-        """Reads the notes in the seal of an array of `count` images. It returns None if they are missing or damaged."""
+        """Reads the notes stored with the checksum of `count` images. It returns None if they are missing or bad."""
         if not notes or not notes.keys() <= {known.name for known in fields(cls)}:
             return None
         findings = cls(**notes)

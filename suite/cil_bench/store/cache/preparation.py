@@ -128,13 +128,16 @@ class PreparedPlan:
             self.entries.add(probe.weights)
 
     def _archive_plugins(self) -> str:
+        """Packs the user's plug-ins for the workers, and returns the cache entry, which is named by its content."""
         files = plugin_files(self.plan.catalogue.user_plugins)
-        entry = f"plugins/{digest({name: sha256(content).hexdigest() for name, content in files.items()})}.zip"
-        if not matches_checksum(cache_folder() / entry):
-            with replacing(cache_folder() / entry) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-                for name, code in files.items():
-                    archive.writestr(name, code)
-            write_checksum(cache_folder() / entry)
+        hashes = {name: sha256(content).hexdigest() for name, content in files.items()}
+        entry = f"plugins/{digest(hashes)}.zip"
+        path = cache_folder() / entry
+        if not matches_checksum(path):
+            with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+                for name, content in files.items():
+                    archive.writestr(name, content)
+            write_checksum(path)
         self.entries.add(entry)
         return entry
 
