@@ -5,7 +5,7 @@ seen, and not those inside a backward pass.
 """
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import torch
@@ -65,7 +65,8 @@ class StandIn(TorchFunctionMode):
 
     def _computed(self, name: str, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Calls the function on the CPU, and marks its results as being on the device if CUDA's would be."""
-        inputs = list(_tensors([args, kwargs]))
+        # A deep copy is also handed all that has been copied so far, which is no input and is slow to go through.
+        inputs = [args[0]] if name == "__deepcopy__" else _tensors([*args, *kwargs.values()])
         on_device = any(map(is_on_device, inputs))
         if name in ("__getitem__", "__setitem__"):
             self._check_indexing(*args)
@@ -86,7 +87,7 @@ class StandIn(TorchFunctionMode):
         # The results of these stay where their first tensor is. Only `grad` makes new ones.
         if name in _MAY_MIX and name != "grad":
             return result
-        outputs = list(_tensors(result))
+        outputs = _tensors([result])
         if on_device and outputs:
             self.calls += 1
         input_storages = {tensor.untyped_storage() for tensor in inputs}
@@ -107,7 +108,7 @@ class StandIn(TorchFunctionMode):
 
     def _check_indexing(self, target: Tensor, index: object, value: object = None) -> None:
         """Does the same for `target[index]`, or for `target[index] = value`."""
-        indices = list(_tensors(index))
+        indices = _tensors([index])
         if not is_on_device(target):
             if any(tensor.ndim and is_on_device(tensor) for tensor in indices):
                 raise DeviceError("a tensor on the CPU was indexed by one on the GPU")
@@ -169,15 +170,17 @@ def _placed(tensor: Tensor, on_device: bool) -> Tensor:
     return tensor
 
 
-def _tensors(value: object) -> Iterator[Tensor]:
-    """Yields every tensor within nested lists, tuples and dicts."""
-    if isinstance(value, Tensor):
-        yield value
-    elif isinstance(value, dict):
-        yield from _tensors(list(value.values()))
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _tensors(item)
+def _tensors(values: Iterable[object]) -> list[Tensor]:
+    """Returns every tensor among the values, and within their nested lists, tuples and dicts."""
+    found = []
+    for value in values:
+        if isinstance(value, Tensor):
+            found.append(value)
+        elif isinstance(value, (list, tuple)):
+            found += _tensors(value)
+        elif isinstance(value, dict):
+            found += _tensors(value.values())
+    return found
 
 
 def _caller() -> Any:
