@@ -12,11 +12,11 @@ from measuring import print_header, print_row
 from torch import Tensor
 from torch.nn import functional
 
-from cil_bench.commands.explain.choice import choose
-from cil_bench.data.augmentation.batches import Draws, to_images
+from cil_bench.commands.explain.find_model import choose
+from cil_bench.data.augmentation.transforms import Draws, to_images
 from cil_bench.data.class_incremental import class_incremental_stream
 from cil_bench.evaluation.iou import GRID, top_masks
-from cil_bench.predicting.choice import WantedModel
+from cil_bench.predicting.find_model import WantedModel
 from cil_bench.predicting.learners import stored_learner
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.training.learner import Learner

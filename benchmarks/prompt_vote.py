@@ -12,7 +12,7 @@ from measuring import print_header, print_row
 
 from cil_bench.data.class_incremental import class_incremental_stream
 from cil_bench.data.images import Images
-from cil_bench.predicting.choice import ChosenModel
+from cil_bench.predicting.find_model import ChosenModel
 from cil_bench.predicting.learners import stored_learner
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.store.folder import OutputFolder

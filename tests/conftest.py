@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from cil_bench.tracking.environment import LOCAL_ONLY
-from cil_bench.training import recent_trunks
+from cil_bench.training import frozen_layer_cache
 from cil_bench.training.loop import TaskTraining
 from support.studies import ROOT, Study, write_images
 
@@ -55,7 +55,7 @@ def sandbox(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def nobody_is_contacted(sandbox):
     torch.manual_seed(0)
-    recent_trunks._recent.clear()
+    frozen_layer_cache._recent.clear()
     yield
     contacts = sandbox.read_text()
     sandbox.write_text("")

@@ -8,10 +8,10 @@ import pytest
 import torch
 from PIL import Image
 
-from cil_bench.commands.explain.choice import choose
+from cil_bench.commands.explain.find_model import choose
 from cil_bench.commands.explain.reasons import explain
 from cil_bench.networks.encoder import Encoder
-from cil_bench.predicting.choice import WantedModel
+from cil_bench.predicting.find_model import WantedModel
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.schema import Backbone
 from cil_bench.store.folder import OutputFolder

@@ -6,7 +6,7 @@ import pytest
 import torch
 from PIL import Image
 
-from cil_bench.data.augmentation.batches import Draws, to_images
+from cil_bench.data.augmentation.transforms import Draws, to_images
 from cil_bench.data.decoding.class_arrays import decode
 from cil_bench.data.decoding.image_files import open_image
 from cil_bench.data.holding_out import hold_out

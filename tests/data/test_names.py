@@ -9,7 +9,7 @@ from cil_bench.base.errors import InputError
 from cil_bench.data.class_names import class_names
 from cil_bench.data.scenario import ScenarioError, class_order
 from cil_bench.data.sources.folder import Folder
-from cil_bench.data.sources.listed import Listed
+from cil_bench.data.sources.list_dataset import Listed
 from cil_bench.data.sources.seeded_split import SeededSplit
 from cil_bench.data.sources.supplied import Supplied
 from cil_bench.spec.schema import Scenario

@@ -11,7 +11,7 @@ from torchvision.transforms.v2 import functional
 
 from cil_bench.base.files import cache_folder
 from cil_bench.data.augmentation.auto_augment import FILL
-from cil_bench.data.augmentation.batches import Draws, crop_boxes, cropped, to_images
+from cil_bench.data.augmentation.transforms import Draws, crop_boxes, cropped, to_images
 from cil_bench.data.decoding.enlarging import as_seen
 from cil_bench.spec.training import Augment, ResizedCrop
 from support.learners import images, learn_task, new_learner

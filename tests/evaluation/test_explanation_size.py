@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from cil_bench.data.augmentation.batches import Draws, to_images
+from cil_bench.data.augmentation.transforms import Draws, to_images
 from cil_bench.evaluation.explanation_size import explanation_sizes
 from support.learners import final_learner, images
 

@@ -55,7 +55,7 @@ def test_every_format_names_the_budgets_and_the_only_backbone():
 
 def test_plots_name_the_budgets():
     from cil_leaderboard.plots.contest_plots import Plotter
-    from cil_leaderboard.plots.printing import printed
+    from cil_leaderboard.plots.print_style import printed
 
     found = board(*ROWS)
     drawing = Plotter(found.contests[0], pictures_of(found), found.looks).drawings()["accuracy"]

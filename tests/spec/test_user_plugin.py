@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 import cil_bench
-from cil_bench.predicting.choice import WantedModel, choose_model
+from cil_bench.predicting.find_model import WantedModel, choose_model
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.syntax import syntax_hash
 from cil_bench.spec.user_plugin import import_plugin

@@ -3,7 +3,7 @@
 import torch
 
 from cil_bench.data.class_incremental import class_incremental_stream
-from cil_bench.predicting.choice import ChosenModel
+from cil_bench.predicting.find_model import ChosenModel
 from cil_bench.predicting.learners import stored_learner
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.spec_files import make_plan

@@ -22,7 +22,7 @@ from cil_bench.schedule.coordinator import Coordinator
 from cil_bench.schedule.executors.inline import InlineExecutor
 from cil_bench.schedule.method_trials import trials_by_method
 from cil_bench.schedule.progress import Progress
-from cil_bench.schedule.training_run import leased_storage, train_remaining
+from cil_bench.schedule.run_jobs import leased_storage, train_remaining
 from cil_bench.spec.reading.document import merge
 from cil_bench.store.cache.preparation import PreparedPlan
 from cil_bench.store.folder import OutputFolder

@@ -13,7 +13,7 @@ from rich.cells import cell_len
 from cil_leaderboard.inputs.details import Confusion
 from cil_leaderboard.plots.fonts import save_figure
 from cil_leaderboard.plots.style import MAX_METHODS, grid_shape, style, title_for
-from cil_leaderboard.tables.wording import seed_count
+from cil_leaderboard.tables.wording import seeds_in_words
 
 _MAX_NAMED_CLASSES = 100
 _MAX_NAME_LENGTH = 24
@@ -65,7 +65,7 @@ def _draw_matrix(axes: Axes, method: str, confusion: Confusion, class_count: int
     task_borders = np.array(confusion.task_ends[:-1]) - 0.5
     axes.hlines(task_borders, -0.5, class_count - 0.5, color="#999", linewidth=0.4)
     axes.vlines(task_borders, -0.5, class_count - 0.5, color="#999", linewidth=0.4)
-    axes.set(title=f"{method}, {seed_count(confusion.seeds)}", xticks=[], yticks=[])
+    axes.set(title=f"{method}, {seeds_in_words(confusion.seeds)}", xticks=[], yticks=[])
     axes.tick_params(length=1.5, pad=1.5, labelsize=5.5)
     return image
 

@@ -16,7 +16,7 @@ from cil_leaderboard.inputs.tracks import BOUND
 from cil_leaderboard.plots.fonts import wrapped
 from cil_leaderboard.plots.labelled_curves import MOST_LABELLED, Curve, about_dashes, draw_curves
 from cil_leaderboard.plots.palette import Looks
-from cil_leaderboard.plots.printing import HEIGHT, Drawing, about_backbones, about_seeds, new_figure, short
+from cil_leaderboard.plots.print_style import HEIGHT, Drawing, about_backbones, about_seeds, new_figure, short
 from cil_leaderboard.plots.shown_methods import Choice, choose
 from cil_leaderboard.plots.style import grid_shape
 from cil_leaderboard.statistics.accuracy_curves import accuracy_curves, accuracy_matrices

@@ -3,7 +3,7 @@
 from cil_leaderboard.inputs.details import Pictures
 from cil_leaderboard.plots.contest_plots import Plotter
 from cil_leaderboard.plots.palette import Looks
-from cil_leaderboard.plots.printing import printed
+from cil_leaderboard.plots.print_style import printed
 from cil_leaderboard.plots.sweep_plot import sweep_drawing
 from cil_leaderboard.tables.standings import Standings
 

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from cil_leaderboard.inputs.tracks import BOUND, EXEMPLARS, budgets
-from cil_leaderboard.plots.printing import short
+from cil_leaderboard.plots.print_style import short
 
 # This many names fit beside a plot.
 MOST_LABELLED = 16

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from cil_leaderboard.inputs.metrics import Metric
 from cil_leaderboard.plots.labelled_curves import MOST_LABELLED, Curve, about_dashes, draw_curves
 from cil_leaderboard.plots.palette import Looks
-from cil_leaderboard.plots.printing import Drawing, about_backbones, about_seeds, new_figure, short
+from cil_leaderboard.plots.print_style import Drawing, about_backbones, about_seeds, new_figure, short
 from cil_leaderboard.tables.sweeps import Sweep
 from cil_leaderboard.tables.wording import joined, listed
 

@@ -14,7 +14,7 @@ from cil_leaderboard.tables.published import published_table
 from cil_leaderboard.tables.reproduction import reproduction_table
 from cil_leaderboard.tables.sweeps import Sweep, sweeps
 from cil_leaderboard.tables.verdicts import verdicts
-from cil_leaderboard.tables.wording import joined, listed, seed_count
+from cil_leaderboard.tables.wording import joined, listed, seeds_in_words
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def _facts(contest: Contest, with_seeds: bool) -> list[str]:
     if backbone := contest.rows.backbone.iloc[0]:
         facts.append(backbone)
     if with_seeds:
-        facts.append(seed_count(contest.lines.seeds.iloc[0]))
+        facts.append(seeds_in_words(contest.lines.seeds.iloc[0]))
     if contest.lines.tuning.nunique() == 1:
         tuning = contest.lines.tuning.iloc[0]
         facts.append(tuning if tuning == "not tuned" else f"each method tuned by {tuning}")

@@ -24,7 +24,7 @@ def joined(sentences: Iterable[str]) -> str:
     return " ".join(sentence for sentence in sentences if sentence)
 
 
-def seed_count(count: int) -> str:
+def seeds_in_words(count: int) -> str:
     """Returns `1 seed` or `3 seeds`."""
     return f"{count} seeds" if count > 1 else f"{count} seed"
 

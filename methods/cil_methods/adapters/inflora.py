@@ -21,7 +21,10 @@ def unprotected(protected: Tensor, columns: Tensor) -> Tensor:
 
 
 def extended_basis(protected: Tensor, moments: Tensor, share: float) -> Tensor:
-    """Adds to the orthonormal columns `protected` until they hold `share` of the (features, features) moments."""
+    """Adds directions of a layer's input to `protected`, the orthonormal columns that later tasks must leave alone.
+
+    `moments` are the input's (features, features) second moments. The result holds `share` of their squared norm.
+    """
     directions, values, _ = torch.linalg.svd(unprotected(protected, moments))
     # Entry n is the share of the energy that stays outside if only the first n directions are added.
     share_outside = values.square().flip(0).cumsum(0).flip(0) / moments.square().sum()

@@ -1,5 +1,5 @@
 extends: schedules/pycil.yaml
-summary: The upper bound. At each step, a new network learns all classes so far from all their images.
+summary: The upper bound. For each task, a new network learns all classes so far from all their images.
 stores: all images
 parts:
   all_images: {}

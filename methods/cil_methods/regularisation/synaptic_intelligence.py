@@ -48,9 +48,10 @@ class PathPenalty(Part):
 
     @torch.no_grad()
     def before_step(self, step: TrainingStep) -> None:
+        """Notes the weights and their gradient, from which `after_step` credits each weight for the fall in loss."""
         self._before = _flat(self._weights)
         self._gradient = _flat([torch.zeros_like(w) if w.grad is None else w.grad for w in self._weights])
-        if step.ctx.task:
+        if step.ctx.task > 0:
             # The path follows the task's own loss, so the penalty's gradient is taken out again.
             self._gradient -= 2 * self.options.weight * self.importance * (self._before - self.anchor)
 

@@ -174,7 +174,7 @@ class GradientProjectionOptions(MemoryOptions):
 
 
 class MemoryOnlyOptions(MemoryOptions):
-    """GDumb: stores random images of every class, and at each step trains a new network on nothing else."""
+    """GDumb: stores random images of every class, and for each task trains a new network on nothing else."""
 
     name = "memory_only"
     implementation = "cil_bench.api:Part"
@@ -182,7 +182,7 @@ class MemoryOnlyOptions(MemoryOptions):
 
 
 class AllImagesOptions(PartOptions):
-    """The upper bound: at each step, trains a new network on all images of all classes so far."""
+    """The upper bound: for each task, trains a new network on all images of all classes so far."""
 
     name = "all_images"
     implementation = "cil_bench.api:Part"

@@ -6,7 +6,7 @@ are quick.
 
 import typer
 
-from cil_bench.cli import authoring, caches, machines, models, reading, running
+from cil_bench.cli import authoring, caches, machines, models, results, running
 
 app = typer.Typer(
     help="Benchmark class-incremental learning: one YAML spec in, a leaderboard out.",
@@ -19,10 +19,10 @@ app.command()(running.run)
 app.command()(running.validate)
 app.command()(running.estimate)
 app.command()(running.status)
-app.command()(reading.leaderboard)
-app.command()(reading.export)
-app.command()(reading.ui)
-app.command()(reading.explain)
+app.command()(results.leaderboard)
+app.command()(results.export)
+app.command()(results.ui)
+app.command()(results.explain)
 app.command()(models.predict)
 app.command()(models.log_model)
 app.command()(running.cite)

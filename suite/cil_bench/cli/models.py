@@ -25,7 +25,7 @@ def predict(
     """Print each image's class and score, as CSV."""
     with exit_codes():
         from cil_bench.commands.predict import image_files, predictions_as_csv
-        from cil_bench.predicting.choice import WantedModel, choose_model
+        from cil_bench.predicting.find_model import WantedModel, choose_model
         from cil_bench.store.remote_folder import open_folder
 
         messages = terminal(stderr=True)
@@ -56,7 +56,7 @@ def log_model(
 ) -> None:
     """Add a trained model to its MLflow run, and print the URI for mlflow.pyfunc.load_model."""
     with exit_codes():
-        from cil_bench.predicting.choice import WantedModel, choose_model
+        from cil_bench.predicting.find_model import WantedModel, choose_model
         from cil_bench.predicting.model import TrainedModel
         from cil_bench.store.remote_folder import open_folder
         from cil_bench.tracking.environment import local_uri

@@ -30,7 +30,7 @@ def plain_attention(model: nn.Module) -> Iterator[None]:
 def packed_linear_layers(model: nn.Module) -> Iterator[None]:
     """Casts and rearranges a frozen model's linear weights once, where autocast would do so for every batch.
 
-    The results are the same.
+    The results are those of autocast to bfloat16.
     """
     is_supported = torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
     layers = [module for module in model.modules() if type(module) is nn.Linear and is_supported]

@@ -5,7 +5,7 @@ import torch
 from cil_bench.base.errors import InputError
 from cil_bench.data.class_incremental import class_incremental_stream
 from cil_bench.networks.pretrained import Pretrained, pretrained_for
-from cil_bench.predicting.choice import ChosenModel
+from cil_bench.predicting.find_model import ChosenModel
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.store.checkpoint_names import task_checkpoint
 from cil_bench.store.checkpoints import State, load_checkpoint

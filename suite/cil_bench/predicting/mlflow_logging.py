@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from cil_bench.base.files import write_bytes, write_text
-from cil_bench.predicting.choice import ChosenModel
+from cil_bench.predicting.find_model import ChosenModel
 from cil_bench.predicting.learners import stored_state
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.store.cache.preparation import plugin_files

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import numpy as np
 
-    from cil_bench.predicting.choice import ChosenModel
+    from cil_bench.predicting.find_model import ChosenModel
     from cil_bench.spec.catalogue import Catalogue
     from cil_bench.store.folder import OutputFolder
 
@@ -110,7 +110,7 @@ def load_model(
     Raises:
         InputError: If there is no such model, or its checkpoint is lost.
     """
-    from cil_bench.predicting.choice import WantedModel, choose_model
+    from cil_bench.predicting.find_model import WantedModel, choose_model
     from cil_bench.spec.catalogue import Catalogue
     from cil_bench.store.remote_folder import open_folder
 

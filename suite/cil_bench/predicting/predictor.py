@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from cil_bench.data.augmentation.batches import Draws, to_images
-from cil_bench.predicting.choice import ChosenModel
+from cil_bench.data.augmentation.transforms import Draws, to_images
+from cil_bench.predicting.find_model import ChosenModel
 from cil_bench.predicting.learners import stored_learner
 from cil_bench.predicting.pixels import framed_pixels
 from cil_bench.spec.catalogue import Catalogue

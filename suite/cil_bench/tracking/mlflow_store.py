@@ -12,6 +12,7 @@ from typing import Any
 from cil_bench.base.hashing import digest
 from cil_bench.store.file_systems import keep_from_cloud_metadata
 from cil_bench.tracking.environment import DATABASE, LOCAL_ONLY, local_uri
+from cil_bench.tracking.run_description import Run
 from cil_bench.tracking.sqlite_edits import artifact_location, move_run, relocate_artifacts
 from cil_bench.tracking.stored_runs import (
     CONTENT_TAG,
@@ -22,7 +23,6 @@ from cil_bench.tracking.stored_runs import (
     StoredRun,
     fallback_identity,
 )
-from cil_bench.tracking.wanted_runs import Run
 
 # MLflow reads these variables when it is imported.
 os.environ.update(LOCAL_ONLY, MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT="true")

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from cil_bench.tracking.run_description import Run
 from cil_bench.tracking.stored_runs import COLOUR_TAG, CONTENT_TAG, IDENTITY_TAG, OUR_COLOUR_TAG, PARENT_TAG, StoredRun
 from cil_bench.tracking.summary_runs import Summary
-from cil_bench.tracking.wanted_runs import Run
 
 if TYPE_CHECKING:
     from cil_bench.tracking.mlflow_store import MlflowStore
@@ -56,7 +56,11 @@ def _setting_and_method(tags: dict[str, str]) -> tuple[str | None, str | None]:
 
 
 def _sync_summary(store: "MlflowStore", summary: Summary, started: int) -> StoredRun:
-    """Returns the summary's run in the store, which starts at `started`."""
+    """Stores the run that sums up one method's seeds, and returns it.
+
+    MLflow lists runs by their start time, so `started` puts the run at its rank. Only the folder's own store can change
+    a start time. In any other a new run is made, and the caller hands the old one's notes on to it and deletes it.
+    """
     run = replace(summary.run, started=started, ended=started + summary.milliseconds)
     stored = store.find(run)
     if stored and not stored.is_deleted:

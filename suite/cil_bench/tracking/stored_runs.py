@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cil_bench.tracking.wanted_runs import SUMMARY_PREFIX
+from cil_bench.tracking.run_description import SUMMARY_PREFIX
 
 # This tag holds the id of the output folder that a run belongs to.
 STUDY_TAG = "cil_bench.study"

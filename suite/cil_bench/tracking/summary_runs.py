@@ -18,8 +18,8 @@ from cil_bench.report.folder_rows import FolderRows
 from cil_bench.report.study_report import printed_plots
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Manifest, Record
+from cil_bench.tracking.run_description import SUMMARY_PREFIX, Point, Run, milliseconds
 from cil_bench.tracking.trial_runs import origin_tags, parameters, points, row_identity, search_run
-from cil_bench.tracking.wanted_runs import SUMMARY_PREFIX, Point, Run, milliseconds
 from cil_leaderboard import FILES, RANKABLE, Leaderboard
 from cil_leaderboard.inputs.metrics import with_chance
 

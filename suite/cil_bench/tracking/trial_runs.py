@@ -16,7 +16,7 @@ from cil_bench.report.csv_tables import costs, drift_summary
 from cil_bench.report.dotted_settings import shown
 from cil_bench.spec.trial import Trial
 from cil_bench.store.records import Candidate, Record, Row
-from cil_bench.tracking.wanted_runs import Point, Run, milliseconds
+from cil_bench.tracking.run_description import Point, Run, milliseconds
 
 # MLflow refuses very long tags and names.
 _MAX_ERROR_LENGTH = 5000

@@ -20,13 +20,13 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
-from cil_bench.data.augmentation.batches import Draws, cropped, to_images
+from cil_bench.data.augmentation.transforms import Draws, cropped, to_images
 from cil_bench.data.images import Batch, Images, RawImages
 from cil_bench.data.resampling import framed
 from cil_bench.networks.network import Network
 from cil_bench.spec.training import Train
 from cil_bench.spec.trial import Framing
-from cil_bench.training.recent_trunks import recalled, trunk_name
+from cil_bench.training.frozen_layer_cache import recalled, trunk_name
 
 FEATURE_CACHE_BYTES = 2**30
 # Images that fit are copied to such a device once. On a CPU they stay in the cache that all trials share.

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cil_bench.data.augmentation.batches import Draws, to_images
+from cil_bench.data.augmentation.transforms import Draws, to_images
 from cil_bench.data.images import ImageArray, Images
 from cil_bench.data.resampling import framed
 from cil_bench.networks.cpu_speedups import packed_linear_layers

@@ -5,7 +5,7 @@ from itertools import islice
 import torch
 from torch import Tensor
 
-from cil_bench.data.augmentation.batches import Draws, to_images
+from cil_bench.data.augmentation.transforms import Draws, to_images
 from cil_bench.data.images import Images
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial

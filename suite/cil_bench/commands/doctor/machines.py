@@ -44,6 +44,7 @@ def _checkup() -> Checkup:
     from cil_bench.commands.doctor.checkup import examine_machine
     from cil_bench.schedule.executors.ray_environment import restore_home
 
+    # Ray's processes get a private home folder, and the caches that are to be tried lie in the real one.
     restore_home()
     checkup = Checkup()
     examine_machine(checkup.findings, checkup.faults)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from cil_bench.commands.estimate.meters import Stopwatch
-from cil_bench.data.augmentation.batches import Draws, to_images
+from cil_bench.data.augmentation.transforms import Draws, to_images
 from cil_bench.data.images import Images
 from cil_bench.networks.network import Network
 from cil_bench.store.cache.features import FeatureStore

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from cil_bench.plan.data_identity import location_digests
 from cil_bench.plan.settings import Plan
-from cil_bench.schedule.training_run import leased_storage
+from cil_bench.schedule.run_jobs import leased_storage
 from cil_bench.spec.values import Precision
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.folder_conflicts import set_aside_other_study

@@ -12,11 +12,11 @@ from cil_bench.commands.run.publisher import Publisher, make_tracker
 from cil_bench.plan.settings import Plan
 from cil_bench.report.resolved_spec import write_resolved_spec
 from cil_bench.schedule.coordinator import Coordinator
-from cil_bench.schedule.executors.choice import make_executor
+from cil_bench.schedule.executors.factory import make_executor
 from cil_bench.schedule.method_trials import MethodTrials, trials_by_method
 from cil_bench.schedule.progress import Progress
 from cil_bench.schedule.remaining_work import remaining_work
-from cil_bench.schedule.training_run import train_remaining
+from cil_bench.schedule.run_jobs import train_remaining
 from cil_bench.store.activity import writing_heartbeats
 from cil_bench.store.cache.preparation import PreparedPlan, with_downloads
 from cil_bench.store.folder import default_folder

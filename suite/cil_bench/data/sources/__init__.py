@@ -7,7 +7,7 @@ from cil_bench.base.errors import InputError
 from cil_bench.data.sources.base import Source
 from cil_bench.data.sources.digits import Digits, ScatteredDigits
 from cil_bench.data.sources.folder import Folder
-from cil_bench.data.sources.listed import Listed
+from cil_bench.data.sources.list_dataset import Listed
 from cil_bench.data.sources.published.base import Published, open_published
 from cil_bench.data.sources.published.cars import Cars
 from cil_bench.data.sources.published.cifar import Cifar10, Cifar100

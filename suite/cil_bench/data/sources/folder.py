@@ -124,7 +124,10 @@ def _first_named(folders: dict[str, Path], names: Sequence[str]) -> Path | None:
 
 
 def _class_folders(places: dict[Split, Path], root: Path) -> dict[Split, dict[str, Path]]:
-    """Finds each split's folders by class. A test folder takes the name of the training folder that prints alike."""
+    """Returns each split's folders by the name of their class.
+
+    A test folder whose name differs from a training folder's only invisibly, as by a no-break space, gets that name.
+    """
     train = _subfolders(places["train"])
     test = _subfolders(places["test"])
     name_of = class_names([*train, *test], root)

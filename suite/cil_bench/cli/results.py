@@ -88,8 +88,8 @@ def explain(
 ) -> None:
     """Draw a prototype model's reasons for an image."""
     with exit_codes():
-        from cil_bench.commands.explain.choice import choose
-        from cil_bench.predicting.choice import WantedModel
+        from cil_bench.commands.explain.find_model import choose
+        from cil_bench.predicting.find_model import WantedModel
 
         image = image.expanduser()
         out = out.expanduser()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from cil_bench.base.errors import InputError
 from cil_bench.plugin import PROTOTYPES
-from cil_bench.predicting.choice import ChosenModel, WantedModel, matching_rows, model_after_task, recorded_rows
+from cil_bench.predicting.find_model import ChosenModel, WantedModel, matching_rows, model_after_task, recorded_rows
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
 from cil_bench.store.remote_folder import open_folder

@@ -8,7 +8,7 @@ from cil_bench.base.warnings import DataWarning
 from cil_bench.base.wording import counted
 from cil_bench.data.class_names import as_number, class_names, composed
 from cil_bench.data.sources.base import FileSource, ImageFile, Split
-from cil_bench.data.sources.list_files import ListedImage, read_list
+from cil_bench.data.sources.list_parsing import ListedImage, read_list
 from cil_bench.data.sources.seeded_split import SeededSplit
 
 _STEMS: dict[Split, list[str]] = {"train": ["train"], "test": ["test", "val", "valid", "validation"]}

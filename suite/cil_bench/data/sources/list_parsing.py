@@ -165,7 +165,11 @@ def _rows(file: Path) -> list[_Row]:
 
 
 def _top_delimiters(lines: list[str], file: Path) -> dict[int, str | None]:
-    """Maps the index of each of the first lines that are not blank to its delimiter."""
+    """Returns the delimiter of each of the file's first lines that are not blank, by the line's index.
+
+    A title may stand above the header, so any of these lines could be the first of the table. `None` stands for a
+    list whose columns are separated by a space.
+    """
     # Excel reads a first line such as sep=; as stating the delimiter.
     stated = re.fullmatch(r'"?sep=(.)"?[,;\t ]*', lines[0], re.IGNORECASE)
     first = 1 if stated else 0
