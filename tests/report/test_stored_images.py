@@ -18,3 +18,9 @@ def test_a_budget_gives_one_key_however_it_is_stated(study):
     in_options = study.write(methods=["replay"], options={"rehearsal": {"per_class": 3}}).trials()[0]
     in_memory = study.write(methods=["replay"], memory={"per_class": 3}).trials()[0]
     assert in_options.key == in_memory.key != study.write(methods=["replay"], memory={"per_class": 4}).trials()[0].key
+
+
+def test_the_leaderboard_says_who_trained_on_fewer_images(study):
+    study.write(methods=["finetune", {"use": "lwf", "train": {"patience": 1}}], dataset={"hold_out": "auto"}).run()
+    page = (study.out / "leaderboard" / "leaderboard.md").read_text()
+    assert "Trained without their validation images, unlike the rest: lwf." in page

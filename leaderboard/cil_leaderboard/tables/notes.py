@@ -70,3 +70,6 @@ def _unequal_conditions(rows: pd.DataFrame) -> Iterator[str]:
     if rows.precision[rows.precision != ""].nunique() > 1:
         in_bfloat16 = rows.method[rows.precision == "bfloat16"].unique()
         yield f"Trained in bfloat16, unlike the rest: {listed(in_bfloat16)}."
+    if (rows.validation == 0).any() and (rows.validation > 0).any():
+        holding_out = rows.method[rows.validation > 0].unique()
+        yield f"Trained without their validation images, unlike the rest: {listed(holding_out)}."
