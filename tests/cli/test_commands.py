@@ -32,7 +32,7 @@ def test_validate_prints_the_plan_without_heavy_imports():
 
 
 def test_importing_the_module_run_leaves_the_function_run_in_place():
-    import cil_bench.run
+    import cil_bench.commands.run
 
     assert cil_bench.run is cil_bench.scripting.run
 

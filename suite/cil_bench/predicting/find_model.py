@@ -114,9 +114,9 @@ def _why_unfinished(folder: OutputFolder, row: Row) -> str:
 def _refuse_edited_plugins(folder: OutputFolder, chosen: ChosenModel, catalogue: Catalogue) -> None:
     """Refuses a model whose plug-in is no longer the code that trained it, since it might predict otherwise."""
     for component in (chosen.trial.head, *chosen.trial.parts):
-        # After the number come the hashes of a plug-in's code, and of its data.
-        own = component.version.split("+")[1:2]
-        if own and own[0] not in {plugin.code_digest for plugin in catalogue.user_plugins}:
+        # A plug-in's part has the version `number+code+data`, with the hashes of the plug-in's code and of its data.
+        _number, *hashes = component.version.split("+")
+        if hashes and hashes[0] not in {plugin.code_digest for plugin in catalogue.user_plugins}:
             problem = f"the plug-in with '{component.name}' has changed since it trained {chosen.row.method}."
             raise InputError(f"{problem} Unpack {folder}/plugins.zip, and name the file in it as the plug-in.")
 
