@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from cil_bench.tracking.environment import LOCAL_ONLY
+from cil_bench.tracking.environment import LOCAL_ONLY, local_uri
 from cil_bench.training import frozen_layer_cache
 from cil_bench.training.loop import TaskTraining
 from support.studies import ROOT, Study, write_images
@@ -16,7 +16,14 @@ pytest_plugins = ["support.browsing", "support.buckets"]
 GUARD = Path(__file__).parent / "support" / "guard"
 # The libraries read these when they are imported, which collecting the tests may do.
 os.environ.update(LOCAL_ONLY, HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
-SLOW_FILES = {"test_check", "test_cluster", "test_ray", "test_resume", "test_run", "test_tracking", "test_ui"}
+# By default Ray's workers give way to every other process, so they would starve beside the other test worker.
+os.environ["RAY_worker_niceness"] = "0"
+# These take from 20 seconds to 3 minutes each, and the slowest are named first.
+SLOW_FILES = [
+    *("test_check", "test_ray", "test_cluster", "test_resume", "test_stand_in", "test_users_work", "test_tracking"),
+    *("test_estimate", "test_no_peeking", "test_networks", "test_rebuild", "test_search", "test_run", "test_predict"),
+    *("test_browser", "test_ui", "test_sharing", "test_parts", "test_golden", "test_user_plugin", "test_migrations"),
+]
 # The tests of the manual import its tools from scripts/.
 sys.path.append(str(ROOT))
 gc.set_threshold(500_000, 100, 100)
@@ -29,7 +36,8 @@ def pytest_collection_modifyitems(items):
         if "browser" in item.fixturenames:
             item.add_marker("viewers")
     # A slow file that started last would leave the other worker idle.
-    items.sort(key=lambda item: item.path.stem not in SLOW_FILES)
+    places = {name: place for place, name in enumerate(SLOW_FILES)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -65,6 +73,16 @@ def nobody_is_contacted(sandbox):
 @pytest.fixture(scope="session")
 def pictures(tmp_path_factory):
     return write_images(tmp_path_factory.mktemp("pictures"))
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    """An MLflow database for tests to copy, since creating one takes seconds."""
+    from mlflow import MlflowClient
+
+    folder = tmp_path_factory.mktemp("store")
+    MlflowClient(local_uri(folder)).search_experiments()
+    return folder / "mlflow.db"
 
 
 @pytest.fixture

@@ -27,6 +27,11 @@ def everything(tmp_path_factory, pictures):
     return Study(tmp_path_factory.mktemp("everything"), pictures).write(**spec).train()
 
 
+@pytest.fixture(scope="module")
+def records(everything):
+    return everything.records()
+
+
 def images_of(root):
     return sorted(root.glob("test/*/*"))
 
@@ -41,8 +46,8 @@ def confusion_of(model, files):
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
-def test_every_recipe_predicts_what_its_evaluation_counted(everything, pictures, recipe):
-    model, record = cil_bench.load_model(everything.out, method=recipe, seed=0), everything.records()[recipe, 0]
+def test_every_recipe_predicts_what_its_evaluation_counted(everything, records, pictures, recipe):
+    model, record = cil_bench.load_model(everything.out, method=recipe, seed=0), records[recipe, 0]
     assert confusion_of(model, images_of(pictures)) == record.steps[-1].confusion
 
 

@@ -206,7 +206,8 @@ def test_a_deleted_experiment_stays_deleted_with_its_runs(study):
 def test_an_artifact_root_that_cannot_be_written_costs_one_warning_and_the_files_follow_later(study, tmp_path):
     from mlflow import MlflowClient
 
-    uri, obstacle = f"sqlite:///{tmp_path / 'team.db'}", tmp_path / "artifacts"
+    database = (study.out / "mlflow.db").rename(tmp_path / "team.db")
+    uri, obstacle = f"sqlite:///{database}", tmp_path / "artifacts"
     obstacle.touch()
     MlflowClient(uri).create_experiment("tiny", str(obstacle / "root"))
     command = ["run", study.write(seeds=[0, 1]).spec, "--out", study.out, "--executor", "inline", "--tracking-uri", uri]

@@ -24,10 +24,11 @@ def answers(url):
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def folder(tmp_path_factory, empty_store):
     copy = shutil.copytree(
         ROOT / "leaderboard" / "results" / "birds-21-40-icicle", tmp_path_factory.mktemp("ui") / "study"
     )
+    shutil.copy(empty_store, copy)
     cli("leaderboard", copy, "--plots", 0)
     assert export_study(OutputFolder(copy), None, print)
     return copy.rename(copy.with_name("moved 100%"))

@@ -60,9 +60,10 @@ def _averages(results: pd.DataFrame) -> pd.DataFrame:
         "seeds": seed_counts.finished,
         "planned_seeds": rows.size(),
     }
+    # Plain arrays spare pandas from comparing the index of every column with the others'.
     for column, interval in zip(metric_columns, intervals.T, strict=True):
-        columns[column] = means[column]
-        columns[f"{column}_std"] = deviations[column]
+        columns[column] = means[column].to_numpy()
+        columns[f"{column}_std"] = deviations[column].to_numpy()
         columns[f"{column}_ci95"] = interval
     for column in ("head", "tuning", "device"):
         columns[column] = rows[column].agg(_distinct_texts)

@@ -80,7 +80,8 @@ class UserPlugin:
 
         A module cannot change once Python has loaded it, so the user is free to edit its file from then on.
         """
-        newly_loaded = set(_loaded_modules(self.hashes).values()) - self._modules_in_memory
+        not_yet_loaded = self.hashes.keys() - self._modules_in_memory
+        newly_loaded = set(_loaded_modules(not_yet_loaded).values())
         data = [file for file in self.data if file not in self._modules_in_memory]
         for file in [*newly_loaded, *data]:
             if content_hash(file) != self.hashes[file]:
@@ -197,6 +198,8 @@ def _unload(files: Collection[Path]) -> None:
 def _loaded_modules(files: Collection[Path]) -> dict[str, Path]:
     """Returns those of the files that Python has loaded, by their modules' names."""
     by_real_path = {os.path.realpath(file): file for file in files if file.suffix == ".py"}
+    if not by_real_path:
+        return {}
     # Resolving the paths of thousands of modules is slow, so most are ruled out by their file's name.
     file_names = tuple({file.name for file in files} | {file.resolve().name for file in files})
     loaded = {}
