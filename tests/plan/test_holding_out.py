@@ -3,6 +3,9 @@
 import pytest
 
 from cil_bench.data.class_incremental import class_incremental_stream
+from cil_bench.report.folder_rows import FolderRows
+from cil_bench.report.row_details import row_details
+from cil_bench.store.folder import OutputFolder
 from cil_bench.training.learner import Learner
 from support.studies import INLINE, cli
 
@@ -74,3 +77,11 @@ def test_a_plugin_that_reads_validation_images_gets_them_or_is_told_how(study):
     (study.folder / "hidden_reader.py").write_text(READER.format("count(ctx)"))
     (record,) = study.write(plugins=["hidden_reader.py"], **values).train(may_fail=True).records().values()
     assert "declares `validates = True`" in record.failure.cause
+
+
+def test_the_pages_spec_draws_the_same_shots(study, twin):
+    study.write(dataset={"hold_out": "auto", "shots": 3}, train={"epochs": 1}).run()
+    folder = OutputFolder(study.out)
+    (details,) = row_details([FolderRows(folder, folder.manifest(), folder.manifest().rows)]).values()
+    twin.spec.write_text(details.reruns[0].spec)
+    assert twin.trials()[0].key == study.table().key[0]

@@ -254,3 +254,19 @@ def test_a_trial_cannot_reserve_gpus_that_it_would_not_use(refusal):
 )
 def test_the_papers_names_lead_to_their_recipes(typed, meant, refusal):
     assert f"Did you mean '{meant}'?" in refusal(methods=[typed])
+
+
+def test_a_later_tag_outlives_what_was_said_of_an_untagged_name(setting, write):
+    write("scratch", backbone={"name": "resnet18", "pretrained": False})
+    assert setting(extends="scratch.yaml", backbone="resnet18.a1_in1k").methods[0].backbone.pretrained
+
+
+def test_the_plan_of_a_search_over_epochs_has_the_optimiser_of_its_candidates(setting):
+    found = setting(methods=[{"use": "lwf", "search": {"train.epochs": [2, 3]}}])
+    assert found.methods[0].train.optimizer == found.resolver.resolve(0, {"train.epochs": 2}).train.optimizer
+
+
+def test_a_budget_that_is_unclear_is_refused(refusal):
+    assert "{total: 200} or {per_class: 200}" in refusal(methods=["replay"], memory=200)
+    twice = {"use": "replay", "memory": {"total": 30}, "parts": {"rehearsal": {"per_class": 7}}}
+    assert "Keep one of the two" in refusal(methods=[twice])

@@ -150,3 +150,20 @@ def test_an_old_matrix_keeps_its_settings(tmp_path):
     )
     assert settings[0].name == "old backbone=resnet8 train.optimizer=adam"
     assert {(setting.methods[0].train.lr, setting.methods[0].backbone.pool) for setting in settings} == {(0.2, "mean")}
+
+
+def test_an_old_tuned_spec_keeps_its_defaults_in_its_folder_alone(tmp_path):
+    text = "dataset: digits\nscenario: {tasks: 2}\ntrain: {optimizer: sgd}\nmethods: [lwf]"
+    (tmp_path / "tuned-2.yaml").write_text(text)
+    assert make_plan(tmp_path / "tuned-2.yaml").settings[0].methods[0].train.lr == 0.1
+    (tmp_path / "study.json").touch()
+    train = make_plan(tmp_path / "tuned-2.yaml").settings[0].methods[0].train
+    assert (train.epochs, train.lr) == (10, 1e-3)
+
+
+def test_a_migrated_spec_that_is_written_again_can_still_be_overridden(tmp_path):
+    old_settings(tmp_path, methods=[{"use": "lwf"}, {"use": "ewc"}], backbone={"name": "resnet18"})
+    (tmp_path / "again.yaml").write_text(yaml.safe_dump(make_plan(tmp_path / "resolved-spec.yaml").document.values))
+    overrides = ["train.optimizer=sgd", "train.lr=0.02", "train.epochs=3", "backbone.name=resnet18.a1_in1k"]
+    for method in make_plan(tmp_path / "again.yaml", overrides).settings[0].methods:
+        assert (method.train.lr, method.train.epochs, method.backbone.pretrained) == (0.02, 3, True)

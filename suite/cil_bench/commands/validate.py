@@ -120,6 +120,8 @@ def _image_counts(setting: Setting) -> str:
     if setting.uses_validation and not all_hold_out and _held_out(stream):
         users = ["the search", *holding_out] if setting.tuning else holding_out
         text += f". {_held_out(stream):,} are held out for {', '.join(users)} alone"
+    if not setting.uses_validation and "validation" in stream.dataset.model_fields_set and _held_out(stream):
+        text += ". No search or method reads validation images, so none are held out"
     return text
 
 

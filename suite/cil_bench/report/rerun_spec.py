@@ -101,9 +101,11 @@ def _spec_of_one_method(rows: Sequence[Row], trial: Trial, spec: Values) -> Valu
     values: Values = {"name": default_folder(name).name}
     values |= {section: spec[section] for section in _COPIED_SECTIONS if section in spec}
     values |= _options_of_one_method(spec, entry, trial)
-    values["dataset"] = values["dataset"] | {"image_size": trial.image_size, "validation": trial.validation}
+    values["dataset"] = values["dataset"] | {"image_size": trial.image_size}
+    # The share stays as it was even if nothing is held out, because it also decides which shots are drawn.
+    values["dataset"]["hold_out"] = trial.validation > 0
     if trial.validation:
-        values["dataset"]["hold_out"] = True
+        values["dataset"]["validation"] = trial.validation
     values["methods"] = [entry]
     values["seeds"] = [row.seed for row in rows]
     values["resources"] = {"cpus": trial.threads}

@@ -29,9 +29,7 @@ def write_resolved_spec(prepared: PreparedPlan, precision: Precision, folder: Pa
     if any(published.departure for setting in plan.settings for published in setting.published_figures):
         # A run of this file would pass for the paper's protocol, and the departure would go unseen.
         del values["published"]
-    # A later release reads the format from this line, and writes out the defaults that have changed since.
-    header = f"# Written by cil-bench {code_version()} in format {FORMAT}, with {library_versions()}.\n"
-    write_text(folder / "resolved-spec.yaml", header + yaml_text(values))
+    write_spec(folder / "resolved-spec.yaml", values)
     if prepared.plugin_archive:
         # The archive that is about to be replaced may be the only proof of what older trials were trained with.
         versions = PluginVersions(folder)
@@ -39,6 +37,12 @@ def write_resolved_spec(prepared: PreparedPlan, precision: Precision, folder: Pa
         versions.save()
         archive = cache_folder() / prepared.plugin_archive
         write_bytes(folder / "plugins.zip", archive.read_bytes())
+
+
+def write_spec(path: Path, values: dict[str, Any]) -> None:
+    """Writes a spec under a line with its format, from which a later release knows the defaults that it relies on."""
+    header = f"# Written by cil-bench {code_version()} in format {FORMAT}, with {library_versions()}.\n"
+    write_text(path, header + yaml_text(values))
 
 
 def _with_absolute_paths(value: Any, key: Key, document: Document) -> Any:

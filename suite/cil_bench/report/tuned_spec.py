@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cil_bench.base.files import write_text
 from cil_bench.base.wording import counted
 from cil_bench.plan.settings import Plan, Setting
+from cil_bench.report.resolved_spec import write_spec
 from cil_bench.spec.methods.method import Method
 from cil_bench.spec.methods.resolver import nested
 from cil_bench.spec.reading.checking import plain_name
 from cil_bench.spec.reading.document import merge
 from cil_bench.spec.reading.matrix import dataset_labels
-from cil_bench.spec.reading.yaml_reader import yaml_text
 from cil_bench.spec.schema import MAX_NAME
 from cil_bench.spec.search.grid import candidate_count
 from cil_bench.spec.values import Values
@@ -29,7 +28,7 @@ def write_tuned_specs(plan: Plan, candidates: Sequence[Candidate], folder: Path)
         winners = {index: chosen[name] for index, name in searching.items()}
         stem = "tuned" if len(plan.settings) == 1 else f"tuned-{number}"
         path = folder / f"{stem}.yaml"
-        write_text(path, yaml_text(_tuned_spec(plan, setting, winners, stem)))
+        write_spec(path, _tuned_spec(plan, setting, winners, stem))
         written.append(path)
     return written
 

@@ -158,6 +158,13 @@ class Memory(Model):
     total: PositiveInt | None = None
     per_class: PositiveInt | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _says_what_it_counts(cls, values: Any) -> Any:
+        if isinstance(values, int):
+            raise ValueError(f"must say what it counts: {{total: {values}}} or {{per_class: {values}}}.")
+        return values
+
     @model_validator(mode="after")
     def _one_budget(self) -> Self:
         if bool(self.total) == bool(self.per_class):

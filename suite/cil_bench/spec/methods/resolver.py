@@ -239,7 +239,7 @@ class _EntryResolver:
             dataset=self._spec.dataset.name,
             data_defaults=self._data_defaults,
             stated=self._train_layers(),
-            searches_own_rates=isinstance(search, dict) and "train.lr" in search,
+            searched_keys=search if isinstance(search, dict) else (),
         )
         return training.resolve(self._searched_layer("train"))
 
@@ -263,7 +263,7 @@ class _EntryResolver:
             return
         if family_of(of_recipe["optimizer"]) != family_of(shared.get("optimizer")):
             problem = f"train.lr is for {shared.get('optimizer', 'adam')}, and `per_recipe` gives this method"
-            fix = "Give its entry a rate of its own, or set train.optimizer beside train.lr."
+            fix = "Give it a rate of its own, there or in its entry, or set train.optimizer beside train.lr."
             raise self._document.error(self._at, f"{problem} {of_recipe['optimizer']}. {fix}")
 
     def _memory(self, parts: dict[str, PartOptions]) -> Memory | None:
@@ -281,6 +281,10 @@ class _EntryResolver:
                 raise self._document.error((*self._at, "memory"), "this method stores no images. Remove this key.")
             return None
         if self._entry.memory:
+            for name, options in self._entry.parts.items():
+                if plain_name(name) in budgets and options.keys() & set(BUDGET_KEYS):
+                    problem = "the entry's `memory` states this method's budget too. Keep one of the two."
+                    raise self._document.error((*self._at, "parts", name), problem)
             return self._entry.memory
         if self._spec.memory and not any(self._states_budget_of(name) for name in budgets):
             return self._spec.memory

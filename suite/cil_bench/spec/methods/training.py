@@ -1,6 +1,6 @@
 """Works out how one method trains, from the layers of `train` settings that concern it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from cil_bench.plugin import PROTOTYPES, HeadOptions
@@ -32,7 +32,7 @@ class TrainingResolver:
         dataset: The name of the data set.
         data_defaults: The keys of `train` that the data set has defaults for.
         stated: What the spec says under `train`, from the most general to the most specific.
-        searches_own_rates: Whether the entry's own search space lists rates.
+        searched_keys: The dotted keys of the entry's own search space.
     """
 
     document: Document
@@ -43,15 +43,16 @@ class TrainingResolver:
     dataset: str
     data_defaults: Values
     stated: Sequence[Layer]
-    searches_own_rates: bool
+    searched_keys: Collection[str]
 
     def resolve(self, searched: Layer) -> Train:
         """Returns how the method trains, with the `searched` values of a search's candidate on top."""
         above_paper = [*self._method_defaults(), *self.stated, searched]
-        paper = {} if _states(above_paper, "epochs") else self._paper_schedule()
+        has_own_epochs = "train.epochs" in self.searched_keys or _states(above_paper, "epochs")
+        paper = {} if has_own_epochs else self._paper_schedule()
 
         # A rate on its own means the same with and without `epochs`, so the paper's optimiser does not get it.
-        has_own_rate = self.searches_own_rates or _states(self.stated, "lr")
+        has_own_rate = "train.lr" in self.searched_keys or _states(self.stated, "lr")
         displaces_sgd = has_own_rate and paper.get("optimizer") == "sgd" and not _states(above_paper, "optimizer")
         if has_own_rate:
             paper = without_keys(paper, {"optimizer", "lr"})

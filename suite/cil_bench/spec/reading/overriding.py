@@ -19,6 +19,11 @@ def drop_superseded(base: Values, later: Mapping[str, Any]) -> Values:
         base.pop("datasets", None)
     if "memory" in later:
         _drop_budgets(base)
+    earlier_name = str(_section(base, "backbone").get("name"))
+    later_name = str(_section(later, "backbone").get("name"))
+    if "." in later_name and "." not in earlier_name:
+        # `pretrained: false` was said of a name without weights, and the later name asks for some by its tag.
+        _section(base, "backbone").pop("pretrained", None)
     later_train = _section(later, "train")
     if _section(base, "train"):
         base["train"] = without_outdated_keys(base["train"], later_train)

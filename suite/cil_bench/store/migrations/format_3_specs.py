@@ -51,12 +51,37 @@ def _write_out_defaults(document: Document) -> None:
         resources["gpus"] = min(resources["gpus"], 1)
     for entries, in_settings in _lists_of_methods(values, settings):
         searching = _searching(entries, in_settings)
+        implied = [
+            # A value that differs between the settings cannot be written once for them all.
+            _common([_implied(setting["methods"][index], setting) for setting in in_settings])
+            for index in range(len(entries))
+        ]
+        if entries is values["methods"]:
+            _move_shared_values_up(implied, values)
         for index, entry in enumerate(entries):
-            implied = [_implied(setting["methods"][index], setting) for setting in in_settings]
-            # What the entry states itself wins, and a value that differs between the settings cannot go into it.
-            entry.update(merge(_common(implied), entry))
+            # What the entry states itself wins.
+            entry.update(merge(implied[index], entry))
             if index in searching and not isinstance(entry.get("search"), dict):
                 entry["search"] = _default_space(entry) or True
+
+
+def _move_shared_values_up(implied: list[Values], spec: Values) -> None:
+    """Moves what is `implied` for every entry alike into the `spec`, where `--set` can still override it later."""
+    shared = _common(implied)
+    for section in ("backbone", "train"):
+        if section in spec.get("matrix", {}):
+            # The matrix replaces the whole section.
+            continue
+        for key, value in shared.get(section, {}).items():
+            # An entry that names its optimiser would not get the spec's rate.
+            is_bound = key == "lr" and any("optimizer" in entry.get("train", {}) for entry in spec["methods"])
+            if not is_bound and not isinstance(value, dict):
+                spec.setdefault(section, {})[key] = value
+                for of_entry in implied:
+                    del of_entry[section][key]
+    for of_entry in implied:
+        for section in [section for section, values in of_entry.items() if not values]:
+            del of_entry[section]
 
 
 def _drop_solver(values: Values) -> None:
