@@ -50,7 +50,7 @@ class Draws:
         def around(centre: float, spread: float) -> Tensor | None:
             return centre + spread * (2 * torch.rand(images, generator=generator) - 1) if spread else None
 
-        # These three are drawn even when they are off.
+        # These three are drawn even when off, so switching one on leaves the draws of the other two as they are.
         flipped = torch.rand(images, generator=generator) < 0.5
         offsets = torch.randint(2 * augment.crop_padding + 1, (images, 2), generator=generator)
         brightness = 1 + augment.brightness * (2 * torch.rand(images, generator=generator) - 1)

@@ -27,6 +27,7 @@ _DEFAULT_PER_CLASS = 20
 
 
 def migrated(record: Values, key: str) -> Values:
+    """Returns the record with every option stated. The trial keeps `key`, under which its files are stored."""
     old = record["trial"]
     trial = _TRIAL | old | {"stored_key": key, "memory": _memory(old["parts"])}
     trial["backbone"] = _BACKBONE | old["backbone"]
@@ -47,13 +48,14 @@ def migrated(record: Values, key: str) -> Values:
 
 
 def _component(component: Values) -> Values:
+    """Returns a head or part with the options that it left out, and without those that are gone."""
     name = component["name"]
     options = IMPLIED_OPTIONS.get(name, {}) | component["options"]
     return component | {"options": {key: options[key] for key in options if key not in _GONE.get(name, ())}}
 
 
 def _memory(parts: list[Values]) -> Values | None:
-    """`None` also if the part that kept the images is a plug-in's, whose budget only its code knows."""
+    """Returns the budget that stood among a part's options. A plug-in's is known only to its code, and is `None`."""
     for part in parts:
         if part["name"] in KEEPERS:
             total = part["options"].get("total")
@@ -63,7 +65,7 @@ def _memory(parts: list[Values]) -> Values | None:
 
 
 def _version(part: Values, trial: Values) -> str:
-    """Today's version, if the fixes that raised it leave this trial's numbers as they are. Otherwise the old one."""
+    """Returns today's version of the part if its fixes leave this trial's numbers as they are, or else the old one."""
     name = part["name"]
     options = part["options"]
     if part["version"] != "1":
@@ -87,13 +89,13 @@ def _version(part: Values, trial: Values) -> str:
 
 
 def _training_counts(trial: Values) -> list[list[int]]:
-    """For each task, the images that each class trained on."""
+    """Returns, for each task, how many images each class trained on."""
     counts = ([entry["train_images"] for entry in task] for task in trial["tasks"])
     return [[count - validation_count(count, trial["validation"]) for count in task] for task in counts]
 
 
 def _stored_images(trial: Values, steps: list[Any]) -> int | None:
-    """After the last task. It was not recorded, but follows from the budget for the parts that were shipped."""
+    """Works out the images held after the last task from the budget, since they were not recorded."""
     counts = _training_counts(trial)
     by_class = [count for task in counts for count in task]
     names = {part["name"] for part in trial["parts"]}
@@ -105,7 +107,9 @@ def _stored_images(trial: Values, steps: list[Any]) -> int | None:
     if names.isdisjoint(RESERVOIRS):
         allowance = memory.get("per_class") or memory["total"] // len(by_class)
         return sum(min(count, allowance) for count in by_class)
-    stored = classes = 0
+    # A reservoir took every image that it was shown until it was full.
+    stored = 0
+    classes = 0
     for task, step in zip(counts, steps, strict=True):
         classes += len(task)
         shown = len(step["losses"]) * trial["train"]["repeats"] * sum(task)

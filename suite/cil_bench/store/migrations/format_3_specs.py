@@ -19,7 +19,7 @@ _VARIES = object()
 
 
 def migrated(document: Document, first_line: str) -> Document:
-    """`first_line` tells the values of the old file from those that were laid over it."""
+    """Returns the spec with its old defaults stated. `first_line` tells the old file's values from later ones."""
     written_out = replace(document, values=copy.deepcopy(document.values))
     try:
         _write_out_defaults(written_out)
@@ -36,6 +36,7 @@ def migrated(document: Document, first_line: str) -> Document:
 
 
 def _write_out_defaults(document: Document) -> None:
+    """Adds to the document's values whatever format 3 implied, where today's default is another."""
     values = document.values
     _drop_solver(values)
     if "train.optimizer" in values.get("matrix", {}):
@@ -85,19 +86,20 @@ def _move_shared_values_up(implied: list[Values], spec: Values) -> None:
 
 
 def _drop_solver(values: Values) -> None:
-    """`feature_translation` had two solvers, and now has the better one alone."""
+    """Removes the option `solver`, since `feature_translation` now has only the better of its two."""
     for by_part in [values.get("options", {}), *(entry.get("parts", {}) for entry in values["methods"])]:
         by_part.get("feature_translation", {}).pop("solver", None)
 
 
 def _datasets(values: Values) -> list[Values]:
-    """The mappings that say which data set a setting has: the spec's, and any that its matrix puts in its place."""
+    """Returns the spec's `dataset` mapping, and any that its matrix puts in its place."""
     of_matrix = values.get("matrix", {}).get("dataset", [])
     of_matrix[:] = [{"name": value} if isinstance(value, str) else value for value in of_matrix]
     return [values.setdefault("dataset", {}), *of_matrix]
 
 
 def _write_out_image_sizes(values: Values) -> None:
+    """States each data set's own image size, which pretrained weights also got in format 3."""
     shared = values["dataset"]
     names_in_matrix = values.get("matrix", {}).get("dataset.name")
     listed = [] if "image_size" in shared else values.get("datasets", [])
@@ -112,13 +114,14 @@ def _write_out_image_sizes(values: Values) -> None:
 
 
 def _image_size(dataset: Values) -> int:
+    """Returns the size that format 3 gave this data set's images by default."""
     if dataset.get("of"):
         return max(map(_image_size, dataset["of"]))
     return _IMAGE_SIZES.get(plain_name(dataset.get("name", "")), _OTHER_IMAGE_SIZE)
 
 
 def _lists_of_methods(values: Values, settings: list[Values]) -> Iterator[tuple[list[Values], list[Values]]]:
-    """Each list of methods as it is written, with the settings that use it."""
+    """Yields each list of methods as it is written, with the values of the settings that use it."""
     if "methods" not in values.get("matrix", {}):
         yield values["methods"], settings
         return
@@ -128,7 +131,7 @@ def _lists_of_methods(values: Values, settings: list[Values]) -> Iterator[tuple[
 
 
 def _searching(entries: list[Values], settings: list[Values]) -> list[int]:
-    """The entries that search: those that ask to, or else all that do not refuse, if every setting has a search."""
+    """Returns the indices of the entries that search: those that ask to, or else all that do not refuse."""
     asking = [index for index, entry in enumerate(entries) if entry.get("search") not in (None, False)]
     if asking or not all("search" in setting for setting in settings):
         return asking
@@ -136,7 +139,7 @@ def _searching(entries: list[Values], settings: list[Values]) -> list[int]:
 
 
 def _implied(entry: Values, setting: Values) -> Values:
-    """What the entry had in this setting without anyone stating it, where it would get something else today."""
+    """Returns the keys that the entry must state to get, in this setting, what it got without stating them."""
     recipes = _recipes(entry)
     implied = {
         "backbone": _implied_backbone(setting.get("backbone", {}) | entry.get("backbone", {}), entry),
@@ -148,11 +151,15 @@ def _implied(entry: Values, setting: Values) -> Values:
         implied = merge(implied, {"train": _implied_backbone_rate(setting, recipes)})
     for name in [head, *parts]:
         options = _implied_options(name, setting, recipes)
-        implied = merge(implied, {"head": options} if name == head else {"parts": {name: options} if options else {}})
+        if options and name == head:
+            implied["head"] = options
+        elif options:
+            implied.setdefault("parts", {})[name] = options
     return {section: values for section, values in implied.items() if values}
 
 
 def _implied_backbone(stated: Values, entry: Values) -> Values:
+    """Returns the old defaults of the `backbone` keys that are not `stated`."""
     implied: Values = {"name": "resnet32", "pool": "mean"}
     search = entry.get("search")
     searches_weights = isinstance(search, dict) and search.keys() & {"backbone.name", "backbone.weights"}
@@ -164,6 +171,7 @@ def _implied_backbone(stated: Values, entry: Values) -> Values:
 
 
 def _implied_training(entry: Values, setting: Values, recipes: list[Values]) -> Values:
+    """Returns the epochs, optimiser and rates that the entry had, as far as it would get others today."""
     stated = merge(setting.get("train", {}), entry.get("train", {}))
     had: Values = {"epochs": 10, "optimizer": "adam", "lr": 1e-3}
     for layer in [*(recipe.get("train", {}) for recipe in recipes), stated]:
@@ -181,12 +189,13 @@ def _implied_training(entry: Values, setting: Values, recipes: list[Values]) -> 
 
 
 def _implied_backbone_rate(setting: Values, recipes: list[Values]) -> Values:
-    """A prototype head slowed the backbone even if that started from scratch."""
+    """Returns the tenth of the rate that a prototype head gave the backbone, even one from scratch."""
     is_stated = any("backbone" in layer.get("train", {}).get("lr_scale", {}) for layer in [setting, *recipes])
     return {} if is_stated else {"lr_scale": {"backbone": 0.1}}
 
 
 def _implied_options(name: str, setting: Values, recipes: list[Values]) -> Values:
+    """Returns the old defaults of this head's or part's options, apart from those that the spec states."""
     had = dict(FORMER_DEFAULTS.get(name, {}))
     for recipe in recipes:
         is_its_head = recipe.get("head", {}).get("name") == name
@@ -197,7 +206,7 @@ def _implied_options(name: str, setting: Values, recipes: list[Values]) -> Value
 
 
 def _default_space(entry: Values) -> Values:
-    """The recipes' own ranges, whose rates did not depend on the optimiser. Empty if a recipe is a plug-in's."""
+    """Returns the recipes' search ranges as they were. It is empty if a recipe is a plug-in's."""
     recipes = _recipes(entry)
     if len(recipes) < len(_recipe_names(entry)):
         return {}
@@ -208,9 +217,10 @@ def _default_space(entry: Values) -> Values:
 
 
 def _components(entry: Values, recipes: list[Values]) -> tuple[str, list[str]]:
-    """The names of the entry's head and parts."""
+    """Returns the name of the entry's head, and the names of its parts."""
     of_recipes = [recipe["head"]["name"] for recipe in recipes if recipe.get("head")]
-    head = plain_name(entry.get("head", {}).get("name") or [*of_recipes, "linear"][0])
+    default_head = of_recipes[0] if of_recipes else "linear"
+    head = plain_name(entry.get("head", {}).get("name", default_head))
     of_head = shipped()["heads"].get(head, {"parts": [], "has_prototypes": False})
     parts = [*of_head["parts"], *(name for recipe in recipes for name in recipe.get("parts", {}))]
     if of_head["has_prototypes"]:
@@ -226,11 +236,12 @@ def _recipe_names(entry: Values) -> list[str]:
 
 
 def _recipes(entry: Values) -> list[Values]:
+    """Returns the settings that the entry's recipes had in format 3. Plug-ins' recipes are left out."""
     return [shipped()["recipes"][name] for name in _recipe_names(entry) if name in shipped()["recipes"]]
 
 
 def _common(mappings: list[Any]) -> Values:
-    """The values on which all these nested mappings agree."""
+    """Returns the values on which all these nested mappings agree."""
     common = {}
     for key, first in mappings[0].items():
         others = [mapping.get(key, _VARIES) for mapping in mappings]
