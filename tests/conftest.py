@@ -20,7 +20,7 @@ os.environ.update(LOCAL_ONLY, HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
 os.environ.update(RAY_worker_niceness="0")
 # These take from 20 seconds to 3 minutes each, and the slowest are named first.
 SLOW_FILES = [
-    *("test_check", "test_ray", "test_cluster", "test_resume", "test_stand_in", "test_users_work", "test_tracking"),
+    *("test_ray", "test_cluster", "test_resume", "test_check", "test_stand_in", "test_users_work", "test_tracking"),
     *("test_estimate", "test_no_peeking", "test_networks", "test_rebuild", "test_search", "test_run", "test_predict"),
     *("test_browser", "test_ui", "test_sharing", "test_parts", "test_golden", "test_user_plugin", "test_migrations"),
 ]
@@ -54,10 +54,16 @@ def sandbox(tmp_path_factory):
     )
     runpy.run_path(str(GUARD / "sitecustomize.py"))
     torch.set_num_threads(1)
-    gc.freeze()
     # No test cuts the power, and waiting for the disk is slow.
     os.fsync = lambda descriptor: None
     return contacts
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_garbage_collection():
+    """Hides what earlier files have imported from the collector, which `estimate` calls for every method."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

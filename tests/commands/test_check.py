@@ -1,16 +1,25 @@
 import pytest
 
-from support.recipes import entries
+from cil_bench.commands.check import examination
+from support.recipes import entries, entry
 from support.studies import MEDDLERS, ROOT, cli
 
 FAULTY = str(ROOT / "tests" / "support" / "faulty.py")
 
 
-def test_all_of_our_recipes_pass(study):
-    methods = [*entries(), {"use": ["icicle", "drift_fusion"]}]
-    output = cli("check", study.write(methods=methods).spec)
+def test_all_of_our_recipes_pass_when_trained_in_one_go(study, monkeypatch):
+    # Every recipe is restored in test_resume and test_sharing, and is put on the stand-in in test_stand_in.
+    monkeypatch.setattr(examination, "INTERRUPTIONS", ())
+    monkeypatch.setattr(examination._Examination, "_try_on_stand_in", lambda _: None)
+    output = cli("check", study.write(methods=entries()).spec)
     # Only the two that fill a reservoir from the first step get a note.
-    assert output.count(": passed\n") == len(methods) == len(output.splitlines()) - 2
+    assert output.count(": passed\n") == len(entries()) == len(output.splitlines()) - 2
+
+
+def test_the_headline_methods_and_a_prompted_transformer_pass_all_of_it(study):
+    methods = [{"use": ["icicle", "drift_fusion"]}, entry("l2p")]
+    output = cli("check", study.write(methods=methods).spec)
+    assert output.count(": passed\n") == len(output.splitlines()) == 2
 
 
 def test_recipes_are_named_as_in_a_spec():
