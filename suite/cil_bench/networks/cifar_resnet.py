@@ -13,7 +13,9 @@ class PaddedShortcut(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         zeros_on_a_side = features.shape[1] // 2
-        return functional.pad(features[:, :, ::2, ::2], (0, 0, 0, 0, zeros_on_a_side, zeros_on_a_side))
+        # A slice's gradient is laid out in the order of its axes, and the layers before need channels last.
+        pixels = features.permute(0, 2, 3, 1)[:, ::2, ::2]
+        return functional.pad(pixels, (zeros_on_a_side, zeros_on_a_side)).permute(0, 3, 1, 2)
 
 
 class Block(nn.Module):

@@ -157,7 +157,10 @@ class Encoder(nn.Module):
         run: Pass = self._later_stages
         for wrapper in self._wrappers:
             run = partial(wrapper.around, self.extras.repeatable(run))
-        return run(features)
+        feature_map = run(features)
+        if feature_map.requires_grad and not torch.compiler.is_compiling():
+            feature_map.register_hook(_channels_last)
+        return feature_map
 
     def _later_stages(self, features: Tensor) -> Tensor:
         for stage in self._body:
@@ -190,6 +193,15 @@ class Encoder(nn.Module):
             for module in self.modules():
                 if isinstance(module, nn.modules.batchnorm._BatchNorm):
                     module.eval()
+
+
+def _channels_last(gradient: Tensor) -> Tensor:
+    """Lays a gradient out as the backbone's activations are.
+
+    A mean over the map gives its gradient channels first, and the shortcuts of a ResNet would carry that layout through
+    every block. The backward passes of batch norm and ReLU are several times slower when layouts are mixed.
+    """
+    return gradient.contiguous(memory_format=torch.channels_last)
 
 
 def _freeze(model: nn.Module, backbone: Backbone) -> None:
