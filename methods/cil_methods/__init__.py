@@ -14,6 +14,7 @@ from cil_methods.frozen import options as frozen
 from cil_methods.gaussians import options as gaussians
 from cil_methods.heads import options as heads
 from cil_methods.icicle import options as icicle
+from cil_methods.metrics import METRICS
 from cil_methods.patches import options as patches
 from cil_methods.prompts import options as prompts
 from cil_methods.prototypes import options as prototypes
@@ -42,6 +43,7 @@ plugin = Plugin(
     heads=heads.HEADS,
     parts=[part for family in _FAMILIES for part in family.PARTS],
     recipes=Path(__file__).parent / "recipes",
+    metrics=METRICS,
     other_names={
         "a-gem": "agem",
         "coda": "coda_prompt",

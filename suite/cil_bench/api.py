@@ -2,13 +2,15 @@
 
 A method is a `Head` and some `Part`s. The head turns the `Network`'s feature map into an `Output`. A part's hooks get
 the task's `Context`, which has its `Images` and the `Memory`, or a `TrainingStep`, which has one `Batch`. A part may
-also change the `Phase`s of training, and put an `Adapter` into the backbone. Start with `help(Part)`.
+also change the `Phase`s of training, put an `Adapter` into the backbone, and keep a `NetworkCopy`. Start with
+`help(Part)`.
 """
 
 from cil_bench.data.images import Batch, Images
 from cil_bench.networks.adapter import Adapter
 from cil_bench.networks.head import Head, Output, PrototypeHead
 from cil_bench.networks.network import Network
+from cil_bench.networks.network_copy import NetworkCopy
 from cil_bench.training.context import Context, TrainingStep
 from cil_bench.training.memory import Memory
 from cil_bench.training.part import Part
@@ -22,6 +24,7 @@ __all__ = [
     "Images",
     "Memory",
     "Network",
+    "NetworkCopy",
     "Output",
     "Part",
     "Phase",

@@ -1,5 +1,6 @@
-"""The public API for declaring heads, parts and recipes. It needs no torch, so `validate` stays quick."""
+"""The public API for declaring heads, parts, recipes and metrics. It needs no torch, so `validate` stays quick."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-__all__ = ["PROTOTYPES", "DatasetReader", "Group", "HeadOptions", "MemoryBudget", "PartOptions", "Plugin"]
+__all__ = ["PROTOTYPES", "DatasetReader", "Group", "HeadOptions", "MemoryBudget", "Metric", "PartOptions", "Plugin"]
 
 PROTOTYPES = "prototypes"
 """A `PrototypeHead` provides this. Its output has similarity maps, so it gets an IoU and explanations."""
@@ -143,6 +144,8 @@ class PartOptions(Options):
             `"several"`. An online stream allows one pass in all. A subclass does not inherit the value.
         takes_mixed_images: True if it is right on batches that CutMix or mixup have changed, because it reads no
             labels of the batch, or reads `batch.mixed` too. A subclass does not inherit `True`.
+        gives_logits: True if its `scores` are still logits, and not cosines or distances. Metrics that read them as
+            probabilities, such as `calibration_error`, stay empty otherwise.
         starts_over: If it is set, every task trains a new network, as one task of all classes so far. With `"all"`
             that network gets all their images, and the method is on the `bound` track. With `"memory"` it gets only
             a random sample of them, within this part's `memory_budget`.
@@ -161,6 +164,7 @@ class PartOptions(Options):
     later_options: ClassVar[frozenset[str]] = frozenset()
     task_passes: ClassVar[Literal[0, 1, "several"]] = "several"
     takes_mixed_images: ClassVar[bool] = False
+    gives_logits: ClassVar[bool] = False
     starts_over: ClassVar[StartsOver | None] = None
 
     # This is a slot and not a field, so it is never dumped, compared or copied.
@@ -209,6 +213,48 @@ class PartOptions(Options):
 
 
 @dataclass(frozen=True)
+class Metric:
+    """Declares a number that is measured on the test images after each task, and becomes a column of the results.
+
+        def accuracy_on_first_task(scores, labels, tasks):
+            is_of_first = labels < tasks[0].stop
+            return (scores.argmax(1) == labels)[is_of_first].float().mean()
+
+        plugin = Plugin(metrics=[Metric("first_task_acc", accuracy_on_first_task)])
+
+    Attributes:
+        name: Its column, in small letters, digits and underscores.
+        measure: It gets the (images, classes seen) `scores` and the (images,) true `labels`, as tensors on the CPU,
+            and for each of the `tasks` so far the range of its new labels. It returns a number, or `None` for none.
+        title: The heading of its column. By default it is the name.
+        definition: The sentence that explains it in captions. By default it is the first line of the docstring.
+        lower_is_better: Whether the lowest value ranks first.
+        is_fraction: Whether it is a share of 1, which `--percent` then multiplies by 100.
+        is_detail: Whether tables leave it out where space is short.
+        needs_logits: True if it reads the scores' softmax as probabilities. It then stays empty for a method whose
+            scores are cosines or distances.
+        version: Raise it when a change to an installed package alters any value. A metric in your own files gets a
+            new version with every edit.
+    """
+
+    name: str
+    measure: Callable[[Any, Any, Sequence[range]], Any]
+    title: str = ""
+    definition: str = ""
+    lower_is_better: bool = False
+    is_fraction: bool = False
+    is_detail: bool = False
+    needs_logits: bool = False
+    version: int = 1
+
+    def __post_init__(self) -> None:
+        try:
+            inspect.signature(self.measure).bind("scores", "labels", "tasks")
+        except TypeError:
+            raise TypeError(f"the metric {self.name!r} must be a function of (scores, labels, tasks).") from None
+
+
+@dataclass(frozen=True)
 class Plugin:
     """Holds what a file offers as its variable `plugin`, or a package through the `cil_bench.plugins` entry point.
 
@@ -223,6 +269,7 @@ class Plugin:
             its methods again. A file that the code names in a string counts without being listed, and `cil-bench
             check` finds the others. Neither this nor `ignored` has any effect on an installed package.
         ignored: Files and folders that its code names, and that its results do not depend on, such as a log.
+        metrics: Its metrics. In your own files, they need a file that has no heads and parts, and that none imports.
     """
 
     heads: Sequence[type[HeadOptions]] = ()
@@ -232,9 +279,12 @@ class Plugin:
     other_names: Mapping[str, str] = field(default_factory=dict)
     inputs: Sequence[str | Path] = ()
     ignored: Sequence[str | Path] = ()
+    metrics: Sequence[Metric] = ()
 
     def __post_init__(self) -> None:
         for name, paths in (("inputs", self.inputs), ("ignored", self.ignored)):
             is_list = isinstance(paths, Sequence) and not isinstance(paths, str)
             if not is_list or not all(isinstance(path, str | Path) for path in paths):
                 raise TypeError(f"`{name}` must be a list of paths, not {paths!r}.")
+        if not isinstance(self.metrics, Sequence) or not all(isinstance(each, Metric) for each in self.metrics):
+            raise TypeError('`metrics` must be a list such as [Metric("name", function)].')

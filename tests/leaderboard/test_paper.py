@@ -95,8 +95,8 @@ def test_the_command_writes_a_table_of_stored_studies_that_compiles(tmp_path):
     scores = 100 * pd.read_csv(folders[0] / "results.csv").query("method == 'lwf'").final_acc
     mean, deviation = f"{scores.mean():.1f}", f"{scores.std():.1f}"
     tex, md, html = ((tmp_path / "leaderboard" / f"table.{kind}").read_text() for kind in ("tex", "md", "html"))
-    assert rf"lwf & {mean}{{\scriptsize\,$\pm$\,{deviation}}}" in tex and f"| lwf | {mean} ± {deviation} |" in md
-    assert f"lwf</th><td>{mean} <small>± {deviation}</small>" in html
+    assert rf"LwF & {mean}{{\scriptsize\,$\pm$\,{deviation}}}" in tex and f"| LwF | {mean} ± {deviation} |" in md
+    assert f"LwF</th><td>{mean} <small>± {deviation}</small>" in html
     preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}"
     (tmp_path / "paper.tex").write_text(preamble + r"\begin{document}\input{leaderboard/table}\end{document}")
     log = subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True, input=b"")

@@ -7,14 +7,37 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgb
 
+from cil_leaderboard.inputs.details import Name, PaperFacts
 from cil_leaderboard.plots.contest_plots import Plotter
 from cil_leaderboard.plots.palette import looks
+from cil_leaderboard.plots.print_style import PlotStyle
 from cil_leaderboard.plots.style import style
 from support.boards import board, pictures_of, swept, texts
 
 
 def words(svg):
     return " ".join(" ".join(ElementTree.fromstring(svg).itertext()).split())
+
+
+def drawings(found, spread="std", facts=None):
+    plot_style = PlotStyle(found.looks, facts or PaperFacts(), spread)
+    return Plotter(found.contests[0], pictures_of(found), plot_style).drawings([])
+
+
+@pytest.mark.parametrize(
+    ("spread", "half_width", "note"),
+    [("std", 0.02, "one standard deviation"), ("ci95", 4.3027 * 0.02 / 3**0.5, "95% intervals"), ("none", 0, "seeds.")],
+)
+def test_plots_have_the_tables_spread_and_names_and_an_axis_that_fits(spread, half_width, note):
+    found = board(*[("lwf", seed, value, {"forgetting": value}) for seed, value in enumerate([0.78, 0.8, 0.82])])
+    plots = drawings(found, spread, PaperFacts({"lwf": Name("LwF")}))
+    assert note in plots["accuracy"].note and note in plots["forgetting"].note
+    axes = plots["accuracy"].draw().axes[0]
+    bottom, top = axes.get_ylim()
+    assert bottom == pytest.approx(0.8 - half_width, abs=0.011) and bottom < 0.8 - half_width and 1 < top < 1.02
+    assert "LwF" in [text.get_text() for text in axes.texts]
+    axes = plots["forgetting"].draw().axes[0]
+    assert axes.dataLim.x1 == pytest.approx(0.8 + half_width, abs=1e-4) and axes.get_xlim()[0] > 0.7
 
 
 def test_each_plot_chooses_its_own_methods_and_names_the_others():
@@ -45,7 +68,7 @@ def test_fifty_methods_have_fifty_colours_that_show_on_paper():
 def test_no_name_runs_into_another_and_no_line_is_hidden(plot):
     found = board(*[(f"icicle+drift_fusion+warm_memory_{n:02}", 0, 0.3 + n // 4 / 5, {}) for n in range(16)])
     with style():
-        figure = Plotter(found.contests[0], pictures_of(found), found.looks).drawings()[plot].draw()
+        figure = drawings(found)[plot].draw()
         FigureCanvasAgg(figure).draw()
     names = [text.get_window_extent() for text in figure.axes[0].texts if "icicle" in text.get_text()]
     assert len(names) == 16 and not any(first.overlaps(second) for first, second in combinations(names, 2))

@@ -164,3 +164,21 @@ def test_mlflow_loads_the_model_without_the_checkpoints_the_cache_or_the_plug_in
     expected = pd.DataFrame({"class": model.predict(files), "score": model.scores(files).max(1)})
     for images in (list(map(str, files)), pd.DataFrame({"id": 0, "image": [file.read_bytes() for file in files]})):
         pd.testing.assert_frame_equal(loaded.predict(images), expected)
+
+
+def test_an_earlier_model_knows_only_its_classes_and_scores_as_it_did_then(study, pictures):
+    records = study.write(methods=["finetune", "ncm"]).train().records()
+    files = sorted((pictures / "test").rglob("*.png"))[:20]
+    for method in ("finetune", "ncm"):
+        model = cil_bench.load_model(study.out, method, after_task=2)
+        assert model.classes == list("abcd") and model.after_task == 2
+        is_right = np.array(model.predict(files)) == [file.parent.name for file in files]
+        then = [count for task in records[method, 0].steps[1].tasks for count in task.correct]
+        assert is_right.reshape(4, -1).sum(1).tolist() == then
+    assert cli("predict", study.out, files[0], "--after-task", 1, "--top", 9).count(files[0].name) == 2
+    for wrong in (0, 4, -1, "2"):
+        with pytest.raises(cil_bench.InputError, match="has tasks 1 to 3"):
+            cil_bench.load_model(study.out, after_task=wrong)
+    (study.out / "checkpoints" / "trials" / records["finetune", 0].trial.key / "task-0001.pt").unlink()
+    with pytest.raises(cil_bench.InputError, match="--keep last"):
+        cil_bench.load_model(study.out, "finetune", after_task=1)

@@ -1,6 +1,7 @@
 """Tiny studies on generated images, and ways to run them."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -31,6 +32,7 @@ from cil_bench.store.spec_files import make_plan
 ROOT = Path(__file__).parents[2]
 TRIPWIRES = str(Path(__file__).with_name("tripwires.py"))
 MEDDLERS = str(Path(__file__).with_name("meddlers.py"))
+RESEARCHER = str(Path(__file__).with_name("researcher.py"))
 INLINE = ("--executor", "inline", "--tracking-uri", "none")
 QUICK_OPTIONS = {
     "protopnet": {"depth": 8, "prototypes_per_class": 2},
@@ -116,6 +118,12 @@ class Study:
         folder = OutputFolder(self.out)
         return {(row.method, row.seed): folder.record(row.key) for row in folder.manifest().rows}
 
+    def run_with_mlflow(self, empty_store, *arguments):
+        if not (self.out / "mlflow.db").exists():
+            (self.out / "trials").mkdir(parents=True, exist_ok=True)
+            shutil.copy(empty_store, self.out)
+        return cli("run", self.spec, "--out", self.out, "--executor", "inline", *arguments)
+
     def start(self, *arguments, **options):
         return process("run", self.spec, "--out", self.out, *arguments, **options)
 
@@ -161,14 +169,14 @@ def interrupting(report, task, epoch):
     return reporting
 
 
-def run_until(study, monkeypatch, task, epoch):
+def run_until(study, monkeypatch, task, epoch, *arguments):
     with monkeypatch.context() as patch:
         patch.setattr(Coordinator, "report", interrupting(Coordinator.report, task, epoch))
-        study.run(status=130)
+        study.run(*arguments, status=130)
 
 
-def cli(*arguments, status=0):
-    result = CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
+def cli(*arguments, status=0, typed=None):
+    result = CliRunner().invoke(app, [str(argument) for argument in arguments], typed, catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result.output
 

@@ -107,7 +107,7 @@ def test_every_domain_keeps_an_equal_share_of_the_memory(study, method):
     for task in range(3):
         training = runner.open_task(runner.learner_for_task(state, task), task)
         training.begin()
-        runner.end_task(training)
+        training.end()
         state = runner.state_of(training.learner)
         # An id tells the file, and so the class of the data set.
         by_class = Counter((state["memory"]["_extra_state"]["ids"] // 2**33).tolist())

@@ -78,7 +78,7 @@ def learned_tasks(runner, watch=lambda training: None):
         training = runner.open_task(learner, task)
         watch(training)
         list(training.epochs())
-        runner.end_task(training)
+        training.end()
         state = runner.state_of(learner)
         yield training, evaluator.evaluate(runner.learner(state, task + 1), runner.stream.evaluation_after(task + 1))
 

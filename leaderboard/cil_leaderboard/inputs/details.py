@@ -79,6 +79,43 @@ class Details:
 
 
 @dataclass(frozen=True)
+class Name:
+    """How a paper names a method.
+
+    Attributes:
+        text: The name, such as `LwF`.
+        latex: What stands for it in LaTeX, unescaped. If it is empty, the text does.
+        citations: The BibTeX keys of its papers.
+    """
+
+    text: str
+    latex: str = ""
+    citations: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Quoted:
+    """A rival's figure for one setting, which is taken from a paper and was not measured."""
+
+    setting: str
+    name: Name
+    metric: str
+    value: float
+    source: str
+
+
+@dataclass(frozen=True)
+class PaperFacts:
+    """What the table for a paper and the plots for print show besides the results. `names` goes by label."""
+
+    names: Mapping[str, Name] = field(default_factory=dict)
+    quoted: Sequence[Quoted] = ()
+
+    def name_of(self, method: str) -> Name:
+        return self.names.get(method, Name(method))
+
+
+@dataclass(frozen=True)
 class Confusion:
     """A method's confusion matrix after the last task, summed over seeds.
 
@@ -111,6 +148,7 @@ class Pictures:
     Attributes:
         accuracy: The table of accuracy.csv.
         search: The table of search.csv.
+        metrics: The table of metrics.csv.
         galleries: The drift galleries, by setting.
         tables: How many contests get plot files and confusion matrices, which take longer than all the rest. By
             default all get them if they are few, and otherwise the first.
@@ -120,6 +158,7 @@ class Pictures:
 
     accuracy: pd.DataFrame
     search: pd.DataFrame
+    metrics: pd.DataFrame | None = None
     galleries: Mapping[str, Sequence[Gallery]] = field(default_factory=dict)
     tables: int | None = None
     formats: Sequence[str] = ("svg",)

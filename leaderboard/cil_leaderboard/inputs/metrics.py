@@ -1,6 +1,6 @@
 """The metrics that the leaderboard shows and can rank by, and how each is written as text."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 
@@ -8,6 +8,12 @@ def fraction(value: float) -> str:
     """Returns a value such as an accuracy with three decimals."""
     # It is rounded first, or the order of a sum would decide a tie such as 0.2885.
     return f"{round(value, 12):z.3f}"
+
+
+def any_number(value: float) -> str:
+    """Returns a value of unknown scale with three decimals, or with three digits if it is very small or large."""
+    is_moderate = value == 0 or 0.01 <= abs(value) < 1e5
+    return fraction(value) if is_moderate else f"{value:.2e}"
 
 
 def _in_units(*units: tuple[float, str]) -> Callable[[float], str]:
@@ -37,6 +43,7 @@ class Metric:
         lower_is_better: Whether the lowest value ranks first.
         shown: The function that writes a value as text.
         is_cost: Whether it measures what a method uses up. Costs are shown without intervals.
+        is_detail: Whether a metric from a plug-in is left out where space is short.
     """
 
     column: str
@@ -45,6 +52,7 @@ class Metric:
     lower_is_better: bool = False
     shown: Callable[[float], str] = fraction
     is_cost: bool = False
+    is_detail: bool = False
 
     @property
     def is_fraction(self) -> bool:
@@ -133,10 +141,16 @@ RANKABLE = [column for column in METRICS if column != "iou_chance"]
 VARIANT_PREFIX = "final_acc/"
 
 
-def metric_of(column: str) -> Metric:
-    """Returns the metric of a column of results.csv, which may be that of another way to predict."""
+# These are the metrics that plug-ins add to a study, by their columns.
+AddedMetrics = Mapping[str, Metric]
+
+
+def metric_of(column: str, added: AddedMetrics | None = None) -> Metric:
+    """Returns the metric of a column of results.csv, which may be an `added` one or that of another way to predict."""
     if column in METRICS:
         return METRICS[column]
+    if added and column in added:
+        return added[column]
     name = column.removeprefix(VARIANT_PREFIX)
     return Metric(column, name.capitalize(), f"The final accuracy of the same networks, predicting as '{name}'.")
 

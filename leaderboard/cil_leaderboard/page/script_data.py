@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from cil_leaderboard.inputs.details import Details, Pictures
-from cil_leaderboard.inputs.metrics import METRICS, Metric, with_chance
+from cil_leaderboard.inputs.metrics import METRICS, Metric, metric_of, with_chance
 from cil_leaderboard.inputs.tracks import track_title
 from cil_leaderboard.plots.palette import SYMBOLS, Looks
 from cil_leaderboard.statistics.accuracy_curves import accuracy_curves, accuracy_matrices
@@ -30,12 +30,15 @@ def script_data(
     standings: Standings, looks: Looks, details: Mapping[SettingAndMethod, Details], pictures: Pictures | None
 ) -> Json:
     """Returns all that the scripts know. They refer to a line by its index in the ranking."""
-    seed_columns = with_chance([standings.metric.column, *_SHOWN_FOR_EACH_SEED])
-    metrics = [METRICS[column] for column in dict.fromkeys([*seed_columns, *_COSTS])]
+    ranked_by = standings.metric
+    added = [name for name, metric in standings.added_metrics.items() if metric is ranked_by or not metric.is_detail]
+    seed_columns = with_chance([standings.metric.column, *_SHOWN_FOR_EACH_SEED, *added])
+    metrics = [metric_of(column, standings.added_metrics) for column in dict.fromkeys([*seed_columns, *_COSTS])]
+    seed_metrics = metrics[: len(seed_columns)]
     plot_data = _curves_and_matrices(pictures) if pictures else {}
     lines = {}
     for contest in standings.contests:
-        seeds = _seeds_by_method(contest, seed_columns, standings.metric)
+        seeds = _seeds_by_method(contest, seed_metrics, ranked_by)
         records = contest.lines.to_dict("records")
         for index, title, line in zip(contest.lines.index, plot_titles(contest.lines), records, strict=True):
             method = line["method"]
@@ -67,6 +70,7 @@ def script_data(
         "metrics": {metric.column: metric.title for metric in metrics},
         "bySeed": seed_columns,
         "costs": _COSTS,
+        "added": added,
         "contests": {contest.number: contest.title for contest in standings.contests},
         "sweeps": [list(map(asdict, section.sweeps)) for section in standings.sections],
         "lines": [lines[index] for index in standings.ranking.index],
@@ -89,14 +93,15 @@ def _scores(line: Json, metrics: list[Metric]) -> dict[str, Json]:
     return scores
 
 
-def _seeds_by_method(contest: Contest, columns: list[str], ranked_by: Metric) -> dict[str, list[Json]]:
-    """Returns how each seed of each method ended, with its values of `columns` as text."""
+def _seeds_by_method(contest: Contest, metrics: list[Metric], ranked_by: Metric) -> dict[str, list[Json]]:
+    """Returns how each seed of each method ended, with its values of the `metrics` as text."""
+    shown = {metric.column: metric.shown for metric in metrics}
     about = ["seed", "status", "error", "key"]
     seeds = defaultdict(list)
-    for row in contest.rows[["method", *about, *columns]].to_dict("records"):
+    for row in contest.rows[["method", *about, *shown]].to_dict("records"):
         seed: Json = {name: "" if pd.isna(row[name]) else row[name] for name in about}
         seed["score"] = _json_number(row[ranked_by.column])
-        seed["texts"] = {name: MISSING if pd.isna(row[name]) else METRICS[name].shown(row[name]) for name in columns}
+        seed["texts"] = {name: MISSING if pd.isna(row[name]) else shown[name](row[name]) for name in shown}
         seeds[row["method"]].append(seed)
     return seeds
 
@@ -104,7 +109,7 @@ def _seeds_by_method(contest: Contest, columns: list[str], ranked_by: Metric) ->
 def _curves_and_matrices(pictures: Pictures) -> dict[SettingAndMethod, Json]:
     """Returns each method's accuracy curve, and its triangle of accuracies on each task after each task."""
     plot_data: dict[SettingAndMethod, Json] = defaultdict(lambda: {"curve": [], "matrix": []})
-    curves = accuracy_curves(pictures.accuracy).reset_index()[["setting", "method", "classes", "mean", "interval"]]
+    curves = accuracy_curves(pictures.accuracy).reset_index()[["setting", "method", "classes", "mean", "mean_ci95"]]
     for setting, method, classes, mean, interval in curves.itertuples(index=False):
         plot_data[setting, method]["curve"].append([classes, _json_number(mean), _json_number(interval)])
     for (setting, method, after_task, _), mean in accuracy_matrices(pictures.accuracy).items():

@@ -5,9 +5,9 @@ from collections import defaultdict
 import pandas as pd
 
 from cil_leaderboard.inputs.metrics import Metric
-from cil_leaderboard.paper.style import RECONSTRUCTION_MARK, UNTUNED_MARK, PaperStyle
+from cil_leaderboard.paper.style import OUTSIDE_MARK, RECONSTRUCTION_MARK, UNTUNED_MARK, PaperStyle
 from cil_leaderboard.statistics.contests import Contest
-from cil_leaderboard.tables.wording import listed
+from cil_leaderboard.tables.wording import TRAINED_OUTSIDE, listed
 
 _SPREAD_PHRASES = {"std": " ± the standard deviation", "ci95": " ± the 95% interval", "none": ""}
 
@@ -29,6 +29,8 @@ def caption(
         sentences.append(f"{UNTUNED_MARK} Not tuned, unlike others in its setting.")
     if lines.reconstruction.any():
         sentences.append(f"{RECONSTRUCTION_MARK} A reconstruction, not the authors' implementation.")
+    if lines.trained_outside.any():
+        sentences.append(f"{OUTSIDE_MARK} {TRAINED_OUTSIDE}.")
     return " ".join(sentences)
 
 

@@ -1,19 +1,23 @@
 """Builds the table for a paper, which has the methods down and the settings across."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
+from cil_leaderboard.inputs.details import PaperFacts
 from cil_leaderboard.inputs.metrics import Metric, metric_of, with_chance
 from cil_leaderboard.inputs.tracks import BOUND, EXEMPLARS, budgets, by_track
 from cil_leaderboard.paper.caption import caption
-from cil_leaderboard.paper.style import RECONSTRUCTION_MARK, UNTUNED_MARK, PaperStyle
+from cil_leaderboard.paper.names import name_cell
+from cil_leaderboard.paper.quoted import about_sources, quoted_group, shown_figures
+from cil_leaderboard.paper.style import OUTSIDE_MARK, RECONSTRUCTION_MARK, UNTUNED_MARK, PaperStyle
 from cil_leaderboard.statistics.contests import Contest
 from cil_leaderboard.tables.cells import MISSING, Cell, RowGroup
-from cil_leaderboard.tables.wording import method_title
+from cil_leaderboard.tables.standings import Standings
+from cil_leaderboard.tables.wording import joined, method_title
 
 
 @dataclass(frozen=True)
@@ -52,9 +56,11 @@ class PaperTable:
         return without_ranks + 1 if self.has_ranks else without_ranks
 
 
-def paper_table(contests: list[Contest], style: PaperStyle, ranked_by: Metric) -> PaperTable:
+def paper_table(standings: Standings, style: PaperStyle, facts: PaperFacts) -> PaperTable:
     """Returns one table of all the contests."""
-    metrics = [metric_of(column) for column in with_chance(style.columns or [ranked_by.column])]
+    contests = standings.contests
+    columns = with_chance(style.columns or [standings.metric.column])
+    metrics = [metric_of(column, standings.added_metrics) for column in columns]
     lines = pd.concat([contest.lines.assign(contest=contest.number) for contest in contests])
     lines = lines.assign(has_untuned_mark=_is_untuned_among_tuned(lines))
 
@@ -63,15 +69,23 @@ def paper_table(contests: list[Contest], style: PaperStyle, ranked_by: Metric) -
     has_ranks = any(len(ranks) for ranks in ranks_by_track)
     groups = []
     for (title, of_track), ranks in zip(tracks, ranks_by_track, strict=True):
-        rows = _rows_by_method(of_track, contests, metrics, style, first=list(ranks.index))
+        first = _as_the_specs_list_them(of_track, contests) if style.order == "spec" else list(ranks.index)
+        rows = {method: [cell] for method, cell in _name_cells(of_track, first, style, facts).items()}
+        _add_scores(rows, of_track, contests, metrics, style)
         if has_ranks:
             for method, row in rows.items():
                 row.append(_rank_cell(method, ranks, len(contests)))
         groups.append(RowGroup(title, list(rows.values())))
 
+    quoted = shown_figures(facts.quoted, contests, metrics)
+    if quoted:
+        groups.append(quoted_group(quoted, contests, metrics, style))
+        for row in groups[-1].rows if has_ranks else []:
+            row.append(Cell(MISSING))
+
     is_one_sweep = len(contests) > 1 and len({contest.study for contest in contests}) == 1
     return PaperTable(
-        caption=caption(lines, contests, metrics, style, has_ranks),
+        caption=joined([caption(lines, contests, metrics, style, has_ranks), about_sources(quoted) if quoted else ""]),
         settings=[contest.label if is_one_sweep else contest.title for contest in contests],
         metrics=[metric.title for metric in metrics],
         has_ranks=has_ranks,
@@ -119,24 +133,36 @@ def _mean_ranks(lines: pd.DataFrame, metric: Metric) -> pd.Series:
     return complete.rank(ascending=metric.lower_is_better).mean(axis=1).sort_values(kind="stable")
 
 
-def _rows_by_method(
-    lines: pd.DataFrame, contests: list[Contest], metrics: list[Metric], style: PaperStyle, first: list[str]
-) -> dict[str, list[Cell]]:
-    """Returns the name and the scores of each method of one track. The methods in `first` come first."""
-    origins = lines.groupby("method", sort=False)[["ours", "reconstruction"]].any()
-    rows = {}
+def _as_the_specs_list_them(lines: pd.DataFrame, contests: list[Contest]) -> list[str]:
+    """Returns the lines' methods in the order of the results, which is that of the specs."""
+    in_order = pd.concat([contest.rows.method for contest in contests]).sort_index().unique()
+    return [method for method in in_order if method in lines.method.array]
+
+
+def _name_cells(lines: pd.DataFrame, first: list[str], style: PaperStyle, facts: PaperFacts) -> dict[str, Cell]:
+    """Returns the name of each method of one track, with its marks. The methods in `first` come first."""
+    origins = lines.groupby("method", sort=False)[["ours", "reconstruction", "trained_outside"]].any()
+    cells = {}
     for method in dict.fromkeys([*first, *origins.index]):
-        name = method_title(method, origins.ours[method])
+        marks = method_title("", origins.ours[method])
         if origins.reconstruction[method]:
-            name += RECONSTRUCTION_MARK
-        rows[method] = [Cell(name)]
+            marks += RECONSTRUCTION_MARK
+        if origins.trained_outside[method]:
+            marks += OUTSIDE_MARK
+        cells[method] = name_cell(facts.name_of(method), style, marks)
+    return cells
+
+
+def _add_scores(
+    rows: dict[str, list[Cell]], lines: pd.DataFrame, contests: list[Contest], metrics: list[Metric], style: PaperStyle
+) -> None:
+    """Appends to each method's row of one track a cell for each setting and metric."""
     for contest in contests:
         of_contest = lines[lines.contest == contest.number].to_dict("records")
         for metric in metrics:
             cells = _column_by_method(of_contest, metric, style, marks_untuned=metric is metrics[0])
             for method, row in rows.items():
                 row.append(cells.get(method, Cell(MISSING)))
-    return rows
 
 
 def _column_by_method(
@@ -149,7 +175,7 @@ def _column_by_method(
     if not scored:
         return cells
 
-    shown: Callable[[float], str] = _percent if style.percent and metric.is_fraction else metric.shown
+    shown = partial(style.shown, metric)
     means = [line[metric.column] for line in scored]
     best = min(means) if metric.lower_is_better else max(means)
     is_chance_level = metric.column == "iou_chance"
@@ -179,7 +205,3 @@ def _rank_cell(method: str, ranks: pd.Series, setting_count: int) -> Cell:
         decimals = 1 if has_halves else 0
     rank = float(ranks[method])
     return Cell(f"{rank:.{decimals}f}", rank, is_bold=rank == float(ranks.min()))
-
-
-def _percent(value: float) -> str:
-    return f"{round(100 * value, 10):z.1f}"

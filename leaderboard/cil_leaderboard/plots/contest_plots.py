@@ -1,7 +1,7 @@
-"""Draws one contest's plots for print: accuracy, forgetting, accuracy matrices, cost, IoU and search."""
+"""Draws one contest's plots for print: accuracy, forgetting, accuracy matrices, cost, IoU, search, added metrics."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,15 +11,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from cil_leaderboard.inputs.details import Pictures
-from cil_leaderboard.inputs.metrics import METRICS
+from cil_leaderboard.inputs.metrics import METRICS, Metric
 from cil_leaderboard.inputs.tracks import BOUND
 from cil_leaderboard.plots.fonts import wrapped
-from cil_leaderboard.plots.labelled_curves import MOST_LABELLED, Curve, about_dashes, draw_curves
-from cil_leaderboard.plots.palette import Looks
-from cil_leaderboard.plots.print_style import HEIGHT, Drawing, about_backbones, about_seeds, new_figure, short
+from cil_leaderboard.plots.labelled_curves import MOST_LABELLED, Curve, about_dashes, draw_curves, limits_that_fit
+from cil_leaderboard.plots.print_style import HEIGHT, Drawing, PlotStyle, about_backbones, new_figure, short
 from cil_leaderboard.plots.shown_methods import Choice, choose
 from cil_leaderboard.plots.style import grid_shape
-from cil_leaderboard.statistics.accuracy_curves import accuracy_curves, accuracy_matrices
+from cil_leaderboard.statistics.accuracy_curves import accuracy_curves, accuracy_matrices, metric_curves
 from cil_leaderboard.statistics.contests import Contest
 from cil_leaderboard.tables.wording import joined, plot_titles
 
@@ -36,18 +35,22 @@ _MOST_CLASS_TICKS = 11
 class Plotter:
     """Draws the plots of one contest."""
 
-    def __init__(self, contest: Contest, pictures: Pictures, looks: Looks) -> None:
+    def __init__(self, contest: Contest, pictures: Pictures, style: PlotStyle) -> None:
         self._setting = contest.setting
-        self._looks = looks
-        self._lines = contest.lines.assign(title=[short(title) for title in plot_titles(contest.lines)])
+        self._style = style
+        self._looks = style.looks
+        titles = map(style.named, contest.lines.method, plot_titles(contest.lines))
+        self._lines = contest.lines.assign(title=[short(title) for title in titles])
+        self._metrics = pictures.metrics
         self._accuracy = _part_of(pictures.accuracy, contest)
         search = _part_of(pictures.search, contest)
         # A trial that was stopped early was scored on fewer classes.
         self._search_trials = search[search.validation_score.notna() & (search.status == "finished")]
 
-    def drawings(self) -> dict[str, Drawing]:
+    def drawings(self, added_metrics: Sequence[Metric]) -> dict[str, Drawing]:
         """Returns the plots that have something to show, by the name that ends their file's name."""
         lines = self._lines
+        about_seeds = self._style.about_seeds
         drawings = {}
 
         def add(name: str, draw: Callable[[pd.DataFrame], Figure], choice: Choice, *explanations: str) -> None:
@@ -64,7 +67,9 @@ class Plotter:
         choice = choose(lines, _MOST_TILES, "final_acc")
         add("matrices", self._draw_matrices, choice, "Accuracy on each task (across) after each step (down).")
 
-        choice = choose(lines, MOST_LABELLED, "final_acc", lacks=lines.track == BOUND, why="Keeps all images")
+        why = "Keeps all images, or was trained outside" if lines.trained_outside.any() else "Keeps all images"
+        has_no_costs = (lines.track == BOUND) | lines.trained_outside
+        choice = choose(lines, MOST_LABELLED, "final_acc", lacks=has_no_costs, why=why)
         add("cost", self._draw_costs, choice)
 
         choice = choose(lines, _MOST_ROWS, "iou", lacks=lines.iou.isna(), why="No IoU")
@@ -73,18 +78,38 @@ class Plotter:
         has_search = lines.method.isin(self._search_trials.method)
         choice = choose(lines, _MOST_ROWS, "final_acc", lacks=~has_search, why="No search")
         add("search", self._draw_search, choice, "The chosen trial is filled.")
+
+        for metric in added_metrics:
+            choice = choose(lines, MOST_LABELLED, metric.column, lacks=lines[metric.column].isna(), why="No value")
+            explanations = [about_seeds(choice.lines, "Bands"), about_dashes(choice.lines)]
+            add(f"metric-{metric.column}", partial(self._draw_metric, metric), choice, *explanations)
         return drawings
 
     def _draw_accuracy(self, lines: pd.DataFrame) -> Figure:
         """Draws the accuracy on the classes seen, against their number."""
+        return self._draw_by_task(accuracy_curves(self._accuracy), lines, "accuracy", within=(0, 1))
+
+    def _draw_metric(self, metric: Metric, lines: pd.DataFrame) -> Figure:
+        """Draws a plug-in's metric against the number of classes seen."""
+        assert self._metrics is not None
+        return self._draw_by_task(metric_curves(self._metrics, metric.column), lines, metric.title)
+
+    def _draw_by_task(
+        self, means: pd.DataFrame, lines: pd.DataFrame, y_label: str, within: tuple[float, float] = (-np.inf, np.inf)
+    ) -> Figure:
+        """Draws a curve for each line, from a table in the form of `accuracy_curves`."""
         figure = new_figure(3.6)
-        table = accuracy_curves(self._accuracy).loc[self._setting]
-        axes = figure.add_subplot(xlabel="classes seen", ylabel="accuracy")
+        table = means.loc[self._setting]
+        axes = figure.add_subplot(xlabel="classes seen", ylabel=y_label)
         curves = []
         for line in lines.itertuples():
-            x, y, interval = table.loc[line.method][["classes", "mean", "interval"]].to_numpy(float).T
-            curves.append(Curve(line.title, x, y, interval, self._looks[line.method], line.track))
-        draw_curves(axes, curves, (0, 1.02))
+            points = table.loc[line.method]
+            # A mean over some of the seeds would pass for that of all.
+            points = points[points.seeds == line.seeds]
+            x, y = points[["classes", "mean"]].to_numpy(float).T
+            spread = self._style.spread_of(points, "mean")
+            curves.append(Curve(line.title, x, y, spread, self._looks[line.method], line.track))
+        draw_curves(axes, curves, limits_that_fit(curves, within=within))
         class_counts = np.unique(table.classes)
         stride = math.ceil(len(class_counts) / _MOST_CLASS_TICKS)
         axes.set_xticks(class_counts[::stride])
@@ -92,10 +117,11 @@ class Plotter:
         return figure
 
     def _draw_forgetting(self, lines: pd.DataFrame) -> Figure:
-        """Draws each method's forgetting with its interval."""
+        """Draws each method's forgetting with its spread."""
         figure, axes = _figure_with_rows(lines.title, "forgetting")
-        for row, line in enumerate(lines.itertuples()):
-            axes.errorbar(line.forgetting, row, xerr=line.forgetting_ci95, linewidth=1.2, **self._looks[line.method])
+        self._draw_bars(axes, lines, "forgetting")
+        # The line at zero must not widen the axis.
+        axes.set_xlim(axes.get_xlim())
         axes.axvline(0, color="#888", linewidth=0.8)
         return figure
 
@@ -156,14 +182,20 @@ class Plotter:
         return figure
 
     def _draw_iou(self, lines: pd.DataFrame) -> Figure:
-        """Draws each method's IoU with its interval and its chance level, and names its accuracy."""
+        """Draws each method's IoU with its spread and its chance level, and names its accuracy."""
         labels = lines.title + lines.final_acc.map(", accuracy {:.2f}".format)
         figure, axes = _figure_with_rows(labels, "IoU")
-        for row, line in enumerate(lines.itertuples()):
-            axes.errorbar(line.iou, row, xerr=line.iou_ci95, linewidth=1.2, **self._looks[line.method])
+        self._draw_bars(axes, lines, "iou")
         axes.plot(lines.iou_chance, range(len(lines)), "x", color="#666")
-        axes.set_xlim(0, 1.04)
+        left, right = axes.get_xlim()
+        axes.set_xlim(max(left, -0.02), min(right, 1.04))
         return figure
+
+    def _draw_bars(self, axes: Axes, lines: pd.DataFrame, column: str) -> None:
+        """Draws each line's mean with its spread, in a row of its own."""
+        spreads = self._style.spread_of(lines, column)
+        for row, (method, mean) in enumerate(zip(lines.method, lines[column], strict=True)):
+            axes.errorbar(mean, row, xerr=spreads[row], linewidth=1.2, **self._looks[method])
 
     def _draw_search(self, lines: pd.DataFrame) -> Figure:
         """Draws the validation score of each trial of each method's search."""

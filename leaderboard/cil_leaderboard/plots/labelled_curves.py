@@ -13,6 +13,8 @@ from cil_leaderboard.plots.print_style import short
 
 # This many names fit beside a plot.
 MOST_LABELLED = 16
+# An axis leaves this share of its data's range free at each end.
+_MARGIN = 0.04
 _LINE_STYLES = {EXEMPLARS: "dashed", BOUND: "dotted"}
 
 
@@ -24,7 +26,7 @@ class Curve:
         label: The name at its end.
         x: The points' x coordinates.
         y: The points' means over seeds.
-        interval: The half-width of each mean's interval.
+        interval: The half-width of the band around each mean.
         look: The method's colour and marker.
         track: The method's track, which decides whether the curve is dashed.
     """
@@ -59,6 +61,25 @@ def draw_curves(axes: Axes, curves: Sequence[Curve], y_limits: tuple[float, floa
     # This fixes the limits, so that the names' markers do not widen them.
     axes.set_xlim(axes.get_xlim())
     _name_curves(axes, curves, bottom, top)
+
+
+def limits_that_fit(
+    curves: Sequence[Curve], also: Sequence[float] = (), within: tuple[float, float] = (-np.inf, np.inf)
+) -> tuple[float, float]:
+    """Returns the ends of an axis with room for the curves, their bands and `also` these heights.
+
+    `within` has the values that are possible at all. A band that passes them is cut off.
+    """
+    heights = [np.asarray(also, dtype=float)]
+    for curve in curves:
+        heights += [curve.y, curve.y - curve.interval, curve.y + curve.interval]
+    possible = np.concatenate(heights).clip(*within)
+    bottom = float(np.nanmin(possible))
+    top = float(np.nanmax(possible))
+    span = top - bottom
+    if span == 0:
+        span = max(abs(top), 1)
+    return bottom - _MARGIN * span, top + _MARGIN * span
 
 
 def about_dashes(lines: pd.DataFrame) -> str:

@@ -5,11 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import matplotlib
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from cil_leaderboard.inputs.details import PaperFacts
 from cil_leaderboard.plots.fonts import save_figure, wrapped
+from cil_leaderboard.plots.palette import Looks
 from cil_leaderboard.plots.style import style
+from cil_leaderboard.statistics.significance import Spread
 from cil_leaderboard.tables.wording import listed
 
 # A plot's usual size, in inches.
@@ -30,6 +34,41 @@ _STYLE = {
     # Publishers refuse the default Type 3 fonts.
     "pdf.fonttype": 42,
 }
+
+
+@dataclass(frozen=True)
+class PlotStyle:
+    """How the plots show methods, so that they agree with the table for a paper that stands beside them.
+
+    Attributes:
+        looks: Each method's colour and marker.
+        facts: The methods' names.
+        spread: What bars and bands show.
+    """
+
+    looks: Looks
+    facts: PaperFacts
+    spread: Spread
+
+    def named(self, method: str, title: str) -> str:
+        """Returns a title that starts with the method's label, with the method's name in papers in its place."""
+        return self.facts.name_of(method).text + title.removeprefix(method)
+
+    def spread_of(self, table: pd.DataFrame, column: str) -> np.ndarray:
+        """Returns the half-width of the bar around each mean in a column. It is NaN where there is none."""
+        if self.spread == "none":
+            return np.full(len(table), np.nan)
+        return table[f"{column}_{self.spread}"].to_numpy(float)
+
+    def about_seeds(self, lines: pd.DataFrame, marks: str) -> str:
+        """Returns the note on a plot's spread. `marks` names what shows it, such as `Bands`."""
+        if lines.seeds.max() < 2:
+            return "One seed, so there are no intervals."
+        if self.spread == "none":
+            return "Means over seeds."
+        shown = "± one standard deviation" if self.spread == "std" else "95% intervals"
+        exception = "; one seed has none" if lines.seeds.min() < 2 else ""
+        return f"Means over seeds. {marks} are {shown}{exception}."
 
 
 @dataclass(frozen=True)
@@ -59,14 +98,6 @@ def printed(drawing: Drawing, formats: Sequence[str]) -> dict[str, bytes]:
 def new_figure(height: float = HEIGHT) -> Figure:
     """Returns an empty figure of the width that all plots for print have."""
     return Figure((WIDTH, height), layout="constrained")
-
-
-def about_seeds(lines: pd.DataFrame, marks: str) -> str:
-    """Returns the note on a plot's intervals. `marks` names what shows them, such as `Bands`."""
-    if lines.seeds.max() < 2:
-        return "One seed, so there are no intervals."
-    exception = "; one seed has none" if lines.seeds.min() < 2 else ""
-    return f"Means over seeds. {marks} are 95% intervals{exception}."
 
 
 def about_backbones(lines: pd.DataFrame) -> str:

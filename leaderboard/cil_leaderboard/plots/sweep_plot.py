@@ -2,15 +2,13 @@
 
 from functools import partial
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cil_leaderboard.inputs.metrics import Metric
-from cil_leaderboard.plots.labelled_curves import MOST_LABELLED, Curve, about_dashes, draw_curves
-from cil_leaderboard.plots.palette import Looks
-from cil_leaderboard.plots.print_style import Drawing, about_backbones, about_seeds, new_figure, short
+from cil_leaderboard.plots.labelled_curves import MOST_LABELLED, Curve, about_dashes, draw_curves, limits_that_fit
+from cil_leaderboard.plots.print_style import Drawing, PlotStyle, about_backbones, new_figure, short
 from cil_leaderboard.tables.sweeps import Sweep
 from cil_leaderboard.tables.wording import joined, listed
 
@@ -18,16 +16,19 @@ from cil_leaderboard.tables.wording import joined, listed
 _LETTERS_ALONG_THE_AXIS = 36
 
 
-def sweep_drawing(sweep: Sweep, ranking: pd.DataFrame, metric: Metric, looks: Looks) -> Drawing | None:
+def sweep_drawing(sweep: Sweep, ranking: pd.DataFrame, metric: Metric, style: PlotStyle) -> Drawing | None:
     """Returns the plot of the sweep's best curves, or None if no method has the metric."""
     curves = []
     lines_by_label = {}
     for series in sweep.series:
         lines = ranking.loc[series.lines].assign(x=series.positions).dropna(subset=metric.column)
         if len(lines):
-            x, y, interval = lines[["x", metric.column, f"{metric.column}_ci95"]].to_numpy(float).T
-            curves.append(Curve(series.label, x, y, interval, looks[lines.method.iloc[0]], lines.track.iloc[0]))
-            lines_by_label[series.label] = lines
+            method = lines.method.iloc[0]
+            label = style.named(method, series.label)
+            x, y = lines[["x", metric.column]].to_numpy(float).T
+            spread = style.spread_of(lines, metric.column)
+            curves.append(Curve(label, x, y, spread, style.looks[method], lines.track.iloc[0]))
+            lines_by_label[label] = lines
     if not curves:
         return None
 
@@ -35,7 +36,7 @@ def sweep_drawing(sweep: Sweep, ranking: pd.DataFrame, metric: Metric, looks: Lo
     shown = curves[:MOST_LABELLED]
     left_out = [curve.label for curve in curves[MOST_LABELLED:]]
     shown_lines = pd.concat([lines_by_label[curve.label] for curve in shown])
-    notes = [about_backbones(shown_lines), about_seeds(shown_lines, "Bands"), about_dashes(shown_lines)]
+    notes = [about_backbones(shown_lines), style.about_seeds(shown_lines, "Bands"), about_dashes(shown_lines)]
     if metric.column == "iou":
         notes.append("Crosses: chance.")
     if left_out:
@@ -46,16 +47,13 @@ def sweep_drawing(sweep: Sweep, ranking: pd.DataFrame, metric: Metric, looks: Lo
 def _draw(sweep: Sweep, metric: Metric, curves: list[Curve], lines_by_label: dict[str, pd.DataFrame]) -> Figure:
     figure = new_figure()
     axes = figure.add_subplot(xlabel=sweep.axis, ylabel=metric.column)
-    heights = np.concatenate([curve.y for curve in curves])
+    chance_levels: list[float] = []
     if metric.column == "iou":
-        # The axis then starts at zero, which leaves room for the chance levels.
-        heights = np.append(heights, 0)
         for curve in curves:
             chances = lines_by_label[curve.label].iou_chance
             axes.plot(curve.x, chances, "x:", color=curve.look["color"], linewidth=0.7)
-    span = np.ptp(heights)
-    margin = 0.12 * (span if span > 0 else 0.1)
-    draw_curves(axes, curves, (heights.min() - margin, heights.max() + margin))
+            chance_levels += chances.tolist()
+    draw_curves(axes, curves, limits_that_fit(curves, also=chance_levels))
     _label_ticks(axes, sweep)
     axes.grid(axis="y")
     return figure

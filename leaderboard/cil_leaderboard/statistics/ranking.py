@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cil_leaderboard.inputs.metrics import METRICS, Metric, variant_columns
+from cil_leaderboard.inputs.metrics import METRICS, AddedMetrics, Metric, variant_columns
 from cil_leaderboard.inputs.tracks import BOUND, TRACK_COLUMNS, by_track
 from cil_leaderboard.statistics.contests import CONTEST_COLUMNS
 from cil_leaderboard.statistics.significance import SIGNIFICANCE_LEVEL, against_leader, compare, half_width
@@ -18,13 +18,13 @@ _PAIR_COLUMNS = [*_RIVAL_COLUMNS, "metric", "method", "rival", *_TEST_COLUMNS]
 _NEEDING_EVERY_SEED = ("final_acc_top5", "avg_inc_acc_top5", "explanation_size", "flops", "stored_images")
 
 
-def rank(results: pd.DataFrame, metric: Metric) -> tuple[pd.DataFrame, pd.DataFrame]:
+def rank(results: pd.DataFrame, metric: Metric, added: AddedMetrics) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Returns the ranking and the paired tests, as leaderboard.csv and pairs.csv hold them.
 
     The ranking has a line for each contest and method, with the best first within each track. A method with a failed
     or missing seed gets no rank, because the mean of its surviving seeds would flatter it.
     """
-    lines = _averages(results)
+    lines = _averages(results, added)
     can_be_ranked = (lines.status == "finished") & (lines.track != BOUND)
     # Without rounding, the order of a sum would break a tie.
     scores = lines[metric.column].round(12).where(can_be_ranked)
@@ -35,10 +35,10 @@ def rank(results: pd.DataFrame, metric: Metric) -> tuple[pd.DataFrame, pd.DataFr
     return _with_paired_tests(_in_table_order(lines, ranks), results, metric)
 
 
-def _averages(results: pd.DataFrame) -> pd.DataFrame:
+def _averages(results: pd.DataFrame, added: AddedMetrics) -> pd.DataFrame:
     """Returns a line for each contest and method, with each metric's mean, deviation and interval over its seeds."""
     has_status = pd.DataFrame({status: results.status == status for status in ("finished", "failed", "pending")})
-    metric_columns = [*METRICS, *variant_columns(results.columns)]
+    metric_columns = [*METRICS, *added, *variant_columns(results.columns)]
     finished_scores = results[metric_columns].astype("float64").where(has_status.finished, axis=0)
 
     line_keys = [results[column] for column in [*_RIVAL_COLUMNS, "method"]]
@@ -47,7 +47,7 @@ def _averages(results: pd.DataFrame) -> pd.DataFrame:
     seed_counts = has_status.groupby(line_keys, sort=False).sum()
 
     means = scores.mean()
-    for column in _NEEDING_EVERY_SEED:
+    for column in (*_NEEDING_EVERY_SEED, *added):
         means[column] = means[column].where(scores[column].count() == seed_counts.finished)
     deviations = scores.std()
     intervals = half_width(deviations, scores.count())
@@ -68,6 +68,7 @@ def _averages(results: pd.DataFrame) -> pd.DataFrame:
     for column in ("head", "tuning", "device"):
         columns[column] = rows[column].agg(_distinct_texts)
     columns["ours"] = rows.ours.any()
+    columns["trained_outside"] = rows.trained_outside.any()
     return pd.DataFrame(columns).reset_index()
 
 

@@ -1,12 +1,15 @@
 """Computes intervals over seeds, and paired t-tests of methods that share seeds."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 # These are Student's distribution and its inverse. scipy.stats wraps them, and takes a second to import.
 from scipy.special import stdtr, stdtrit
+
+# What is shown of the seeds' scatter. The first two end the names of the ranking's columns that hold it.
+Spread = Literal["std", "ci95", "none"]
 
 SIGNIFICANCE_LEVEL = 0.05
 # An interval narrower than this comes from rounding alone.

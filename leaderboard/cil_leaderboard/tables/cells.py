@@ -31,12 +31,16 @@ class Column:
 
 @dataclass(frozen=True)
 class Cell:
-    """A table's cell. The page sorts by its `value`, and its `interval` is the text that follows ±."""
+    """A table's cell. The page sorts by its `value`, and its `interval` is the text that follows ±.
+
+    If it has `latex`, a LaTeX file gets that as it is, in place of the escaped text.
+    """
 
     text: str
     value: float | None = None
     interval: str = ""
     is_bold: bool = False
+    latex: str = ""
 
     def __str__(self) -> str:
         return f"{self.text} ± {self.interval}" if self.interval else self.text

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from cil_leaderboard.inputs.metrics import RANKABLE, Metric
+from cil_leaderboard.inputs.metrics import Metric
 
 _OPENING = "Measured on test images, and ranked by"
 
@@ -28,4 +28,4 @@ def legend(lines: pd.DataFrame, metric: Metric) -> str:
 def ranked_by(markdown: str) -> str | None:
     """Returns the metric that the text of a leaderboard.md is ranked by, or None if it names none."""
     match = re.search(rf"^{_OPENING} (\w+)\.", markdown, re.MULTILINE)
-    return match[1] if match and match[1] in RANKABLE else None
+    return match[1] if match else None

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from cil_leaderboard.inputs.metrics import Metric, metric_of, variant_columns, with_chance
+from cil_leaderboard.inputs.metrics import AddedMetrics, Metric, metric_of, variant_columns, with_chance
 from cil_leaderboard.inputs.tracks import BOUND, by_track
 from cil_leaderboard.statistics.contests import Contest
 from cil_leaderboard.tables.cells import MISSING, Cell, Column, RowGroup, Table
@@ -26,7 +26,7 @@ Line = dict[str, Any]
 CellsByColumn = dict[Column, list[Cell]]
 
 
-def measured_table(contests: list[Contest], ranked_by: Metric) -> Table:
+def measured_table(contests: list[Contest], ranked_by: Metric, added: AddedMetrics) -> Table:
     """Returns a table with a row for each method of one contest, or of all the contests of a sweep."""
     lines = pd.concat([contest.lines for contest in contests])
     records = lines.to_dict("records")
@@ -36,7 +36,7 @@ def measured_table(contests: list[Contest], ranked_by: Metric) -> Table:
     }
     if len(contests) > 1:
         cells |= _swept_columns(contests)
-    cells |= _metric_columns(lines, variant_columns(contests[0].rows.columns), ranked_by)
+    cells |= _metric_columns(lines, variant_columns(contests[0].rows.columns), ranked_by, added)
     if not has_equal_seeds(lines):
         cells[_SEEDS] = [_seeds_cell(line) for line in records]
     for name, column in _TEXT_COLUMNS.items():
@@ -76,14 +76,14 @@ def _swept_columns(contests: list[Contest]) -> CellsByColumn:
     return cells
 
 
-def _metric_columns(lines: pd.DataFrame, variants: list[str], ranked_by: Metric) -> CellsByColumn:
+def _metric_columns(lines: pd.DataFrame, variants: list[str], ranked_by: Metric, added: AddedMetrics) -> CellsByColumn:
     """Returns the columns of the main metrics, and then those that are details."""
-    main = _main_metrics(lines, ranked_by)
-    details = [name for name in _with_values(lines, "final_acc_top5", *variants) if name not in main]
+    main = _main_metrics(lines, ranked_by, added)
+    details = [name for name in _with_values(lines, "final_acc_top5", *added, *variants) if name not in main]
     records = lines.to_dict("records")
     cells = {}
     for name in [*main, *details]:
-        metric = metric_of(name)
+        metric = metric_of(name, added)
         is_detail = name in details
         column = Column(
             metric.title,
@@ -98,13 +98,14 @@ def _metric_columns(lines: pd.DataFrame, variants: list[str], ranked_by: Metric)
     return cells
 
 
-def _main_metrics(lines: pd.DataFrame, ranked_by: Metric) -> list[str]:
+def _main_metrics(lines: pd.DataFrame, ranked_by: Metric, added: AddedMetrics) -> list[str]:
     """Returns the names of the metrics that every format shows, in their order."""
     names = ["final_acc", "avg_inc_acc", *_with_values(lines, "anytime_acc")]
     # Where classes return, there is no task-aware accuracy. A table that has no result yet keeps the column.
     if _with_values(lines, "final_acc_task_aware") or not _with_values(lines, "final_acc"):
         names.append("final_acc_task_aware")
     names += ["forgetting", *_with_values(lines, "iou", "explanation_size")]
+    names += _with_values(lines, *(column for column, metric in added.items() if not metric.is_detail))
     if (lines.stored_images > 0).any():
         names.append("stored_images")
     names += _COSTS_ALWAYS_SHOWN
@@ -125,7 +126,7 @@ def _rank_cell(line: Line) -> Cell:
 
 
 def _method_cell(line: Line) -> Cell:
-    return Cell(method_title(line["method"], line["ours"]), is_bold=line["winner"])
+    return Cell(method_title(line["method"], line["ours"], line["trained_outside"]), is_bold=line["winner"])
 
 
 def _score_cell(line: Line, metric: Metric, is_ranking_metric: bool, has_interval: bool) -> Cell:

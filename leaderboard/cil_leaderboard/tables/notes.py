@@ -8,7 +8,7 @@ import pandas as pd
 
 from cil_leaderboard.inputs.tracks import BOUND
 from cil_leaderboard.statistics.contests import Contest
-from cil_leaderboard.tables.wording import listed
+from cil_leaderboard.tables.wording import TRAINED_OUTSIDE, listed
 
 _MAX_ERROR_LENGTH = 500
 
@@ -21,6 +21,9 @@ def notes(contest: Contest) -> Iterator[str]:
     if len(reconstructions):
         names = listed(reconstructions, most=len(reconstructions))
         yield f"A reconstruction, not the authors' implementation: {names}."
+    outside = contest.lines.method[contest.lines.trained_outside]
+    if len(outside):
+        yield f"{TRAINED_OUTSIDE}: {listed(outside, most=len(outside))}."
     leaked_images = rows.leaked_images.max()
     if leaked_images > 0:
         yield f"{leaked_images:,.0f} of the test images are also training images."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from cil_leaderboard.inputs.metrics import Metric
+from cil_leaderboard.inputs.metrics import AddedMetrics, Metric
 from cil_leaderboard.inputs.tracks import BOUND
 from cil_leaderboard.statistics.contests import Contest, by_sweep
 from cil_leaderboard.tables.cells import Table
@@ -45,12 +45,12 @@ class Section:
     sweeps: list[Sweep]
 
 
-def sections(contests: list[Contest], ranked_by: Metric) -> list[Section]:
+def sections(contests: list[Contest], ranked_by: Metric, added: AddedMetrics) -> list[Section]:
     """Returns a section for each sweep, and for each contest that is in none."""
-    return [_section(group, ranked_by) for group in by_sweep(contests)]
+    return [_section(group, ranked_by, added) for group in by_sweep(contests)]
 
 
-def _section(contests: list[Contest], ranked_by: Metric) -> Section:
+def _section(contests: list[Contest], ranked_by: Metric, added: AddedMetrics) -> Section:
     is_sweep = len(contests) > 1
     with_seeds = has_equal_seeds(pd.concat([contest.lines for contest in contests]))
     facts_of = {contest: _facts(contest, with_seeds) for contest in contests}
@@ -72,7 +72,7 @@ def _section(contests: list[Contest], ranked_by: Metric) -> Section:
         title=contests[0].study if is_sweep else contests[0].title,
         description=description.strip(),
         contests=contests,
-        measured=measured_table(contests, ranked_by),
+        measured=measured_table(contests, ranked_by, added),
         verdicts=_said_once({contest: verdicts(contest, ranked_by) for contest in contests}),
         notes=_said_once(notes_of),
         reproduction=reproduction,

@@ -75,7 +75,7 @@ def _sweep_along(axis: str, all_axes: list[str], contests: list[Contest]) -> Swe
     for contest in sorted(contests, key=lambda contest: position_of[contest.swept[axis]]):
         other_values = [f"{other}={contest.swept[other]}" for other in all_axes if other != axis]
         for line in contest.lines[contest.lines.status == "finished"].itertuples():
-            name = method_title(line.method, line.ours) + budget_suffixes.get(line.method, "")
+            name = method_title(line.method, line.ours, line.trained_outside) + budget_suffixes.get(line.method, "")
             label = ", ".join([name, *other_values])
             series = series_by_label.setdefault(label, Series(label, [], []))
             series.lines.append(line.Index)

@@ -7,6 +7,8 @@ import pandas as pd
 
 from cil_leaderboard.inputs.tracks import budgets
 
+TRAINED_OUTSIDE = "Scored by cil-bench but trained outside it, so backbone, schedule and stored images are unchecked"
+
 
 def listed(names: Iterable[str], most: int = 12) -> str:
     """Joins the first `most` names and counts the rest, as in `lwf, ewc and 3 more`."""
@@ -38,8 +40,10 @@ def describe_split(sizes: Sequence[int]) -> str:
     return " + ".join(terms)
 
 
-def method_title(method: str, is_ours: bool) -> str:
-    """Returns a method's label, with a mark if it is our own variation."""
+def method_title(method: str, is_ours: bool, is_trained_outside: bool = False) -> str:
+    """Returns a method's label, with a mark if it is our own variation, or if another loop than ours trained it."""
+    if is_trained_outside:
+        return f"{method} (trained outside)"
     return f"{method} (ours)" if is_ours else method
 
 
@@ -48,7 +52,7 @@ def plot_titles(lines: pd.DataFrame) -> list[str]:
     has_several_budgets = len(budgets(lines)) > 1
     titles = []
     for line in lines.itertuples():
-        title = method_title(line.method, line.ours)
+        title = method_title(line.method, line.ours, line.trained_outside)
         if has_several_budgets and line.memory:
             title += f" ({line.memory})"
         if line.status != "finished":

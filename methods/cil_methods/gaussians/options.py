@@ -73,6 +73,7 @@ class HeadAlignmentOptions(PartOptions):
 
     name = "head_alignment"
     implementation = "cil_methods.gaussians.slca:HeadAlignment"
+    gives_logits = True
     needs = (LINEAR_LOGITS, COVARIANCES)
     role = SCORER
     first_task = False

@@ -29,6 +29,7 @@ class BiasCompensationOptions(PartOptions):
 
     name = "bias_compensation"
     implementation = "cil_methods.icicle.compensation:BiasCompensation"
+    gives_logits = True
     role = SCORER
     order = 2
     first_task = False

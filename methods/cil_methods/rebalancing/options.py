@@ -29,6 +29,7 @@ class LogitAlignmentOptions(PartOptions):
 
     name = "logit_alignment"
     implementation = "cil_methods.rebalancing.weight_alignment:LogitAlignment"
+    gives_logits = True
     needs = (REHEARSAL,)
     role = SCORER
     first_task = False
@@ -51,6 +52,7 @@ class BiasCorrectionOptions(UprightOptions):
 
     name = "bias_correction"
     implementation = "cil_methods.rebalancing.bic:BiasCorrection"
+    gives_logits = True
     needs = (REHEARSAL,)
     role = SCORER
     uses_teacher = True

@@ -1,4 +1,5 @@
 extends: schedules/adagauss.yaml
+title: AdaGauss
 summary: Predicts by the classes' Gaussians, whose means and covariances it carries along as the backbone changes.
 citation: Rypeść et al., Task-recency bias strikes back - Adapting covariances in Exemplar-Free Class Incremental Learning, NeurIPS 2024
 stores: each class's mean and covariance, and a teacher

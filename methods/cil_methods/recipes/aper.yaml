@@ -1,3 +1,4 @@
+title: APER
 summary: Adapts a transformer on the first task, then takes class means of its embeddings with and without the adapters.
 citation: Zhou et al., Revisiting Class-Incremental Learning with Pre-Trained Models, IJCV 2025
 stores: adapters and class means

@@ -1,4 +1,5 @@
 extends: schedules/pilot.yaml
+title: BiC
 summary: Stored images and distillation, then a scale and a shift of the new logits, fitted on held-out images.
 citation: Wu et al., Large Scale Incremental Learning, CVPR 2019
 stores: images, a teacher, and two numbers for each class

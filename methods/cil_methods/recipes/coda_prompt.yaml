@@ -1,3 +1,4 @@
+title: CODA-Prompt
 summary: A frozen transformer attends to a sum of all tasks' prompts, weighted for each image.
 citation: Smith et al., CODA-Prompt - Continual Decomposed Attention-based Prompting for Rehearsal-Free Continual Learning, CVPR 2023
 stores: prompts, keys and attention vectors for each task

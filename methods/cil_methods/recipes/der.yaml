@@ -1,4 +1,5 @@
 extends: schedules/pilot.yaml
+title: DER
 summary: Stored images, and one more backbone for every task. Dark Experience Replay is derpp.
 citation: Yan et al., DER - Dynamically Expandable Representation for Class Incremental Learning, CVPR 2021
 stores: images, and a backbone for each task

@@ -1,4 +1,5 @@
 extends: schedules/mammoth.yaml
+title: DER++
 summary: Dark Experience Replay++, which replays stored images against their old logits. It is no relative of der.
 citation: Buzzega et al., Dark Experience for General Continual Learning - a Strong, Simple Baseline, NeurIPS 2020
 stores: images and their logits

@@ -1,4 +1,5 @@
 extends: schedules/adagauss.yaml
+title: Drift fusion+
 summary: AdaGauss's training, with the Gaussians carried by drift fusion's models in closed form and scaled to one volume.
 stores: each class's mean and covariance, and a teacher
 ours: true

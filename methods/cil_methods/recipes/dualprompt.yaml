@@ -1,3 +1,4 @@
+title: DualPrompt
 summary: A frozen transformer attends to one prompt for all tasks, and to that of the task which matches best.
 citation: Wang et al., DualPrompt - Complementary Prompting for Rehearsal-free Continual Learning, ECCV 2022
 stores: a general prompt, and a prompt and a key for each task

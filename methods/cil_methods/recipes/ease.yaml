@@ -1,3 +1,4 @@
+title: EASE
 summary: Adapters for each task. An image passes through all of them, and is compared with class means under each.
 citation: Zhou et al., Expandable Subspace Ensemble for Pre-Trained Model-Based Class-Incremental Learning, CVPR 2024
 stores: adapters for each task, and class means under each

@@ -1,4 +1,5 @@
 extends: schedules/pilot.yaml
+title: EEIL
 summary: Stored images and distillation within each old task, then fine-tuning on balanced classes.
 citation: Castro et al., End-to-End Incremental Learning, ECCV 2018
 stores: images and a teacher

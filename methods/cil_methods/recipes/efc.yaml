@@ -1,3 +1,4 @@
+title: EFC++
 summary: EFC++. Holds the directions of the embedding that matter, and rebalances the head on the classes' Gaussians.
 citation: Magistri et al., EFC++ - Elastic Feature Consolidation with Prototype Re-balancing for Cold Start Exemplar-free Incremental Learning, 2025
 stores: each class's mean and covariance, a feature matrix and a teacher

@@ -1,4 +1,5 @@
 extends: schedules/mammoth.yaml  # the paper's setting is online, with one pass over the images
+title: ER-ACE
 summary: Replays stored images, while new ones compete only among their own batch's classes.
 citation: Caccia et al., New Insights on Reducing Abrupt Representation Change in Online Continual Learning, ICLR 2022
 stores: images

@@ -1,4 +1,5 @@
 extends: schedules/pycil.yaml
+title: EWC
 summary: Penalises changes to the weights that mattered to earlier tasks.
 citation: Kirkpatrick et al., Overcoming Catastrophic Forgetting in Neural Networks, PNAS 2017
 stores: the last weights and their Fisher information

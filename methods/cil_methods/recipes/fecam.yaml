@@ -1,3 +1,4 @@
+title: FeCAM
 summary: The nearest class mean on a frozen backbone, under each class's own correlations.
 citation: Goswami et al., FeCAM - Exploiting the Heterogeneity of Class Distributions in Exemplar-Free Continual Learning, NeurIPS 2023
 stores: each class's mean and covariance

@@ -1,4 +1,5 @@
 extends: schedules/pilot.yaml
+title: FOSTER
 summary: Stored images, and a second backbone in every task, which is then distilled with the first into one.
 citation: Wang et al., FOSTER - Feature Boosting and Compression for Class-Incremental Learning, ECCV 2022
 stores: images and a teacher

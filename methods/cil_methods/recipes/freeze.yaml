@@ -1,4 +1,5 @@
 extends: schedules/pycil.yaml
+title: Freezing
 summary: After the first task, trains only the new classes' part of the head.
 stores: nothing
 parts:

@@ -1,4 +1,5 @@
 extends: schedules/pilot.yaml
+title: GDumb
 summary: For each task, a new network learns all classes so far from a small, balanced memory alone.
 citation: Prabhu et al., GDumb - A Simple Approach that Questions Our Progress in Continual Learning, ECCV 2020
 stores: images

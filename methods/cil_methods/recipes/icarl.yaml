@@ -1,4 +1,5 @@
 extends: schedules/pycil.yaml
+title: iCaRL
 summary: Stored images and sigmoid distillation, predicting by the stored images' means.
 citation: Rebuffi et al., iCaRL - Incremental Classifier and Representation Learning, CVPR 2017
 stores: images, their means and a teacher

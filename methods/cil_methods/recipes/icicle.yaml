@@ -1,3 +1,4 @@
+title: ICICLE+
 summary: Our variation of ICICLE for small data sets. Prototypical parts whose explanations are kept in place.
 citation: Rymarczyk et al., ICICLE - Interpretable Class Incremental Continual Learning, ICCV 2023
 stores: a teacher

@@ -1,4 +1,5 @@
 extends: icicle_paper.yaml
+title: ICICLE (as coded)
 summary: ICICLE as its authors' code runs it, except that compensation never sees test images.
 stores: a teacher
 steps: 10600  # 21 epochs of batches of 80

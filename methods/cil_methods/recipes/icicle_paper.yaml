@@ -1,4 +1,5 @@
 extends: icicle.yaml
+title: ICICLE (as described)
 summary: ICICLE as its paper describes it. Its settings were made for thousands of steps a task.
 stores: a teacher
 ours: false

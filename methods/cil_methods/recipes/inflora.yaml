@@ -1,3 +1,4 @@
+title: InfLoRA
 summary: A low-rank update of a frozen transformer for each task, on directions that earlier tasks hardly use.
 citation: Liang and Li, InfLoRA - Interference-Free Low-Rank Adaptation for Continual Learning, CVPR 2024
 stores: low-rank updates, and each layer's protected directions

@@ -1,4 +1,5 @@
 extends: schedules/pycil.yaml
+title: Joint
 summary: The upper bound. For each task, a new network learns all classes so far from all their images.
 stores: all images
 parts:

@@ -1,3 +1,4 @@
+title: L2P
 summary: A pool of prompts for a frozen transformer, of which each image gets those that match it best.
 citation: Wang et al., Learning to Prompt for Continual Learning, CVPR 2022
 stores: prompts and their keys

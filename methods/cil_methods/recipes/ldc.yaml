@@ -1,4 +1,5 @@
 extends: schedules/pycil.yaml
+title: LDC
 summary: LwF, predicting by class means that a linear map carries from each task's network to the next.
 citation: Gomez-Villa et al., Exemplar-free Continual Representation Learning via Learnable Drift Compensation, ECCV 2024
 stores: class means and a teacher

@@ -1,3 +1,4 @@
+title: LoRA
 summary: Fine-tunes one low-rank update of a transformer's attention through all tasks. The backbone stays frozen.
 citation: Hu et al., LoRA - Low-Rank Adaptation of Large Language Models, ICLR 2022
 stores: low-rank updates

@@ -1,4 +1,5 @@
 extends: schedules/pilot.yaml
+title: LUCIR
 summary: Stored images, a cosine head, distillation of the embeddings' directions, and a margin against new classes.
 citation: Hou et al., Learning a Unified Classifier Incrementally via Rebalancing, CVPR 2019
 stores: images and a teacher

@@ -1,4 +1,5 @@
 extends: schedules/pycil.yaml
+title: LwF
 summary: Distils the old classes' logits from the previous network.
 citation: Li and Hoiem, Learning without Forgetting, TPAMI 2017
 stores: a teacher

@@ -1,4 +1,5 @@
 extends: schedules/pycil.yaml
+title: LwM
 summary: Distils the old classes' logits and Grad-CAM maps from the previous network.
 citation: Dhar et al., Learning without Memorizing, CVPR 2019
 stores: a teacher

@@ -1,3 +1,4 @@
+title: NCM
 summary: Nearest class mean on a frozen backbone, pretrained or trained on the first task.
 stores: class means
 parts:

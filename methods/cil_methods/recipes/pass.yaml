@@ -1,3 +1,4 @@
+title: PASS
 summary: Replays old classes as fixed Gaussians of embeddings, with rotation labels and feature distillation.
 citation: Zhu et al., Prototype Augmentation and Self-Supervision for Incremental Learning, CVPR 2021
 stores: class means and radii, and a teacher

@@ -1,3 +1,4 @@
+title: Patch mean
 summary: Nearest class mean on a frozen backbone, with each mean spelled out as a few real training patches.
 stores: nothing
 ours: true

@@ -1,3 +1,4 @@
+title: Patch sparse
 summary: Five prototypical parts a class on a frozen backbone, each an average of patches, so explanations are short.
 stores: the patches' covariance
 ours: true

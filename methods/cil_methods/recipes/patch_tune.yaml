@@ -1,3 +1,4 @@
+title: Patch tune
 summary: Each class mean as a few real training patches, on a backbone that trains under ICICLE's regulariser.
 stores: a teacher
 ours: true

@@ -1,4 +1,5 @@
 extends: schedules/pilot.yaml
+title: PODNet
 summary: Stored images, several proxies for a class, and distillation of every stage's pooled activity.
 citation: Douillard et al., PODNet - Pooled Outputs Distillation for Small-Tasks Incremental Learning, ECCV 2020
 stores: images and a teacher

@@ -1,3 +1,4 @@
+title: RanPAC
 summary: RanPAC in full. Adapts a transformer on the first task, then fits a ridge classifier on a random expansion.
 citation: McDonnell et al., RanPAC - Random Projections and Pre-trained Models for Continual Learning, NeurIPS 2023
 stores: adapters, a random projection and its Gram matrix

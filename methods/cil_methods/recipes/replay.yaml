@@ -1,4 +1,5 @@
 extends: schedules/pycil.yaml
+title: Replay
 summary: Fine-tunes on each task together with stored images of the old classes.
 stores: images
 parts:

@@ -1,4 +1,5 @@
 extends: ranpac.yaml
+title: Ridge
 summary: A ridge classifier on a frozen backbone's embeddings. It is ranpac without its random expansion.
 stores: a Gram matrix
 parts:

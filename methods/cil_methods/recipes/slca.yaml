@@ -1,3 +1,4 @@
+title: SLCA
 summary: Fine-tunes the backbone slowly, and aligns the head on draws from each class's Gaussian.
 citation: Zhang et al., SLCA - Slow Learner with Classifier Alignment for Continual Learning on a Pre-trained Model, ICCV 2023
 stores: each class's mean and covariance, and a second head

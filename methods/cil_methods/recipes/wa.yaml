@@ -1,4 +1,5 @@
 extends: schedules/pycil.yaml
+title: WA
 summary: Stored images and distillation, then the new classes' weights are scaled to the old ones' length.
 citation: Zhao et al., Maintaining Discrimination and Fairness in Class Incremental Learning, CVPR 2020
 stores: images and a teacher

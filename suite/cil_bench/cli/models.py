@@ -20,6 +20,7 @@ def predict(
     seed: Seed = None,
     setting: Setting = None,
     top: Annotated[int, typer.Option(min=1, metavar="N", help="How many classes to print for each image.")] = 1,
+    after_task: Annotated[int | None, typer.Option(metavar="N", help="Counted from 1. Default: the last.")] = None,
     plugins: Plugins = None,
 ) -> None:
     """Print each image's class and score, as CSV."""
@@ -32,7 +33,7 @@ def predict(
         output = terminal().file
         files = image_files(images, lambda text: messages.print(text, soft_wrap=True))
         catalogue = catalogue_with(plugins)
-        chosen = choose_model(open_folder(folder), WantedModel(setting, method, seed), catalogue)
+        chosen = choose_model(open_folder(folder), WantedModel(setting, method, seed, after_task), catalogue)
         # This imports torch, so it waits until the arguments have been checked.
         from cil_bench.predicting.predictor import Predictor
 

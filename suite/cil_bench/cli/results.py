@@ -18,6 +18,13 @@ class Spread(StrEnum):
     NONE = "none"
 
 
+class Order(StrEnum):
+    """The values of `--order`."""
+
+    RANK = "rank"
+    SPEC = "spec"
+
+
 def leaderboard(
     folders: Annotated[list[str], typer.Argument(metavar="DIR...", help="Output folders.")],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where leaderboard/ goes.")] = None,
@@ -31,8 +38,10 @@ def leaderboard(
     ] = None,
     percent: Annotated[bool, typer.Option("--percent", help="Percent in the paper table, not fractions.")] = False,
     spread: Annotated[
-        Spread, typer.Option(case_sensitive=False, help="What follows ± in the paper table.")
+        Spread, typer.Option(case_sensitive=False, help="What follows ± in the paper table, and what its plots show.")
     ] = Spread.STD,
+    order: Annotated[Order, typer.Option(case_sensitive=False, help="The paper table's order of rows.")] = Order.RANK,
+    cite: Annotated[bool, typer.Option("--cite", help="Cite each method in table.tex, by the keys of `cite`.")] = False,
 ) -> None:
     """Rebuild the leaderboard, and the table for a paper, from stored results."""
     with exit_codes():
@@ -43,7 +52,7 @@ def leaderboard(
         # `--columns` may be repeated, and each may hold several names.
         names = ",".join(columns or []).split(",")
         metrics = [name.strip().lower() for name in names if name.strip()]
-        style = PaperStyle(metrics, percent, spread.value)
+        style = PaperStyle(metrics, percent, spread.value, order.value, cite)
         board = rebuild_leaderboard(folders, out, Presentation(rank_by.lower(), plots, pdf, style))
         board.print(terminal())
         place = f"{str(out or folders[0]).rstrip('/')}/leaderboard"

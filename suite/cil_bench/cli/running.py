@@ -31,6 +31,13 @@ class Keep(StrEnum):
 Executor = Annotated[ExecutorName, typer.Option(help="inline runs in this process.")]
 Kept = Annotated[Keep, typer.Option(help="The checkpoints to keep: each task's, or a trial's last.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+Only = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KEY=VALUE", help="Train only method=LABEL, seed=N or setting=NAME. The tables stay whole."),
+]
+
+_INTERRUPTED = "Interrupted. The same command continues from the last checkpoints."
+_INTERRUPTED_AGAIN = "Interrupted. Leave out --again to finish the trials that had begun. The others are as they were."
 
 
 def run(
@@ -41,20 +48,25 @@ def run(
     address: Annotated[str | None, typer.Option(metavar="RAY", help="Join a Ray cluster: HOST:PORT or auto.")] = None,
     tracking_uri: Annotated[str | None, typer.Option(metavar="URI", help="An MLflow server or store, or none.")] = None,
     keep: Kept = Keep.tasks,
+    only: Only = None,
+    again: Annotated[bool, typer.Option("--again", help="Train the chosen trials anew, even if finished.")] = False,
+    pdb: Annotated[bool, typer.Option("--pdb", help="Run inline, and open the debugger where a trial fails.")] = False,
 ) -> None:
     """Run whatever is not finished yet, then print the leaderboard."""
-    with exit_codes("Interrupted. The same command continues from the last checkpoints."):
-        from cil_bench.commands.run.study import RunOptions, run_study
+    with exit_codes(_INTERRUPTED_AGAIN if again else _INTERRUPTED):
+        from cil_bench.commands.run.study import RunOptions, has_finished, run_study
+        from cil_bench.schedule.selection import Selection
         from cil_bench.store.folder import default_folder
         from cil_bench.store.spec_files import make_plan
 
         plan = make_plan(spec, overrides or [])
-        options = RunOptions(out, executor.value, address, tracking_uri, keep.value)
+        selection = Selection.parse(plan, only or [], again)
+        options = RunOptions(out, executor.value, address, tracking_uri, keep.value, selection, pdb)
         board = run_study(plan, options, terminal(stderr=True))
         board.print(terminal())
         folder = shlex.quote(out or str(default_folder(plan.spec.name)))
         typer.echo(f"\nNext: {_next_command(folder, board.is_complete, tracking_uri is None)}", err=True)
-    raise typer.Exit(0 if board.is_complete else FAILED)
+    raise typer.Exit(0 if has_finished(selection, board) else FAILED)
 
 
 def _next_command(folder: str, is_complete: bool, has_own_store: bool) -> str:
@@ -63,7 +75,7 @@ def _next_command(folder: str, is_complete: bool, has_own_store: bool) -> str:
     is_called_by_path = Path(sys.argv[0]).name == "cil-bench" and not shutil.which("cil-bench")
     program = shlex.quote(sys.argv[0]) if is_called_by_path else "cil-bench"
     if not is_complete:
-        return f"{program} status {folder}   # says what failed, and why"
+        return f"{program} status {folder}   # says what failed or waits, and why"
     predict = f"{program} predict {folder} IMAGE   # names the class of an image of yours"
     if not has_own_store:
         return predict

@@ -29,6 +29,7 @@ def print_listing(catalogue: Catalogue, wanted: str | None, console: Console) ->
         "heads": list(_components(catalogue.heads)),
         "parts": list(_components(catalogue.parts)),
         "train": [("train", _options(Train))],
+        "metrics": [(name, metric.definition) for name, metric in catalogue.metric_descriptions.items()],
         "datasets": [*DATASETS.items(), *((name, "From a plug-in.") for name in catalogue.datasets)],
         "backbones": [
             (", ".join(BUILT_IN_BACKBONES), "For small images."),

@@ -23,7 +23,10 @@ _MethodName = tuple[str, str]
 
 @dataclass(frozen=True)
 class TrialStatus:
-    """How far one seed of one method has come. `reason` says what it is doing, waits for, or failed of."""
+    """How far one seed of one method has come.
+
+    `reason` says what it is doing, waits for, or failed of. `frames` are those of the method's own code at its failure.
+    """
 
     setting: str
     method: str
@@ -32,6 +35,7 @@ class TrialStatus:
     reason: str | None
     tasks_done: int
     final_acc: float | None
+    frames: str | None
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class SearchTrialStatus:
     reason: str | None
     tasks_done: int
     validation_score: float | None
+    frames: str | None
 
 
 @dataclass(frozen=True)
@@ -142,7 +147,9 @@ class _StatusReader:
             reason = f"for its search, of which {counted(ended, 'trial has', 'trials have')} ended"
         evaluations = [evaluation.tasks for evaluation in record.steps] if record else []
         accuracy = summarise(evaluations)["final_acc"] if status == "finished" else None
-        return TrialStatus(row.setting, row.method, row.seed, status, reason, len(evaluations), accuracy)
+        return TrialStatus(
+            row.setting, row.method, row.seed, status, reason, len(evaluations), accuracy, _frames(record)
+        )
 
     def search_trial(self, candidate: Candidate) -> SearchTrialStatus:
         """Returns a search trial's status. One that the search has stopped early counts as finished."""
@@ -159,6 +166,7 @@ class _StatusReader:
             reason=reason,
             tasks_done=len(record.steps) if record else 0,
             validation_score=candidate.validation_score,
+            frames=_frames(record),
         )
 
     def _state(self, key: str | None, record: Record | None) -> tuple[State, str | None]:
@@ -173,6 +181,12 @@ class _StatusReader:
         if record and record.steps:
             reason += f"; {len(record.steps)} of {len(record.trial.tasks)} tasks are done"
         return "waiting", reason
+
+
+def _frames(record: Record | None) -> str | None:
+    if record and record.failure and record.failure.frames:
+        return record.failure.frames
+    return None
 
 
 def print_status(study: StudyStatus, console: Console) -> None:
@@ -194,6 +208,15 @@ def print_status(study: StudyStatus, console: Console) -> None:
         for cells in lines:
             table.add_row(*names, *cells)
     console.print("", table)
+    _print_frames(study, console)
+
+
+def _print_frames(study: StudyStatus, console: Console) -> None:
+    """Prints where in their own code methods have failed. Each place stands once, though it fails every seed."""
+    trials: list[TrialStatus | SearchTrialStatus] = [*study.search_trials, *study.trials]
+    failures = dict.fromkeys((trial.method, trial.frames, trial.reason) for trial in trials if trial.frames)
+    for method, frames, reason in failures:
+        console.print(f"\n{method} failed here:\n{frames}\n{reason}", soft_wrap=True)
 
 
 def _table_lines(study: StudyStatus) -> dict[_MethodName, list[list[str]]]:

@@ -13,11 +13,13 @@ from torch import Tensor
 from cil_bench.base.errors import DivergedError
 from cil_bench.data.images import Batch, Images
 from cil_bench.data.stream import EvaluationPoint, LabelledIds, Stream
+from cil_bench.evaluation.counting import NO_CLASSES, confusion_counts, count_by_class, task_score
 from cil_bench.evaluation.drift import DriftMeter, class_means
 from cil_bench.evaluation.explanation_size import explanation_sizes, predicted_points, predicts_by_logits
 from cil_bench.evaluation.flops import prediction_flops
 from cil_bench.evaluation.iou import Overlap, bounded, overlap
-from cil_bench.evaluation.results import Example, MeanDrift, TaskScore
+from cil_bench.evaluation.plugin_metrics import Meters
+from cil_bench.evaluation.results import Example, MeanDrift, Measurement, TaskScore
 from cil_bench.networks.head import Output, PrototypeHead
 from cil_bench.spec.trial import Trial
 from cil_bench.training.feeder import Feeder
@@ -35,6 +37,7 @@ class Evaluation:
     drift: MeanDrift | None
     confusion: list[list[int]]
     flops: int | None
+    metrics: dict[str, Measurement]
 
 
 class _TestSet(NamedTuple):
@@ -57,11 +60,11 @@ class _Readings:
 
 
 class _Scored(NamedTuple):
-    """A task's score, and each of its images' true label, predicted label and embedding, on the CPU."""
+    """A task's score, and each of its images' true label, class scores and embedding, on the CPU."""
 
     score: TaskScore
     labels: Tensor
-    predictions: Tensor
+    scores: Tensor
     embeddings: Tensor
 
 
@@ -74,12 +77,20 @@ class Evaluator:
 
     Args:
         sample: Chooses which of a task's test images to score. By default all are scored.
+        meters: The plug-ins' metrics. By default none is measured.
     """
 
-    def __init__(self, trial: Trial, stream: Stream, sample: Callable[[Images], Images] | None = None) -> None:
+    def __init__(
+        self,
+        trial: Trial,
+        stream: Stream,
+        sample: Callable[[Images], Images] | None = None,
+        meters: Meters | None = None,
+    ) -> None:
         self._trial = trial
         self.stream = stream
         self._sample = sample
+        self._meters = meters
         self._feeder = Feeder(trial.train)
         self._test_sets: dict[int, _TestSet] = {}
         # For each task, the maps of each image's own class's prototypes, as they were when the task was learned.
@@ -101,6 +112,7 @@ class Evaluator:
         by_task = [self._score_task(learner, task, test, point) for task in range(point.tasks_seen)]
         with_classes = [scored for scored in by_task if scored is not None]
         labels = torch.cat([scored.labels for scored in with_classes])
+        scores = torch.cat([scored.scores for scored in with_classes])
 
         drift = None
         estimated_means = learner.estimated_means()
@@ -112,13 +124,18 @@ class Evaluator:
         confusion = []
         flops = None
         if self._is_last(point) and self._trial.scored_on == "test":
-            confusion = _confusion(labels, torch.cat([scored.predictions for scored in with_classes]))
+            confusion = confusion_counts(labels, scores.argmax(1))
             size = self._trial.image_size
             grey_image = torch.full((1, 3, size, size), 0.5, device=learner.network.device)
             flops = prediction_flops(learner, grey_image)
 
-        no_classes = TaskScore(images=[], correct=[], correct_task_aware=[])
-        return Evaluation([scored.score if scored else no_classes for scored in by_task], drift, confusion, flops)
+        metrics = {}
+        if self._meters:
+            tasks = [task.new_labels for task in self.stream.tasks[: point.tasks_seen]]
+            metrics = self._meters.measure(scores, labels, tasks, learner.scores_are_logits)
+
+        task_scores = [scored.score if scored else NO_CLASSES for scored in by_task]
+        return Evaluation(task_scores, drift, confusion, flops, metrics)
 
     @torch.no_grad()
     def accuracy_within_task(self, learner: Learner, task: int, labels_seen: list[int]) -> float:
@@ -173,10 +190,12 @@ class Evaluator:
         return self._test_sets[task].images
 
     def _outputs(self, learner: Learner, images: Images) -> Iterator[tuple[Batch, Output]]:
-        """Yields each batch with the network's output, computed from the latest stage that is cached."""
+        """Yields each batch with the output that predicts, computed from the latest stage that is cached."""
         network = learner.network
         for batch, cached in self._feeder.plain(images, network):
-            if cached.stored is not None:
+            if learner.predicting_part is not None:
+                yield batch, learner.output_for(batch.images)
+            elif cached.stored is not None:
                 yield batch, network.head(cached.stored)
             elif cached.trunk is not None:
                 yield batch, network.after_trunk(cached.trunk)
@@ -200,7 +219,7 @@ class Evaluator:
             readings.embeddings.append(output.embedding)
             scores = learner.scores(output)
             readings.scores.append(scores)
-            if isinstance(head, PrototypeHead) and self._is_last(point):
+            if isinstance(head, PrototypeHead) and self._is_last(point) and learner.predicting_part is None:
                 readings.scores_minus_logits.append(scores - output.logits)
                 readings.explanation_sizes.append(explanation_sizes(predicted_points(head, output, scores.argmax(1))))
             for name, variant in learner.variants(output).items():
@@ -219,34 +238,24 @@ class Evaluator:
         labels = images.labels
         readings = self._read(learner, images, point)
         scores = _finite_scores(readings.scores, learner, point)
-
-        def count_by_class(is_counted: Tensor) -> list[int]:
-            return (labels[is_counted] - classes.start).bincount(minlength=len(classes)).tolist()
-
-        predictions = scores.argmax(1)
-        task_aware_predictions = classes.start + scores[:, classes.start : classes.stop].argmax(1)
-        top5 = scores.topk(min(5, scores.shape[1])).indices
         correct_by_variant = {
-            name: count_by_class(torch.cat(batches).cpu() == labels)
+            name: count_by_class(labels, torch.cat(batches).cpu() == labels, classes)
             for name, batches in readings.predictions_by_variant.items()
         }
         stability = Overlap()
         examples: list[Example] = []
         if readings.own_class_maps:
             stability, examples = self._compare(task, torch.cat(readings.own_class_maps), labels)
-        score = TaskScore(
-            images=count_by_class(torch.ones_like(labels, dtype=torch.bool)),
-            correct=count_by_class(predictions == labels),
-            correct_task_aware=count_by_class(task_aware_predictions == labels) if self._tasks_have_own_classes else [],
-            correct_top5=count_by_class((top5 == labels[:, None]).any(1)),
-            correct_by_variant=correct_by_variant,
-            iou=stability.iou,
-            iou_chance=stability.chance,
-            constant_maps=stability.constant_maps,
-            examples=examples,
-            explanation_size=_explanation_size_by_class(readings, labels),
-        )
-        return _Scored(score, labels, predictions, torch.cat(readings.embeddings).cpu())
+        besides_counts = {
+            "correct_by_variant": correct_by_variant,
+            "iou": stability.iou,
+            "iou_chance": stability.chance,
+            "constant_maps": stability.constant_maps,
+            "examples": examples,
+            "explanation_size": _explanation_size_by_class(readings, labels),
+        }
+        score = task_score(scores, labels, classes, self._tasks_have_own_classes).model_copy(update=besides_counts)
+        return _Scored(score, labels, scores, torch.cat(readings.embeddings).cpu())
 
     def _compare(self, task: int, maps: Tensor, labels: Tensor) -> tuple[Overlap, list[Example]]:
         """Compares a task's maps with its first ones, which it keeps, and picks the gallery's examples."""
@@ -270,12 +279,6 @@ def _finite_scores(batches: list[Tensor], learner: Learner, point: EvaluationPoi
         advice = untrained if learner.never_trains else "Lower train.lr."
         raise DivergedError(f"the class scores are not finite after task {point.tasks_seen}. {advice}")
     return scores
-
-
-def _confusion(labels: Tensor, predictions: Tensor) -> list[list[int]]:
-    """Returns a row for each pair of a true and a predicted label that occurs: the two labels, and their count."""
-    pairs, counts = torch.stack([labels, predictions], 1).unique(dim=0, return_counts=True)
-    return torch.cat([pairs, counts[:, None]], 1).tolist()
 
 
 def _explanation_size_by_class(readings: _Readings, labels: Tensor) -> list[float]:

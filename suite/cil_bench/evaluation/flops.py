@@ -17,7 +17,7 @@ def prediction_flops(learner: Learner, image: Tensor) -> int:
         parameter.requires_grad_(False)
     # The counter does not know the CPU's fused attention, so attention runs as plain matrix products.
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-        learner.scores(learner.network(image))
+        learner.scores(learner.output_for(image))
     for parameter in trainable:
         parameter.requires_grad_()
     return counter.get_total_flops()

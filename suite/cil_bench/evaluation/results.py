@@ -1,5 +1,10 @@
 """What is measured after one task, as the records store it. Every metric derives from these counts."""
 
+import math
+from typing import Literal
+
+from pydantic import field_validator
+
 from cil_bench.plugin import Model
 
 
@@ -85,6 +90,36 @@ class ScoreWithinTask(Model):
     accuracy: float
 
 
+class Measurement(Model):
+    """What a plug-in's metric gave after one task.
+
+    Attributes:
+        version: The version of the metric's code. A value of another version is out of date.
+        value: It is `None` if the metric has no meaning here, or has failed.
+        error: Why it has failed, if it has. The lines after the first are the frames of its own code.
+        measured_at: The time, in seconds since 1970.
+    """
+
+    version: str
+    value: float | None = None
+    error: str = ""
+    measured_at: float
+
+
+class LoggedNumber(Model):
+    """A number that a part recorded with `ctx.log`, in or after an `epoch` of its task. Epoch 0 is before the first."""
+
+    epoch: int
+    name: str
+    # JSON has no such numbers, so they are stored as the texts that `float` reads.
+    value: float | Literal["nan", "inf", "-inf"]
+
+    @field_validator("value", mode="before")
+    @classmethod
+    def _as_text_unless_finite(cls, value: object) -> object:
+        return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
 class ResultAfterTask(Model):
     """What one task's training cost, and how the learner scored after it.
 
@@ -95,7 +130,10 @@ class ResultAfterTask(Model):
         within_task: The evaluations before the task's end, if the spec has `evaluate_every`.
         images_seen: How many training images the stream has had, if the spec has `evaluate_every`.
         losses: Each epoch's mean losses, by name.
+        logged: The numbers that parts have logged.
+        metrics: What each plug-in's metric gave, by its name.
         notes: Caveats for the reader, from the loop and the parts.
+        parameters: The size of the network. Like the next two, it may be unknown for a method trained outside.
         stored_bytes: The size of what the method keeps for later tasks, besides one backbone and the head.
         stored_images: How many images the method keeps for later tasks.
         flops: After the last task, what predicting one image costs. A multiplication and an addition count as two.
@@ -109,11 +147,13 @@ class ResultAfterTask(Model):
     within_task: list[ScoreWithinTask] = []
     images_seen: int | None = None
     losses: list[dict[str, float]]
+    logged: list[LoggedNumber] = []
+    metrics: dict[str, Measurement] = {}
     notes: list[str]
     train_seconds: float
     checkpoint_seconds: float
-    parameters: int
-    stored_bytes: int
+    parameters: int | None
+    stored_bytes: int | None
     stored_images: int | None = None
     flops: int | None = None
     device: str

@@ -10,6 +10,7 @@ from cil_bench.base.errors import InputError
 from cil_bench.data.sources import open_source
 from cil_bench.data.sources.base import Source
 from cil_bench.plan.published_figures import with_published_figures
+from cil_bench.plan.quoted_figures import quoted_by_setting
 from cil_bench.plan.settings import Plan, Setting
 from cil_bench.plan.shared_settings import check_shared_rate, drop_unused_options
 from cil_bench.plan.stream_checks import check_streams
@@ -55,7 +56,7 @@ def plan_of(written: Document, default_name: str) -> Plan:
     check_streams(settings)
     drop_unused_options(document, settings)
     settings = with_published_figures(settings, written)
-    return Plan(spec, document, catalogue, plugins, settings)
+    return Plan(spec, document, catalogue, plugins, settings, quoted_by_setting(settings))
 
 
 def _checked_variants(document: Document) -> list[_Variant]:

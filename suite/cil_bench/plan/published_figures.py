@@ -13,7 +13,7 @@ from cil_bench.base.wording import first_few
 from cil_bench.evaluation.metrics import ANYTIME_METRIC, METRICS, TOP5_METRICS
 from cil_bench.plan.settings import Setting
 from cil_bench.spec.methods.resolver import MethodResolver
-from cil_bench.spec.published_figures import FigureToReproduce, Published, PublishedFigure
+from cil_bench.spec.published_figures import FigureToReproduce, Published, PublishedFigure, QuotedFigure
 from cil_bench.spec.reading.checking import checked
 from cil_bench.spec.reading.document import Document, dotted, parse_key
 from cil_bench.spec.reading.matrix import matrix_variants, variant_name
@@ -64,7 +64,7 @@ def _check_figures(protocol_settings: list[MethodResolver], document: Document) 
         metric, _, _ = figure.metric.partition("/")
         if metric not in metrics:
             raise document.error((*at, "metric"), f"there is no such metric. {suggestion(figure.metric, metrics)}")
-        if not any(_applies(figure, resolver) for resolver in protocol_settings):
+        if not any(applies(figure, resolver) for resolver in protocol_settings):
             raise document.error((*at, "where"), "no setting has these values. Name values of the matrix.")
 
 
@@ -76,7 +76,7 @@ def _figures_of(setting: Setting, protocol_settings: list[MethodResolver]) -> li
     missing_seeds = [seed for seed in protocol_spec.seeds if seed not in setting.resolver.spec.seeds]
     figures = []
     for figure in published.figures:
-        if not _applies(figure, setting.resolver) or figure.method not in _labels(setting.resolver):
+        if not applies(figure, setting.resolver) or figure.method not in _labels(setting.resolver):
             continue
         departures = []
         changed = _changed_keys(figure, setting.resolver, protocol_settings)
@@ -95,7 +95,7 @@ def _changed_keys(figure: PublishedFigure, run: MethodResolver, protocol_setting
     as_run = _compared_values(run, figure.method)
     differences = []
     for resolver in protocol_settings:
-        if figure.method in _labels(resolver) and _applies(figure, resolver):
+        if figure.method in _labels(resolver) and applies(figure, resolver):
             differences.append(_differences(as_run, _compared_values(resolver, figure.method)))
     return min(differences, key=len, default=["methods"])
 
@@ -104,7 +104,7 @@ def _labels(resolver: MethodResolver) -> list[str]:
     return [resolver.label(index) for index in range(len(resolver.spec.methods))]
 
 
-def _applies(figure: PublishedFigure, resolver: MethodResolver) -> bool:
+def applies(figure: PublishedFigure | QuotedFigure, resolver: MethodResolver) -> bool:
     """Tells whether a setting has all the values under the figure's `where`."""
     values = _flattened(resolver.document.values)
     values[VARIANT] = variant_name(resolver.document)

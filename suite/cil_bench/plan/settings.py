@@ -11,7 +11,7 @@ from cil_bench.data.sources.sampled import shots_alone
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.methods.method import Method
 from cil_bench.spec.methods.resolver import MethodResolver
-from cil_bench.spec.published_figures import FigureToReproduce
+from cil_bench.spec.published_figures import FigureToReproduce, QuotedFigure
 from cil_bench.spec.reading.document import Document
 from cil_bench.spec.scenario import Scenario
 from cil_bench.spec.schema import Dataset, Search, Spec
@@ -198,6 +198,7 @@ class Plan:
         catalogue: The heads, parts and recipes on offer, those of the spec's plug-ins included.
         plugins: The absolute paths of the spec's plug-ins.
         settings: A setting for each data set and combination of the matrix.
+        quoted: The figures that it quotes from papers, by their settings' names.
     """
 
     spec: Spec
@@ -205,3 +206,4 @@ class Plan:
     catalogue: Catalogue
     plugins: list[Path]
     settings: list[Setting]
+    quoted: dict[str, list[QuotedFigure]]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from numbers import Integral
 from statistics import fmean
 from typing import NamedTuple
 
@@ -34,6 +35,11 @@ class ChosenModel:
     after_task: int
     storage: Storage
 
+    @property
+    def class_names(self) -> list[str]:
+        """The names of the classes that it has been taught, by label."""
+        return self.trial.class_names[: self.trial.task_labels[self.after_task - 1].stop]
+
 
 class RecordedRow(NamedTuple):
     """A row of the manifest, with the record of its trial."""
@@ -57,7 +63,11 @@ def choose_model(folder: OutputFolder, wanted: WantedModel, catalogue: Catalogue
 
     best_seeds = max(seeds_by_method.values(), key=_merit)
     row, record = best_seeds[0]
-    chosen = model_after_task(folder, row, record, len(record.steps), catalogue)
+    tasks = len(record.steps)
+    after_task = tasks if wanted.after_task is None else wanted.after_task
+    if isinstance(after_task, bool) or not isinstance(after_task, Integral) or not 1 <= after_task <= tasks:
+        raise InputError(f"there is no model after task {after_task!r}: {row.method} has tasks 1 to {tasks}.")
+    chosen = model_after_task(folder, row, record, int(after_task), catalogue)
     _refuse_edited_plugins(folder, chosen, catalogue)
     return chosen
 
@@ -69,7 +79,10 @@ def matching_rows(folder: OutputFolder, wanted: WantedModel) -> list[Row]:
     if len(settings) > 1:
         raise InputError(f"{folder} has several settings. Pass --setting with one of: {'; '.join(settings[:30])}.")
     rows = _rows_with(rows, "method", wanted.method)
-    return _rows_with(rows, "seed", wanted.seed)
+    rows = _rows_with(rows, "seed", wanted.seed)
+    if all(row.trained_outside for row in rows):
+        raise InputError(f"{rows[0].method} was trained outside cil-bench, so the folder has no model of it.")
+    return [row for row in rows if not row.trained_outside]
 
 
 def recorded_rows(folder: OutputFolder, rows: list[Row]) -> list[RecordedRow]:

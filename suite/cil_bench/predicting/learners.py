@@ -16,6 +16,10 @@ def stored_state(chosen: ChosenModel) -> State:
     """Returns the learner's state from the model's checkpoint."""
     name = task_checkpoint(chosen.key, chosen.after_task)
     stored = load_checkpoint(chosen.storage, name)
+    if stored is None and chosen.after_task < len(chosen.trial.tasks):
+        problem = f"the checkpoint of {chosen.row.method} after task {chosen.after_task} is not there, or is damaged."
+        reasons = "A run keeps none under --keep last, nor a large one of a task without epochs."
+        raise InputError(f"{problem} {reasons} Run the spec into another --out, if need be with only those tasks.")
     if stored is None:
         place = f"{chosen.storage.location}/{name}"
         problem = f"the weights after step {chosen.after_task}, {place}, are missing or damaged."

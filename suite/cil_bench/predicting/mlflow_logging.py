@@ -6,6 +6,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from cil_bench.base.errors import InputError
 from cil_bench.base.files import write_bytes, write_text
 from cil_bench.predicting.find_model import ChosenModel
 from cil_bench.predicting.learners import stored_state
@@ -27,6 +28,8 @@ def log_model(folder: OutputFolder, chosen: ChosenModel, catalogue: Catalogue, t
     """Adds the model to its trial's MLflow run, and returns the model's URI."""
     record = folder.record(chosen.key)
     assert record
+    if chosen.after_task < len(record.steps):
+        raise InputError("a trial's run holds the model after its last task. Load that one, without `after_task`.")
     with tempfile.TemporaryDirectory() as scratch:
         packed = OutputFolder(Path(scratch, "study"))
         _pack_trial(packed, folder.manifest(), chosen, record)

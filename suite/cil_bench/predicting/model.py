@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class TrainedModel:
-    """One method's model after its last task, on the CPU. `load_model` makes it.
+    """One method's model after one of its tasks, on the CPU. `load_model` makes it.
 
     ```python
     model = cil_bench.load_model("runs/birds", method="icarl")
@@ -32,18 +32,21 @@ class TrainedModel:
         classes: The names of the classes, in the order in which they were taught.
         method: The method's label in the study.
         seed: The seed that trained the model.
+        after_task: How many tasks it has been taught.
     """
 
     classes: list[str]
     method: str
     seed: int
+    after_task: int
 
     def __init__(self, folder: "OutputFolder", chosen: "ChosenModel", catalogue: "Catalogue") -> None:
         from cil_bench.predicting.predictor import Predictor
 
-        self.classes = chosen.trial.class_names
+        self.classes = chosen.class_names
         self.method = chosen.row.method
         self.seed = chosen.row.seed
+        self.after_task = chosen.after_task
         self._folder = folder
         self._chosen = chosen
         self._catalogue = catalogue
@@ -91,6 +94,7 @@ def load_model(
     seed: int | None = None,
     *,
     setting: str | None = None,
+    after_task: int | None = None,
     plugins: Iterable[str | os.PathLike[str]] = (),
 ) -> TrainedModel:
     """Loads a model that a study has trained. It needs the folder's checkpoints, and neither the spec nor the data.
@@ -105,6 +109,7 @@ def load_model(
         method: A method's label. By default it is the one with the highest mean `final_acc`, bounds aside.
         seed: By default the first that has finished.
         setting: A setting's name, as in `results.csv`. It is needed if the spec has a `matrix`.
+        after_task: The task after which the model is taken, counted from 1. By default it is the last.
         plugins: The Python files or packages of your own that the method uses.
 
     Raises:
@@ -120,7 +125,7 @@ def load_model(
     catalogue = Catalogue.installed()
     for plugin in plugins:
         catalogue.add_file(Path(plugin).expanduser().resolve())
-    chosen = choose_model(stored, WantedModel(setting, method, seed), catalogue)
+    chosen = choose_model(stored, WantedModel(setting, method, seed, after_task), catalogue)
     return TrainedModel(stored, chosen, catalogue)
 
 

@@ -36,7 +36,7 @@ class Predictor:
     def predict_batch(self, pixels: Sequence[np.ndarray]) -> Prediction:
         """Returns the prediction for one batch of images, which `framed_pixels` has prepared."""
         images = to_images(torch.from_numpy(np.stack(pixels)), Draws())
-        output = self._learner.network(images)
+        output = self._learner.output_for(images)
         scores = self._learner.scores(output)
         return Prediction(scores.float().numpy(), output.embedding.float().numpy())
 

@@ -107,7 +107,7 @@ def _analyses(source: FolderRows, stem: str, method_looks: Looks) -> Iterator[_F
         heading = f"{setting}, seed {first_row.seed}"
         yield _Figure(f"analysis/{stem}-paths.png", partial(draw_paths, heading, paths, class_names))
 
-    table = read_tables(source.folder, source.rows).drift
+    table = read_tables(source.folder, source.rows, source.manifest).drift
     if len(table):
         titled_table = table.assign(method=table.method.map(titles))
         titled_looks = {title: method_looks[method] for method, title in titles.items()}

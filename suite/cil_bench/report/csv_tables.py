@@ -1,4 +1,4 @@
-"""Builds results.csv, accuracy.csv, classes.csv, drift.csv, anytime.csv, search.csv and losses.csv from the records.
+"""Builds the output folder's CSV tables from the records.
 
 In these tables, the column `step` is the number of tasks learned so far.
 """
@@ -22,9 +22,10 @@ from cil_bench.evaluation.metrics import (
     mean_accuracy,
     trial_metrics,
 )
-from cil_bench.evaluation.results import MeanDrift
+from cil_bench.evaluation.results import MeanDrift, Measurement, ResultAfterTask
 from cil_bench.report.folder_rows import FolderRows
 from cil_bench.report.stored_specs import swept_values
+from cil_bench.spec.metrics import MetricDescription
 from cil_bench.spec.trial import Trial
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Manifest, Record, Row
@@ -79,12 +80,16 @@ RESULT_COLUMNS = [
     "stored_images",
     "memory",
     ANYTIME_METRIC,
+    "calibration_error",
+    "trained_outside",
 ]
 ACCURACY_COLUMNS = [*SEED_COLUMNS, "step", "task", "images", "acc", "acc_task_aware", "iou", "iou_chance", "classes"]
 CLASS_COLUMNS = [*SEED_COLUMNS, "class", "task", "images"]
 DRIFT_COLUMNS = [*SEED_COLUMNS, "step", "acc", *(name for name in MeanDrift.model_fields if name != "paths")]
 ANYTIME_COLUMNS = [*SEED_COLUMNS, "images", "acc"]
 SEARCH_COLUMNS = [*METHOD_COLUMNS, "trial", "params", "validation_score", "chosen", "status", "tasks", "current"]
+LOGGED_COLUMNS = [*SEED_COLUMNS, "task", "epoch", "name", "value"]
+METRIC_COLUMNS = [*SEED_COLUMNS, "step", "classes", "name", "value"]
 LOSS_COLUMNS = [*SEED_COLUMNS, "task", "epoch", "loss", "value"]
 
 # pandas cannot tell the type of a column of results.csv that has gaps or is empty.
@@ -97,6 +102,7 @@ _FLOAT_COLUMNS = [
     "iou_chance",
     "explanation_size",
     "validation",
+    "calibration_error",
 ]
 _TEXT_COLUMNS = [
     "head",
@@ -122,7 +128,7 @@ _MAY_VARY_BY_SEED: Any = {"tasks": True, "label_names": True, "seed": True, "thr
 
 @dataclass(frozen=True)
 class Tables:
-    """A study's tables. Only `results` holds trials that have not finished.
+    """A study's tables. Only `results` and `logged` hold trials that have not finished.
 
     Attributes:
         results: A line for each method and seed, whose status is `pending` if its trial has not ended.
@@ -130,6 +136,8 @@ class Tables:
         classes: Each class's number of correct test images, after each task.
         drift: The drift of the old classes' means, after each task.
         anytime: The accuracy at every evaluation, for the trials that have `evaluate_every`.
+        logged: The numbers that parts have logged.
+        metrics: Each plug-in's metric, after each task.
     """
 
     results: pd.DataFrame
@@ -137,30 +145,40 @@ class Tables:
     classes: pd.DataFrame
     drift: pd.DataFrame
     anytime: pd.DataFrame
+    logged: pd.DataFrame
+    metrics: pd.DataFrame
 
 
-def read_tables(folder: OutputFolder, rows: Sequence[Row], study: str = "") -> Tables:
-    """Reads the rows' records, one at a time, into tables. `study` is the name with which the settings' names start."""
+def read_tables(folder: OutputFolder, rows: Sequence[Row], manifest: Manifest) -> Tables:
+    """Reads the rows' records, one at a time, into tables."""
     results = []
     accuracies = []
     classes = []
     drifts = []
     anytime = []
+    logged = []
+    metrics = []
     for row in rows:
         record = folder.record(row.key)
-        results.append(_planned_columns(row, study) | _recorded_columns(row, record))
+        name = (row.setting, row.method, row.seed)
+        results.append(_planned_columns(row, manifest.name) | _recorded_columns(row, record))
+        if record:
+            logged += [(*name, *line) for line in _logged_lines(record)]
         if record and record.is_finished:
-            name = (row.setting, row.method, row.seed)
+            _add_plugin_metrics(results[-1], record, manifest.metrics)
+            metrics += [(*name, *line) for line in _metric_lines(record, manifest.metrics)]
             accuracies += [(*name, *line) for line in _accuracy_lines(record)]
             classes += [(*name, *line) for line in _class_lines(record)]
             drifts += [(*name, *line) for line in _drift_lines(record)]
             anytime += [(*name, *point) for point in anytime_curve(record.steps)]
     return Tables(
-        results=_results_table(results),
+        results=_results_table(results, [metric.name for metric in manifest.metrics]),
         accuracy=pd.DataFrame(accuracies, columns=ACCURACY_COLUMNS),
         classes=_classes_table(classes),
         drift=pd.DataFrame(drifts, columns=DRIFT_COLUMNS),
         anytime=pd.DataFrame(anytime, columns=ANYTIME_COLUMNS),
+        logged=pd.DataFrame(logged, columns=LOGGED_COLUMNS),
+        metrics=pd.DataFrame(metrics, columns=METRIC_COLUMNS),
     )
 
 
@@ -203,6 +221,12 @@ def drift_summary(drift: MeanDrift) -> dict[str, float]:
     """Returns each measure of drift, averaged over the old classes."""
     values = drift.model_dump(exclude={"paths"})
     return {name: fmean(value) if isinstance(value, list) else value for name, value in values.items()}
+
+
+def current_measurements(result: ResultAfterTask, metrics: Sequence[MetricDescription]) -> dict[str, Measurement]:
+    """Returns what these plug-ins' metrics gave after a task. What an earlier version of one gave is left out."""
+    versions = {metric.name: metric.version for metric in metrics}
+    return {name: found for name, found in result.metrics.items() if found.version == versions.get(name)}
 
 
 def costs(record: Record) -> dict[str, float | None]:
@@ -251,8 +275,8 @@ def _trial_columns(row: Row, record: Record) -> dict[str, Any]:
     return {
         "backbone": trial.backbone_title,
         "memory": trial.stated_memory.title if trial.stated_memory else row.memory,
-        "head": trial.head.name,
-        "precision": trial.train.precision,
+        "head": None if trial.outside else trial.head.name,
+        "precision": None if trial.outside else trial.train.precision,
         "split": describe_tasks(trial),
         "image_size": trial.image_size,
         "engine": trial.engine,
@@ -279,19 +303,29 @@ def _finished_columns(record: Record) -> dict[str, Any]:
     }
 
 
+def _add_plugin_metrics(columns: dict[str, Any], record: Record, metrics: Sequence[MetricDescription]) -> None:
+    """Adds each metric's value after the last task to a finished trial's columns, or a note if it has failed there."""
+    for name, measurement in current_measurements(record.steps[-1], metrics).items():
+        columns[name] = measurement.value
+        if measurement.error:
+            cause = measurement.error.partition("\n")[0].rstrip(".")
+            columns["notes"] = f"{columns['notes']} The metric {name} failed: {cause}.".strip()
+
+
 def _distinct(texts: Iterable[str]) -> str | None:
     """Joins the different texts that are not empty, or returns None if there are none."""
     distinct = dict.fromkeys(text for text in texts if text)
     return "; ".join(distinct) if distinct else None
 
 
-def _results_table(lines: list[dict[str, Any]]) -> pd.DataFrame:
+def _results_table(lines: list[dict[str, Any]], plugin_metrics: list[str]) -> pd.DataFrame:
     """Returns the lines as a table with typed columns, in which each row without a record joins its method's others."""
     variants = variant_columns(dict.fromkeys(name for line in lines for name in line))
+    added = variants + [name for name in plugin_metrics if name not in RESULT_COLUMNS]
     types: dict[str, Any] = dict.fromkeys(_INTEGER_COLUMNS, "Int64")
-    types |= dict.fromkeys([*_FLOAT_COLUMNS, *variants], float)
+    types |= dict.fromkeys([*_FLOAT_COLUMNS, *added], float)
     types |= dict.fromkeys(_TEXT_COLUMNS, "object")
-    table = pd.DataFrame(lines, columns=RESULT_COLUMNS + variants).astype(types)
+    table = pd.DataFrame(lines, columns=RESULT_COLUMNS + added).astype(types)
 
     # A search may have chosen another backbone or budget than was planned, and only records show which.
     has_record = table.split.notna()
@@ -351,6 +385,22 @@ def _drift_lines(record: Record) -> Iterator[tuple[Any, ...]]:
         if result.drift:
             accuracy = fmean(class_accuracies(result.tasks))
             yield after_task, accuracy, *drift_summary(result.drift).values()
+
+
+def _logged_lines(record: Record) -> Iterator[tuple[Any, ...]]:
+    """Yields the values of `LOGGED_COLUMNS` from `task` on."""
+    for task, result in enumerate(record.steps, 1):
+        for entry in result.logged:
+            yield task, entry.epoch, entry.name, float(entry.value)
+
+
+def _metric_lines(record: Record, metrics: Sequence[MetricDescription]) -> Iterator[tuple[Any, ...]]:
+    """Yields the values of `METRIC_COLUMNS` from `step` on."""
+    for after_task, result in enumerate(record.steps, 1):
+        classes = sum(len(scores.images) for scores in result.tasks)
+        for name, measurement in current_measurements(result, metrics).items():
+            if measurement.value is not None:
+                yield after_task, classes, name, measurement.value
 
 
 def _loss_lines(record: Record) -> Iterator[tuple[Any, ...]]:

@@ -68,6 +68,18 @@ def refuse_conflicts(results: pd.DataFrame, folders: Sequence[OutputFolder]) -> 
     if messages:
         fix = "Relabel the methods, or give the specs their own names."
         raise InputError(f"these folders conflict. {fix}\n{listed(messages)}")
+    _refuse_other_versions_of_metrics(folders)
+
+
+def _refuse_other_versions_of_metrics(folders: Sequence[OutputFolder]) -> None:
+    """Refuses folders in which one column was measured by different code."""
+    first_seen: dict[str, tuple[str, OutputFolder]] = {}
+    for folder in folders:
+        for metric in folder.manifest().metrics:
+            version, first = first_seen.setdefault(metric.name, (metric.version, folder))
+            if version != metric.version:
+                problem = f"{first} and {folder} have different versions of the metric {metric.name}."
+                raise InputError(f"{problem} Run both specs again with the same one, which trains nothing.")
 
 
 def _identity(folder: OutputFolder, key: object) -> str | None:

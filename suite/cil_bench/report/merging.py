@@ -34,6 +34,8 @@ def merged_report(reports: list[Report], folders: list[OutputFolder]) -> Report:
         classes=merged([report.tables.classes for report in reports], SEED_COLUMNS),
         drift=merged([report.tables.drift for report in reports], SEED_COLUMNS),
         anytime=merged([report.tables.anytime for report in reports], SEED_COLUMNS),
+        logged=merged([report.tables.logged for report in reports], SEED_COLUMNS),
+        metrics=merged([report.tables.metrics for report in reports], SEED_COLUMNS),
     )
     search = merged([report.search for report in reports], METHOD_COLUMNS)
     sources = []

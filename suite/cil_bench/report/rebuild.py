@@ -23,13 +23,13 @@ def rebuild_leaderboard(paths: Sequence[str | Path], out: Path | None, presentat
     reports = [whole_report(folder, manifest) for folder, manifest in zip(folders, manifests, strict=True)]
 
     if out is None:
-        presentation.check_columns(reports[0].tables.results)
+        reports[0].check(presentation)
         leaderboard = write_reports(folders[0], manifests[0], presentation, reports[0])
         folders[0].send()
         return leaderboard
 
     report = merged_report(reports, folders)
-    presentation.check_columns(report.tables.results)
+    report.check(presentation)
     target = out.expanduser() / "leaderboard"
     report.write_tables(target)
     return report.write_leaderboard(target, presentation)

@@ -9,10 +9,11 @@ from cil_bench.report import dotted_settings
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.methods.method import Method
 from cil_bench.spec.methods.resolver import MethodResolver, nested
+from cil_bench.spec.paper_text import MAX_NAME
 from cil_bench.spec.reading.checking import checked, plain_name
 from cil_bench.spec.reading.document import Document, Origin, merge
 from cil_bench.spec.reading.yaml_reader import yaml_text
-from cil_bench.spec.schema import MAX_NAME, Spec
+from cil_bench.spec.schema import Spec
 from cil_bench.spec.trial import ENGINE_VERSION, Trial
 from cil_bench.spec.values import Values
 from cil_bench.store.folder import default_folder

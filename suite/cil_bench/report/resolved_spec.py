@@ -29,6 +29,10 @@ def write_resolved_spec(prepared: PreparedPlan, precision: Precision, folder: Pa
     if any(published.departure for setting in plan.settings for published in setting.published_figures):
         # A run of this file would pass for the paper's protocol, and the departure would go unseen.
         del values["published"]
+    if "quoted" in values:
+        # A figure whose setting `--set` has taken out of the matrix would now be refused.
+        in_use = [figure for figures in plan.quoted.values() for figure in figures]
+        values["quoted"] = [figure.model_dump(exclude_unset=True) for figure in plan.spec.quoted if figure in in_use]
     write_spec(folder / "resolved-spec.yaml", values)
     if prepared.plugin_archive:
         # The archive that is about to be replaced may be the only proof of what older trials were trained with.

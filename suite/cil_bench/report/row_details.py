@@ -18,6 +18,7 @@ _NO_SPEC = (
     "The output folder has no resolved-spec.yaml with this method, so no spec can be given. "
     "Running the study's spec into the folder again writes one, and trains nothing that is finished."
 )
+_TRAINED_OUTSIDE = "It was trained outside cil-bench, so only the program that trained it can repeat it."
 # No recipe has a say in the settings whose names start like this.
 _CHOSEN_BY_THE_STUDY = ("backbone.", "memory.", "train.precision")
 
@@ -43,15 +44,19 @@ def row_details(sources: Sequence[FolderRows]) -> dict[SettingAndMethod, Details
 def _method_details(source: FolderRows, rows: list[Row], candidates: list[Candidate], catalogue: Catalogue) -> Details:
     """Returns as many of one method's details as its folder and the installed recipes can give."""
     search = [_search_trial(candidate) for candidate in candidates]
+    seeds = [row.seed for row in rows]
     trial = _first_stored_trial(source, rows)
     if trial is None:
         return Details(search=search)
+
+    if trial.outside:
+        return Details(_as_texts(_data_settings(rows[0], trial)), reruns=[Rerun(seeds, caution=_TRAINED_OUTSIDE)])
 
     settings = dotted_settings.of_trial(trial) | _data_settings(rows[0], trial)
     details = Details(_as_texts(settings), search=search)
     spec_and_entry = _spec_and_entry(source, rows[0])
     if spec_and_entry is None:
-        return replace(details, reruns=[Rerun([row.seed for row in rows], caution=_NO_SPEC)])
+        return replace(details, reruns=[Rerun(seeds, caution=_NO_SPEC)])
 
     spec, entry = spec_and_entry
     chosen = next((candidate.params for candidate in candidates if candidate.chosen), {})
@@ -124,8 +129,8 @@ def _departures(trial: Trial, recipes_alone: Method, catalogue: Catalogue) -> di
 
 def _data_settings(row: Row, trial: Trial) -> Values:
     """Returns the dotted settings that belong to the row's data and machine, and not to its method."""
-    return {
-        "backbone.weights": trial.backbone_title,
+    of_training = {} if trial.outside else {"backbone.weights": trial.backbone_title, "resources.cpus": trial.threads}
+    return of_training | {
         "dataset.name": row.dataset or None,
         "dataset.image_size": trial.image_size,
         "dataset.resize": trial.framing.resize,
@@ -133,7 +138,6 @@ def _data_settings(row: Row, trial: Trial) -> Values:
         "dataset.value_range": trial.value_range,
         "dataset.validation": trial.validation,
         "scenario.tasks": describe_tasks(trial),
-        "resources.cpus": trial.threads,
     }
 
 

@@ -13,11 +13,12 @@ from cil_bench.report.analysis_figures import stored_galleries
 from cil_bench.report.confusion_counts import summed_confusion
 from cil_bench.report.csv_tables import Tables, read_tables, search_table, write_losses
 from cil_bench.report.folder_rows import FolderRows
+from cil_bench.report.paper_facts import paper_facts
 from cil_bench.report.row_details import row_details
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Manifest
 from cil_leaderboard import RANKABLE, RANKED_BY, Leaderboard, PaperStyle, Pictures, to_csv
-from cil_leaderboard.inputs.metrics import variant_columns
+from cil_leaderboard.inputs.metrics import Metric, any_number, fraction, variant_columns
 
 
 @dataclass(frozen=True)
@@ -36,18 +37,6 @@ class Presentation:
     plots: int | None = None
     pdf: bool = False
     paper: PaperStyle = field(default_factory=PaperStyle)
-
-    def __post_init__(self) -> None:
-        if self.rank_by not in RANKABLE:
-            raise InputError(f"--rank-by {self.rank_by}: there is no such metric. {suggestion(self.rank_by, RANKABLE)}")
-
-    def check_columns(self, results: pd.DataFrame) -> None:
-        """Refuses a column of the table for a paper that is not a metric of these results."""
-        offered = [*RANKABLE, *variant_columns(results.columns)]
-        for column in self.paper.columns:
-            is_chance_beside_iou = column == "iou_chance" and "iou" in self.paper.columns
-            if column not in offered and not is_chance_beside_iou:
-                raise InputError(f"--columns {column}: there is no such metric. {suggestion(column, offered)}")
 
 
 @dataclass(frozen=True)
@@ -69,8 +58,44 @@ class Report:
     @classmethod
     def read(cls, folder: OutputFolder, manifest: Manifest) -> "Report":
         """Reads the report of one output folder from its records."""
-        tables = read_tables(folder, manifest.rows, manifest.name)
+        tables = read_tables(folder, manifest.rows, manifest)
         return cls(manifest.name, tables, search_table(manifest), [FolderRows(folder, manifest, manifest.rows)])
+
+    @property
+    def added_metrics(self) -> dict[str, Metric]:
+        """The metrics that the folders' plug-ins add, by their columns."""
+        return {
+            metric.name: Metric(
+                metric.name,
+                metric.title,
+                metric.definition,
+                metric.lower_is_better,
+                shown=fraction if metric.is_fraction else any_number,
+                is_detail=metric.is_detail,
+            )
+            for source in self.sources
+            for metric in source.manifest.metrics
+        }
+
+    @property
+    def rankable(self) -> list[str]:
+        """The columns by which it can be ranked."""
+        return [*RANKABLE, *self.added_metrics]
+
+    def check(self, presentation: Presentation) -> None:
+        """Refuses a metric to rank by, or a column of the table for a paper, that these results do not have."""
+        rank_by = presentation.rank_by
+        if rank_by not in self.rankable:
+            raise InputError(f"--rank-by {rank_by}: there is no such metric. {suggestion(rank_by, self.rankable)}")
+        offered = [*self.rankable, *variant_columns(self.tables.results.columns)]
+        for column in presentation.paper.columns:
+            is_chance_beside_iou = column == "iou_chance" and "iou" in presentation.paper.columns
+            if column not in offered and not is_chance_beside_iou:
+                raise InputError(f"--columns {column}: there is no such metric. {suggestion(column, offered)}")
+
+    def leaderboard(self, rank_by: str = RANKED_BY) -> Leaderboard:
+        """Ranks the results."""
+        return Leaderboard(self.title, self.tables.results, rank_by, self.added_metrics)
 
     def write_tables(self, target: Path) -> None:
         """Writes the CSV tables into the folder `target`."""
@@ -80,6 +105,8 @@ class Report:
             "classes.csv": self.tables.classes,
             "drift.csv": self.tables.drift,
             "anytime.csv": self.tables.anytime,
+            "logged.csv": self.tables.logged,
+            "metrics.csv": self.tables.metrics,
             "search.csv": self.search,
         }
         for name, table in tables.items():
@@ -89,9 +116,10 @@ class Report:
 
     def write_leaderboard(self, target: Path, presentation: Presentation) -> Leaderboard:
         """Writes the leaderboard's files into the folder `target`, and returns the leaderboard."""
-        leaderboard = Leaderboard(self.title, self.tables.results, presentation.rank_by)
+        leaderboard = self.leaderboard(presentation.rank_by)
         pictures = None if presentation.plots == 0 else self._pictures(presentation)
-        contents = leaderboard.files(pictures, row_details(self.sources), presentation.paper)
+        facts = paper_facts([source.manifest for source in self.sources])
+        contents = leaderboard.files(pictures, row_details(self.sources), presentation.paper, facts)
         for name, content in contents.items():
             write_bytes(target / name, content)
         # A plot that was not drawn again would show other numbers than the tables.
@@ -104,6 +132,7 @@ class Report:
         return Pictures(
             accuracy=self.tables.accuracy,
             search=self.search[self.search.current.astype(bool)],
+            metrics=self.tables.metrics,
             galleries=stored_galleries(self.sources),
             tables=presentation.plots,
             formats=["svg", "pdf"] if presentation.pdf else ["svg"],
@@ -126,7 +155,7 @@ def write_reports(
     report.write_tables(folder.path)
     earlier_csv = folder.path / "earlier.csv"
     if manifest.earlier:
-        earlier = read_tables(folder, manifest.earlier, manifest.name)
+        earlier = read_tables(folder, manifest.earlier, manifest)
         write_text(earlier_csv, to_csv(earlier.results))
     else:
         earlier_csv.unlink(missing_ok=True)

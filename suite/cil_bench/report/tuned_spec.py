@@ -8,10 +8,10 @@ from cil_bench.plan.settings import Plan, Setting
 from cil_bench.report.resolved_spec import write_spec
 from cil_bench.spec.methods.method import Method
 from cil_bench.spec.methods.resolver import nested
+from cil_bench.spec.paper_text import MAX_NAME
 from cil_bench.spec.reading.checking import plain_name
 from cil_bench.spec.reading.document import merge
 from cil_bench.spec.reading.matrix import dataset_labels
-from cil_bench.spec.schema import MAX_NAME
 from cil_bench.spec.search.grid import candidate_count
 from cil_bench.spec.values import Values
 from cil_bench.store.records import Candidate
@@ -36,7 +36,9 @@ def write_tuned_specs(plan: Plan, candidates: Sequence[Candidate], folder: Path)
 def _tuned_spec(plan: Plan, setting: Setting, winners: dict[int, Values], suffix: str) -> Values:
     """Returns the setting's spec without searches. `winners` holds the chosen settings by each method's index."""
     spec = setting.resolver.spec
-    values = spec.model_dump(exclude_unset=True, exclude={"matrix", "search", "published"})
+    values = spec.model_dump(exclude_unset=True, exclude={"matrix", "search", "published", "quoted"})
+    if quoted := plan.quoted.get(setting.name):
+        values["quoted"] = [figure.model_dump(exclude_unset=True, exclude={"where"}) for figure in quoted]
     # A name of its own gives it another folder and experiment than the search's.
     values["name"] = f"{spec.name[: MAX_NAME - len(suffix) - 1]}-{suffix}"
 

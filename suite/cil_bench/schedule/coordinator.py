@@ -6,10 +6,12 @@ from collections.abc import Callable
 
 from cil_bench.schedule.job_queue import MAX_WORKER_DEATHS, JobQueue
 from cil_bench.schedule.method_trials import MethodTrials
+from cil_bench.schedule.metric_jobs import MetricJobs
 from cil_bench.schedule.prefix_cache import PrefixCache
 from cil_bench.schedule.progress import Progress
 from cil_bench.schedule.search.cleanup import SearchCleanup
 from cil_bench.spec.trial import Trial
+from cil_bench.store.checkpoint_names import first_task_checkpoint, trial_folder
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Candidate, Failure, Record, Row
 from cil_bench.store.storage import Storage
@@ -44,6 +46,7 @@ class Coordinator:
         self.methods = methods
         self.progress = progress
         self._folder = folder
+        self._storage = storage
         self._keeps_tasks = keeps_tasks
         self._on_record = on_record
         self._on_progress = on_progress
@@ -51,12 +54,17 @@ class Coordinator:
         self._prefixes = PrefixCache(StoredTrials(folder, catalogue), storage, shares_first_tasks)
         self.queue = JobQueue(self._prefixes.stored_first_tasks() if shares_first_tasks else None)
         self._cleanup = SearchCleanup(storage, keeps_tasks)
+        self._metric_jobs = MetricJobs(catalogue.metric_descriptions.values(), storage, progress.say)
+        # These are the keys of the trials that are trained anew, and of the trials and first tasks cleared for that.
+        self._anew: set[str] = set()
+        self._cleared: set[str] = set()
         # Both are by a trial's key. Several methods can come to the very same trial, which then runs once.
         self._methods_of: dict[str, list[MethodTrials]] = defaultdict(list)
         self._running_records: dict[str, Record] = {}
         self._next_publication = 0.0
         for method in methods:
             self._queue_next_jobs(method)
+        self._metric_jobs.tell_of_lost_checkpoints()
         self._publish()
 
     def take(self) -> Job | None:
@@ -65,10 +73,15 @@ class Coordinator:
         if not job:
             return None
         trial = job.trial
+        if trial.key in self._anew:
+            self._clear(trial)
         self._running_records[trial.key] = self._folder.record(trial.key) or Record(trial=trial)
         self.progress.start(job, self._title(trial), self._methods_of[trial.key][0])
         # They are looked up only now, so that they include what this run has stored while the job waited.
-        return job.model_copy(update={"prefixes": self._prefixes.prefixes_of(trial)})
+        prefixes = self._prefixes.prefixes_of(trial)
+        if trial.key in self._anew:
+            prefixes = [prefix for prefix in prefixes if prefix.tasks == 0]
+        return job.model_copy(update={"prefixes": prefixes})
 
     def report(self, job: Job, event: Event) -> None:
         """Stores what is new in a running job's event, and shows its progress."""
@@ -76,12 +89,19 @@ class Coordinator:
         # While features are extracted, the trials that wait for this one's first task can help with them instead.
         if event.first_task_stored or event.results or event.features_due:
             self.queue.release_first_task(job)
-        if event.failure:
-            self._store(Record(trial=job.trial, steps=record.steps, failure=event.failure))
+        if event.failure and job.lacking_metrics:
+            # The trial itself is finished, and stays so.
+            problem = f"its metrics could not be measured: {event.failure.cause}\n{event.failure.frames}"
+            self.progress.say(f"{self._title(job.trial)}: {problem}".rstrip())
             return
+        if event.failure:
+            self._store(Record(trial=job.trial, steps=record.steps, failure=event.failure, attempt=record.attempt))
+            return
+        if event.metrics:
+            self._store(self._metric_jobs.with_measured(record, event.metrics))
         if event.results and len(event.results) > len(record.steps):
             self.queue.forget_worker_deaths(job)
-            self._store(Record(trial=job.trial, steps=event.results))
+            self._store(Record(trial=job.trial, steps=event.results, attempt=record.attempt))
         self.progress.update(job, event)
 
     def close(self, job: Job) -> None:
@@ -89,6 +109,10 @@ class Coordinator:
         record = self._running_records.pop(job.trial.key)
         self.queue.close(job)
         self.progress.end(job, record)
+        if record.is_finished and job.trial.scored_on == "test":
+            self._metric_jobs.tell_of_errors(record, self._title(job.trial))
+            # Tasks that it trained earlier, or took over from another trial, may lack a metric.
+            self._queue_metrics(self._methods_of[job.trial.key][0], job.trial, record, retries_errors=False)
         for method in list(self._methods_of[job.trial.key]):
             if method.search and not method.trials:
                 method.search.learn(record)
@@ -126,16 +150,43 @@ class Coordinator:
     def _queue_next_jobs(self, method: MethodTrials) -> None:
         """Queues what the method's search waits for, or its unfinished seeds once their settings are known."""
         if method.search:
-            for job in method.search.advance():
+            # A search that is not chosen advances too, since that finds the winner among its stored trials.
+            jobs = method.search.advance()
+            for job in jobs if method.chosen_seeds else []:
                 self._enqueue(method, job.model_copy(update={"keeps_every_task": method.searches_a_ranked_stream}))
         if method.settle():
-            for trial in method.trials:
-                record = self._folder.record(trial.key)
-                if not record or not record.is_finished:
-                    job = Job(trial=trial, tasks=len(trial.tasks), keeps_trained_tasks=self._keeps_tasks)
-                    self._enqueue(method, job)
+            for trial in method.chosen(method.trials):
+                self._queue_seed(method, trial)
         self._on_record(method.rows(), method.candidates(), None)
-        self.progress.count(method, self.queue)
+        if method.chosen_seeds:
+            self.progress.count(method, self.queue)
+
+    def _queue_seed(self, method: MethodTrials, trial: Trial) -> None:
+        """Queues a ranked trial's training, or if that is finished, the measuring of the metrics that it lacks."""
+        record = self._folder.record(trial.key)
+        is_due_anew = method.trains_again and trial.key not in self._cleared
+        if is_due_anew:
+            self._anew.add(trial.key)
+        if record and record.is_finished and not is_due_anew:
+            self._queue_metrics(method, trial, record, retries_errors=True)
+        else:
+            self._enqueue(method, Job(trial=trial, tasks=len(trial.tasks), keeps_trained_tasks=self._keeps_tasks))
+
+    def _queue_metrics(self, method: MethodTrials, trial: Trial, record: Record, retries_errors: bool) -> None:
+        if job := self._metric_jobs.job_for(trial, record, retries_errors):
+            self._enqueue(method, job)
+
+    def _clear(self, trial: Trial) -> None:
+        """Discards what is stored of a trial, once. This waits until it starts, so Ctrl-C spares those still queued."""
+        if trial.key in self._cleared:
+            return
+        if record := self._folder.record(trial.key):
+            self._folder.keep_replaced(record)
+            self._store(Record(trial=trial, attempt=record.attempt + 1))
+        self._storage.delete_folder(trial_folder(trial.key))
+        if trial.first_task_key not in self._cleared:
+            self._storage.delete(first_task_checkpoint(trial.first_task_key))
+        self._cleared |= {trial.key, trial.first_task_key}
 
     def _enqueue(self, method: MethodTrials, job: Job) -> None:
         methods = self._methods_of[job.trial.key]
@@ -149,7 +200,9 @@ class Coordinator:
         """Clears a failure of an earlier run, as the trial is tried again, and tells the display what is stored."""
         record = self._folder.record(trial.key)
         if record and record.failure:
-            self._folder.save_record(Record(trial=trial, steps=record.steps))
+            self._folder.save_record(Record(trial=trial, steps=record.steps, attempt=record.attempt))
+        if trial.key in self._anew:
+            return
         own_tasks = len(record.steps) if record else 0
         self.progress.expect(trial, max(own_tasks, self._prefixes.tasks_stored(trial)))
 

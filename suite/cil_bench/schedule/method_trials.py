@@ -2,14 +2,14 @@
 
 from functools import cached_property
 
-from cil_bench.base.hashing import digest
 from cil_bench.base.wording import counted
 from cil_bench.plan.settings import WHOLE_STREAM, PlannedStream, Setting
-from cil_bench.plan.warnings import data_warnings, method_warnings
+from cil_bench.plan.warnings import method_warnings
+from cil_bench.schedule.data_facts import data_facts
 from cil_bench.schedule.search.method_search import MethodSearch
 from cil_bench.schedule.search.sampling import proposals_behind
+from cil_bench.schedule.selection import Selection
 from cil_bench.spec.methods.method import Method
-from cil_bench.spec.scenario import KEYS_OF_OTHER_STREAMS
 from cil_bench.spec.trial import Trial
 from cil_bench.spec.values import Precision, Values
 from cil_bench.store.cache.preparation import PreparedPlan
@@ -19,19 +19,6 @@ from cil_bench.store.stored_trials import StoredTrials
 
 # A teacher's forward pass costs this much, relative to a training step.
 _TEACHER_COST = 0.35
-# These keys of `dataset` decide whether two settings have the same protocol, besides its name, crop and image size.
-_IN_PROTOCOL = {
-    "padding",
-    "test_share",
-    "split_seed",
-    "resize",
-    "interpolation",
-    "value_range",
-    "shots",
-    "full_first_task",
-    "imbalance",
-    "imbalance_order",
-}
 
 
 class MethodTrials:
@@ -41,6 +28,8 @@ class MethodTrials:
         index: The method's position in the setting.
         search: Its hyperparameter search, if it has one.
         trials: The ranked trials, one for each seed. The list is empty until `settle` has made them.
+        chosen_seeds: The seeds that this run trains. Without any, it does not run the search either.
+        trains_again: Whether it trains those seeds anew, even if they are finished.
     """
 
     def __init__(
@@ -51,6 +40,7 @@ class MethodTrials:
         stored: StoredTrials,
         precision: Precision,
         manifest: Manifest,
+        selection: Selection,
     ) -> None:
         self.setting = setting
         self.index = index
@@ -61,6 +51,9 @@ class MethodTrials:
         self._stored = stored
         self.search: MethodSearch | None = None
         self.trials: list[Trial] = []
+        seeds = [stream.seed for stream in setting.streams]
+        self.chosen_seeds = [seed for seed in seeds if selection.has(setting.name, self.label, seed)]
+        self.trains_again = selection.again
         if setting.tuning and index in setting.spaces:
             space = setting.spaces[index]
             search = setting.tuning.settings
@@ -87,6 +80,10 @@ class MethodTrials:
             method = self.setting.resolver.resolve(self.index, likely.params)
         return [self._trial(method, stream, is_search=False) for stream in self.setting.streams_of(method)]
 
+    def chosen(self, trials: list[Trial]) -> list[Trial]:
+        """Returns those of the ranked trials that this run trains."""
+        return [trial for trial in trials if trial.seed in self.chosen_seeds]
+
     def _trial(self, method: Method, stream: PlannedStream, is_search: bool) -> Trial:
         evaluate_every = self.setting.resolver.spec.evaluate_every
         if is_search and self.setting.tuning and self.setting.tuning.settings.metric != "anytime_acc":
@@ -97,7 +94,7 @@ class MethodTrials:
     def will_adopt(self, trial: Trial) -> bool:
         """Says whether this ranked trial need only score what the search's winner has trained."""
         tuning = self.setting.tuning
-        if not tuning or trial.scored_on != "test":
+        if not tuning or trial.scored_on != "test" or self.trains_again:
             return False
         return trial.seed == tuning.stream.seed and self.searches_a_ranked_stream
 
@@ -133,52 +130,22 @@ class MethodTrials:
 
     def rows(self) -> list[Row]:
         """Returns a row of the results for each seed."""
-        protocol = self._protocol_digest()
         return [
             Row(
-                setting=self.setting.name,
-                protocol=protocol,
+                **facts,
                 method=self.label,
-                seed=stream.seed,
                 track=self.method.track,
                 memory=self.method.memory.title if self.method.memory else "",
                 tuning=self.tuning,
                 reconstruction=any(recipe.reconstruction for recipe in self.method.recipes),
                 ours=self.method.ours,
                 backbone=self._backbone_title,
-                dataset=self._dataset_title(stream),
-                cautions=self._warnings_by_seed[position],
-                pool=self._prepared.dataset_digests[self.setting.name],
-                is_sampled=stream.source is not stream.source.whole(),
-                leaked_images=self._prepared.images.leaked_images(stream),
                 claims=[claim for claim in self.setting.published_figures if claim.method == self.label],
                 key=self.trials[position].key if self.trials else None,
                 search_failure=self.search.failure if self.search else None,
             )
-            for position, stream in enumerate(self.setting.streams_of(self.method))
+            for position, facts in enumerate(self._facts_by_seed)
         ]
-
-    def _protocol_digest(self) -> str:
-        """Returns a digest that is equal for settings with the same data set, image size and split."""
-        spec = self.setting.resolver.spec
-        size = self.setting.streams[0].image_size
-        # Only what departs from the defaults counts, so a spec may or may not spell those out.
-        departures = spec.dataset.model_dump(include=_IN_PROTOCOL, exclude_defaults=True)
-        departures |= spec.scenario.model_dump(include=set(KEYS_OF_OTHER_STREAMS), exclude_defaults=True)
-        if self.setting.is_online:
-            departures["online"] = spec.evaluate_every
-        split = spec.scenario.model_dump(exclude=set(KEYS_OF_OTHER_STREAMS))
-        return digest(spec.dataset.name, spec.dataset.crop is False, size, split, *departures.items())
-
-    def _dataset_title(self, stream: PlannedStream) -> str:
-        """Returns the data set's name, marked with whatever keeps it from being compared with published figures."""
-        dataset = self.setting.resolver.spec.dataset
-        title = dataset.name
-        if dataset.crop is False:
-            title += ", uncropped"
-        if stream.has_other_classes:
-            title += ", other classes"
-        return title
 
     def candidates(self) -> list[Candidate]:
         """Returns the search's candidates so far, as the manifest stores them."""
@@ -212,12 +179,13 @@ class MethodTrials:
         return self._prepared.trial(self.method, stream, self._precision, is_search=False).backbone_title
 
     @cached_property
-    def _warnings_by_seed(self) -> list[list[str]]:
+    def _facts_by_seed(self) -> list[Values]:
+        """Each seed's data as its row describes it, with the warnings about this method on that data."""
         by_seed = []
         for stream in self.setting.streams_of(self.method):
-            of_data = [*data_warnings(self.setting, stream), *self._prepared.images.warnings(stream)]
-            texts = [warning.text for warning in of_data]
-            by_seed.append([*texts, *method_warnings(stream, self.method)])
+            facts = data_facts(self._prepared, self.setting, stream)
+            facts["cautions"] += method_warnings(stream, self.method)
+            by_seed.append(facts)
         return by_seed
 
     @property
@@ -229,12 +197,16 @@ class MethodTrials:
 
 
 def trials_by_method(
-    prepared: PreparedPlan, folder: OutputFolder, precision: Precision, manifest: Manifest
+    prepared: PreparedPlan,
+    folder: OutputFolder,
+    precision: Precision,
+    manifest: Manifest,
+    selection: Selection | None = None,
 ) -> list[MethodTrials]:
     """Returns the trials of every method in every setting, in the spec's order."""
     stored = StoredTrials(folder, prepared.plan.catalogue)
     return [
-        MethodTrials(setting, index, prepared, stored, precision, manifest)
+        MethodTrials(setting, index, prepared, stored, precision, manifest, selection or Selection())
         for setting in prepared.plan.settings
         for index in range(len(setting.methods))
     ]

@@ -60,14 +60,18 @@ class _Workload(NamedTuple):
 class Progress:
     """Redraws in a terminal. In a log it prints a line for each trial that ends, and its status now and then.
 
+    Without `may_redraw` it treats a terminal as a log, which leaves the screen to a debugger.
+
     Attributes:
         slots: How many trials can run at once. The executor sets it.
     """
 
-    def __init__(self, console: Console, shares_first_tasks: bool) -> None:
+    def __init__(self, console: Console, shares_first_tasks: bool, may_redraw: bool = True) -> None:
         self.console = console
         self.shares_first_tasks = shares_first_tasks
         self.slots = 1
+        self._redraws = may_redraw and console.is_terminal
+        self._shown_frames: set[str] = set()
         self._time_left = TimeLeft(shares_first_tasks)
         self._live = Live(
             self, console=console, transient=True, refresh_per_second=1, redirect_stdout=False, redirect_stderr=False
@@ -80,12 +84,12 @@ class Progress:
         self._logged = time.monotonic()
 
     def __enter__(self) -> Self:
-        if self.console.is_terminal:
+        if self._redraws:
             self._live.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self.console.is_terminal:
+        if self._redraws:
             self._live.stop()
 
     def __rich__(self) -> Text:
@@ -137,13 +141,15 @@ class Progress:
         with self._lock:
             running = self._running[job.trial.key]
             begins_extracting = event.features_due > 0 and running.extraction_start is None
-            if event.features_due:
+            if job.lacking_metrics:
+                running.stage = f"metrics after task {event.task}"
+            elif event.features_due:
                 running.stage = _extraction_stage(running, event, now)
             else:
                 self._note_training(running, job.trial, event, now)
                 running.stage = _training_stage(job.trial, event)
         is_due = now - self._logged >= _LOG_EVERY_SECONDS
-        if not self.console.is_terminal and (begins_extracting or is_due):
+        if not self._redraws and (begins_extracting or is_due):
             self._logged = now
             self.say(" | ".join([self.summary(), *self._running_lines()]))
 
@@ -182,11 +188,17 @@ class Progress:
                 workload.unfinished.pop(job.trial.key, None)
         if record.failure:
             outcome = f"failed: {record.failure.cause}"
+        elif job.lacking_metrics:
+            outcome = "its metrics were measured on its checkpoints"
         else:
             accuracy = summarise([result.tasks for result in record.steps])["final_acc"] or 0.0
             outcome = f"final {job.trial.scored_on} accuracy {as_ranked(accuracy)}"
         reuse = f", with {counted(running.reused_tasks, 'task')} from before" if running.reused_tasks else ""
         self.say(f"[{self._done_of_total()}] {running.title}: {outcome}{reuse}")
+        # A bug fails every seed in the same place.
+        if record.failure and record.failure.frames and record.failure.frames not in self._shown_frames:
+            self._shown_frames.add(record.failure.frames)
+            self.say(record.failure.frames)
 
     def summary(self) -> str:
         """Returns words such as "3/8 trials done, about 4:10 left"."""
@@ -216,7 +228,7 @@ class Progress:
 
 
 def _workload_of(method: MethodTrials, queue: JobQueue) -> _Workload:
-    seeds = len(method.setting.streams)
+    seeds = len(method.chosen_seeds)
     unfinished = {trial.key: trial for trial in method.trials if queue.has(trial.key)}
     search = method.search
     if not search:
@@ -232,7 +244,7 @@ def _workload_of(method: MethodTrials, queue: JobQueue) -> _Workload:
         # It is the first candidate's work under another key, so that none of it counts as done.
         like_the_first = search.attempts[0].trial.changed(engine=0, stored_key=None)
         stand_ins = [like_the_first] * unproposed
-        stand_ins += [trial for trial in method.likely_trials() if not method.will_adopt(trial)]
+        stand_ins += [trial for trial in method.chosen(method.likely_trials()) if not method.will_adopt(trial)]
     return _Workload(total, unfinished, unplanned=unproposed + seeds, stand_ins=stand_ins)
 
 

@@ -48,6 +48,8 @@ def _expected_trials(method: MethodTrials, folder: OutputFolder, prefixes: Prefi
         tasks = len(trial.tasks)
         return [0.0 if task < done else _chance_to_reach(task, tasks, search) for task in range(tasks)]
 
+    if not method.chosen_seeds:
+        return []
     expected = []
     if search := method.search:
         search.advance()
@@ -62,7 +64,7 @@ def _expected_trials(method: MethodTrials, folder: OutputFolder, prefixes: Prefi
                 trial = search.attempts[number % len(search.attempts)].trial
                 every_task = [_chance_to_reach(task, len(trial.tasks), search) for task in range(len(trial.tasks))]
                 expected.append(ExpectedTrial(trial, every_task, is_provisional=True))
-    for trial in method.likely_trials():
+    for trial in method.chosen(method.likely_trials()):
         expected.append(ExpectedTrial(trial, chances(trial), is_adopted=method.will_adopt(trial)))
     return [entry for entry in expected if any(entry.chances)]
 

@@ -1,13 +1,15 @@
-"""Lists every head, part, recipe and data set that installed packages and the user's own files offer."""
+"""Lists every head, part, recipe, data set and metric that installed packages and the user's own files offer."""
 
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import entry_points
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from cil_bench.base.errors import InputError
-from cil_bench.plugin import DatasetReader, HeadOptions, Options, PartOptions, Plugin
+from cil_bench.plugin import DatasetReader, HeadOptions, Metric, Options, PartOptions, Plugin
+from cil_bench.spec.metrics import MetricDescription, check_metric_name
 from cil_bench.spec.reading.checking import checked, plain_name
 from cil_bench.spec.reading.document import load_document
 from cil_bench.spec.schema import DATASETS, Memory, Recipe
@@ -24,6 +26,8 @@ class Catalogue:
         parts: The classes that declare parts.
         recipes: The recipes' YAML files.
         datasets: The readers of the data sets that plug-ins bring.
+        metrics: The metrics that plug-ins bring.
+        metric_descriptions: What reports know of each of those, with its version.
         other_names: The recipes' names, by what papers call them.
         user_plugins: The plug-ins that came from the user's own files.
     """
@@ -32,6 +36,8 @@ class Catalogue:
     parts: dict[str, type[PartOptions]] = field(default_factory=dict)
     recipes: dict[str, Path] = field(default_factory=dict)
     datasets: dict[str, DatasetReader] = field(default_factory=dict)
+    metrics: dict[str, Metric] = field(default_factory=dict)
+    metric_descriptions: dict[str, MetricDescription] = field(default_factory=dict)
     other_names: dict[str, str] = field(default_factory=dict)
     user_plugins: list[UserPlugin] = field(default_factory=list)
     # The owner of a head or part is the user's plug-in that declares it, or `None` if an installed package does.
@@ -60,11 +66,14 @@ class Catalogue:
             if key in DATASETS or key in self.datasets:
                 raise InputError(f"there is already a data set named '{name}'. Rename it.")
             self.datasets[key] = reader
+        for metric in plugin.metrics:
+            self._add_metric(metric, owner)
 
     def add_file(self, path: Path) -> UserPlugin:
         """Imports a user's Python file or package, and adds its `plugin`."""
         user_plugin = import_plugin(path)
         self.user_plugins.append(user_plugin)
+        self._refuse_metrics_beside_methods()
         self.add(user_plugin.plugin, user_plugin)
         return user_plugin
 
@@ -99,6 +108,34 @@ class Catalogue:
         """Returns the user's plug-ins from which the trial has its head or a part."""
         owners = [self._owners[component.name] for component in (trial.head, *trial.parts)]
         return [plugin for plugin in self.user_plugins if plugin in owners]
+
+    def modules_of(self, trial: Trial) -> set[str]:
+        """Returns the top-level modules and packages that have the code of the trial's head and parts."""
+        modules = {module for plugin in self.user_plugins for module in plugin.modules}
+        offered = self.heads | self.parts
+        for component in (trial.head, *trial.parts):
+            if kind := offered.get(component.name):
+                module = kind.implementation.rpartition(":")[0] or kind.__module__
+                modules.add(module.partition(".")[0])
+        return modules
+
+    def _add_metric(self, metric: Metric, owner: UserPlugin | None) -> None:
+        check_metric_name(metric.name)
+        if metric.name in self.metrics:
+            raise InputError(f"there is already a metric named '{metric.name}'. Rename it.")
+        version = f"{metric.version}+{owner.version}" if owner else str(metric.version)
+        self.metrics[metric.name] = metric
+        self.metric_descriptions[metric.name] = MetricDescription.of(metric, version)
+
+    def _refuse_metrics_beside_methods(self) -> None:
+        """Keeps the code that sees test labels apart from the code that trains, so that they share no variables."""
+        with_metrics = [each for each in self.user_plugins if each.plugin.metrics]
+        with_methods = [each for each in self.user_plugins if each.plugin.heads or each.plugin.parts]
+        for measuring, training in product(with_metrics, with_methods):
+            if measuring.contains(training) or training.contains(measuring):
+                problem = f"the metric '{measuring.plugin.metrics[0].name}' sees test labels, so it must be in a file"
+                apart = f"of its own, which neither imports {training.path.name} nor is imported by it."
+                raise InputError(f"{problem} {apart} List both under `plugins`. Editing it then retrains nothing.")
 
     def _register(self, table: dict[str, Any], options: type[Options], owner: UserPlugin | None) -> None:
         if not hasattr(options, "name") or not hasattr(options, "implementation"):
@@ -136,4 +173,7 @@ def _installed_plugins() -> list[Plugin]:
 def _read_recipe(path: Path, modified_at: int) -> Recipe:
     """`modified_at` is only part of the cache's key, so that an edited file is read again."""
     document = load_document(path).expanded()
+    if document.origin(("title",)).depth > 1:
+        # A recipe that extends another is not that method, and so does not inherit its name.
+        document.values.pop("title", None)
     return checked(Recipe, [((), document.values)], document)

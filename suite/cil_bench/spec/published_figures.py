@@ -1,10 +1,11 @@
-"""The keys under a spec's `published`, which lists the figures from papers that its methods should reproduce."""
+"""The keys of figures from papers: under `published` those to reproduce, and under `quoted` those of rivals."""
 
 from typing import Annotated
 
 from pydantic import Field, PositiveInt
 
 from cil_bench.plugin import Model
+from cil_bench.spec.paper_text import CitationKey, Latex, Name
 from cil_bench.spec.values import Values
 
 
@@ -41,3 +42,16 @@ class FigureToReproduce(Model):
     note: str = ""
     departure: str = ""
     """How the run differs from the protocol that the figure is for. If it does, there is no verdict."""
+
+
+class QuotedFigure(Model):
+    """A rival's figure from a paper, which the table for a paper shows apart from what was measured."""
+
+    label: Name
+    metric: str = "final_acc"
+    value: float
+    source: Annotated[str, Field(min_length=1, max_length=300)]
+    latex: Latex | None = None
+    cite: CitationKey | None = None
+    where: Values = {}
+    """The values of the matrix for which it holds. They are needed if the spec has several settings."""

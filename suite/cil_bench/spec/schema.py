@@ -1,6 +1,5 @@
 """The keys of a spec and of a recipe, with their types and defaults. The manual explains each of them."""
 
-import unicodedata
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -18,7 +17,8 @@ from pydantic import (
 
 from cil_bench.plugin import MemoryBudget, Model
 from cil_bench.spec.built_in_backbones import BUILT_IN_BACKBONES, MLP
-from cil_bench.spec.published_figures import Published
+from cil_bench.spec.paper_text import Latex, Name
+from cil_bench.spec.published_figures import Published, QuotedFigure
 from cil_bench.spec.scenario import Scenario
 from cil_bench.spec.values import Interpolation, Seed, Share, Side, Values, switched_section
 
@@ -40,19 +40,6 @@ DATASETS = {
 }
 """These are the built-in data sets, with the line that `cil-bench list` shows for each."""
 GREY_DATASETS = ("digits", "scattered_digits", "mnist")
-
-
-MAX_NAME = 100
-
-
-def _one_line(text: str) -> str:
-    has_control_character = any(unicodedata.category(letter) == "Cc" for letter in text)
-    if not text.strip() or len(text) > MAX_NAME or has_control_character:
-        raise ValueError(f"must be one line of 1 to {MAX_NAME} characters.")
-    return text
-
-
-Name = Annotated[str, AfterValidator(_one_line)]
 
 
 def _black_then_white(ends: list[float]) -> list[float]:
@@ -229,6 +216,8 @@ class Recipe(Model):
     """The keys of a recipe's file, which makes a named method from a head, parts and settings."""
 
     summary: str
+    title: Name | None = None
+    """Its name in papers, such as LwF. A recipe that extends it does not inherit this."""
     citation: str = ""
     stores: str | None = None
     """What it keeps between tasks, besides one backbone and the head."""
@@ -253,6 +242,8 @@ class MethodEntry(Model):
 
     use: str | Annotated[list[str], Field(min_length=1)]
     label: Name | None = None
+    latex: Latex | None = None
+    """What stands for its name in table.tex. Unlike the label, it is not escaped."""
     head: Values = {}
     parts: dict[str, Values] = {}
     without: list[str] = []
@@ -356,6 +347,7 @@ class Spec(Model):
     plugins: list[str] = []
     figures: bool = True
     published: Published | None = None
+    quoted: list[QuotedFigure] = []
 
     @field_validator("seeds")
     @classmethod

@@ -106,6 +106,8 @@ class Trial(Model):
     """The budget in images."""
     memory_bytes: int | None = None
     """The budget in bytes, if `memory` was worked out from one."""
+    outside: str | None = Field(None, exclude_if=lambda name: name is None)
+    """Its setting and label, if the user's own loop trained it. Only what it says of the data is then known to hold."""
     stored_key: str | None = Field(None, exclude_if=lambda key: key is None)
     """The name that an output folder already has for this trial, if that is not its identity. See `StoredTrials`."""
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from cil_bench.base.errors import InputError
 from cil_bench.base.files import file_hash
 from cil_bench.base.hashing import digest
+from cil_bench.base.tracebacks import own_frames
 from cil_bench.plugin import Plugin
 from cil_bench.spec.syntax import syntax_hash
 from cil_bench.spec.user_code import classes_reading, code_files
@@ -53,6 +54,11 @@ class UserPlugin:
     def code_digest(self) -> str:
         return digest([self.hashes[file] for file in self.sources])
 
+    @property
+    def modules(self) -> set[str]:
+        """The names of the top-level modules and packages that its code is in."""
+        return _top_level_modules(self.code)
+
     @cached_property
     def version(self) -> str:
         """The digest of the code, followed by `+` and that of the data if there is any."""
@@ -66,6 +72,10 @@ class UserPlugin:
     def classes_that_validate(self) -> set[str]:
         """The names of its classes that read `ctx.validation`."""
         return {name for source in self.sources.values() for name in classes_reading("validation", source)}
+
+    def contains(self, other: "UserPlugin") -> bool:
+        """Tells whether it is the other plug-in, or imports a file of it."""
+        return any(file.is_relative_to(other.path) for file in self.sources)
 
     def ignores(self, file: Path) -> bool:
         return any(file.resolve().is_relative_to(path.resolve()) for path in self.ignored)
@@ -159,20 +169,26 @@ def import_plugin(path: Path) -> UserPlugin:
 
 def _plugin_variable(path: Path) -> Plugin:
     """Imports the module, and returns its `plugin`."""
-    files = list(code_files(path).values())
+    code = code_files(path)
+    files = list(code.values())
     if path.stem not in sys.modules:
         _delete_compiled(files)
     try:
         module = import_module(path.stem)
     except Exception as error:
         _unload(files)
-        raise InputError(f"importing {path} failed: {type(error).__name__}: {error}") from None
+        problem = f"importing {path} failed: {type(error).__name__}: {error}"
+        raise InputError(f"{problem}\n{own_frames(error, _top_level_modules(code))}".rstrip()) from None
     if not Path(module.__file__ or "").resolve().is_relative_to(path):
         raise InputError(f"another module is already named '{path.stem}'. Rename {path}.")
     plugin = getattr(module, "plugin", None)
     if not isinstance(plugin, Plugin):
         raise InputError(f"{path} must define `plugin = cil_bench.plugin.Plugin(...)`.")
     return plugin
+
+
+def _top_level_modules(code: Iterable[str]) -> set[str]:
+    return {name.partition("/")[0].removesuffix(".py") for name in code}
 
 
 def _implementing_modules(plugin: Plugin) -> list[str]:

@@ -2,6 +2,8 @@
 
 FIRST_TASKS = "first-tasks"
 TRIALS = "trials"
+# The checkpoint of a task without epochs stays only if the method stores no more than this.
+SMALL_STATE_BYTES = 2**24
 
 
 def trial_folder(key: str) -> str:

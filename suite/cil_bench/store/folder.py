@@ -28,6 +28,8 @@ DERIVED = (
     "drift.csv",
     "anytime.csv",
     "losses.csv",
+    "logged.csv",
+    "metrics.csv",
     "leaderboard",
     "gallery",
     "analysis",
@@ -130,6 +132,11 @@ class OutputFolder:
 
     def save_record(self, record: Record) -> None:
         write_text(self._record_file(record.trial.key), record.model_dump_json())
+
+    def keep_replaced(self, record: Record) -> None:
+        """Keeps a copy of a record that is about to be replaced by that of a new training."""
+        name = f"{record.trial.key}-{record.attempt}.json"
+        write_text(self.path / "trials" / "replaced" / name, record.model_dump_json())
 
     def copy_aside(self) -> Path:
         """Copies the present study, without checkpoints or MLflow's store, to a new folder under `earlier/`."""

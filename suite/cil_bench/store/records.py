@@ -6,17 +6,24 @@ from pydantic import Field
 
 from cil_bench.evaluation.results import ResultAfterTask
 from cil_bench.plugin import Model
-from cil_bench.spec.published_figures import FigureToReproduce
+from cil_bench.spec.metrics import MetricDescription
+from cil_bench.spec.published_figures import FigureToReproduce, QuotedFigure
 from cil_bench.spec.trial import Trial
 from cil_bench.spec.values import Precision, Values
 from cil_bench.store.migrations import FORMAT
 
 
 class Failure(Model):
-    """Says why a trial stopped. `diverged` means that a value was not finite, and not that the code failed."""
+    """Says why a trial stopped.
+
+    Attributes:
+        frames: The lines of the `traceback` that are in the code of the method's own head and parts.
+        diverged: True if a value was not finite, and false if the code has failed.
+    """
 
     cause: str
     traceback: str = ""
+    frames: str = ""
     diverged: bool = False
 
 
@@ -28,6 +35,8 @@ class Record(Model):
     steps: list[ResultAfterTask] = []
     """The result after each finished task."""
     failure: Failure | None = None
+    attempt: int = 1
+    """It rises each time that the trial is trained anew on request."""
 
     @property
     def is_finished(self) -> bool:
@@ -50,6 +59,8 @@ class Row(Model):
     """How its values were chosen, in words."""
     reconstruction: bool
     ours: bool = False
+    trained_outside: bool = False
+    """Whether the user's own loop trained it, through `cil_bench.tasks`."""
     dataset: str = ""
     """Its name in the spec, for finding published figures. It is marked if the images were not cropped to boxes."""
     backbone: str = ""
@@ -73,7 +84,23 @@ class Row(Model):
     @property
     def title(self) -> str:
         """Returns the method's name as tables show it."""
+        if self.trained_outside:
+            return f"{self.method} (trained outside)"
         return f"{self.method} (ours)" if self.ours else self.method
+
+
+class PaperName(Model):
+    """Says how the table for a paper names a method.
+
+    Attributes:
+        text: Its label if the spec gives one, and else the names that its recipes have in their papers.
+        latex: What stands for that text in LaTeX, if the spec says so.
+        citations: The keys of its papers' entries, as `cil-bench cite` prints them.
+    """
+
+    text: str
+    latex: str = ""
+    citations: list[str] = []
 
 
 class Candidate(Model):
@@ -112,5 +139,11 @@ class Manifest(Model):
     """What Optuna answered, by a digest of the question. Searches add to it."""
     places: list[str] = []
     """Digests of where the data sets were."""
+    metrics: list[MetricDescription] = []
+    """The metrics of the spec's plug-ins, and of the installed ones."""
+    paper_names: dict[str, PaperName] = {}
+    """They are listed by the methods' labels."""
+    quoted: dict[str, list[QuotedFigure]] = {}
+    """The figures that the spec quotes from papers, by their settings' names."""
     lacks_proposals: bool = Field(False, exclude=True)
     """True if Optuna's answers were not kept, and must be read from the candidates that it proposed."""

@@ -22,6 +22,7 @@ SEND_EVERY_SECONDS = 5.0
 _EXCHANGED = {
     "study.json",
     "trials",
+    "outside",
     "tuned*.yaml",
     "earlier",
     "earlier.csv",

@@ -6,7 +6,7 @@ from cil_bench.report.rebuild import whole_report
 from cil_bench.report.study_report import Presentation
 from cil_bench.store.folder import OutputFolder
 from cil_bench.tracking.tracker import Tracker
-from cil_leaderboard import RANKED_BY, Leaderboard
+from cil_leaderboard import RANKED_BY
 from cil_leaderboard.tables.legend import ranked_by
 
 
@@ -18,14 +18,14 @@ def export_study(folder: OutputFolder, uri: str | None, say: Callable[[str], Non
         report = whole_report(folder, manifest)
         pages = folder.path / "leaderboard"
         stored_metric = stored_ranking_metric(folder)
-        metric = stored_metric or RANKED_BY
-        if stored_metric is None or not (pages / "index.html").exists():
+        metric = stored_metric if stored_metric in report.rankable else RANKED_BY
+        if metric != stored_metric or not (pages / "index.html").exists():
             report.write_leaderboard(pages, Presentation(metric))
         with tracker.running(manifest):
             tracker.send(manifest.rows, candidates=[], key=None)
             for candidates in report.sources[0].candidates_of.values():
                 tracker.send(rows=[], candidates=candidates, key=None)
-            tracker.send_overview(manifest, Leaderboard(manifest.name, report.tables.results, metric))
+            tracker.send_overview(manifest, report.leaderboard(metric))
     return tracker.is_complete
 
 

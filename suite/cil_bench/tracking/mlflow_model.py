@@ -34,7 +34,7 @@ def log_pyfunc(folder: OutputFolder, uri: str | None, row: Row, record: Record, 
         pyfunc.save_model(saved, loader_module=loader, data_path=str(data), pip_requirements=requirements)
         try:
             store = MlflowStore(uri, folder.path, manifest.name, manifest.id)
-            run = store.sync(trial_run(row, record))
+            run = store.sync(trial_run(row, record, manifest.metrics))
             if not run.is_deleted:
                 store.client.log_artifacts(run.id, saved, _ARTIFACT)
         except Exception as error:

@@ -12,7 +12,7 @@ from typing import Any
 from cil_bench.base.hashing import digest
 from cil_bench.store.file_systems import keep_from_cloud_metadata
 from cil_bench.tracking.environment import DATABASE, LOCAL_ONLY, local_uri
-from cil_bench.tracking.run_description import Run
+from cil_bench.tracking.run_description import ATTEMPT_TAG, Run
 from cil_bench.tracking.sqlite_edits import artifact_location, move_run, relocate_artifacts
 from cil_bench.tracking.stored_runs import (
     CONTENT_TAG,
@@ -98,6 +98,10 @@ class MlflowStore:
     def sync(self, run: Run) -> StoredRun:
         """Creates or updates the run in the store, and returns it. A run that the user has deleted stays so."""
         stored = self.find(run)
+        if stored and stored.attempt < int(run.tags.get(ATTEMPT_TAG, 1)):
+            # MLflow cannot take values back, so the new training would share its curves with the one before.
+            self.set_tags(stored, {"current": "false", IDENTITY_TAG: f"{run.identity}-{stored.id}"})
+            stored = None
         if stored is None:
             stored = self._create_run(run)
         content = digest(run.status, run.tags, run.metrics)
@@ -146,6 +150,8 @@ class MlflowStore:
     def _create_run(self, run: Run) -> StoredRun:
         """Creates the run with only the tags by which it is found and nested."""
         tags = {STUDY_TAG: self._study_id, IDENTITY_TAG: run.identity}
+        if ATTEMPT_TAG in run.tags:
+            tags[ATTEMPT_TAG] = run.tags[ATTEMPT_TAG]
         if run.parent:
             tags[PARENT_TAG] = self.sync(run.parent).id
         created = self.client.create_run(self.experiment_id, run.started, tags, run.name).info

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 # The identity of a method's summary run starts with this.
 SUMMARY_PREFIX = "summary-"
+# A trial that has been trained anew has this tag, with the number of its attempt.
+ATTEMPT_TAG = "cil_bench.attempt"
 
 
 class Point(NamedTuple):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cil_bench.tracking.run_description import SUMMARY_PREFIX
+from cil_bench.tracking.run_description import ATTEMPT_TAG, SUMMARY_PREFIX
 
 # This tag holds the id of the output folder that a run belongs to.
 STUDY_TAG = "cil_bench.study"
@@ -63,6 +63,12 @@ class StoredRun:
         if IDENTITY_TAG in self.tags:
             return self.tags[IDENTITY_TAG].startswith(SUMMARY_PREFIX)
         return self.tags.get("kind") == "summary"
+
+    @property
+    def attempt(self) -> int:
+        """Which training of its trial it holds, counted from 1."""
+        number = self.tags.get(ATTEMPT_TAG, "")
+        return int(number) if number.isdecimal() else 1
 
     @property
     def is_recoloured(self) -> bool:

@@ -16,10 +16,18 @@ from cil_bench.base.hashing import digest
 from cil_bench.report.analysis_figures import stored_figures
 from cil_bench.report.folder_rows import FolderRows
 from cil_bench.report.study_report import printed_plots
+from cil_bench.spec.metrics import MetricDescription
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Manifest, Record
 from cil_bench.tracking.run_description import SUMMARY_PREFIX, Point, Run, milliseconds
-from cil_bench.tracking.trial_runs import origin_tags, parameters, points, row_identity, search_run
+from cil_bench.tracking.trial_runs import (
+    origin_tags,
+    parameters,
+    plugin_metric_points,
+    points,
+    row_identity,
+    search_run,
+)
 from cil_leaderboard import FILES, RANKABLE, Leaderboard
 from cil_leaderboard.inputs.metrics import with_chance
 
@@ -55,7 +63,7 @@ def summaries(folder: OutputFolder, manifest: Manifest, leaderboard: Leaderboard
         rows = source.rows_of[name]
         finished = [record for _, record in source.finished(rows)]
         # The mean of the surviving seeds would flatter a method in the sortable columns.
-        metrics = _mean_points(finished, line) if line["status"] == "finished" else []
+        metrics = _mean_points(finished, line, manifest.metrics) if line["status"] == "finished" else []
         params = parameters(finished[0].trial) if finished else {}
         params.pop("seed", None)
 
@@ -111,28 +119,31 @@ def _summary_tags(line: Line, key: str) -> dict[str, str]:
     }
     if line["memory"]:
         tags["memory"] = line["memory"]
-    return tags | origin_tags(line["ours"], line["reconstruction"])
+    return tags | origin_tags(line["ours"], line["reconstruction"], line["trained_outside"])
 
 
-def _mean_points(records: list[Record], line: Line) -> list[Point]:
+def _mean_points(records: list[Record], line: Line, metrics: list[MetricDescription]) -> list[Point]:
     """Returns the seeds' mean scores after each task, and the final metrics with their intervals."""
     values_by_seed = defaultdict(list)
     for record in records:
-        for point in points(record):
-            # Losses are left out, because early stopping gives the seeds different epochs.
-            if not point.name.startswith("loss/"):
+        for point in [*points(record), *plugin_metric_points(record, metrics)]:
+            # What goes by epoch is left out, because early stopping gives the seeds different epochs.
+            if not point.name.startswith(("loss/", "logged/")):
                 values_by_seed[point.name, point.step].append(point.value)
 
     ended = milliseconds(max(record.steps[-1].finished_at for record in records))
+    added = [metric.name for metric in metrics]
     means = []
     for (name, after_task), values in values_by_seed.items():
         # The ranking has no value for a metric that some seed lacks, and the others' mean would pass for that of all.
         lacks_a_seed = name in line and pd.isna(line[name])
+        if name in added:
+            lacks_a_seed |= len(values) < len(records)
         if not lacks_a_seed:
             means.append(Point(name, fmean(values), ended, after_task))
 
     task_count = len(records[0].steps)
-    for name in RANKABLE:
+    for name in [*RANKABLE, *added]:
         interval = line[f"{name}_ci95"]
         if pd.notna(line[name]) and pd.notna(interval):
             means.append(Point(f"{name}_ci95", interval, ended, task_count))
@@ -142,7 +153,8 @@ def _mean_points(records: list[Record], line: Line) -> list[Point]:
 def _ranking_as_json(leaderboard: Leaderboard) -> str:
     """Returns the ranking in the form that MLflow shows as a table, with the metric that ranks first."""
     metric = leaderboard.metric.column
-    about_the_line = ["track", "memory", "setting", "ranked_by", "seeds", "status", "ours"]
-    columns = with_chance(["rank", "method", metric, f"{metric}_ci95", *about_the_line, *RANKABLE])
+    about_the_line = ["track", "memory", "setting", "ranked_by", "seeds", "status", "ours", "trained_outside"]
+    others = [*RANKABLE, *leaderboard.added_metrics]
+    columns = with_chance(["rank", "method", metric, f"{metric}_ci95", *about_the_line, *others])
     table = leaderboard.ranking[columns].dropna(axis=1, how="all")
     return table.to_json(orient="split", index=False, double_precision=4)

@@ -61,6 +61,7 @@ def _columns(manifest: Manifest, metric: str) -> list[str]:
         columns.append(_tag("setting"))
     columns += [_metric("validation_score"), _tag("chosen"), _tag("searched")]
     columns += [_metric(name) for name in with_chance(_METRICS)]
+    columns += [_metric(added.name) for added in manifest.metrics if not added.is_detail]
     columns += [_tag("origin"), _tag("current")]
     return list(dict.fromkeys(columns))
 

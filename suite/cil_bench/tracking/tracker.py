@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from cil_bench.base.errors import InputError
+from cil_bench.spec.metrics import MetricDescription
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Candidate, Manifest, Row
 from cil_bench.tracking.ranked_order import sync_ranking
@@ -53,10 +54,12 @@ class Tracker:
         self._warnings: set[str] = set()
         self._has_nothing_to_send = False
         self._store: MlflowStore | None = None
+        self._metrics: list[MetricDescription] = []
 
     @contextmanager
     def running(self, manifest: Manifest) -> Iterator[None]:
         """Sends updates in the background. On leaving, it waits for one last try, and says so if any are left."""
+        self._metrics = manifest.metrics
         thread = threading.Thread(target=self._send_until_closed, args=[manifest], daemon=True)
         thread.start()
         was_interrupted = True
@@ -107,7 +110,7 @@ class Tracker:
 
     def _sync_row(self, row: Row, store: "MlflowStore") -> None:
         if record := self._folder.record(row.key):
-            store.sync(trial_run(row, record))
+            store.sync(trial_run(row, record, self._metrics))
 
     def _sync_candidate(self, candidate: Candidate, search: Sequence[Candidate], store: "MlflowStore") -> None:
         if record := self._folder.record(candidate.key):

@@ -1,6 +1,7 @@
 """Chooses the tags, parameters and metrics that MLflow gets for each trial and each search."""
 
 import json
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,15 +12,17 @@ import yaml
 from cil_bench.base.hashing import digest
 from cil_bench.evaluation.metrics import anytime_curve, mean_accuracy, trial_metrics
 from cil_bench.evaluation.results import ResultAfterTask
-from cil_bench.report.csv_tables import costs, drift_summary
+from cil_bench.report.csv_tables import costs, current_measurements, drift_summary
 from cil_bench.report.dotted_settings import shown
+from cil_bench.spec.metrics import MetricDescription
 from cil_bench.spec.trial import Trial
 from cil_bench.store.records import Candidate, Record, Row
-from cil_bench.tracking.run_description import Point, Run, milliseconds
+from cil_bench.tracking.run_description import ATTEMPT_TAG, Point, Run, milliseconds
 
 # MLflow refuses very long tags and names.
 _MAX_ERROR_LENGTH = 5000
 _MAX_NAME_LENGTH = 200
+_KNOWN_OF_OUTSIDE_TRIALS = {"stream", "image_size", "resize", "interpolation", "validation", "seed"}
 # The steps of this metric are the images of an online stream that have arrived.
 ACCURACY_BY_IMAGES = "acc_by_images"
 
@@ -29,8 +32,8 @@ def row_identity(row: Row) -> str:
     return digest(row.setting, row.method, row.key)
 
 
-def trial_run(row: Row, record: Record) -> Run:
-    """Returns the run of one seed of a method, which is scored on test images."""
+def trial_run(row: Row, record: Record, metrics: Sequence[MetricDescription]) -> Run:
+    """Returns the run of one seed of a method, which is scored on test images and by the plug-ins' `metrics`."""
     tags = {
         "kind": "trial",
         "setting": row.setting,
@@ -38,9 +41,12 @@ def trial_run(row: Row, record: Record) -> Run:
         "track": row.track,
         "tuning": row.tuning,
         "current": "true",
-        **origin_tags(row.ours, row.reconstruction),
+        **origin_tags(row.ours, row.reconstruction, row.trained_outside),
     }
+    if record.attempt > 1:
+        tags[ATTEMPT_TAG] = str(record.attempt)
     run = _run_of_record(row_identity(row), f"{row.method}, seed {row.seed}", tags, record)
+    run.metrics.extend(plugin_metric_points(record, metrics))
     return replace(run, params=run.params | {"setting": row.setting, "method": row.method})
 
 
@@ -82,18 +88,22 @@ def candidate_run(candidate: Candidate, record: Record, parent: Run) -> Run:
     return replace(run, parent=parent, status="KILLED" if candidate.status == "stopped" else run.status)
 
 
-def origin_tags(ours: bool, reconstruction: bool) -> dict[str, str]:
+def origin_tags(ours: bool, reconstruction: bool, trained_outside: bool) -> dict[str, str]:
     """Returns the tag `origin`, or no tag for a method that is as its paper has it."""
     marks = []
     if ours:
         marks.append("ours")
     if reconstruction:
         marks.append("reconstruction")
+    if trained_outside:
+        marks.append("trained outside")
     return {"origin": ", ".join(marks)} if marks else {}
 
 
 def parameters(trial: Trial) -> dict[str, str]:
     """Returns a trial's settings as text, under dotted names."""
+    if trial.outside:
+        return dict(_flattened(trial.model_dump(include=_KNOWN_OF_OUTSIDE_TRIALS)))
     # The fields that are named here are left out of the description, and added in a shorter form.
     settings = trial.description(first_task_parts=True, tasks=True, label_names=True, head=True, parts=True)
     settings["head"] = trial.head.name
@@ -109,6 +119,7 @@ def points(record: Record, metric_prefix: str = "") -> Iterator[Point]:
     The times come from the record, so logging a point again changes nothing.
     """
     epoch = 0
+    has_epochs = any(result.losses for result in record.steps)
     for after_task, result in enumerate(record.steps, 1):
         time = milliseconds(result.finished_at)
         scores = _scores_after_task(result)
@@ -120,10 +131,24 @@ def points(record: Record, metric_prefix: str = "") -> Iterator[Point]:
                 yield Point(_allowed_path(metric_prefix + name), value, time, after_task)
         for images, accuracy in anytime_curve([result]):
             yield Point(f"{metric_prefix}{ACCURACY_BY_IMAGES}", accuracy, time, images)
+        for entry in result.logged:
+            # A method without epochs has its numbers by task.
+            step = epoch + entry.epoch if has_epochs else after_task
+            # MLflow would show an infinite value as a large finite one.
+            value = entry.value if isinstance(entry.value, float) else math.nan
+            yield Point(_allowed_path(f"logged/{entry.name}"), value, time, step)
         for losses in result.losses:
             epoch += 1
             for name, loss in losses.items():
                 yield Point(f"loss/{_allowed_name(name)}", loss, time, epoch)
+
+
+def plugin_metric_points(record: Record, metrics: Sequence[MetricDescription]) -> Iterator[Point]:
+    """Yields each plug-in's metric after each task. Of two values for one task, MLflow shows the later measured."""
+    for after_task, result in enumerate(record.steps, 1):
+        for name, measurement in current_measurements(result, metrics).items():
+            if measurement.value is not None:
+                yield Point(name, measurement.value, milliseconds(measurement.measured_at), after_task)
 
 
 def _scores_after_task(result: ResultAfterTask) -> dict[str, float | None]:
@@ -155,7 +180,9 @@ def _run_of_record(identity: str, name: str, tags: dict[str, str], record: Recor
             tags["weights"] = first.weights
 
     description = record.trial.description(first_task_parts=True)
-    files = {"resolved-spec.yaml": yaml.safe_dump(description, sort_keys=False, allow_unicode=True)}
+    files = {}
+    if not record.trial.outside:
+        files["resolved-spec.yaml"] = yaml.safe_dump(description, sort_keys=False, allow_unicode=True)
     if failure and failure.traceback:
         files["traceback.txt"] = failure.traceback
 

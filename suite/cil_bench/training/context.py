@@ -15,6 +15,7 @@ from cil_bench.data.images import Batch, Images
 from cil_bench.networks.head import Output
 from cil_bench.networks.network import Encoded, Network
 from cil_bench.training.feeder import CachedFeatures, Feeder
+from cil_bench.training.logbook import Logbook
 from cil_bench.training.memory import Memory
 from cil_bench.training.phase import Phase
 from cil_bench.training.sharing import SharingWatch
@@ -55,6 +56,7 @@ class Context:
     notes: list[str] = field(default_factory=list)
     _restarts: list[int] = field(default_factory=list)
     phase: Phase | None = None
+    _logbook: Logbook = field(default_factory=Logbook)
 
     @property
     def task(self) -> int:
@@ -101,6 +103,10 @@ class Context:
         if self._memory is None:
             raise RuntimeError("There is a memory only if a part declares a `memory_budget`.")
         return self._memory
+
+    def log(self, name: str, value: float | Tensor) -> None:
+        """Records a number for `logged.csv` and MLflow. Several of one name in an epoch, or in a hook, are averaged."""
+        self._logbook.add(name, value)
 
     def restart_validation(self) -> None:
         """Makes early stopping and plateaus forget earlier epochs' validation losses. Call it in `end_epoch`."""

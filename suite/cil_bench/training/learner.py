@@ -16,6 +16,7 @@ from cil_bench.data.stream import Stream
 from cil_bench.networks.encoder import Encoder
 from cil_bench.networks.head import Output
 from cil_bench.networks.network import Network
+from cil_bench.networks.network_copy import NetworkCopy
 from cil_bench.networks.pretrained import Pretrained, weights_hash
 from cil_bench.plugin import Group, HeadOptions, Options, PartOptions
 from cil_bench.spec.catalogue import Catalogue
@@ -47,6 +48,7 @@ class Learner:
         never_trains: Whether the parts leave nothing to train in any task.
         keeps_backbone: Whether the backbone stays the same through all tasks.
         averages_map: Whether the head reads nothing but the mean of the feature map.
+        predicting_part: The part whose `output_for` stands in for the network's output, if there is one.
         extractor: Serves the backbone's stored features. Whoever runs the trial may set it, if `keeps_backbone`.
         sharing: Notes whatever keeps the first task's training from being shared with other trials.
     """
@@ -82,6 +84,7 @@ class Learner:
             self.memory = Memory(memory.budget, stream.store.framing, stream.store.has_uncropped)
         self.parts = {name: self._new_part(name, options) for name, options in part_options.items()}
         self.network.to(device)._finish_attaching()
+        self.predicting_part = _predicting_part(self.parts)
 
         encoder = self.network.encoder
         is_frozen = self.never_trains or not encoder.trainable_parameters()
@@ -92,6 +95,7 @@ class Learner:
         learned = range(tasks_learned)
         for task in learned[-1:] if trial.starts_over else learned:
             self._grow_for(task)
+        self._grow_copies()
 
     def _new_network(self, head_options: HeadOptions) -> Network:
         trial = self.trial
@@ -126,6 +130,13 @@ class Learner:
         classes_seen = self.stream.tasks[task].new_labels.stop
         self.network._add_task(self.stream.class_names[:classes_seen])
 
+    def _grow_copies(self) -> None:
+        """Gives the copies of the network that parts keep the shape that it now has."""
+        modules = [module for part in self.parts.values() for module in part.modules()]
+        for module in modules:
+            if isinstance(module, NetworkCopy):
+                module._take_shape_of(self.network)
+
     def seed(self, *purpose: object) -> None:
         """Seeds the global generators of torch, Python and NumPy from the trial's seed and this purpose."""
         seed = derive_seed(self.trial.seed, *purpose)
@@ -155,6 +166,7 @@ class Learner:
             teacher = copy.deepcopy(self.network).requires_grad_(False).eval()
         self.seed("grow", tasks_known)
         self._grow_for(task)
+        self._grow_copies()
         self.network.eval()
         return Context(
             network=self.network,
@@ -208,6 +220,17 @@ class Learner:
         self.network.eval()
         for part in self.seeded(self.parts, "end_task"):
             part.end_task(ctx)
+
+    def output_for(self, images: Tensor) -> Output:
+        """Returns the output from which the method predicts, for (batch, 3, size, size) images."""
+        if self.predicting_part is None:
+            return self.network(images)
+        return self.predicting_part.output_for(self.network, images)
+
+    @property
+    def scores_are_logits(self) -> bool:
+        """Whether a softmax of its scores can be read as probabilities. One of cosines or distances cannot."""
+        return all(part.options.gives_logits for part in self.parts.values() if overrides(part, "scores"))
 
     def scores(self, output: Output) -> Tensor:
         """Returns the (batch, classes) scores by which the method predicts: the logits, as each part changes them."""
@@ -270,6 +293,7 @@ class Learner:
                     weights.setdefault(_BACKBONE + name, self._pretrained.weights[name])
         _load_grown(self.network, weights, self.network.device)
         for name, part_state in state["parts"].items():
+            _refuse_unknown_state(self.parts[name], part_state)
             _load_grown(self.parts[name], part_state, self.network.device)
 
     def load_memory(self, state: State) -> None:
@@ -308,6 +332,22 @@ def _refuse_if_unfit(components: Sequence[Options], stream: Stream) -> None:
     if unfit and not stream.is_disjoint:
         problem = f"{stream.overlap}, and these need tasks that each have new classes only: {', '.join(unfit)}."
         raise InputError(f"{problem} Drop them, or declare `needs_disjoint_tasks = False` where the code allows it.")
+
+
+def _predicting_part(parts: Mapping[str, Part]) -> Part | None:
+    names = [name for name, part in parts.items() if overrides(part, "output_for")]
+    if len(names) > 1:
+        raise InputError(f"{' and '.join(names)} each define `output_for`, and a method predicts in one way. Drop one.")
+    return parts[names[0]] if names else None
+
+
+def _refuse_unknown_state(part: Part, state: State) -> None:
+    """Names the attributes that a stored part had and a new one lacks. torch would list every one of their tensors."""
+    attributes = dict.fromkeys(key.partition(".")[0] for key in state if "." in key)
+    if lacking := [name for name in attributes if not isinstance(getattr(part, name, None), nn.Module)]:
+        problem = f"{part.options.name} stored `{'`, `'.join(lacking)}`, which it lacks when it is built anew."
+        fix = "Make every module in __init__ or attach. For a copy of the network, make a NetworkCopy there."
+        raise RuntimeError(f"{problem} {fix}")
 
 
 def _load_grown(module: nn.Module, state: State, device: torch.device) -> None:

@@ -6,6 +6,7 @@ from bisect import bisect
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import torch
@@ -66,6 +67,7 @@ class TaskTraining:
         if self._phases is None:
             self.learner.begin_task(self.ctx)
             self._phases = self._planned_phases()
+            self.ctx._logbook.close(epoch=0)
         return self._phases
 
     def _planned_phases(self) -> list[Phase]:
@@ -102,6 +104,16 @@ class TaskTraining:
             self._end_phase(phase)
             yield
 
+    def end(self) -> None:
+        """Runs the hooks that end the task."""
+        self.learner.end_task(self.ctx)
+        self.ctx._logbook.close(self.ctx.epoch)
+
+    @property
+    def logged(self) -> list[dict[str, Any]]:
+        """The numbers that parts have logged so far, each with its `epoch`, `name` and `value`."""
+        return self.ctx._logbook.entries
+
     @property
     def share_done(self) -> float:
         """The share of the task's training that is done. It counts images, as some phases have many epochs over few."""
@@ -121,6 +133,7 @@ class TaskTraining:
             "phase": [self._phase, self._phase_start],
             "epochs": self.ctx.epochs,
             "losses": self.losses,
+            "logged": self.logged,
             "notes": self.ctx.notes,
             "restarts": self.ctx._restarts,
             "obstacles": self.learner.sharing.obstacles,
@@ -132,6 +145,7 @@ class TaskTraining:
         self._best = state["best"]
         self._phase, self._phase_start = state["phase"]
         self.losses = state["losses"]
+        self.ctx._logbook.entries = state.get("logged", [])
         self.ctx.notes = state["notes"]
         self.ctx.epoch = len(self.losses)
         self.ctx.epochs = state["epochs"]
@@ -145,6 +159,7 @@ class TaskTraining:
         ctx.epoch += 1
         for part in self.learner.seeded(self.parts, "end_epoch", ctx.epoch):
             part.end_epoch(ctx)
+        ctx._logbook.close(ctx.epoch)
         if phase.needs_validation and len(ctx._validation):
             self.losses[-1][VALIDATION] = self._validation_loss()
             stalled_epochs = epochs_since_best(self._validation_losses())
@@ -165,6 +180,7 @@ class TaskTraining:
         ctx.epochs -= skipped_epochs
         for part in self.learner.seeded(self.parts, "end_phase", self._phase):
             part.end_phase(ctx, phase)
+        ctx._logbook.close(ctx.epoch)
         self._phase += 1
         self._phase_start = ctx.epoch
         self._optimizer = None
@@ -188,7 +204,10 @@ class TaskTraining:
         """Returns the sum of all losses on the validation images, with the same random draws after every epoch."""
         ctx = self.ctx
         self.learner.seed(VALIDATION, ctx.task)
-        by_batch = [len(step.batch.labels) * sum(self._losses(step).values()) for step in ctx.steps(ctx._validation)]
+        # What a part logs in `losses` is about the training batches.
+        with ctx._logbook.muted():
+            steps = ctx.steps(ctx._validation)
+            by_batch = [len(step.batch.labels) * sum(self._losses(step).values()) for step in steps]
         return self._finite(VALIDATION, float(sum(by_batch)) / len(ctx._validation), ctx.epoch)
 
     def _train_epoch(self, phase: Phase) -> dict[str, float]:
@@ -216,7 +235,16 @@ class TaskTraining:
                 totals[name] = loss.detach() + totals.get(name, 0)
             steps += 1
         ctx.network.eval()
-        return {name: self._finite(name, total.item() / steps, ctx.epoch + 1) for name, total in totals.items()}
+        means = {name: self._finite(name, total.item() / steps, ctx.epoch + 1) for name, total in totals.items()}
+        self._require_finite_weights(optimizer)
+        return means
+
+    def _require_finite_weights(self, optimizer: torch.optim.Optimizer) -> None:
+        """Ends the trial if the epoch's last step spoilt a weight, which no loss shows and no checkpoint may store."""
+        weights = [weight for group in optimizer.param_groups for weight in group["params"]]
+        if not torch.nn.utils.get_total_norm(weights).isfinite():
+            where = f"task {self.ctx.task + 1}, epoch {self.ctx.epoch + 1}"
+            raise DivergedError(f"the weights stopped being finite in {where}. Lower train.lr.")
 
     def _take_step(
         self, step: TrainingStep, optimizer: torch.optim.Optimizer, parameters: list[torch.nn.Parameter]

@@ -24,7 +24,7 @@ class Part(nn.Module):
                 end_epoch
             end_phase
         end_task
-        in the evaluation: scores, variants, estimated_means
+        in the evaluation: output_for, scores, variants, estimated_means
 
     A part is built anew for every task and after every interruption, so whatever it must remember belongs in its
     state dict: in buffers, which may change shape, or in `get_extra_state`. Use torch's global random numbers,
@@ -77,6 +77,13 @@ class Part(nn.Module):
 
     def end_task(self, ctx: Context) -> None:
         """Runs after the last phase. It is the last chance to keep something of the task's images."""
+
+    def output_for(self, network: Network, images: Tensor) -> Output:
+        """Returns the output from which the method predicts, for (batch, 3, size, size) images from 0 to 1.
+
+        Override it to predict with a `NetworkCopy`, or from several passes. Only one part of a method may.
+        """
+        return network(images)
 
     def scores(self, output: Output, scores: Tensor) -> Tensor:
         """Returns the (batch, classes) scores by which the method predicts. `scores` starts as the logits."""

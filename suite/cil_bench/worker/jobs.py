@@ -1,6 +1,6 @@
 """Defines the messages between the driver and a worker: a job and its workspace go out, and events come back."""
 
-from cil_bench.evaluation.results import ResultAfterTask
+from cil_bench.evaluation.results import Measurement, ResultAfterTask
 from cil_bench.plugin import Model
 from cil_bench.spec.trial import Trial
 from cil_bench.store.records import Failure
@@ -29,9 +29,11 @@ class Job(Model):
         prefixes: The checkpoints of other trials from which it may go on, the longest first.
         keeps_every_task: Whether every task's checkpoint stays. If this search trial wins, a ranked trial scores
             them and need not train.
-        keeps_trained_tasks: Whether the checkpoint of each task that had epochs stays, so that a trial with other
-            later tasks can go on from there.
+        keeps_trained_tasks: Whether the checkpoint of each task stays, unless it is large and took no epochs. A trial
+            with other later tasks can then go on from there.
         until_measured: Whether the job ends early, after the first task that shows how much GPU memory it needs.
+        lacking_metrics: If it has any entry, the job trains nothing, and only measures the plug-ins' metrics on the
+            checkpoints after these tasks. Each task's number leads to how many images of each class were right then.
     """
 
     trial: Trial
@@ -40,6 +42,7 @@ class Job(Model):
     keeps_every_task: bool = False
     keeps_trained_tasks: bool = False
     until_measured: bool = False
+    lacking_metrics: dict[int, list[int]] = {}
 
 
 class Workspace(Model):
@@ -76,6 +79,7 @@ class Event(Model):
         first_task_stored: Whether the first task's training has just been stored for other trials to share.
         results: The results after all tasks so far. They are sent whenever there is a new one.
         reused_tasks: How many of those results have just been taken over from another trial.
+        metrics: What has just been measured on a checkpoint, by the number of the task after which it was stored.
         failure: Why the job has failed. Only its last event can have one.
         spoils_worker: Whether the failure has left the GPU unusable for this process.
         is_out_of_gpu_memory: Whether the failure was a lack of GPU memory.
@@ -91,6 +95,7 @@ class Event(Model):
     first_task_stored: bool = False
     results: list[ResultAfterTask] | None = None
     reused_tasks: int = 0
+    metrics: dict[int, dict[str, Measurement]] = {}
     failure: Failure | None = None
     spoils_worker: bool = False
     is_out_of_gpu_memory: bool = False
@@ -99,4 +104,4 @@ class Event(Model):
     @property
     def is_progress(self) -> bool:
         """Whether the event only shows progress, so that nothing is lost if it is dropped."""
-        return not self.first_task_stored and self.results is None and self.failure is None
+        return not self.first_task_stored and self.results is None and not self.metrics and self.failure is None

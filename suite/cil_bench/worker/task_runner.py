@@ -15,6 +15,7 @@ from cil_bench.data.images import Images
 from cil_bench.data.stream import Split, Stream
 from cil_bench.data.trial_stream import stream_of
 from cil_bench.evaluation.evaluator import Evaluator
+from cil_bench.evaluation.plugin_metrics import Meters
 from cil_bench.networks.pretrained import Pretrained, pretrained_for
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
@@ -31,7 +32,7 @@ class TaskRunner:
         training = runner.open_task(learner, task)
         for _ in training.epochs():
             ...
-        runner.end_task(training)
+        training.end()
         state = runner.state_of(learner)
 
     Every task starts from a new learner and the stored state, so resuming is the ordinary path. For a short but real
@@ -76,9 +77,9 @@ class TaskRunner:
         images = self.stream.images(task, split)
         return self._sample(images) if self._sample else images
 
-    def evaluator(self) -> Evaluator:
+    def evaluator(self, meters: Meters | None = None) -> Evaluator:
         """Builds an evaluator that has scored nothing yet."""
-        return Evaluator(self.trial, self.stream, self._sample)
+        return Evaluator(self.trial, self.stream, self._sample, meters)
 
     def learner(self, state: State | None = None, tasks_learned: int = 0) -> Learner:
         """Builds the learner whose `state` was stored after so many tasks. It may go on using the state's tensors."""
@@ -105,10 +106,6 @@ class TaskRunner:
             self._fill_memory(learner, task)
         train, validation = self.allowed_images(learner, task)
         return TaskTraining(learner, learner.open_task(task, train, validation))
-
-    def end_task(self, training: TaskTraining) -> None:
-        """Runs the hooks that end the task."""
-        training.learner.end_task(training.ctx)
 
     def state_of(self, learner: Learner) -> State:
         """Returns a copy of the learner's state, as a checkpoint would give it back.

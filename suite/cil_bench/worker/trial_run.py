@@ -1,7 +1,6 @@
 """Runs one job as a stream of events. Both executors call this, which is why their numbers agree."""
 
 import time
-import traceback
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from typing import Any
@@ -9,15 +8,14 @@ from typing import Any
 import torch
 
 from cil_bench.base.errors import DivergedError
-from cil_bench.base.files import UnwritableCacheError
 from cil_bench.data.trial_stream import stream_of
 from cil_bench.evaluation.evaluator import Evaluator
+from cil_bench.evaluation.plugin_metrics import Debugger, Meters
 from cil_bench.evaluation.results import ResultAfterTask
 from cil_bench.networks.head import PrototypeHead
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.spec.user_plugin import EditedPluginError
+from cil_bench.store.checkpoint_names import SMALL_STATE_BYTES
 from cil_bench.store.checkpoints import Checkpoints, State, load_checkpoint
-from cil_bench.store.records import Failure
 from cil_bench.store.source_images import save_source_images
 from cil_bench.store.storage import Storage
 from cil_bench.training.allocator import keep_freed_memory
@@ -27,7 +25,6 @@ from cil_bench.training.torch_settings import restoring_torch_settings
 from cil_bench.worker.anytime import AnytimeScores
 from cil_bench.worker.code_version import library_versions
 from cil_bench.worker.devices import (
-    UnusableGpuError,
     device_name,
     gpu_arithmetic,
     peak_gpu_share,
@@ -36,45 +33,42 @@ from cil_bench.worker.devices import (
     training_device,
 )
 from cil_bench.worker.extraction import Extraction
+from cil_bench.worker.failures import failure_of, trace_divergence
 from cil_bench.worker.jobs import Event, Job, StoredPrefix, Workspace
+from cil_bench.worker.remeasuring import remeasure
 from cil_bench.worker.rescoring import rescored_results, stored_results
 from cil_bench.worker.task_runner import TaskRunner
 
 
-def run_job(job: Job, workspace: Workspace, catalogue: Catalogue) -> Iterator[Event]:
+def run_job(job: Job, workspace: Workspace, catalogue: Catalogue, debugger: Debugger | None = None) -> Iterator[Event]:
     """Runs the job and yields its events. A fault of the trial is never raised: the last event carries it."""
     failure = None
     lacks_memory = False
     try:
         with restoring_torch_settings():
-            yield from _TrialRun(job, workspace, catalogue).events()
+            yield from _TrialRun(job, workspace, catalogue, Meters(catalogue, debugger)).events()
     except Exception as error:
-        failure = Failure(
-            cause=cause_of(error), traceback=traceback.format_exc(), diverged=isinstance(error, DivergedError)
-        )
+        own_modules = catalogue.modules_of(job.trial)
+        failure = failure_of(error, own_modules)
         lacks_memory = isinstance(error, torch.OutOfMemoryError)
+        # A search's candidate that diverges has only lost.
+        has_only_lost = failure.diverged and job.trial.scored_on == "validation"
+        if debugger and not has_only_lost:
+            debugger(error, own_modules)
     # The GPU is released only now, since the exception held the trial's tensors.
     is_spoiled = not release_gpu()
     if failure:
         yield Event(failure=failure, spoils_worker=is_spoiled, is_out_of_gpu_memory=lacks_memory)
 
 
-def cause_of(error: Exception) -> str:
-    """Returns the line that tells a user why a trial failed."""
-    if isinstance(error, DivergedError | EditedPluginError | UnusableGpuError | UnwritableCacheError):
-        return str(error)
-    if isinstance(error, torch.OutOfMemoryError | MemoryError):
-        return "out of memory. Lower train.batch_size or dataset.image_size, or raise resources.gpus to share less."
-    return f"{type(error).__name__}: {error}"
-
-
 class _TrialRun:
     """Resumes a trial, takes over what other trials have stored of it, and learns the remaining tasks."""
 
-    def __init__(self, job: Job, workspace: Workspace, catalogue: Catalogue) -> None:
+    def __init__(self, job: Job, workspace: Workspace, catalogue: Catalogue, meters: Meters) -> None:
         self._job = job
         self._trial = job.trial
         self._workspace = workspace
+        self._meters = meters
         self._storage = Storage(workspace.storage, workspace.lease)
         plugins = catalogue.user_plugins_of(job.trial)
         self._checkpoints = Checkpoints(self._storage, job.trial.key, workspace.checkpoint_seconds, plugins)
@@ -86,7 +80,7 @@ class _TrialRun:
         self._has_run_epochs = False
         # These three are what a checkpoint holds after a task.
         self._state: State | None = None
-        self._evaluator = self._runner.evaluator()
+        self._evaluator = self._new_evaluator()
         self._results: list[ResultAfterTask] = []
 
     @property
@@ -95,6 +89,10 @@ class _TrialRun:
 
     def events(self) -> Iterator[Event]:
         self._storage.check_lease()
+        if self._job.lacking_metrics:
+            self._set_up_torch()
+            yield from remeasure(self._job, self._runner, self._storage, self._meters)
+            return
         if self._resume():
             yield Event(task=self._tasks_done, results=self._results)
         self._set_up_torch()
@@ -125,6 +123,10 @@ class _TrialRun:
         if self._device.type == "cuda":
             set_gpu_arithmetic(self._trial.train)
 
+    def _new_evaluator(self) -> Evaluator:
+        """Builds the trial's own evaluator. Nothing shows the plug-ins' metrics of a search's trial, so it has none."""
+        return self._runner.evaluator(self._meters if self._trial.scored_on == "test" else None)
+
     def _search_evaluator(self) -> Evaluator:
         """Builds an evaluator that scores the validation images, as this trial's twin in a search did."""
         trial = self._trial.as_candidate()
@@ -154,7 +156,7 @@ class _TrialRun:
         """Makes another trial's checkpoint this trial's own, unless it no longer scores as it did."""
         state = checkpoint["learner"]
         learner = self._runner.learner(state, prefix.tasks)
-        evaluator = self._search_evaluator() if prefix.is_from_search else self._runner.evaluator()
+        evaluator = self._search_evaluator() if prefix.is_from_search else self._new_evaluator()
         results = None
         # A part whose state is incomplete may also raise. The trial then trains, which shows any real fault again.
         with self._runner.limited_threads(), suppress(Exception):
@@ -187,9 +189,12 @@ class _TrialRun:
             anytime = AnytimeScores(self._runner, self._evaluator, learner, task)
             if self._trial.evaluate_every:
                 training.choose_steps = anytime.watch
-            seconds = yield from self._train(training, task)
+            try:
+                seconds = yield from self._train(training, task)
+            except DivergedError as error:
+                raise trace_divergence(self._runner, self._checkpoints, task, training.ctx.epoch) or error from None
             started = time.perf_counter()
-            self._runner.end_task(training)
+            training.end()
             seconds += time.perf_counter() - started - anytime.seconds
             self._state = self._runner.state_of(learner)
             self._score(learner, self._facts_of(training, task, seconds) | anytime.results())
@@ -265,6 +270,7 @@ class _TrialRun:
         trains_on_all_images = self._trial.starts_over == "all"
         return {
             "losses": training.losses,
+            "logged": training.logged,
             "notes": training.ctx.notes,
             "train_seconds": seconds,
             "parameters": learner.network.size(),
@@ -315,4 +321,8 @@ class _TrialRun:
         if not self._job.keeps_trained_tasks:
             return []
         # A task without epochs is quick to repeat, and may be large: a ridge's Gram matrix takes 400 MB.
-        return [number for number, result in enumerate(self._results, 1) if result.losses]
+        return [
+            number
+            for number, result in enumerate(self._results, 1)
+            if result.losses or (result.stored_bytes or 0) <= SMALL_STATE_BYTES
+        ]

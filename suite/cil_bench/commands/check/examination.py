@@ -1,5 +1,6 @@
 """Trains a method three ways: in one go, restored from a checkpoint wherever a run could be, and on a stand-in GPU."""
 
+import textwrap
 import traceback
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,17 +8,21 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from cil_bench.base.errors import DivergedError
 from cil_bench.commands.check.opened_files import OpenedFiles
 from cil_bench.commands.check.stand_in import DEVICE, DeviceError, StandIn
 from cil_bench.commands.check.tiny_run import AS_SHARED, INTERRUPTIONS, WITHIN, TinyRun
 from cil_bench.commands.check.watchers import FrozenWatcher, GradientWatcher, NameWatcher, UnmovedWatcher
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
+from cil_bench.training.divergence import DivergenceWatcher
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
 from cil_bench.training.torch_settings import restoring_torch_settings, torch_settings
 
 _HOW_TO_KEEP_STATE = "Keep what a part remembers in buffers or get_extra_state."
+# torch may list every tensor of a network in one message.
+_LONGEST_MESSAGE = 400
 # Both are shares of the largest score. Another batch size rounds otherwise, and a restored learner should not.
 _TOLERANCE_BETWEEN_BATCHES = 1e-3
 _TOLERANCE_AFTER_RESTORING = 1e-5
@@ -44,6 +49,8 @@ def examine(trial: Trial, catalogue: Catalogue, opened: OpenedFiles) -> Verdict:
     with restoring_torch_settings():
         try:
             examination.run()
+        except DivergedError as error:
+            faults.append(_cause_of_divergence(trial, catalogue) or str(error))
         except Exception as error:
             faults.append(f"it fails with {_described(error)}")
         for name, value in torch_settings().items():
@@ -54,12 +61,29 @@ def examine(trial: Trial, catalogue: Catalogue, opened: OpenedFiles) -> Verdict:
     return Verdict(list(dict.fromkeys(faults)), examination.notes)
 
 
+def _cause_of_divergence(trial: Trial, catalogue: Catalogue) -> str | None:
+    """Trains again under a watcher, and returns the message that names the loss or hook to blame."""
+    run = TinyRun(trial, catalogue, torch.device("cpu"))
+    learner = run.learner()
+    DivergenceWatcher(learner)
+    try:
+        for task in range(run.tasks):
+            training = TaskTraining(learner, run.open(learner, task))
+            for _ in training.epochs():
+                pass
+            training.end()
+    except DivergedError as error:
+        return str(error)
+    return None
+
+
 def _described(error: Exception) -> str:
     """Returns the error in one line, with the last place in the method's own code through which it passed."""
     frames = traceback.extract_tb(error.__traceback__)
     own_frames = [frame for frame in frames if {"torch", "cil_bench"}.isdisjoint(Path(frame.filename).parts)]
     place = own_frames[-1] if own_frames else frames[-1]
-    return f"{type(error).__name__}: {error} ({place.filename}:{place.lineno})"
+    message = textwrap.shorten(str(error), _LONGEST_MESSAGE, placeholder=" …")
+    return f"{type(error).__name__}: {message} ({place.filename}:{place.lineno})"
 
 
 class _Examination:

@@ -59,7 +59,7 @@ class TinyRun:
         training = self._training(state, task)
         for _ in training.epochs(checkpoint):
             pass
-        self._runner.end_task(training)
+        training.end()
         return self._runner.state_of(training.learner)
 
     def learner(self, state: State | None = None, tasks_learned: int = 0) -> Learner:
@@ -75,7 +75,7 @@ class TinyRun:
         """Returns the class scores, of shape (images, classes), by the hooks that an evaluation calls."""
         learner.network.eval()
         parts = torch.nn.ModuleDict(learner.parts).eval()
-        output = learner.network(images)
+        output = learner.output_for(images)
         scores = learner.scores(output)
         # The variants are asked for only so that a fault in that hook shows.
         learner.variants(output)

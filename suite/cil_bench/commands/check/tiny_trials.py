@@ -32,6 +32,7 @@ _TINY_SPEC: dict[str, Any] = {
     "matrix": {},
     "datasets": None,
     "published": None,
+    "quoted": [],
     "resources": {},
 }
 _TINY_TRAINING = {

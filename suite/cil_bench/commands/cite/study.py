@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from cil_bench.commands.cite.entries import FILE_NAME, References, entry_from_text
 from cil_bench.plan.settings import Plan, Setting
+from cil_bench.report.references import References
 from cil_bench.spec.built_in_backbones import BUILT_IN_BACKBONES, MLP
-from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.methods.method import Method
 from cil_bench.spec.schema import Backbone, Dataset
 from cil_bench.spec.search.space import Choice
@@ -19,9 +18,7 @@ def bibliography(plan: Plan) -> str:
     Each entry stands once, under a comment that says what it is for. What has no entry is named at the end.
     """
     # The suite's own references are beside this file, and a plug-in's are beside its recipes.
-    recipe_folders = [file.parent for file in plan.catalogue.recipes.values()]
-    folders = dict.fromkeys([Path(__file__).parent, *recipe_folders])
-    found = _Bibliography(References([folder / FILE_NAME for folder in folders]), plan.catalogue)
+    found = _Bibliography(References(plan.catalogue, more_folders=[Path(__file__).parent]))
     methods: list[tuple[list[str], Method]] = []
     for setting in plan.settings:
         methods += _methods(setting)
@@ -61,9 +58,8 @@ def _datasets(setting: Setting) -> Iterator[Dataset]:
 class _Bibliography:
     """Collects entries with what each is cited for, and notes on what has no entry."""
 
-    def __init__(self, references: References, catalogue: Catalogue) -> None:
+    def __init__(self, references: References) -> None:
         self._references = references
-        self._catalogue = catalogue
         self._uses_by_entry: dict[str, list[str]] = defaultdict(list)
         self._notes: list[str] = []
 
@@ -85,11 +81,8 @@ class _Bibliography:
                 use += ", a variation that is not the paper's"
             elif recipe.reconstruction:
                 use += ", reconstructed"
-            entries = self._references.of(name)
-            if not entries:
-                entries = self._entries_for_citation(name, recipe.citation)
             if_none = f"{name} is from no paper." if recipe.ours else f"{name} is a baseline, and names no paper."
-            self._cite(entries, use, if_none)
+            self._cite(self._references.of_recipe(name), use, if_none)
         self._cite(self._references.of(f"head:{method.head.name}"), f"the head {method.head.name}")
 
     def add_dataset(self, dataset: Dataset) -> None:
@@ -112,23 +105,6 @@ class _Bibliography:
             self._cite(self._references.of(f"weights:{weights}"), f"the weights {weights}", if_none)
         if name not in BUILT_IN_BACKBONES:
             self._cite(self._references.of("library:timm"), f"the code of {name}")
-
-    def _entries_for_citation(self, name: str, citation: str) -> list[str]:
-        """Returns the entries for a recipe that no .bib file names.
-
-        A recipe that extends another inherits its citation, and so gets its entries. Otherwise one is made.
-        """
-        if not citation.strip():
-            return []
-        inherited = []
-        for other in self._catalogue.recipes:
-            entries = self._references.of(other)
-            if entries and self._catalogue.recipe(other).citation == citation:
-                inherited.append(entries)
-        if inherited:
-            # A recipe with further entries cites them for additions of its own.
-            return min(inherited, key=len)
-        return [entry_from_text(name, citation)]
 
     def _cite(self, entries: list[str], use: str, if_none: str | None = None) -> None:
         """Cites each of `entries` for `use`. If there are none, it adds the note `if_none`."""

@@ -16,11 +16,12 @@ from cil_bench.plugin import PROTOTYPES
 from cil_bench.schedule.method_trials import MethodTrials
 from cil_bench.schedule.remaining_work import ExpectedTrial
 from cil_bench.spec.trial import Trial
+from cil_bench.store.checkpoint_names import SMALL_STATE_BYTES
 from cil_bench.training.feeder import FEATURE_CACHE_BYTES
 from cil_bench.worker.devices import release_gpu, training_device
 from cil_bench.worker.extraction import shard_sizes
+from cil_bench.worker.failures import cause_of
 from cil_bench.worker.task_runner import TaskRunner
-from cil_bench.worker.trial_run import cause_of
 
 
 @dataclass
@@ -156,7 +157,8 @@ class Pricer:
             if is_search:
                 is_kept = method.searches_a_ranked_stream
             else:
-                is_kept = PROTOTYPES in method.method.head.provides or (self._keeps_tasks and bool(timed.phases))
+                is_worth_keeping = bool(timed.phases) or size - timed.unchanged_bytes <= SMALL_STATE_BYTES
+                is_kept = PROTOTYPES in method.method.head.provides or (self._keeps_tasks and is_worth_keeping)
             if is_kept:
                 earlier += (size - timed.unchanged_bytes) * expected.chances[task]
         # A running trial also has the checkpoint before its newest, and one inside the task with an optimiser's state.

@@ -115,7 +115,7 @@ class ShortRun:
                 pass
             if task == 0:
                 self.may_share_first_task = not learner.sharing.obstacles
-            self._runner.end_task(training)
+            training.end()
         state = self._runner.state_of(learner)
         timed.checkpoint_bytes = len(serialise(state))
         timed.hook_seconds = self._stopwatch.read() - started

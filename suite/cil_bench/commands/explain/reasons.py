@@ -81,7 +81,7 @@ class Explanation:
 def explain(chosen: ChosenModel, catalogue: Catalogue, image: Path, class_name: str | None, top: int) -> Explanation:
     """Explains the score of `class_name`, or of the predicted class, by the `top` prototypes that count most."""
     trial = chosen.trial
-    names = trial.class_names[: trial.task_labels[chosen.after_task - 1].stop]
+    names = chosen.class_names
     if class_name is not None and class_name not in names:
         problem = f"--class {class_name}: not taught by step {chosen.after_task}."
         raise InputError(f"{problem} {suggestion(class_name, names)}")
@@ -94,7 +94,7 @@ def explain(chosen: ChosenModel, catalogue: Catalogue, image: Path, class_name: 
     output = learner.network(to_images(with_negative, Draws()))
     scores = learner.scores(output)
     offsets = scores - output.logits
-    if not predicts_by_logits(offsets):
+    if learner.predicting_part is not None or not predicts_by_logits(offsets):
         raise InputError(f"{chosen.row.method} does not predict by its prototypes, so they explain nothing.")
 
     label = int(scores[0].argmax()) if class_name is None else names.index(class_name)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from cil_bench.plan.data_identity import location_digests
 from cil_bench.plan.settings import Plan
+from cil_bench.report.paper_facts import paper_names
 from cil_bench.schedule.run_jobs import leased_storage
 from cil_bench.spec.values import Precision
 from cil_bench.store.folder import OutputFolder
@@ -21,8 +22,8 @@ class ClaimedFolder:
 
     Attributes:
         storage: Where the checkpoints go, under this run's lease.
-        manifest: The folder's manifest, with this run's name, precision and places. It has yet to be saved.
-        is_manifest_changed: Whether any of those differs from what the folder has stored.
+        manifest: The folder's manifest, with what this run's spec says of the whole study. It has yet to be saved.
+        is_manifest_changed: Whether any of that differs from what the folder has stored.
         precision: What `train.precision: auto` means in this folder.
     """
 
@@ -48,6 +49,9 @@ def claim_folder(
                 "precision": precision,
                 "storage": storage.location if plan.spec.checkpoints.storage else None,
                 "places": location_digests(plan),
+                "metrics": list(plan.catalogue.metric_descriptions.values()),
+                "paper_names": paper_names(plan),
+                "quoted": plan.quoted,
             }
             manifest = stored.model_copy(update=of_this_run)
             yield ClaimedFolder(folder, storage, manifest, manifest != stored, precision)

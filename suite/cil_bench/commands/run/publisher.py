@@ -5,11 +5,12 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 
 from cil_bench.commands.run.claim import ClaimedFolder
-from cil_bench.plan.settings import Plan
 from cil_bench.report.analysis_figures import write_figures
 from cil_bench.report.study_report import Presentation, Report, write_reports
 from cil_bench.report.tuned_spec import write_tuned_specs
 from cil_bench.report.up_to_date import UpToDateStamp
+from cil_bench.schedule.outside_trials import OutsideRows
+from cil_bench.store.cache.preparation import PreparedPlan
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Candidate, Row
 from cil_bench.tracking.tracker import Tracker
@@ -32,17 +33,18 @@ class Publisher:
     def __init__(
         self,
         claimed: ClaimedFolder,
-        plan: Plan,
+        prepared: PreparedPlan,
         tracker: Tracker | None,
         tracking_uri: str | None,
         say: Callable[[str], None],
     ) -> None:
         self._folder = claimed.folder
         self._manifest = claimed.manifest
-        self._plan = plan
+        self._plan = prepared.plan
+        self._outside = OutsideRows(prepared, claimed.folder)
         self._tracker = tracker
         self._say = say
-        self._stamp = UpToDateStamp(claimed.folder, plan, tracking_uri)
+        self._stamp = UpToDateStamp(claimed.folder, self._plan, tracking_uri)
         self.is_up_to_date = not claimed.is_manifest_changed and self._stamp.holds()
         known_rows = {_identity(row): row for row in [*self._manifest.earlier, *self._manifest.rows]}
         self._finished_before = [row for row in known_rows.values() if self._is_finished(row)]
@@ -61,6 +63,7 @@ class Publisher:
 
     def write_tables(self, rows: list[Row], candidates: list[Candidate]) -> Leaderboard:
         """Writes the manifest, the tables and the leaderboard without its plots, and returns the leaderboard."""
+        rows = self._outside.among(rows)
         current_rows = {_identity(row) for row in rows}
         current_searches = {(candidate.setting, candidate.method) for candidate in candidates}
         lists = {
@@ -90,6 +93,7 @@ class Publisher:
             self._say(f"Results that this spec no longer asks for ({len(earlier)}) are kept in earlier.csv.")
         self._say(f"The leaderboard is in {self._folder}/leaderboard/index.html")
         if self._tracker:
+            self._tracker.send([row for row in self._manifest.rows if row.trained_outside], candidates=[], key=None)
             self._tracker.send_overview(self._manifest, leaderboard)
             if self.is_up_to_date:
                 self._tracker.spare_own_store()
@@ -107,7 +111,7 @@ class Publisher:
 
     @cached_property
     def _stored_leaderboard(self) -> Leaderboard:
-        return Leaderboard(self._manifest.name, Report.read(self._folder, self._manifest).tables.results)
+        return Report.read(self._folder, self._manifest).leaderboard()
 
     def _write_slow_files(self) -> None:
         """Writes the tuned specs, the figures and the leaderboard's plots."""

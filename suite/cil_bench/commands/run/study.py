@@ -1,7 +1,7 @@
 """Runs a study in four stages: plan, prepare, schedule and report."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from rich.console import Console
@@ -17,6 +17,7 @@ from cil_bench.schedule.method_trials import MethodTrials, trials_by_method
 from cil_bench.schedule.progress import Progress
 from cil_bench.schedule.remaining_work import remaining_work
 from cil_bench.schedule.run_jobs import train_remaining
+from cil_bench.schedule.selection import Selection
 from cil_bench.store.activity import writing_heartbeats
 from cil_bench.store.cache.preparation import PreparedPlan, with_downloads
 from cil_bench.store.folder import default_folder
@@ -35,6 +36,8 @@ class RunOptions:
         address: A Ray cluster to join.
         tracking_uri: An MLflow server or store in place of the folder's own, or `none`.
         keep: The checkpoints that stay: those of all `tasks`, or each trial's `last`.
+        selection: The trials to train. The tables hold the others too.
+        debugs: Whether trials run inline, and the debugger opens where one fails.
     """
 
     out: str | Path | None
@@ -42,6 +45,8 @@ class RunOptions:
     address: str | None = None
     tracking_uri: str | None = None
     keep: str = "tasks"
+    selection: Selection = field(default_factory=Selection)
+    debugs: bool = False
 
     @property
     def keeps_tasks(self) -> bool:
@@ -50,7 +55,7 @@ class RunOptions:
 
 def run_study(plan: Plan, options: RunOptions, console: Console) -> Leaderboard:
     """Runs whatever is not finished. However it ends, the files say what is finished and what is not."""
-    progress = Progress(console, plan.spec.checkpoints.share_first_task)
+    progress = Progress(console, plan.spec.checkpoints.share_first_task, may_redraw=not options.debugs)
     say = progress.say
 
     # Plan: complete the plan, and refuse a wrong folder, executor or MLflow server before anything slow happens.
@@ -59,14 +64,14 @@ def run_study(plan: Plan, options: RunOptions, console: Console) -> Leaderboard:
     plan = with_downloads(plan, console)
     if not options.out:
         refuse_other_study(plan, folder)
-    executor = make_executor(options.executor, options.address, plan, say)
+    executor = make_executor(options.executor, options.address, plan, say, options.debugs)
     tracker = make_tracker(options.tracking_uri, folder, say)
 
     # Prepare: decode the images, try the backbones, take the folder over, and describe each method's trials.
     prepared = PreparedPlan(plan, say)
     with executor, claim_folder(folder, plan, executor.hardware, say) as claimed:
-        publisher = Publisher(claimed, plan, tracker, options.tracking_uri, say)
-        methods = trials_by_method(prepared, folder, claimed.precision, claimed.manifest)
+        publisher = Publisher(claimed, prepared, tracker, options.tracking_uri, say)
+        methods = trials_by_method(prepared, folder, claimed.precision, claimed.manifest, options.selection)
         if not publisher.is_up_to_date:
             _check_disk(plan, methods, claimed, options.keeps_tasks, say)
         write_resolved_spec(prepared, claimed.precision, folder.path)
@@ -75,7 +80,8 @@ def run_study(plan: Plan, options: RunOptions, console: Console) -> Leaderboard:
         coordinator = _make_coordinator(methods, claimed, progress, publisher, options.keeps_tasks)
         with writing_heartbeats(folder, progress.activity), publisher.tracking():
             try:
-                say(f"{plan.spec.name}: {progress.summary()}, in {folder}")
+                if any(method.chosen_seeds for method in methods):
+                    say(f"{plan.spec.name}: {progress.summary()}, in {folder}")
                 train_remaining(prepared, coordinator, executor, claimed.storage)
             finally:
                 # Report: the tables are written even after Ctrl-C, and the slow files only after a whole run.
@@ -83,6 +89,13 @@ def run_study(plan: Plan, options: RunOptions, console: Console) -> Leaderboard:
             publisher.finish(leaderboard)
         publisher.mark_up_to_date(leaderboard)
     return leaderboard
+
+
+def has_finished(selection: Selection, leaderboard: Leaderboard) -> bool:
+    """Tells whether all the chosen trials have finished."""
+    rows = [row for contest in leaderboard.contests for row in contest.rows.itertuples()]
+    unfinished = [row for row in rows if row.status != "finished"]
+    return not any(selection.has(row.setting, row.method, row.seed) for row in unfinished)
 
 
 def _check_disk(

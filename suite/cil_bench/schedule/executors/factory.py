@@ -8,14 +8,17 @@ from cil_bench.plan.settings import Plan
 from cil_bench.schedule.executors.base import Executor
 
 
-def make_executor(name: str, address: str | None, plan: Plan, say: Callable[[str], None]) -> Executor:
-    """Returns the executor `ray` or `inline`. `address` names a Ray cluster to join."""
-    if name == "inline":
+def make_executor(
+    name: str, address: str | None, plan: Plan, say: Callable[[str], None], debugs: bool = False
+) -> Executor:
+    """Returns the executor `ray` or `inline`. `address` names a Ray cluster to join, and `debugs` means `--pdb`."""
+    if name == "inline" or debugs:
         if address:
-            raise InputError("--address names a Ray cluster, which --executor inline does not use. Drop one.")
+            flag = "--pdb" if debugs else "--executor inline"
+            raise InputError(f"--address names a Ray cluster, which {flag} does not use. Drop one.")
         from cil_bench.schedule.executors.inline import InlineExecutor
 
-        return InlineExecutor(plan)
+        return InlineExecutor(plan, debugs)
     if name != "ray":
         raise InputError(f"there is no executor '{name}'. Choose ray or inline.")
     if not find_spec("ray"):

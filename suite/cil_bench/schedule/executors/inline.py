@@ -5,16 +5,18 @@ from collections.abc import Collection
 from cil_bench.plan.settings import Plan
 from cil_bench.schedule.coordinator import Coordinator
 from cil_bench.schedule.executors.base import Executor
+from cil_bench.schedule.executors.post_mortem import PostMortem
 from cil_bench.store.storage import Storage
 from cil_bench.worker.hardware import Hardware, gpu_count, inspect_hardware, refuse_unusable_gpu
 from cil_bench.worker.jobs import Workspace
 
 
 class InlineExecutor(Executor):
-    """Runs the jobs one after another in this process."""
+    """Runs the jobs one after another in this process. If it `debugs`, it opens the debugger where one fails."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, debugs: bool = False) -> None:
         self._plan = plan
+        self._debugger = PostMortem() if debugs else None
 
     def hardware(self) -> Hardware:
         asked = self._plan.spec.resources.gpus
@@ -32,10 +34,12 @@ class InlineExecutor(Executor):
 
         while job := coordinator.take():
             is_spoiled = False
-            for event in run_job(job, workspace, self._plan.catalogue):
+            for event in run_job(job, workspace, self._plan.catalogue, self._debugger):
                 coordinator.report(job, event)
                 is_spoiled |= event.spoils_worker
             coordinator.close(job)
+            if self._debugger and self._debugger.has_quit:
+                return
             if is_spoiled and not coordinator.queue.is_empty:
                 fix = "Mend or remove that method, or use the Ray executor, which replaces the process."
                 coordinator.progress.say(f"After that error this process cannot use the GPU, so the run ends. {fix}")

@@ -168,6 +168,19 @@ function forgettingChart(all) {
   };
 }
 
+function addedMetricCharts(all) {
+  return board.added.map((column) => {
+    const lines = all.filter((line) => line.scores[column]);
+    if (!lines.length) return null;
+    return {
+      name: "metric",
+      caption: `${board.metrics[column]}, after the last task. ${aboutSeeds(lines, "Bars")}`,
+      traces: lines.map(scoreTrace(column)),
+      layout: rowsLayout(lines, { title: { text: plain(board.metrics[column]) } }),
+    };
+  });
+}
+
 function iouChart(all) {
   const lines = all.filter((line) => line.scores.iou);
   if (!lines.length) return null;

@@ -52,7 +52,8 @@ function replacePlots(holder, children) {
 
 function contestFigures(lines, isPicked) {
   if (!lines.length) return [paragraph("None of these rows has a finished seed in this setting.")];
-  const charts = [accuracyChart(lines, isPicked), forgettingChart(lines), iouChart(lines), ...costCharts(lines), searchChart(lines)];
+  const charts = [accuracyChart(lines, isPicked), forgettingChart(lines), iouChart(lines), ...addedMetricCharts(lines)];
+  charts.push(...costCharts(lines), searchChart(lines));
   const caption = element("figcaption", {}, "Accuracy on each task (across) after each step (down), from 0 in blue to 1 in yellow.");
   const tiles = element("div", {}, lines.map(matrixChart).map(figureOf));
   return [...charts.filter(Boolean).map(figureOf), element("figure", { className: "matrices" }, caption, tiles)];

@@ -3,12 +3,15 @@
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from cil_bench.base.errors import InputError
+from cil_bench.spec.catalogue import Catalogue
 
-FILE_NAME = "references.bib"
+_FILE_NAME = "references.bib"
+_KEY = re.compile(r"@\w+\s*[{(]\s*([^,\s{}\\%]+)\s*,")
 _FOR_COMMENT = re.compile(r"^[ \t]*%+[ \t]*for:(.*)$", re.MULTILINE | re.IGNORECASE)
 _USUAL_CITATION = re.compile(r"(?P<author>[^,]+), (?P<title>[^,]+), (?:(?P<note>[^,]+) )?(?P<year>(?:19|20)\d\d)\.?")
 _LATEX_ESCAPES = {character: f"\\{character}" for character in "&%$#_"} | {
@@ -21,9 +24,15 @@ _LATEX_ESCAPES = {character: f"\\{character}" for character in "&%$#_"} | {
 
 
 class References:
-    """The entries of some .bib files. A comment above each, as in `% for: icarl, backbone:resnet*`, names its uses."""
+    """The entries of the .bib files beside a catalogue's recipes, and in `more_folders`.
 
-    def __init__(self, files: list[Path]) -> None:
+    A comment above each entry, as in `% for: icarl, backbone:resnet*`, names its uses.
+    """
+
+    def __init__(self, catalogue: Catalogue, more_folders: Sequence[Path] = ()) -> None:
+        self._catalogue = catalogue
+        folders = dict.fromkeys([*more_folders, *(file.parent for file in catalogue.recipes.values())])
+        files = [folder / _FILE_NAME for folder in folders]
         self._patterns_by_entry: dict[str, list[str]] = defaultdict(list)
         for file in filter(Path.is_file, files):
             try:
@@ -42,6 +51,30 @@ class References:
             if any(fnmatchcase(name, pattern) for pattern in patterns):
                 entries.append(entry)
         return entries
+
+    def of_recipe(self, name: str) -> list[str]:
+        """Returns the entries that name a recipe.
+
+        One that extends another inherits its citation, and so gets its entries. Otherwise one is made of its citation.
+        """
+        entries = self.of(name)
+        citation = self._catalogue.recipe(name).citation
+        if entries or not citation.strip():
+            return entries
+        inherited = []
+        for other in self._catalogue.recipes:
+            entries = self.of(other)
+            if entries and self._catalogue.recipe(other).citation == citation:
+                inherited.append(entries)
+        if inherited:
+            # A recipe with further entries cites them for additions of its own.
+            return min(inherited, key=len)
+        return [entry_from_text(name, citation)]
+
+    def keys_of_recipes(self, names: Sequence[str]) -> list[str]:
+        """Returns the keys by which LaTeX cites these recipes' entries."""
+        entries = [entry for name in names for entry in self.of_recipe(name)]
+        return list(dict.fromkeys(key for entry in entries for key in _KEY.findall(entry)))
 
 
 def entry_from_text(name: str, citation: str) -> str:
