@@ -85,6 +85,10 @@ nav:
   - Extend:
       - Extending: docs/extending.md
       - Parts: docs/parts.md
+      - A worked example: docs/worked-example.md
+      - Debugging: docs/debugging.md
+      - Your own metrics: docs/own-metrics.md
+      - Your own training loop: docs/own-loop.md
       - API reference: docs/api.md
       - Architecture: docs/architecture.md
       - Contributing: CONTRIBUTING.md

@@ -2,9 +2,11 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 import zipfile
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,9 +14,11 @@ import torch
 import yaml
 
 import cil_bench
+from cil_bench.store.folder import OutputFolder
 from support.learners import learn_task, new_learner, open_task
 from support.studies import INLINE, ROOT, cli
 
+PAGES = ("extending.md", "parts.md", "own-metrics.md", "own-loop.md")
 QUIET = {"executor": "inline", "tracking_uri": "none"}
 
 
@@ -22,7 +26,7 @@ QUIET = {"executor": "inline", "tracking_uri": "none"}
 def tutorial(tmp_path_factory):
     """Each code block that starts with a file's name, as that file."""
     folder = tmp_path_factory.mktemp("tutorial")
-    pages = "".join((ROOT / "docs" / page).read_text() for page in ("extending.md", "parts.md"))
+    pages = "".join((ROOT / "docs" / page).read_text() for page in PAGES)
     for name, code in re.findall(r"```\w+\n# (\w+\.\w+)\n(.*?)```", pages, re.S):
         (folder / name).write_text(code)
     return folder
@@ -46,7 +50,7 @@ def test_the_tutorial_passes_check_and_runs(tutorial):
 
 
 def test_the_examples_of_what_parts_can_do_pass_check(tutorial):
-    assert cli("check", tutorial / "examples.yaml") == "prompts: passed\nthe others: passed\n"
+    assert cli("check", tutorial / "examples.yaml") == "prompts: passed\nthe others: passed\naveraged: passed\n"
 
 
 def test_the_tutorials_penalty_is_the_papers(study, tutorial):
@@ -66,6 +70,25 @@ def test_the_tutorials_penalty_is_the_papers(study, tutorial):
 def test_a_users_head_and_data_set_combine_with_ours(tutorial):
     results = cil_bench.run(tutorial / "mine.yaml", tutorial / "mine", overrides={"figures": False}, **QUIET).results
     assert (results["head"][0], results.dataset[0]) == ("max_pooled", "stripes") and results.final_acc[0] > 0.5
+
+
+def test_the_manuals_metric_is_the_confusion_matrixs_share_of_old_images_taken_for_new(tutorial):
+    found = cil_bench.run(tutorial / "bias.yaml", tutorial / "bias-out", overrides={"figures": False}, **QUIET)
+    for row in found.results.itertuples():
+        confusion = OutputFolder(found.folder).record(row.key).steps[-1].confusion
+        of_old = [(predicted >= 2, count) for true, predicted, count in confusion if true < 2]
+        assert row.recency_bias == pytest.approx(np.average([new for new, _ in of_old], weights=[n for _, n in of_old]))
+    assert found.metrics.query("name == 'recency_bias'").step.tolist() == [2, 2]
+
+
+def test_the_manuals_own_loop_learns_and_gets_a_row_for_each_seed(tutorial, monkeypatch):
+    monkeypatch.chdir(tutorial)
+    quick = partial(cil_bench.tasks, tracking_uri="none", overrides={"figures": False})
+    monkeypatch.setattr(cil_bench, "tasks", quick)
+    runpy.run_path("loop.py")
+    found = cil_bench.load("runs/loop")
+    assert found.results.query("trained_outside").seed.tolist() == [0, 1]
+    assert found.accuracy.query("step == 1").acc.min() > 0.8
 
 
 def test_the_api_takes_a_mapping_and_returns_the_tables(study):
