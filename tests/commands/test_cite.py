@@ -5,7 +5,7 @@ import pytest
 
 import cil_bench.commands.cite
 import cil_methods
-from cil_bench.commands.cite.entries import FILE_NAME, References, entry_from_text
+from cil_bench.report.references import FILE_NAME, References, entry_from_text
 from cil_bench.spec.built_in_backbones import CIFAR_RESNETS
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.schema import DATASETS
@@ -23,7 +23,8 @@ def words(text):
 
 
 def test_every_recipes_citation_has_an_entry_with_its_title_and_every_entry_is_whole():
-    catalogue, references = Catalogue.installed(), References(FILES)
+    catalogue = Catalogue.installed()
+    references = References(catalogue, more_folders=[FILES[0].parent])
     for name in catalogue.recipes:
         if (citation := catalogue.recipe(name).citation) and references.of(name):
             titles = [re.search("title = (.*)", entry)[1] for entry in references.of(name)]

@@ -10,7 +10,7 @@ from pathlib import Path
 from cil_bench.base.errors import InputError
 from cil_bench.spec.catalogue import Catalogue
 
-_FILE_NAME = "references.bib"
+FILE_NAME = "references.bib"
 _KEY = re.compile(r"@\w+\s*[{(]\s*([^,\s{}\\%]+)\s*,")
 _FOR_COMMENT = re.compile(r"^[ \t]*%+[ \t]*for:(.*)$", re.MULTILINE | re.IGNORECASE)
 _USUAL_CITATION = re.compile(r"(?P<author>[^,]+), (?P<title>[^,]+), (?:(?P<note>[^,]+) )?(?P<year>(?:19|20)\d\d)\.?")
@@ -32,7 +32,7 @@ class References:
     def __init__(self, catalogue: Catalogue, more_folders: Sequence[Path] = ()) -> None:
         self._catalogue = catalogue
         folders = dict.fromkeys([*more_folders, *(file.parent for file in catalogue.recipes.values())])
-        files = [folder / _FILE_NAME for folder in folders]
+        files = [folder / FILE_NAME for folder in folders]
         self._patterns_by_entry: dict[str, list[str]] = defaultdict(list)
         for file in filter(Path.is_file, files):
             try:
