@@ -82,3 +82,7 @@ drift_fusion_plus: &ours {evidence: "Nothing outside the project. It is our own"
 patch_mean: *ours
 patch_tune: *ours
 patch_sparse: *ours
+dpcr:
+  differs: >-
+    By default it does not project a class's map. Its authors' code does so only where a singular value is exactly 0, which
+    rounding decides. Each class counts with its own number of images.

@@ -20,8 +20,8 @@ relative one. The tests keep their numbers and hold ours to them.
 
 The two agree in each named loss and the gradient's length at every step, and after each task in the weights, the test
 scores and the stored images or statistics. For `agem`, `si` and `lora` it is the cross-entropy and the weights alone.
-For `mas`, `gem`, `icarl` and `gdumb` it is the summed loss, and the networks have ReLUs. The first two run on a
-perceptron that learns the digits. On it, `ewc`, `si` and the part `weight_anchor` follow the same reference.
+For `mas`, `gem`, `dpcr`, `icarl` and `gdumb` it is the summed loss, and the networks have ReLUs. The first three run
+on a perceptron that learns the digits. On it, `ewc`, `si` and the part `weight_anchor` follow the same reference.
 A calculation of the tests' own is a weaker check, as it shares our reading of the paper.
 
 | Recipe | Checked against | Gap | Where we differ on purpose | Stores |

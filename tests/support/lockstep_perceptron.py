@@ -32,6 +32,15 @@ CASES = {
     "ewc summed": case("domain", "ewc", parts={"fisher_penalty": EWC}),
     "si on domains": case("domain", "si", parts={"path_penalty": {"weight": 3, "damping": 0.1}}),
     "l2": case("class", "finetune", parts={"weight_anchor": {"weight": 0.1}}),
+    # Whole tasks are its batches, so that the reference's own shuffling changes nothing.
+    "dpcr": (
+        "class",
+        {
+            "use": "dpcr",
+            "train": {"optimizer": "sgd", "lr": 0.1, "epochs": 12, "batch_size": 48, "keep_optimizer": False},
+            "parts": {"reconstructed_ridge": {"ridge": 2, "span_tolerance": 1e-4}},
+        },
+    ),
 }
 
 
@@ -49,7 +58,10 @@ def perceptron_learner(study, name):
 def left_by(learner, ctx, task):
     """The backbone's weights, and the logits of the newest task's test images among its own classes."""
     logits = outputs(ctx, images(learner.trial, task, "test"), "logits")
-    return {"backbone": flat(ctx.network.encoder.parameters()), "test_logits": logits[:, -2:]}
+    left = {"backbone": flat(ctx.network.encoder.parameters()), "test_logits": logits[:, -2:]}
+    if ridge := learner.parts.get("reconstructed_ridge"):
+        left |= {"grams": ridge.grams, "sums": ridge.sums, "ridge_weights": ridge.weights}
+    return left
 
 
 def perceptron_trajectory(learner, **hooks):

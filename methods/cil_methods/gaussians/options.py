@@ -172,6 +172,23 @@ class EqualVolumeOptions(PartOptions):
     shrinkage: PositiveFloat = 0.6
 
 
+class ReconstructedRidgeOptions(PartOptions):
+    """DPCR: predicts by a ridge fit to all classes, whose statistics a linear map carries from task to task."""
+
+    name = "reconstructed_ridge"
+    implementation = "cil_methods.gaussians.dpcr:ReconstructedRidge"
+    role = SCORER
+    takes_mixed_images = True
+    uses_teacher = True
+    first_task = False
+
+    ridge: PositiveFloat = 200.0  # DPCR's code, for CIFAR-100; it has 2,000 for ImageNet
+    shift_ridge: PositiveFloat = 1e-9  # DPCR's code
+    # The paper projects each class's map onto the span of its embeddings. The code keeps every direction whose singular
+    # value is above 0, and so drops at most some channels that a class leaves at exactly 0. Here 0 means no projection.
+    span_tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.0
+
+
 PARTS = (
     ClassGaussiansOptions,
     FeatureMatrixOptions,
@@ -184,4 +201,5 @@ PARTS = (
     GaussianDistanceOptions,
     SolvedDriftOptions,
     EqualVolumeOptions,
+    ReconstructedRidgeOptions,
 )
