@@ -65,12 +65,22 @@ class Stages:
 
     def split(self) -> tuple[list[nn.Module], list[nn.Module]]:
         """Returns the fixed stages at the beginning, and the rest. A backbone that is no chain is one stage."""
-        stages = [self._model]
+        if self.is_fixed(self._model):
+            return [self._model], []
         is_divisible = self._chain and self._is_as_built(self._model) and self._is_as_built(self._named)
-        if is_divisible and not self.is_fixed(self._model):
-            stages = [stage for name in self._chain for stage in self._unnested(self._named.get_submodule(name))]
-        trunk = list(takewhile(self.is_fixed, stages))
-        return trunk, stages[len(trunk) :]
+        if not is_divisible:
+            return [], [self._model]
+        stages = [self._named.get_submodule(name) for name in self._chain]
+        trunk: list[nn.Module] = []
+        for index, stage in enumerate(stages):
+            pieces = list(self._unnested(stage))
+            fixed = list(takewhile(self.is_fixed, pieces))
+            trunk += fixed
+            if len(fixed) < len(pieces):
+                # The other stages stay whole, so that a hook that a part puts on one of them later is called.
+                rest = pieces[len(fixed) :] if fixed else [stage]
+                return trunk, [*rest, *stages[index + 1 :]]
+        return trunk, []
 
     def _is_as_built(self, module: nn.Module) -> bool:
         return self._as_built.get(module) == _attachments(module)
