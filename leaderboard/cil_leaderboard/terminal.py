@@ -18,8 +18,14 @@ def print_standings(standings: Standings, console: Console) -> None:
             _print_reproduction(section.reproduction, console)
         for sentence in [*section.verdicts, *section.notes]:
             console.print(Text(sentence), soft_wrap=True)
+    if any(_has_intervals(section.measured) for section in standings.sections):
+        console.print(Text("± is the 95% interval of the mean over seeds."))
     if standings.warning:
         console.print(Text(f"\n{standings.warning}", "bold"))
+
+
+def _has_intervals(table: Table) -> bool:
+    return any(cell.interval for group in table.groups for row in group.rows for cell in row)
 
 
 def _print_reproduction(reproduction: Table, console: Console) -> None:

@@ -78,3 +78,9 @@ def test_a_plug_ins_recipe_is_cited_by_its_file_its_text_or_the_recipe_that_it_e
 def test_a_citation_of_another_form_is_kept_whole(text):
     entry = entry_from_text("mine", text)
     assert entry.count("{") == entry.count("}") and "author" not in entry and text[:7] in entry
+
+
+@pytest.mark.parametrize("authors", ["Saha, Garg and Roy", "Saha, Garg, and Roy", "Saha and Garg and Roy"])
+def test_a_citation_may_list_its_authors(authors):
+    entry = entry_from_text("gpm", f"{authors}, Gradient Projection Memory, ICLR 2021")
+    assert "author = {Saha and Garg and Roy}," in entry and "title = {{Gradient Projection Memory}}," in entry

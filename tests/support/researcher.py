@@ -14,7 +14,16 @@ class BuggyOptions(PartOptions):
     implementation = "Buggy"
     first_task = False
 
-    bug: Literal["shapes", "root at 0", "root at the last step", "log of 0", "after_step", "late copy"]
+    bug: Literal[
+        "shapes",
+        "root at 0",
+        "root at the last step",
+        "log of 0",
+        "after_step",
+        "late copy",
+        "lost write",
+        "mixed types",
+    ]
 
 
 def project(embedding):
@@ -33,6 +42,10 @@ class Buggy(Part):
             return {"term": zero.sqrt()}
         return {"term": zero.log()} if self.options.bug == "log of 0" else {}
 
+    def before_step(self, step):
+        if self.options.bug == "lost write":
+            step.ctx.network.layers("layer1.0.conv1")["layer1.0.conv1"].weight.grad.flatten(1).zero_()
+
     def after_step(self, step):
         if self.options.bug == "after_step":
             step.ctx.network.groups()["new_classes"][0].data /= 0
@@ -40,6 +53,11 @@ class Buggy(Part):
     def end_task(self, ctx):
         if self.options.bug == "late copy":
             self.ema = copy.deepcopy(ctx.network)
+        if self.options.bug == "mixed types":
+            outputs = []
+            with ctx.network.layers("layer2")["layer2"].register_forward_hook(lambda *call: outputs.append(call[2])):
+                ctx.network(next(ctx.steps(ctx.train)).batch.images)
+            outputs[0] @ torch.ones(outputs[0].shape[-1], device=ctx.network.device)
 
 
 class DiaryOptions(PartOptions):

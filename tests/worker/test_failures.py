@@ -30,13 +30,30 @@ def test_a_plugin_that_fails_on_import_is_shown_at_its_line(study):
     assert 'unfinished.py", line 2' in output and "weight = lamda" in output and "importlib" not in output
 
 
-@pytest.mark.parametrize(("last_command", "stops"), [("c", 2), ("q", 1)])
-def test_the_debugger_opens_in_the_users_frame_and_q_ends_the_run(study, last_command, stops):
+@pytest.mark.parametrize(("last_command", "stops", "status"), [("c", 2, 1), ("q", 1, 130)])
+def test_the_debugger_opens_in_the_users_frame_and_q_ends_the_run(study, last_command, stops, status):
     with_bug(study, "shapes", seeds=[0, 1])
     typed = f"p basis.shape\n{last_command}\n" * 2
-    output = cli("run", study.spec, "--out", study.out, "--tracking-uri", "none", "--pdb", status=1, typed=typed)
+    output = cli("run", study.spec, "--out", study.out, "--tracking-uri", "none", "--pdb", status=status, typed=typed)
     assert output.count("torch.Size([3, 3])") == stops
     assert study.table().status.tolist() == ["failed"] * stops
+
+
+def test_check_shows_the_users_frames_and_the_backbone_and_opens_the_debugger(study):
+    output = cli("check", with_bug(study, "shapes").spec, "--pdb", status=1, typed="p basis.shape\nc\n")
+    assert "torch.Size([3, 3])" in output and "mine: FAILED on resnet8 with conv1, bn1 frozen" in output
+    assert "project(embedding).sum()" in output and output.count('  File "') == 2
+
+
+@pytest.mark.parametrize(
+    ("bug", "message"),
+    [
+        ("lost write", "buggy's before_step changes a copy of the gradient of layer1.0.conv1.weight"),
+        ("mixed types", "in bfloat16, which is the default on most GPUs and newer CPUs, it fails with RuntimeError"),
+    ],
+)
+def test_check_finds_what_only_the_layout_or_the_precision_shows(study, bug, message):
+    assert message in cli("check", with_bug(study, bug).spec, status=1)
 
 
 def test_the_debugger_is_refused_on_a_cluster(study):
@@ -53,7 +70,7 @@ def test_the_debugger_is_refused_on_a_cluster(study):
         ),
         ("root at the last step", "the gradient of the term loss of buggy is not finite in task 2, epoch 2"),
         ("log of 0", "the term loss of buggy became infinite in task 2, epoch 1. The network's logits were finite"),
-        ("after_step", "buggy's after_step left a weight or a gradient that is not finite, in task 2, epoch 1"),
+        ("after_step", "buggy's after_step left numbers that are not finite in head."),
     ],
 )
 def test_the_term_to_blame_for_a_nan_is_named(study, bug, message, every_seconds):

@@ -46,26 +46,32 @@ def schema(plugins: Plugins = None) -> None:
 def check(
     names: Annotated[list[str] | None, typer.Argument(metavar="[RECIPE...|SPEC]", help="Default: all recipes.")] = None,
     plugins: Plugins = None,
+    pdb: Annotated[bool, typer.Option("--pdb", help="Open the debugger where a method raises an error.")] = False,
 ) -> None:
     """Run methods on tiny data, and look for faults in their parts."""
     from cil_bench.commands.check.opened_files import recording_opened_files
 
     # The recording begins before the plug-ins are imported, since they may read files then.
     with exit_codes(), recording_opened_files() as opened:
-        from cil_bench.commands.check.tiny_trials import tiny_trials
+        from cil_bench.commands.check.tiny_trials import network_of, tiny_trials
 
         if not names:
             names = list(catalogue_with(plugins).recipes)
         trials, catalogue = tiny_trials(names, plugins or [])
         # This imports torch, so it waits until the names have been checked.
         from cil_bench.commands.check.examination import examine
+        from cil_bench.schedule.executors.post_mortem import PostMortem
 
+        debugger = PostMortem() if pdb else None
         all_passed = True
         for label, trial in trials.items():
-            verdict = examine(trial, catalogue, opened)
+            verdict = examine(trial, catalogue, opened, debugger)
+            if debugger and debugger.has_quit:
+                raise KeyboardInterrupt
+            heading = f"{label}: passed"
             if verdict.faults:
                 all_passed = False
-            heading = f"{label}: {'FAILED' if verdict.faults else 'passed'}"
+                heading = f"{label}: FAILED on {network_of(trial)}"
             notes = [f"Note: {note}" for note in verdict.notes]
             typer.echo("\n  ".join([heading, *verdict.faults, *notes]))
     raise typer.Exit(0 if all_passed else FAILED)

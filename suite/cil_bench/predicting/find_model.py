@@ -100,7 +100,8 @@ def model_after_task(
     """Returns the row's model after so many tasks, or refuses it if its head or one of its parts is not installed."""
     for component in (record.trial.head, *record.trial.parts):
         if component.name not in catalogue.heads | catalogue.parts:
-            raise InputError(f"{row.method} uses '{component.name}', which is not installed. Pass --plugin FILE.")
+            fix = "Pass --plugin FILE, or plugins=[FILE] in Python."
+            raise InputError(f"{row.method} uses '{component.name}', which is not installed. {fix}")
     assert row.key
     return ChosenModel(row, row.key, record.trial, after_task, stored_checkpoints(folder))
 

@@ -13,7 +13,11 @@ from cil_bench.spec.catalogue import Catalogue
 FILE_NAME = "references.bib"
 _KEY = re.compile(r"@\w+\s*[{(]\s*([^,\s{}\\%]+)\s*,")
 _FOR_COMMENT = re.compile(r"^[ \t]*%+[ \t]*for:(.*)$", re.MULTILINE | re.IGNORECASE)
-_USUAL_CITATION = re.compile(r"(?P<author>[^,]+), (?P<title>[^,]+), (?:(?P<note>[^,]+) )?(?P<year>(?:19|20)\d\d)\.?")
+_NAME = r"[A-Z][^\s,]*(?: [A-Z][^\s,]*){0,2}"
+_AUTHORS = rf"(?:{_NAME}, )+(?:{_NAME} )?and {_NAME}|[^,]+"
+_USUAL_CITATION = re.compile(
+    rf"(?P<author>{_AUTHORS}), (?P<title>[^,]+), (?:(?P<note>[^,]+) )?(?P<year>(?:19|20)\d\d)\.?"
+)
 _LATEX_ESCAPES = {character: f"\\{character}" for character in "&%$#_"} | {
     "\\": r"\textbackslash{}",
     "{": r"\textbraceleft{}",
@@ -89,6 +93,7 @@ def entry_from_text(name: str, citation: str) -> str:
     if usual := _USUAL_CITATION.fullmatch(citation):
         fields = _escaped(usual.groupdict())
         fields["author"] = re.sub(r" et al\.?$", " and others", fields["author"])
+        fields["author"] = re.sub(r", (?:and )?", " and ", fields["author"])
         # A second pair of braces keeps the title's capitals.
         fields["title"] = "{" + fields["title"] + "}"
     else:

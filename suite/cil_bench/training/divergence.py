@@ -77,17 +77,18 @@ class DivergenceWatcher:
         return f"In the step before, {steepest} had the largest gradient. Lower train.lr or that loss's weight."
 
     def _watched_hook(self, title: str, hook: Callable[[TrainingStep], None], step: TrainingStep) -> None:
-        is_examined = step.ctx.epoch >= self._from_epoch and _are_finite(self._weights_and_gradients())
+        is_examined = step.ctx.epoch >= self._from_epoch and not self._first_not_finite()
         hook(step)
-        if is_examined and not _are_finite(self._weights_and_gradients()):
-            raise DivergedError(f"{title} left a weight or a gradient that is not finite, in {_place(step)}.")
+        if is_examined and (spoilt := self._first_not_finite()):
+            raise DivergedError(f"{title} left numbers that are not finite in {spoilt}, in {_place(step)}.")
 
     def _weights(self) -> list[nn.Parameter]:
         return [weight for group in self._learner.groups().values() for weight in group]
 
-    def _weights_and_gradients(self) -> list[Tensor]:
-        weights = self._weights()
-        return [*weights, *(weight.grad for weight in weights if weight.grad is not None)]
+    def _first_not_finite(self) -> str | None:
+        """Returns the name of the first weight or gradient that is not finite."""
+        tensors = self._learner.named_tensors()
+        return next((name for name, tensor in tensors.items() if not tensor.isfinite().all()), None)
 
 
 def _are_finite(tensors: list[Tensor]) -> bool:

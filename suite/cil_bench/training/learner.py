@@ -200,6 +200,18 @@ class Learner:
         groups["parts"] = [parameter for parameter in dict.fromkeys(of_parts) if parameter not in in_network]
         return groups
 
+    def named_tensors(self) -> dict[str, Tensor]:
+        """Returns the weights of the network and the parts, and their gradients, by the names that a message shows."""
+        weights = dict(self.network.named_parameters()) | dict(nn.ModuleDict(self.parts).named_parameters())
+        tensors: dict[str, Tensor] = {}
+        for path, weight in weights.items():
+            # timm's models have one more level, which no spec names.
+            name = path.removeprefix("encoder.model.").removeprefix("model.")
+            tensors[name] = weight
+            if weight.grad is not None:
+                tensors[f"the gradient of {name}"] = weight.grad
+        return tensors
+
     def unfreeze_only(self, groups: Collection[Group]) -> None:
         """Lets these groups of parameters have gradients, and freezes all others."""
         self.network.unfreeze_only(groups)

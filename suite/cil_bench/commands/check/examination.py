@@ -1,4 +1,4 @@
-"""Trains a method three ways: in one go, restored from a checkpoint wherever a run could be, and on a stand-in GPU."""
+"""Trains a method in one go, restored from a checkpoint wherever a run could be, on a stand-in GPU and in bfloat16."""
 
 import textwrap
 import traceback
@@ -9,10 +9,13 @@ import torch
 from torch import Tensor
 
 from cil_bench.base.errors import DivergedError
+from cil_bench.base.tracebacks import own_frames
+from cil_bench.commands.check.lost_writes import LostWriteWatcher
 from cil_bench.commands.check.opened_files import OpenedFiles
 from cil_bench.commands.check.stand_in import DEVICE, DeviceError, StandIn
-from cil_bench.commands.check.tiny_run import AS_SHARED, INTERRUPTIONS, WITHIN, TinyRun
+from cil_bench.commands.check.tiny_run import AS_SHARED, BETWEEN, INTERRUPTIONS, WITHIN, TinyRun
 from cil_bench.commands.check.watchers import FrozenWatcher, GradientWatcher, NameWatcher, UnmovedWatcher
+from cil_bench.evaluation.plugin_metrics import Debugger
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
 from cil_bench.training.divergence import DivergenceWatcher
@@ -41,9 +44,9 @@ class Verdict:
     notes: list[str]
 
 
-def examine(trial: Trial, catalogue: Catalogue, opened: OpenedFiles) -> Verdict:
+def examine(trial: Trial, catalogue: Catalogue, opened: OpenedFiles, debugger: Debugger | None = None) -> Verdict:
     """Trains the tiny trial, and returns what is wrong with it. `opened` must be recording meanwhile."""
-    examination = _Examination(trial, catalogue)
+    examination = _Examination(trial, catalogue, debugger)
     faults = examination.faults
     settings_before = torch_settings()
     with restoring_torch_settings():
@@ -52,7 +55,7 @@ def examine(trial: Trial, catalogue: Catalogue, opened: OpenedFiles) -> Verdict:
         except DivergedError as error:
             faults.append(_cause_of_divergence(trial, catalogue) or str(error))
         except Exception as error:
-            faults.append(f"it fails with {_described(error)}")
+            faults.append(f"it fails with {examination.failure(error)}")
         for name, value in torch_settings().items():
             if value != settings_before[name]:
                 faults.append(f"it changes torch's {name} for the whole process. Restore that after use.")
@@ -82,15 +85,22 @@ def _described(error: Exception) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     own_frames = [frame for frame in frames if {"torch", "cil_bench"}.isdisjoint(Path(frame.filename).parts)]
     place = own_frames[-1] if own_frames else frames[-1]
+    return f"{_in_one_line(error)} ({place.filename}:{place.lineno})"
+
+
+def _in_one_line(error: Exception) -> str:
     message = textwrap.shorten(str(error), _LONGEST_MESSAGE, placeholder=" …")
-    return f"{type(error).__name__}: {message} ({place.filename}:{place.lineno})"
+    return f"{type(error).__name__}: {message}"
 
 
 class _Examination:
     """Collects faults and notes as it goes, so those found before an exception are kept."""
 
-    def __init__(self, trial: Trial, catalogue: Catalogue) -> None:
+    def __init__(self, trial: Trial, catalogue: Catalogue, debugger: Debugger | None) -> None:
         self._trial = trial
+        self._debugger = debugger
+        # The suite's own parts are spared the checks of layout and precision, which its tests make.
+        self._has_users_code = bool(catalogue.user_plugins_of(trial))
         self._catalogue = catalogue
         self._run = TinyRun(trial, catalogue, torch.device("cpu"))
         self.faults: list[str] = []
@@ -98,7 +108,8 @@ class _Examination:
 
     def run(self) -> None:
         learner = self._run.learner()
-        watchers = (GradientWatcher(learner), NameWatcher(learner), UnmovedWatcher(learner))
+        lost_writes = LostWriteWatcher(learner, learner.parts if self._has_users_code else ())
+        watchers = (GradientWatcher(learner), NameWatcher(learner), UnmovedWatcher(learner), lost_writes)
         scores_by_task = [self._learn_in_one_go(learner, task) for task in range(self._run.tasks)]
         self._judge_declarations(learner)
         for watcher in watchers:
@@ -109,8 +120,19 @@ class _Examination:
             fault = self._fault_of_restoring(scores_by_task)
         if fault:
             self.faults.append(fault)
-        else:
-            self._try_on_stand_in()
+            return
+        self._try_on_stand_in()
+        if self._has_users_code and not self.faults:
+            self._try_in_bfloat16()
+
+    def failure(self, error: Exception) -> str:
+        """Returns the error with the frames of the method's own code, after the debugger has had its turn."""
+        own_modules = self._catalogue.modules_of(self._trial)
+        frames = own_frames(error, own_modules)
+        text = f"{_in_one_line(error)}\n{frames}" if frames else _described(error)
+        if self._debugger:
+            self._debugger(error, own_modules)
+        return text
 
     def _learn_in_one_go(self, learner: Learner, task: int) -> Tensor:
         """Learns the task without any checkpoint, and returns the scores of the test batch."""
@@ -172,6 +194,15 @@ class _Examination:
         except Exception as error:
             # This may be a call of torch.cuda, which a real GPU would answer.
             self.notes.append(f"it could not be tried on the stand-in for a GPU: {_described(error)}.")
+
+    def _try_in_bfloat16(self) -> None:
+        trial = self._trial.changed(train=self._trial.train.model_copy(update={"precision": "bfloat16"}))
+        run = TinyRun(trial, self._catalogue, torch.device("cpu"))
+        try:
+            run.scores_after(min(run.tasks, 2), BETWEEN)
+        except Exception as error:
+            where = "in bfloat16, which is the default on most GPUs and newer CPUs,"
+            self.faults.append(f"{where} it fails with {self.failure(error)}")
 
 
 def _agree(found: Tensor, expected: Tensor, tolerance: float) -> bool:

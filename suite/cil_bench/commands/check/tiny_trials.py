@@ -72,6 +72,15 @@ def tiny_trials(names: Sequence[str], plugins: Sequence[Path]) -> tuple[dict[str
     return by_label, plan.catalogue
 
 
+def network_of(trial: Trial) -> str:
+    """Returns the network that a tiny trial has in place of the spec's, as a message names it."""
+    backbone = trial.backbone
+    if not backbone.frozen:
+        return backbone.name
+    frozen = "all" if backbone.frozen == "all" else ", ".join(backbone.frozen)
+    return f"{backbone.name} with {frozen} frozen"
+
+
 def _document_of(names: Sequence[str]) -> Document:
     if len(names) == 1 and names[0].lower().endswith((".yaml", ".yml")):
         return read_spec(Path(names[0]).expanduser())

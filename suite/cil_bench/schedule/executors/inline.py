@@ -39,7 +39,8 @@ class InlineExecutor(Executor):
                 is_spoiled |= event.spoils_worker
             coordinator.close(job)
             if self._debugger and self._debugger.has_quit:
-                return
+                # The run ends as after Ctrl-C, without waiting for plots.
+                raise KeyboardInterrupt
             if is_spoiled and not coordinator.queue.is_empty:
                 fix = "Mend or remove that method, or use the Ray executor, which replaces the process."
                 coordinator.progress.say(f"After that error this process cannot use the GPU, so the run ends. {fix}")
