@@ -54,11 +54,14 @@ def test_every_format_names_the_budgets_and_the_only_backbone():
 
 
 def test_plots_name_the_budgets():
+    from cil_leaderboard.inputs.details import PaperFacts
     from cil_leaderboard.plots.contest_plots import Plotter
-    from cil_leaderboard.plots.print_style import printed
+    from cil_leaderboard.plots.print_style import PlotStyle, printed
 
     found = board(*ROWS)
-    drawing = Plotter(found.contests[0], pictures_of(found), found.looks).drawings()["accuracy"]
+    drawing = Plotter(found.contests[0], pictures_of(found), PlotStyle(found.looks, PaperFacts(), "std")).drawings([])[
+        "accuracy"
+    ]
     picture = printed(drawing, ["svg"])["svg"].decode()
     assert ">derpp (2,000 in all)<" in picture and ">lwf<" in picture and "On resnet32." in picture
 

@@ -79,9 +79,8 @@ def test_folders_of_domains_give_a_table_a_model_and_runs_in_mlflow(study, domai
 def test_a_blurry_online_study_is_reported_with_the_metrics_that_it_has(study, empty_store):
     scenario = {"kind": "blurry", "disjoint": 0, "blur": 0.9}
     train = {"online": True, "epochs": None, "batch_size": 2}
-    study.write(
-        scenario=scenario, train=train, evaluate_every=5, methods=["replay", "gdumb"], seeds=[0, 1], figures=True
-    )
+    methods = ["replay", {"use": "gdumb", "train": {"epochs": 1}}]
+    study.write(scenario=scenario, train=train, evaluate_every=5, methods=methods, seeds=[0, 1], figures=True)
     run_with_mlflow(study, empty_store)
     assert any(not task for record in study.records().values() for task in record.trial.tasks)
     results = study.table().set_index(["method", "seed"])
