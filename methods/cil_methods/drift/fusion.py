@@ -1,6 +1,6 @@
-"""Drift fusion's two models and their fusion, reconstructed from the supplement of Toldo and Ozay (2022).
+"""Trains drift fusion's two `models` to agree, as reconstructed from the supplement of Toldo and Ozay (2022).
 
-`start`, `now` and `means` are as in `estimators`. Each model returns its fitting loss, and its estimate of the means.
+`start`, `now` and `means` are as in `estimators`.
 """
 
 import math
@@ -9,76 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils.parametrizations import spectral_norm, weight_norm
 
-from cil_methods.drift.networks import Autoencoder, Perceptron
+from cil_methods.drift.models import FeatureDrift, ResidualFeatureDrift, ResidualSemanticDrift, SemanticDrift
 from cil_methods.drift.options import LearnedDriftOptions
-
-
-class FeatureDrift(nn.Module):
-    """Learns how an embedding moves, and moves the class means alike."""
-
-    def __init__(self, options: LearnedDriftOptions, start: Tensor, rows: Tensor, means: Tensor) -> None:
-        super().__init__()
-        self.start = start[rows]
-        self.rows = rows
-        self.means = means
-        size = start.shape[1]
-        self.network: Perceptron | Autoencoder
-        if options.form == "mlp":
-            self.network = Perceptron(size, size, spectral_norm)
-            self.weight = 1.0
-        else:
-            self.network = Autoencoder(
-                size,
-                size,
-                spectral_norm,
-                size,
-                kl=options.kl_weight,
-                info=options.info_weight,
-                draws=options.latent_draws,
-            )
-            self.weight = options.reconstruction_weight
-        # Spectral normalisation rules out zero weights, so a gate makes the model start as the identity.
-        self.gate = nn.Parameter(torch.zeros(())) if options.residual else None
-
-    def forward(self, now: Tensor) -> tuple[Tensor, Tensor]:
-        moved, further_loss = self.network.reconstruct(self.start, now[self.rows])
-        estimate = self.network(self.means)
-        if self.gate is not None:
-            moved = self.start + self.gate * moved
-            estimate = self.means + self.gate * estimate
-        return self.weight * functional.mse_loss(moved, now[self.rows]) + further_loss, estimate
-
-
-class SemanticDrift(nn.Module):
-    """Learns the class means from some images' embeddings, feature by feature, and applies that to the moved ones."""
-
-    def __init__(
-        self, options: LearnedDriftOptions, start: Tensor, rows: Tensor, means: Tensor, spreads: Tensor
-    ) -> None:
-        super().__init__()
-        self.options = options
-        self.start = start[rows]
-        self.rows = rows
-        self.means = means
-        self.spreads = spreads
-        self.network: Perceptron | Autoencoder
-        if options.form == "mlp":
-            self.network = Perceptron(len(rows), len(means), weight_norm)
-        else:
-            self.network = Autoencoder(len(rows), len(means), weight_norm, 1, kl=1, info=0, draws=options.latent_draws)
-
-    def forward(self, now: Tensor) -> tuple[Tensor, Tensor]:
-        targets = self.means
-        if self.options.form == "vae":
-            targets = targets + self.spreads * torch.randn_like(targets)
-        recalled, further_loss = self.network.reconstruct(self.start.T, targets.T)
-        estimate = self.network(now[self.rows].T).T
-        if self.options.residual:
-            before = recalled if self.options.form == "mlp" else self.network(self.start.T)
-            estimate = self.means + estimate - before.T
-        return functional.mse_loss(recalled, targets.T) + further_loss, estimate
 
 
 def fusion_loss(first: Tensor, second: Tensor, correlation_weight: float, pearson: bool = False) -> Tensor:
@@ -117,10 +50,12 @@ class DriftModels(nn.Module):
         self.models = nn.ModuleList()
         if options.models != "semantic":
             rows = balanced_rows(labels, options.feature_images).to(start.device)
-            self.models.append(FeatureDrift(options, start, rows, means))
+            feature_model = ResidualFeatureDrift if options.residual else FeatureDrift
+            self.models.append(feature_model(options, start, rows, means))
         if options.models != "feature":
             rows = balanced_rows(labels, options.semantic_images).to(start.device)
-            self.models.append(SemanticDrift(options, start, rows, means, spreads))
+            semantic_model = ResidualSemanticDrift if options.residual else SemanticDrift
+            self.models.append(semantic_model(options, start, rows, means, spreads))
         self.models.to(start.device)
         self.optimizer = torch.optim.Adam(self.parameters(), options.lr, fused=True)
         self._fit(start, options.first_iterations)

@@ -3,7 +3,9 @@
 Each learns (rows, outputs) targets from (rows, inputs) conditions.
 """
 
+import math
 from collections.abc import Callable
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +18,21 @@ def _two_layers(inputs: int, outputs: int, normalised: Normalisation) -> nn.Sequ
     return nn.Sequential(
         normalised(nn.Linear(inputs, 2 * inputs)), nn.ReLU(), normalised(nn.Linear(2 * inputs, outputs))
     )
+
+
+@torch.no_grad()
+def _start_linear(layers: nn.Sequential) -> None:
+    """Makes two weight-normalised layers a linear map with an output of 0. Each hidden unit gets a mirror image."""
+    first, _, second = cast(list[nn.Linear], list(layers))
+    rotation = nn.init.orthogonal_(torch.empty(first.in_features, first.in_features)) / math.sqrt(2)
+    readout = nn.init.orthogonal_(torch.empty(second.out_features, first.in_features))
+    # ReLU(x) − ReLU(−x) is x.
+    first.weight = torch.cat([rotation, -rotation])  # type: ignore[assignment]
+    second.weight = torch.cat([readout, -readout], 1)  # type: ignore[assignment]
+    first.bias.zero_()
+    second.bias.zero_()
+    # This is the length of each row of the weight, which weight normalisation keeps apart from its direction.
+    second.get_parameter("parametrizations.weight.original0").zero_()
 
 
 def kl_divergence(mean: Tensor, log_variance: Tensor) -> Tensor:
@@ -45,6 +62,9 @@ class Perceptron(nn.Module):
     def forward(self, conditions: Tensor) -> Tensor:
         return self.layers(conditions)
 
+    def start_linear(self) -> None:
+        _start_linear(self.layers)
+
     def reconstruct(self, conditions: Tensor, targets: Tensor) -> tuple[Tensor, Tensor | float]:
         """Returns what is compared with the targets in training, and any further loss."""
         return self(conditions), 0.0
@@ -63,6 +83,9 @@ class Autoencoder(nn.Module):
         self.draws = draws
         self.encoder = _two_layers(outputs + inputs, 2 * latents, normalised)
         self.decoder = _two_layers(latents + inputs, outputs, normalised)
+
+    def start_linear(self) -> None:
+        _start_linear(self.decoder)
 
     def forward(self, conditions: Tensor) -> Tensor:
         """Decodes the prior's mean, or averages over draws from the prior."""

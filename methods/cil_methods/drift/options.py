@@ -60,6 +60,7 @@ class LearnedDriftOptions(EstimatorOptions):
 
     name = "learned_drift"
     implementation = "cil_methods.drift.estimators:LearnedDrift"
+    version = 2
 
     models: Literal["both", "feature", "semantic"] = "both"
     form: Literal["mlp", "vae"] = "mlp"
@@ -73,7 +74,7 @@ class LearnedDriftOptions(EstimatorOptions):
     tolerance: Annotated[float, Field(ge=0, lt=1)] = 1e-3
     feature_images: PositiveInt | Literal["all"] = 2048
     semantic_images: PositiveInt | Literal["all"] = 1024
-    # Not in the supplement: the models predict the change of each mean, so their fitting error is not taken for drift.
+    # Not in the supplement: the models read standardised embeddings, and predict the change of each mean.
     residual: bool = True
     reconstruction_weight: PositiveFloat = 10.0  # the supplement
     kl_weight: NonNegativeFloat = 11.0  # the supplement's 1 − alpha, for CIFAR-100

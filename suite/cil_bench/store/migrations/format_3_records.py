@@ -80,6 +80,9 @@ def _version(part: Values, trial: Values) -> str:
     elif name == "feature_translation":
         # Version 2 has only the better of the two solvers.
         is_unchanged = options.get("solver") == "lbfgs"
+    elif name == "learned_drift":
+        # Version 2 has other residual models.
+        is_unchanged = not options["residual"]
     elif name in RESERVOIRS:
         # Version 1 favoured late classes if the budget grew with the classes.
         is_unchanged = bool(options.get("total"))
