@@ -7,7 +7,7 @@ from measuring import cil_bench, noise_spec, print_hardware, print_header, print
 
 from cil_bench.store.folder import OutputFolder
 
-SETTINGS = {"backbone": "resnet8", "train": {"epochs": 1}, "methods": ["lwf", "icarl", "icicle"], "figures": False}
+SETTINGS = {"backbone": "resnet8", "train": {"epochs": 1}, "methods": ["lwf", "icarl", "icicle_plus"], "figures": False}
 TASKS = (2, 20)
 
 

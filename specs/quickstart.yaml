@@ -10,7 +10,7 @@ options:
 methods:
   # The rate of the later tasks is what quickstart-search.yaml chose for each.
   - {use: finetune, parts: {later_tasks: {lr_factor: 0.3}}, tuned: &tuned 4 trials on the whole stream}
-  - use: icicle
+  - use: icicle_plus
     parts: {later_tasks: {lr_factor: 0.3}}
     train: {lr_scale: {backbone: 0.3}}  # the backbone starts from scratch here
     tuned: *tuned

@@ -14,7 +14,7 @@ options:
   warm_up: {epochs: 5}
   projection: {every: 10}
 methods:
-  - icicle
+  - icicle_plus
   - icicle_paper
   - {use: icicle_code, train: {epochs: 21, batch_size: 80}}
 seeds: [0, 1, 2]

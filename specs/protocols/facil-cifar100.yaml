@@ -32,6 +32,7 @@ per_recipe:
   semantic_drift: *adam
   efc: *adam
   icicle: *adam
+  icicle_plus: *adam
   icicle_paper: *adam
   icicle_code: *adam
   patch_tune: *adam

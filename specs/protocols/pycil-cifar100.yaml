@@ -55,6 +55,7 @@ per_recipe:
   semantic_drift: *pass
   efc: &adam {train: {optimizer: adam, lr: 1e-3}}
   icicle: *adam
+  icicle_plus: *adam
   icicle_paper: *adam
   icicle_code: *adam
   patch_tune: *adam

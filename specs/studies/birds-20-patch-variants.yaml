@@ -21,13 +21,13 @@ methods:
     parts: {patch_replay: {}, linear_drift: {}}
     search: {interpretability_regulariser.weight: [0.01, 0.1, 1], train.lr: [3e-4, 1e-3]}
   - &fused
-    use: [icicle, drift_fusion]
+    use: [icicle_plus, drift_fusion]
     search: {feature_distillation.weight: [0.1, 1, 10], replay_calibration.ridge: [1e-4, 1e-2]}
-  - {<<: *fused, use: [icicle, pass]}
-  - {<<: *fused, use: [icicle, sdc]}
-  - {<<: *fused, use: [icicle, pass], label: icicle+linear drift, parts: {linear_drift: {}}}
-  - use: icicle
-    label: icicle with replay, uncalibrated
+  - {<<: *fused, use: [icicle_plus, pass]}
+  - {<<: *fused, use: [icicle_plus, sdc]}
+  - {<<: *fused, use: [icicle_plus, pass], label: icicle_plus+linear drift, parts: {linear_drift: {}}}
+  - use: icicle_plus
+    label: icicle_plus with replay, uncalibrated
     parts: {patch_replay: {}}
     search: {patch_replay.weight: [0.1, 1, 10], patch_replay.spread: [0, 1]}
 seeds: [0]

@@ -2,7 +2,7 @@
 extends: birds-20.yaml
 name: birds-20-tesnet
 methods:
-  - use: icicle
+  - use: icicle_plus
     head: tesnet
     parts: {interpretability_regulariser: {weight: 1}, prototype_initialisation: {share: 0.9}}
   - {use: finetune, head: tesnet, parts: {bias_compensation: {apply: false}}}

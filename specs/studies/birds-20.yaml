@@ -23,7 +23,7 @@ train: {epochs: 12, batch_size: 16, lr_scale: {backbone: 0.1}}
 options:
   projection: {every: 8}
 methods:
-  - use: icicle
+  - use: icicle_plus
     search: {interpretability_regulariser.weight: [0.01, 0.1, 1], prototype_initialisation.share: [0.5, 0.9]}
   # The rivals share ICICLE's head and training. They predict without compensation, and are also scored with it.
   - &rival

@@ -8,7 +8,7 @@ scenario:
     Le_Conte_Sparrow, Louisiana_Waterthrush, Mallard, Nashville_Warbler, Pacific_Loon, Painted_Bunting
   ]
 methods:
-  - use: icicle
+  - use: icicle_plus
     parts: {interpretability_regulariser: {weight: 1}, prototype_initialisation: {share: 0.9}}
   - {use: finetune, head: protopnet, parts: &unapplied {bias_compensation: {apply: false}}}
   - {use: ewc, head: protopnet, parts: {<<: *unapplied, fisher_penalty: {weight: 1.5e5}}}

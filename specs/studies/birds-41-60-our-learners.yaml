@@ -12,7 +12,7 @@ seeds: [0]
 search: null
 methods:
   - ncm
-  - use: icicle
+  - use: icicle_plus
     parts: {interpretability_regulariser: {weight: 1}, prototype_initialisation: {share: 0.9}}
   - {use: patch_mean, head: {prototypes_per_class: 40}}
   - {use: patch_tune, train: {lr: 3e-4}, parts: {interpretability_regulariser: {weight: 0.01}}}

@@ -7,7 +7,7 @@ backbone: {name: resnet18.a1_in1k, frozen: [conv1, bn1, layer1, layer2, layer3, 
 train: {epochs: 8, batch_size: 32, lr_scale: {backbone: 0.1}}
 # The methods that birds-20 tuned try its winner, and one other value.
 methods:
-  - use: icicle
+  - use: icicle_plus
     parts: {prototype_initialisation: {share: 0.9}}
     search: {interpretability_regulariser.weight: [0.1, 1]}
   # The rivals share ICICLE's head and first task. They predict without compensation, and are also scored with it.

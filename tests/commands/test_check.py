@@ -17,7 +17,7 @@ def test_all_of_our_recipes_pass_when_trained_in_one_go(study, monkeypatch):
 
 
 def test_the_headline_methods_and_a_prompted_transformer_pass_all_of_it(study):
-    methods = [{"use": ["icicle", "drift_fusion"]}, entry("l2p")]
+    methods = [{"use": ["icicle_plus", "drift_fusion"]}, entry("l2p")]
     output = cli("check", study.write(methods=methods).spec)
     assert output.count(": passed\n") == len(output.splitlines()) == 2
 

@@ -41,13 +41,19 @@ def test_every_recipes_citation_has_an_entry_with_its_title_and_every_entry_is_w
 
 
 def test_a_study_gets_each_reference_once_and_a_note_for_what_has_none(study):
-    methods = ["finetune", "icicle", {"use": ["lwf", "ewc"]}, "lwf", {"use": "ridge", "backbone": "resnet18.a1_in1k"}]
+    methods = [
+        "finetune",
+        "icicle_plus",
+        {"use": ["lwf", "ewc"]},
+        "lwf",
+        {"use": "ridge", "backbone": "resnet18.a1_in1k"},
+    ]
     output = cli("cite", study.write(methods=methods, matrix={"scenario.tasks": [2, 3]}).spec)
     assert keys_in(output) == [
         *("rymarczyk2023icicle", "chen2019this", "li2017learning", "kirkpatrick2017overcoming", "mcdonnell2023ranpac"),
         *("he2016deep", "russakovsky2015imagenet", "wightman2021resnet", "wightman2019timm"),
     ]
-    assert "% For icicle, a variation that is not the paper's\n" in output
+    assert "% For icicle_plus, a variation that is not the paper's\n" in output
     assert "% finetune is a baseline" in output and "is your own copy: cite its source" in output
     assert "alpaydin1998optical" in keys_in(cli("cite", "quickstart"))
 

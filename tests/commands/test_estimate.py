@@ -54,7 +54,7 @@ def stored_bytes(study):
     "spec",
     [
         {"methods": ["finetune", "icarl"], "seeds": [0, 1]},
-        {"methods": [{"use": "icicle", "search": {"train.epochs": [3, 9]}}]},
+        {"methods": [{"use": "icicle_plus", "search": {"train.epochs": [3, 9]}}]},
         {"methods": ["joint", "der"], "train": {"epochs": 3}},
         {"methods": ["ncm", "ridge"], "backbone": {"weights": "weights.pt"}, "seeds": [0, 1]},
         {

@@ -21,11 +21,11 @@ from support.studies import TRIPWIRES, Study, cli
 ODD_LABEL = r"$\oops{ [red]"
 METHODS = [
     "ncm",
-    "icicle",
-    {"use": "icicle", "label": ODD_LABEL, "head": "tesnet", "parts": {"last_layer": {}}},
+    "icicle_plus",
+    {"use": "icicle_plus", "label": ODD_LABEL, "head": "tesnet", "parts": {"last_layer": {}}},
     {"use": "finetune", "label": "unprojected", "head": "protopnet", "without": ["projection"]},
     {"use": "finetune", "label": "by means", "head": "protopnet", "parts": {"nearest_mean": {}}},
-    {"use": "icicle", "label": "own", "parts": {"fault": {"kind": "none"}}},
+    {"use": "icicle_plus", "label": "own", "parts": {"fault": {"kind": "none"}}},
     {"use": "gdumb", "head": "protopnet"},
 ]
 
@@ -44,7 +44,7 @@ def reasons_of(explained, image, class_name=None, **wanted):
     return explain(choose(explained.out, WantedModel(**wanted), catalogue), catalogue, image, class_name, top=50)
 
 
-@pytest.mark.parametrize(("method", "step", "prototypes"), [("icicle", 2, 2), (ODD_LABEL, 3, 4)])
+@pytest.mark.parametrize(("method", "step", "prototypes"), [("icicle_plus", 2, 2), (ODD_LABEL, 3, 4)])
 def test_the_reasons_add_up_to_the_predictions_that_were_scored(explained, pictures, method, step, prototypes):
     key = explained.table().set_index("method").key[method]
     first_task = OutputFolder(explained.out).record(key).steps[step - 1].tasks[0]
@@ -61,7 +61,7 @@ def test_the_reasons_add_up_to_the_predictions_that_were_scored(explained, pictu
             assert [reason.share for reason in explanation.reasons] == pytest.approx(points / np.abs(points).sum())
 
 
-@pytest.mark.parametrize(("method", "step"), [("icicle", 2), ("gdumb", 3)])
+@pytest.mark.parametrize(("method", "step"), [("icicle_plus", 2), ("gdumb", 3)])
 def test_a_prototype_fires_fully_on_the_training_patch_that_it_shows(explained, pictures, method, step):
     files = sorted((pictures / "train" / "d").iterdir())
     for reason in reasons_of(explained, files[0], "d", method=method, after_task=step).reasons:
@@ -91,7 +91,7 @@ def test_it_prints_and_draws_without_the_data_set_or_the_cache(explained, tmp_pa
     ("arguments", "message"),
     [
         (["--method", "ncm"], "ncm has a linear head without prototypes"),
-        (["--method", "icycle"], "Did you mean 'icicle'?"),
+        (["--method", "icycle"], "Did you mean 'icicle_plus'?"),
         (["--method", "by means"], "does not predict by its prototypes"),
         (["--method", "own"], "uses 'fault', which is not installed"),
         (["--step", "4"], "has 3 finished steps"),
@@ -117,17 +117,17 @@ def test_unreadable_images_and_lost_weights_get_a_message(explained, pictures, t
 def test_the_gallery_shows_each_methods_map_after_every_task(study, pictures, monkeypatch, tmp_path):
     drawn, draw = [], gallery.draw_gallery
     monkeypatch.setattr(gallery, "draw_gallery", lambda *arguments: drawn.append(arguments) or draw(*arguments))
-    methods = ["icicle", {"use": "freeze", "head": "protopnet"}, "ncm"]
-    # icicle validates, so the two share their first task only if both hold images out.
+    methods = ["icicle_plus", {"use": "freeze", "head": "protopnet"}, "ncm"]
+    # icicle_plus validates, so the two share their first task only if both hold images out.
     spec = {"dataset": {"hold_out": True}, "checkpoints": {"storage": str(tmp_path / "elsewhere")}}
     study.write(methods=methods, figures=True, **spec).run()
-    title, pixels, (icicle, freeze), _ = drawn[1]
+    title, pixels, (icicle_plus, freeze), _ = drawn[1]
     image = pictures / "test" / "b" / "0.png"
     assert title == "Class “b” in tiny, seed 0" and np.array_equal(pixels, Image.open(image))
-    assert freeze.ious == [1, 1, 1] and freeze.maps[0] == icicle.maps[0] != icicle.maps[2]
+    assert freeze.ious == [1, 1, 1] and freeze.maps[0] == icicle_plus.maps[0] != icicle_plus.maps[2]
     shown = reasons_of(study, image, "b", after_task=1).reasons[0].name
     last = next(reason for reason in reasons_of(study, image, "b").reasons if reason.name == shown)
-    assert torch.allclose(torch.tensor(icicle.maps[2]), torch.tensor(last.similarities), atol=2e-3)
+    assert torch.allclose(torch.tensor(icicle_plus.maps[2]), torch.tensor(last.similarities), atol=2e-3)
     assert [Image.open(file).format for file in (study.out / "gallery").iterdir()] == ["PNG"] * 2
     study.write(methods=["ncm"], figures=True).run()
     assert not list((study.out / "gallery").iterdir())
@@ -135,7 +135,7 @@ def test_the_gallery_shows_each_methods_map_after_every_task(study, pictures, mo
 
 def test_pretrained_weights_are_kept_once_and_explain_without_the_cache(study, pictures, tmp_path, monkeypatch):
     torch.save(Encoder(Backbone(name="resnet8"), 8).model.state_dict(), study.folder / "weights.pt")
-    study.write(methods=["icicle"], backbone={"weights": "weights.pt", "frozen": ["conv1", "bn1"]}).train()
+    study.write(methods=["icicle_plus"], backbone={"weights": "weights.pt", "frozen": ["conv1", "bn1"]}).train()
     stored = torch.load(max(study.out.glob("checkpoints/trials/*/*.pt")))["learner"]["network"]
     assert "encoder.model.conv1.weight" not in stored and "encoder.model.layer1.0.conv1.weight" in stored
     ranking = reasons_of(study, pictures / "test" / "a" / "0.png", "a").ranking

@@ -18,7 +18,7 @@ from support.studies import TRIPWIRES, cli, write_images
 
 
 def test_the_output_folder_keeps_the_contract(study):
-    output = study.write(methods=["icicle", "replay"], seeds=[0, 1], scenario={"tasks": [3, 2, 1]}).run()
+    output = study.write(methods=["icicle_plus", "replay"], seeds=[0, 1], scenario={"tasks": [3, 2, 1]}).run()
     results, accuracy = study.table(), study.table("accuracy")
     assert list(results.columns[:16]) == [
         *("setting", "method", "seed", "status", "track", "final_acc", "avg_inc_acc", "final_acc_task_aware"),
@@ -26,8 +26,8 @@ def test_the_output_folder_keeps_the_contract(study):
         *("train_seconds", "parameters", "stored_bytes"),
     ]
     assert results[["method", "seed", "status", "track"]].values.tolist() == [
-        ["icicle", 0, "finished", "exemplar_free"],
-        ["icicle", 1, "finished", "exemplar_free"],
+        ["icicle_plus", 0, "finished", "exemplar_free"],
+        ["icicle_plus", 1, "finished", "exemplar_free"],
         ["replay", 0, "finished", "exemplars"],
         ["replay", 1, "finished", "exemplars"],
     ]
@@ -94,7 +94,7 @@ def test_failed_trials_show_their_cause_and_the_others_finish(study, tmp_path):
     results = study.table()
     assert results.status.tolist() == ["failed", "failed", "finished"] and results.final_acc[:2].isna().all()
     assert "crash failed on seed 0: ValueError: tripped on purpose" in output
-    assert "loss became NaN in task 2, epoch 1" in (study.out / "leaderboard" / "index.html").read_text()
+    assert "poison loss of fault became NaN in task 2" in (study.out / "leaderboard" / "index.html").read_text()
     broken.unlink()
     study.run()
     assert set(study.table().status) == {"finished"} and study.table().error.isna().all()
@@ -151,10 +151,12 @@ def test_seeds_differ(study):
     assert numbers["finetune", 0] != numbers["finetune", 1]
 
 
-def test_checkpoints_are_plain_data_and_kept_for_the_tasks_that_trained(study):
+@pytest.mark.parametrize(("small_bytes", "of_ncm"), [(0, [1, 3]), (2**20, [1, 2, 3])])
+def test_checkpoints_are_plain_data_and_kept_if_small_or_trained(study, monkeypatch, small_bytes, of_ncm):
+    monkeypatch.setattr("cil_bench.worker.trial_run.SMALL_STATE_BYTES", small_bytes)
     study.write(methods=["ncm", "ewc"], checkpoints={"every_seconds": 0}).run()
     kept = [sorted(f.name for f in study.out.glob(f"checkpoints/trials/{key}/*.pt")) for key in study.table().key]
-    assert kept == [["task-0001.pt", "task-0003.pt"], ["task-0001.pt", "task-0002.pt", "task-0003.pt"]]
+    assert kept == [[f"task-000{task}.pt" for task in tasks] for tasks in (of_ncm, [1, 2, 3])]
     assert all("learner" in torch.load(file, weights_only=True) for file in study.out.rglob("*.pt"))
 
 

@@ -10,7 +10,9 @@ from support.devices import ALLOWED, REFUSED, on, pin_calls, pinned_calls, trial
 from support.recipes import RECIPES, entry
 from support.studies import cli
 
-METHODS = {recipe: entry(recipe) for recipe in RECIPES} | {"icicle+drift_fusion": {"use": ["icicle", "drift_fusion"]}}
+METHODS = {recipe: entry(recipe) for recipe in RECIPES} | {
+    "icicle_plus+drift_fusion": {"use": ["icicle_plus", "drift_fusion"]}
+}
 
 
 @pytest.mark.parametrize("fault", REFUSED)
@@ -56,7 +58,7 @@ def test_every_recipe_trains_resumes_and_scores_there_as_on_the_cpu_and_no_step_
 
 def test_what_was_trained_there_is_explained_as_if_it_had_been_on_the_cpu(study, twin, pictures):
     with trials_on_the_stand_in():
-        study.write(methods=["icicle"]).train()
-    twin.write(methods=["icicle"]).train()
+        study.write(methods=["icicle_plus"]).train()
+    twin.write(methods=["icicle_plus"]).train()
     image, picture = pictures / "test" / "a" / "0.png", study.folder / "why.png"
     assert cli("explain", study.out, image, "--out", picture) == cli("explain", twin.out, image, "--out", picture)

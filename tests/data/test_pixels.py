@@ -155,7 +155,7 @@ def test_every_format_of_pillow_is_read_and_what_looks_like_an_image_is_named(st
 
 def test_explain_uses_the_studys_scale(study, tmp_path, pictures):
     root = converted(pictures, tmp_path / "deep", DEPTHS["12 bits in 16"][0])
-    study.write(methods=["icicle"], dataset={"root": root, "value_range": [0, 4095]}).train()
+    study.write(methods=["icicle_plus"], dataset={"root": root, "value_range": [0, 4095]}).train()
     plain = converted(pictures, tmp_path / "bytes", lambda grey: grey.astype("uint8"))
     first, second = (
         cli("explain", study.out, f"{at}/test/a/0.tif", "--out", tmp_path / "e.png") for at in (root, plain)

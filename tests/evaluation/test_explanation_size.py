@@ -28,7 +28,7 @@ def test_a_size_ignores_the_order_the_scale_and_idle_prototypes(seed):
 
 
 def test_the_column_is_the_mean_over_test_images_of_the_predicted_class_size(study):
-    method = {"use": "icicle", "head": {"prototypes_per_class": 6}, "parts": {"last_layer": {}}}
+    method = {"use": "icicle_plus", "head": {"prototypes_per_class": 6}, "parts": {"last_layer": {}}}
     output = study.write(methods=[method], dataset={"image_size": 16}).run()
     (result,) = study.table().itertuples()
     learner, sizes, wrong = final_learner(study, result.key), [], 0

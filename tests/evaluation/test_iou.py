@@ -54,13 +54,13 @@ def test_large_maps_are_averaged_down():
 
 
 def test_the_kept_maps_do_not_grow_with_the_resolution(study):
-    study.write(methods=["icicle"], dataset={"image_size": 80}, scenario={"classes": 1, "tasks": 1}).run()
+    study.write(methods=["icicle_plus"], dataset={"image_size": 80}, scenario={"classes": 1, "tasks": 1}).run()
     (checkpoint,) = study.out.glob("checkpoints/trials/*/task-*.pt")
     assert [maps.shape for maps in torch.load(checkpoint)["reference_maps"]] == [(5, 2, 16, 16)]
 
 
 def test_iou_and_chance_are_reported_for_each_old_task_and_step(study):
-    output = study.write(methods=["icicle"], dataset={"image_size": 16}).run()
+    output = study.write(methods=["icicle_plus"], dataset={"image_size": 16}).run()
     pairs, (result,) = study.table("accuracy").dropna(), study.table().itertuples()
     assert pairs[["step", "task"]].values.tolist() == [[2, 1], [3, 1], [3, 2]]
     assert (result.iou, result.iou_chance) == pytest.approx((pairs.iou.mean(), pairs.iou_chance.mean()))

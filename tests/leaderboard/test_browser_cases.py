@@ -91,9 +91,9 @@ def test_a_sweep_is_one_table_and_a_plot_against_the_swept_value(show):
 def test_the_gallery_names_each_class_and_its_methods(offline, study, tmp_path, monkeypatch):
     monkeypatch.setattr("cil_leaderboard.plots.files.printed", lambda *_: {})
     values = {"dataset": {"root": str(write_images(tmp_path / "digits", "0123"))}, "scenario": {"tasks": 2}}
-    study.write(methods=["icicle", {"use": "freeze", "head": "protopnet"}], figures=True, **values).run()
+    study.write(methods=["icicle_plus", {"use": "freeze", "head": "protopnet"}], figures=True, **values).run()
     offline.goto((study.out / "leaderboard" / "index.html").as_uri())
-    what = "one prototype on its first test image, after every task, for icicle (ours), freeze"
+    what = "one prototype on its first test image, after every task, for icicle_plus (ours), freeze"
     expect(offline.locator(".gallery")).to_have_text([f"Class “{name}” in tiny, seed 0: {what}." for name in "01"])
     assert offline.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 2
 

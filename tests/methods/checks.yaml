@@ -77,7 +77,8 @@ adagauss:
     keeps the options of their CIFAR-100 runs.
 icicle_code: {differs: "See its [presets](icicle.md#three-presets)."}
 icicle_paper: {evidence: "Its parts, through `icicle_code`", differs: "It follows the paper where that and the code differ. Its warm-up is a quarter of the epochs, which is 6 where the paper has 5."}
-icicle: {evidence: "Its parts, through `icicle_code`", differs: "It is our variation, for few images."}
+icicle: {evidence: "It is `icicle_code`"}
+icicle_plus: {evidence: "Its parts, through `icicle_code`", differs: "It is our variation, for few images."}
 drift_fusion_plus: &ours {evidence: "Nothing outside the project. It is our own"}
 patch_mean: *ours
 patch_tune: *ours

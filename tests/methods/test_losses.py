@@ -146,7 +146,7 @@ def test_a_task_of_one_class_has_no_separation_cost():
 
 @pytest.mark.parametrize(("rivals", "first"), [("task", 2), ("seen", 0)])
 def test_separation_covers_the_chosen_rivals(study, rivals, first):
-    learner = new_learner(study, {"use": "icicle", "parts": {"prototype_costs": {"rivals": rivals}}})
+    learner = new_learner(study, {"use": "icicle_plus", "parts": {"prototype_costs": {"rivals": rivals}}})
     learn_task(learner)
     ctx = open_task(learner)
     step = next(ctx.steps(ctx.train))
@@ -245,9 +245,12 @@ def test_the_attention_loss_alone_brings_a_disturbed_student_back(study, head):
 @pytest.mark.parametrize(
     ("method", "part", "options"),
     [
-        *[({"use": "icicle"}, "interpretability_regulariser", {"target": t}) for t in ("similarities", "distances")],
+        *[
+            ({"use": "icicle_plus"}, "interpretability_regulariser", {"target": t})
+            for t in ("similarities", "distances")
+        ],
         ({"use": "icicle_code"}, "interpretability_regulariser", {"target": "features"}),
-        ({"use": "icicle", "head": "tesnet"}, "interpretability_regulariser", {}),
+        ({"use": "icicle_plus", "head": "tesnet"}, "interpretability_regulariser", {}),
         ({"use": "pass"}, "feature_distillation", {}),
         ({"use": "ewc"}, "fisher_penalty", {}),
         ({"use": "lwm"}, "attention_distillation", {}),

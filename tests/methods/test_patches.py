@@ -13,7 +13,7 @@ from cil_methods.patches.pursuit import pursue
 from cil_methods.patches.replay import calibrated_weights, fit_mixture
 from support.learners import learn_task, new_learner, open_task, outputs
 
-FUSED = {"use": ["icicle", "drift_fusion"]}
+FUSED = {"use": ["icicle_plus", "drift_fusion"]}
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -11,7 +11,7 @@ from support.learners import images, learn_task, new_learner, open_task, outputs
 
 
 def test_a_prototype_logit_is_the_sum_of_its_classs_best_matches(study):
-    ctx = learn_task(new_learner(study, "icicle"))
+    ctx = learn_task(new_learner(study, "icicle_plus"))
     patches, prototypes = outputs(ctx, ctx.validation, "patches"), ctx.network.head.prototypes[0].detach()
     logits = outputs(ctx, ctx.validation, "logits")
     for image, label in np.ndindex(*logits.shape):
@@ -20,7 +20,7 @@ def test_a_prototype_logit_is_the_sum_of_its_classs_best_matches(study):
 
 
 def test_a_tesnet_logit_sums_the_longest_projections_and_its_distance_is_the_negative_cosine(study):
-    ctx = learn_task(new_learner(study, {"use": "icicle", "head": "tesnet"}))
+    ctx = learn_task(new_learner(study, {"use": "icicle_plus", "head": "tesnet"}))
     patches, prototypes = outputs(ctx, ctx.validation, "patches"), ctx.network.head.prototypes[0].detach()
     logits, distances = (outputs(ctx, ctx.validation, field) for field in ("logits", "distances"))
     for image, label in np.ndindex(*logits.shape):
@@ -30,7 +30,9 @@ def test_a_tesnet_logit_sums_the_longest_projections_and_its_distance_is_the_neg
         assert torch.allclose(distances[image, label, 1], -cosines, atol=1e-6)
 
 
-@pytest.mark.parametrize("method", [{"use": "icicle"}, {"use": "icicle", "head": "tesnet"}, {"use": "icicle_paper"}])
+@pytest.mark.parametrize(
+    "method", [{"use": "icicle_plus"}, {"use": "icicle_plus", "head": "tesnet"}, {"use": "icicle_paper"}]
+)
 def test_projected_prototypes_are_the_recorded_patches_of_their_own_class(study, method):
     learner = new_learner(study, method, train={"epochs": 4})
     learn_task(learner)
@@ -53,7 +55,7 @@ def test_projected_prototypes_are_the_recorded_patches_of_their_own_class(study,
 )
 def test_a_single_prototype_starts_at_the_mean_of_its_candidate_patches(study, options):
     parts = {"prototype_initialisation": options}
-    learner = new_learner(study, {"use": "icicle", "head": {"prototypes_per_class": 1}, "parts": parts})
+    learner = new_learner(study, {"use": "icicle_plus", "head": {"prototypes_per_class": 1}, "parts": parts})
     learn_task(learner)
     ctx = open_task(learner)
     learner.parts["prototype_initialisation"].begin_task(ctx)
@@ -70,7 +72,7 @@ def test_a_single_prototype_starts_at_the_mean_of_its_candidate_patches(study, o
     ("options", "stays"), [({"start": "random"}, [False, True]), ({"first_start": "random"}, [True, False])]
 )
 def test_a_random_start_leaves_the_prototypes_as_drawn(study, options, stays):
-    learner = new_learner(study, {"use": "icicle", "parts": {"prototype_initialisation": options}})
+    learner = new_learner(study, {"use": "icicle_plus", "parts": {"prototype_initialisation": options}})
     for expected in stays:
         ctx = open_task(learner)
         drawn = ctx.network.head.prototypes[-1].clone()
@@ -79,7 +81,7 @@ def test_a_random_start_leaves_the_prototypes_as_drawn(study, options, stays):
 
 
 def test_the_last_layer_starts_as_protopnets_and_only_the_new_block_is_fitted(study):
-    learner = new_learner(study, {"use": "icicle", "parts": {"last_layer": {}}})
+    learner = new_learner(study, {"use": "icicle_plus", "parts": {"last_layer": {}}})
     head, start = learner.network.head, torch.tensor([[1, 1, -0.5, -0.5], [-0.5, -0.5, 1, 1]])
     learn_task(learner)
     first = head.last_layer.clone()
@@ -108,7 +110,7 @@ def test_each_old_task_wins_a_tenth_of_the_new_images_after_compensation():
 
 @pytest.mark.parametrize(("share", "split"), [(0.25, "validation"), (0, "train")])
 def test_compensation_uses_validation_images_or_says_that_it_could_not(study, share, split):
-    learner = new_learner(study, "icicle", dataset={"validation": share})
+    learner = new_learner(study, "icicle_plus", dataset={"validation": share})
     learn_task(learner)
     ctx = learn_task(learner)
     logits = outputs(ctx, images(learner.trial, 1, split), "logits").numpy()
@@ -119,9 +121,9 @@ def test_compensation_uses_validation_images_or_says_that_it_could_not(study, sh
 
 def test_one_trial_reports_the_accuracy_with_and_without_compensation(study):
     methods = [
-        {"use": "icicle", "label": "on"},
-        {"use": "icicle", "label": "reported", "parts": {"bias_compensation": {"apply": False}}},
-        {"use": "icicle", "label": "absent", "without": ["bias_compensation"]},
+        {"use": "icicle_plus", "label": "on"},
+        {"use": "icicle_plus", "label": "reported", "parts": {"bias_compensation": {"apply": False}}},
+        {"use": "icicle_plus", "label": "absent", "without": ["bias_compensation"]},
     ]
     # Without `hold_out`, the method that does not compensate would train on more images.
     shared = {"dataset": {"hold_out": True}, "train": {"lr_scale": {"backbone": 0.1}}}

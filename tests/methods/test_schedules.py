@@ -77,7 +77,7 @@ def test_a_small_task_on_pretrained_weights_gets_the_steps_that_pilots_rate_need
 
 @pytest.mark.parametrize(("backbone", "scale"), [("resnet32", 1), ("resnet18.tv_in1k", 0.1)])
 def test_a_prototype_head_slows_only_a_pretrained_backbone(tmp_path, backbone, scale):
-    methods = resolved(tmp_path, ["icicle", "patch_tune", "patch_sparse"], **SCRATCH | {"backbone": backbone})
+    methods = resolved(tmp_path, ["icicle_plus", "patch_tune", "patch_sparse"], **SCRATCH | {"backbone": backbone})
     assert {method.train.lr_scale.get("backbone", 1) for method in methods.values()} == {scale}
 
 
@@ -111,7 +111,7 @@ def test_a_protocol_gives_each_method_what_its_suite_does(tmp_path, protocol, ex
 @pytest.mark.parametrize("suite", ["pycil", "facil", "mammoth"])
 def test_a_protocol_has_one_memory_and_leaves_other_methods_their_optimisers(tmp_path, suite):
     storing = ["replay", "derpp", "er_ace", "agem", "gdumb"]
-    own = {"sdc": ("adam", 1e-3), "efc": ("adam", 1e-3), "icicle": ("adam", 1e-3), "adagauss": ("sgd", 0.1)}
+    own = {"sdc": ("adam", 1e-3), "efc": ("adam", 1e-3), "icicle_plus": ("adam", 1e-3), "adagauss": ("sgd", 0.1)}
     methods = resolved(tmp_path, [*storing, *own], extends=f"protocols/{suite}-cifar100")
     assert all(methods[name].memory == methods["replay"].memory for name in storing)
     assert {name: outline(methods[name], 0)[:2] for name in own} == own

@@ -27,7 +27,7 @@ def test_a_model_without_a_feature_map_runs_on_its_embedding_and_refuses_prototy
     encoder, images = Encoder(Backbone(name=name, pool="model"), 64), torch.rand(2, 3, 64, 64)
     assert torch.equal(encoder.model(images)[..., 0, 0], encoder.model.model(images))
     assert "has no feature map to average" in study.write(**spec, train={"epochs": 1}).run()
-    for method in ("icicle", "lwm"):
+    for method in ("icicle_plus", "lwm"):
         output = study.write(**spec, methods=[method]).run(status=2)
         assert reason in output and "image_size" not in output
 

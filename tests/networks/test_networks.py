@@ -121,7 +121,7 @@ def test_removing_the_last_relu_changes_nothing_else(name, ends_on_relu):
 def test_one_class_tasks_and_one_image_classes_give_finite_results(study, tmp_path):
     root = write_images(tmp_path / "few", "abc", train=1)
     methods = entries()
-    methods.append({"use": "icicle", "label": "tesnet", "head": "tesnet", "parts": {"last_layer": {}}})
+    methods.append({"use": "icicle_plus", "label": "tesnet", "head": "tesnet", "parts": {"last_layer": {}}})
     methods.append({"use": "drift_fusion", "label": "vae", "parts": {"learned_drift": {"form": "vae"}}})
     study.write(dataset={"root": str(root)}, methods=methods).run()
     assert study.table().final_acc.between(0, 1).all() and study.table("drift").notna().all(axis=None)

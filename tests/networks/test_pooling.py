@@ -53,7 +53,7 @@ def test_normalisation_is_the_given_one_or_none(normalize):
 
 def test_prototype_heads_keep_the_patch_map_and_other_readers_of_it_are_refused(study):
     backbone = {"name": "vit_micro", "pool": "model"}
-    assert new_learner(study, "icicle", backbone=backbone).network.encoder.map_size == (2, 2)
+    assert new_learner(study, "icicle_plus", backbone=backbone).network.encoder.map_size == (2, 2)
     assert "which `pool: model` leaves out" in study.write(methods=["lwm"], backbone=backbone).run(status=2)
     assert new_learner(study, "lwm", backbone={"pool": "model"}).network.encoder.map_size == (2, 2)
 

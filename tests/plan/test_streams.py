@@ -81,7 +81,7 @@ def test_digits_are_not_mirrored_however_they_are_sampled_or_joined(study, datas
 
 @pytest.mark.parametrize(("repeats", "is_told"), [(1, True), (466, True), (467, False)])
 def test_a_preset_that_gets_under_a_tenth_of_its_papers_steps_is_told(study, repeats, is_told):
-    output = cli("validate", study.write(methods=["icicle_paper", "icicle"], train={"repeats": repeats}).spec)
+    output = cli("validate", study.write(methods=["icicle_paper", "icicle_plus"], train={"repeats": repeats}).spec)
     # Two epochs over 12 images, in batches of 8.
     told = "icicle_paper: Its settings were made for about 14,000 optimiser steps a task, and get at most "
     assert (f"{told}{2 * -(-12 * repeats // 8):,}," in output) == ("optimiser steps" in output) == is_told

@@ -80,7 +80,9 @@ def test_a_folder_that_cannot_be_read_is_called_what_it_is(study, tmp_path):
 @pytest.mark.filterwarnings("error:Glyph")
 def test_plots_are_drawn_without_torch_and_keep_labels_as_text(study):
     label = r"_$\frac <a>&鳥/../x"
-    study.write(methods=[{"use": "icicle", "label": label, "search": {"train.lr": [0.001, 0.01]}}], seeds=[0, 1]).run()
+    study.write(
+        methods=[{"use": "icicle_plus", "label": label, "search": {"train.lr": [0.001, 0.01]}}], seeds=[0, 1]
+    ).run()
     script = "import sys, cil_bench.cli as c; c.app(sys.argv[1:], standalone_mode=False); print('torch' in sys.modules)"
     done = subprocess.run([sys.executable, "-c", script, "leaderboard", study.out, "--pdf"], capture_output=True)
     assert done.stdout.endswith(b"False\n")

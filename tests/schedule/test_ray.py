@@ -35,7 +35,7 @@ def with_rivals(study):
     """The held method, beside others that search, fail and use every kind of state."""
     crash = {"use": "lwf", "label": "crash", "parts": {"fault": {}}}
     spec = yaml.safe_load(held(study).spec.read_text())
-    spec["methods"] += ["icicle", "drift_fusion", "replay", {"use": "ewc", "search": True}, crash]
+    spec["methods"] += ["icicle_plus", "drift_fusion", "replay", {"use": "ewc", "search": True}, crash]
     return study.write(**spec, search={"trials": 6, "algorithm": "optuna", "asha": True})
 
 

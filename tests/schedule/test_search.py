@@ -130,7 +130,7 @@ def test_scrambling_the_test_labels_changes_no_validation_score_and_no_choice(st
         shutil.copytree(pictures / "test" / name, scrambled / "test" / other)
     studies = study, Study(tmp_path / "other", scrambled)
     for each in studies:
-        each.write(methods=["icicle", "replay"], search={"trials": 3, "asha": True}, train={"epochs": 4}).run()
+        each.write(methods=["icicle_plus", "replay"], search={"trials": 3, "asha": True}, train={"epochs": 4}).run()
     pd.testing.assert_frame_equal(*(each.table("search") for each in studies))
     assert study.table("search").validation_score.nunique() > 1
     assert studies[0].table().final_acc.tolist() != studies[1].table().final_acc.tolist()

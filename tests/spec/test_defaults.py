@@ -113,7 +113,7 @@ def test_frozen_random_weights_must_be_asked_for(values, refusal, setting):
 
 
 def test_the_embedding_is_the_models_own_unless_a_method_reads_positions(setting):
-    found = setting(backbone=VIT, methods=["ncm", "lwm", "icicle"])
+    found = setting(backbone=VIT, methods=["ncm", "lwm", "icicle_plus"])
     assert [method.backbone.pool for method in found.methods] == ["model", "mean", "mean"]
 
 

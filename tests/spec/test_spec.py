@@ -44,9 +44,11 @@ def test_combinations_add_and_remove_parts(tmp_path):
 
 
 def test_a_rival_on_the_prototype_head_trains_like_icicle(tmp_path):
-    icicle, rival = plan(tmp_path, BASE + "methods: [icicle, {use: ewc, head: protopnet}]").settings[0].methods
-    assert (rival.head, rival.train) == (icicle.head, icicle.train)
-    assert set(icicle.parts) ^ set(rival.parts) == {
+    icicle_plus, rival = (
+        plan(tmp_path, BASE + "methods: [icicle_plus, {use: ewc, head: protopnet}]").settings[0].methods
+    )
+    assert (rival.head, rival.train) == (icicle_plus.head, icicle_plus.train)
+    assert set(icicle_plus.parts) ^ set(rival.parts) == {
         "interpretability_regulariser",
         "bias_compensation",
         "fisher_penalty",
@@ -95,7 +97,7 @@ def test_yaml_as_people_type_it(tmp_path):
     ).settings[0]
     assert found.streams[0].classes == ["no", "001", "1.10"]
     assert [(m.label, m.train.lr, m.train.epochs) for m in found.methods] == [
-        ("icicle", 0.001, 10),
+        ("icicle_plus", 0.001, 10),
         ("drift_fusion", 0.001, 10),
     ]
 
@@ -132,12 +134,12 @@ BAD_SPECS = {
     "methods: [lwf]\noptions: {logit_distilation: {weight: 1}}": "Did you mean 'logit_distillation'?",
     "methods: [lwf]\noptions: {fisher_penalty: {wieght: 1}}": "options.fisher_penalty.wieght: unknown key.",
     "methods: [{use: lwf, without: [rotations]}]": "methods.0.without.0: unknown part of this method 'rotations'",
-    "methods: [{use: icicle, head: linear}]": "on the linear head lacks. Use `head: protopnet`",
-    "methods: [{use: icicle, parts: {rotations: }}]": "needs a classifier of embeddings",
+    "methods: [{use: icicle_plus, head: linear}]": "on the linear head lacks. Use `head: protopnet`",
+    "methods: [{use: icicle_plus, parts: {rotations: }}]": "needs a classifier of embeddings",
     "methods: [{use: lwf, parts: {learned_drift: }}]": "Use `parts: {gaussian_replay: {}}`",
     "methods: [{use: lwf, parts: {rehearsal: {}}}]": "Set `parts: {cross_entropy: {classes: seen}}`",
     "methods: [{use: [ncm, lwf]}]": "no_training leaves logit_distillation nothing to do",
-    "methods: [{use: icicle, parts: {nearest_mean: {}}}]": "are both the rule for predicting",
+    "methods: [{use: icicle_plus, parts: {nearest_mean: {}}}]": "are both the rule for predicting",
     "methods: [{use: [sdc, drift_fusion]}]": "are both the drift estimator",
     "methods: [{use: [der, lwf]}]": "the expanding head changes the embeddings' size",
     "methods: [{use: lucir, head: linear}]": "margin_ranking needs cosine logits",

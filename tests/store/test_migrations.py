@@ -73,6 +73,7 @@ def test_its_spec_trains_only_what_a_fix_has_changed_and_mlflow_keeps_its_notes(
     arguments = [spec] if spec.exists() else [released.with_suffix(".yaml"), "--set", "dataset.hold_out=true"]
     if released.name == "format-1":
         icicle = before.method.tolist().index("icicle")
+        arguments += ["--set", f"methods.{icicle}.use=icicle_plus", "--set", f"methods.{icicle}.label=icicle"]
         arguments += ["--set", f"methods.{icicle}.train.lr_scale.backbone=0.1"]
         icarl = before.method.tolist().index("icarl")
         arguments += ["--set", f"methods.{icarl}.parts.cross_entropy.form=softmax"]
@@ -143,6 +144,18 @@ def test_an_old_prototype_head_keeps_the_rate_of_its_backbone(tmp_path):
     methods = [{"use": "icicle"}, {"use": "patch_tune", "train": {"lr_scale": {"backbone": 0.3}}}, {"use": "lwf"}]
     (setting,) = old_settings(tmp_path, methods=methods)
     assert [method.train.lr_scale.get("backbone") for method in setting.methods] == [0.1, 0.3, None]
+
+
+def test_an_old_spec_of_icicle_keeps_our_variation_and_its_labels(tmp_path):
+    (setting,) = old_settings(tmp_path, methods=[{"use": "icicle"}, {"use": ["icicle", "sdc"]}])
+    assert [(method.label, method.ours) for method in setting.methods] == [("icicle", True), ("icicle+sdc", True)]
+    assert all(method.head.layer_norm for method in setting.methods)
+
+
+@pytest.mark.parametrize("released", [1], indirect=True)
+def test_an_old_row_of_icicle_has_our_variations_name_in_a_paper(released):
+    cli("leaderboard", released, "--plots", 0)
+    assert "ICICLE+" in (released / "leaderboard" / "table.tex").read_text()
 
 
 def test_an_old_matrix_keeps_its_settings(tmp_path):

@@ -34,7 +34,7 @@ def test_a_study_goes_on_from_another_machine_and_downloads_as_an_ordinary_folde
     study, twin, bucket, monkeypatch, trained, pictures
 ):
     for one in (study, twin):
-        one.write(methods=["icicle"], checkpoints={"every_seconds": 0})
+        one.write(methods=["icicle_plus"], checkpoints={"every_seconds": 0})
     with monkeypatch.context() as patch:
         patch.setattr(Coordinator, "report", interrupting(Coordinator.report, 2, 1))
         run(study, status=130)

@@ -24,7 +24,7 @@ VARIANTS = {
     "icarl with softmax": {"use": "icarl", "parts": {"cross_entropy": {"form": "softmax"}}},
     "lwm on tesnet": {"use": "lwm", "head": "tesnet", "parts": {"last_layer": {}}},
     "drift_fusion as vae": {"use": "drift_fusion", "parts": {"learned_drift": {"form": "vae"}}},
-    "icicle+drift_fusion": {"use": ["icicle", "drift_fusion"]},
+    "icicle_plus+drift_fusion": {"use": ["icicle_plus", "drift_fusion"]},
     "augmented lwf": {
         "use": "lwf",
         "train": {"epochs": 2, "batch_size": 8, "augment": {"crop_padding": 1, "brightness": 0.2, "rotation": 10}},

@@ -48,7 +48,7 @@ def test_freeze_has_an_iou_of_exactly_one(study):
     assert study.table().iou[0] == 1
 
 
-@pytest.mark.parametrize("recipe", ["finetune", "icicle"])
+@pytest.mark.parametrize("recipe", ["finetune", "icicle_plus"])
 def test_outputs_equal_the_cpus(study, recipe):
     contexts = [open_task(learner_on(device, study, recipe)) for device in ("cpu", "cuda")]
     on_cpu, on_gpu = (next(ctx.outputs(ctx.train))[1].logits.cpu() for ctx in contexts)

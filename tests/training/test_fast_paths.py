@@ -95,7 +95,7 @@ def test_a_fused_channels_last_step_equals_a_plain_one(study, optimizer):
 
 
 def test_bfloat16_stays_near_float32_and_heads_stay_in_float32(study):
-    learner = new_learner(study, "icicle")
+    learner = new_learner(study, "icicle_plus")
     ctx = learn_task(learner)
     batch, exact = next(ctx.outputs(ctx.train))
     mixed = Network(ctx.network.encoder, ctx.network.head, bfloat16=True)(batch.images)

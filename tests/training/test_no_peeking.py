@@ -19,7 +19,7 @@ from support.recipes import entries
 from support.studies import write_images
 
 HOOKS = ["begin_task", "phases", "prepare", "losses", "before_step", "after_step", "end_epoch", "end_phase"]
-HOOKS += ["end_task", "scores", "variants"]
+HOOKS += ["end_task", "output_for", "scores", "variants"]
 
 
 def files(pictures, split, classes):
@@ -55,7 +55,7 @@ def reached(monkeypatch):
     assert len(calls) == 3 * len(HOOKS)
 
 
-@pytest.mark.parametrize("method", ["icicle", "drift_fusion", "ewc", "lwm", "si"])
+@pytest.mark.parametrize("method", ["icicle_plus", "drift_fusion", "ewc", "lwm", "si"])
 def test_a_part_reaches_its_own_tasks_training_images_and_no_others(study, pictures, reached, method):
     study.write(methods=[method]).train()
     assert reached == [files(pictures, "train", task) for task in ("ab", "cd", "ef")]
@@ -87,7 +87,7 @@ def test_what_a_part_learns_while_scoring_is_forgotten(study, monkeypatch):
     carried = []
     monkeypatch.setattr(BiasCompensation, "scores", lambda self, output, scores: scores + self.offsets.fill_(99))
     monkeypatch.setattr(BiasCompensation, "begin_task", lambda self, ctx: carried.extend(self.offsets.tolist()))
-    study.write(methods=["icicle"]).train()
+    study.write(methods=["icicle_plus"]).train()
     assert len(carried) == 2 + 4 and 99 not in carried
 
 

@@ -105,7 +105,7 @@ def test_a_searchs_winner_is_scored_within_its_tasks_on_test_images(study, twin)
 
 
 @pytest.mark.parametrize("budget", [1, 7, 20])
-@pytest.mark.parametrize("method", ["finetune", "replay", "eeil", "icicle"])
+@pytest.mark.parametrize("method", ["finetune", "replay", "eeil", "icicle_plus"])
 def test_every_method_takes_exactly_its_budget_of_steps(study, steps, method, budget):
     study.write(methods=[method], train={"epochs": None, "steps": budget, "batch_size": 5}).train()
     assert [sum(task == number for task, *_ in steps) for number in range(3)] == [budget] * 3

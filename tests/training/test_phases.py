@@ -13,7 +13,7 @@ from support.studies import TRIPWIRES
 
 @pytest.mark.parametrize(("options", "frozen"), [({}, 1), ({"epochs": 2}, 2), ({"epochs": 0}, 0), ({"epochs": 9}, 3)])
 def test_warm_up_freezes_the_backbone_for_its_epochs(study, options, frozen):
-    learner = new_learner(study, {"use": "icicle", "parts": {"warm_up": options}}, train={"epochs": 4})
+    learner = new_learner(study, {"use": "icicle_plus", "parts": {"warm_up": options}}, train={"epochs": 4})
     encoder = learner.network.encoder
     before = torch.cat([tensor.flatten() for tensor in encoder.state_dict().values()])
     epochs = TaskTraining(learner, open_task(learner)).epochs()
@@ -56,7 +56,7 @@ def test_an_epoch_shows_every_image_as_often_as_repeats_says(study):
 
 def scripted(losses):
     """A method whose validation loss follows these values, epoch by epoch."""
-    return {"use": "icicle", "parts": {"warm_up": {"epochs": 1}, "scripted_loss": {"values": losses}}}
+    return {"use": "icicle_plus", "parts": {"warm_up": {"epochs": 1}, "scripted_loss": {"values": losses}}}
 
 
 def test_early_stopping_ends_on_the_best_epochs_weights(study):
@@ -88,7 +88,7 @@ def test_a_run_that_stops_early_resumes_exactly(study, twin):
         study.train(until=(task, epoch))
     study.train()
     assert study.numbers() == twin.numbers()
-    assert [len(losses) for _, losses, *_ in study.numbers()["icicle", 0]] == [6, 6, 6]
+    assert [len(losses) for _, losses, *_ in study.numbers()["icicle_plus", 0]] == [6, 6, 6]
 
 
 def test_without_validation_images_every_epoch_runs_and_the_leaderboard_says_so(study):

@@ -46,7 +46,7 @@ def test_sharing_first_tasks_changes_no_number(study, twin, trained):
             "agem",
         ],
         ["pass", "sdc", "drift_fusion", "feature_drift", "semantic_drift"],
-        ["icicle", "finetune on prototypes", "ewc on prototypes"],
+        ["icicle_plus", "finetune on prototypes", "ewc on prototypes"],
     ):
         assert len({trials[name].first_task_key for name in alike}) == 1
     trained.clear()

@@ -25,7 +25,7 @@ def epochs_of(study, trained):
     [(("ab", "cd", "f"), [3, 3]), (("ab", "dc", "e"), [2, 2, 3, 3]), (("ab", "cd"), [])],
     ids=["another last task", "another second task", "one task fewer"],
 )
-@pytest.mark.parametrize("recipe", ["sdc", "icicle"])
+@pytest.mark.parametrize("recipe", ["sdc", "icicle_plus"])
 def test_a_changed_later_task_trains_from_there_on(study, twin, trained, recipe, after, epochs):
     spec = {"methods": [recipe], "checkpoints": {"share_first_task": False}}
     study.write(**spec, **tasks("ab", "cd", "e")).train()
@@ -41,7 +41,7 @@ def test_an_edited_image_trains_its_task_and_the_later_ones(study, trained, tmp_
 
 
 def test_a_new_class_alone_is_appended_and_explain_sees_every_step(study, trained, pictures):
-    methods = ["finetune", "icicle"]
+    methods = ["finetune", "icicle_plus"]
     study.write(methods=methods, **tasks("ab", "cd")).train()
     trained.clear()
     assert study.write(methods=methods, **tasks("ab", "cd", "e")).run().count("with 2 tasks from before") == 2

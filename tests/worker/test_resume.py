@@ -135,7 +135,7 @@ def test_checkpoints_can_live_at_a_uri(study, uninterrupted):
 def test_saving_a_task_reads_no_earlier_checkpoint_however_many_there_are(study, monkeypatch):
     loaded, deserialise = [], checkpoints.deserialise
     monkeypatch.setattr(checkpoints, "deserialise", lambda data: loaded.append(1) or deserialise(data))
-    study.write(methods=["icicle"], scenario={"tasks": 6}).train()
+    study.write(methods=["icicle_plus"], scenario={"tasks": 6}).train()
     files = sorted(study.out.glob("checkpoints/trials/*/task-*.pt"))
     assert len(files) == 6 and not loaded
     assert len(set(deserialise(files[-1].read_bytes())["weights_elsewhere"].values())) == 5

@@ -19,7 +19,7 @@ def stored_files(study):
     return {file.name for file in study.out.glob(f"checkpoints/trials/{record.trial.key}/*")}
 
 
-@pytest.mark.parametrize("recipe", ["icicle", "sdc", "icarl", "gdumb"])
+@pytest.mark.parametrize("recipe", ["icicle_plus", "sdc", "icarl", "gdumb"])
 def test_the_winner_trains_once_and_gives_the_numbers_of_a_run_without_a_search(study, twin, trained, recipe):
     study.write(methods=[{"use": recipe, "search": RATES}]).train()
     searched = len(trained)

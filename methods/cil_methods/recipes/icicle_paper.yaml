@@ -1,4 +1,4 @@
-extends: icicle.yaml
+extends: icicle_plus.yaml
 title: ICICLE (as described)
 summary: ICICLE as its paper describes it. Its settings were made for thousands of steps a task.
 stores: a teacher

@@ -46,7 +46,7 @@ def _names_of_installed_recipes(manifest: Manifest) -> dict[str, PaperName]:
     references = References(catalogue)
     names = {}
     for label in {row.method for row in manifest.rows}:
-        recipes = label.split("+")
+        recipes = [manifest.renamed_recipes.get(name, name) for name in label.split("+")]
         if all(recipe in catalogue.recipes for recipe in recipes):
             names[label] = PaperName(text=_title(recipes, catalogue), citations=references.keys_of_recipes(recipes))
     return names

@@ -145,5 +145,7 @@ class Manifest(Model):
     """They are listed by the methods' labels."""
     quoted: dict[str, list[QuotedFigure]] = {}
     """The figures that the spec quotes from papers, by their settings' names."""
+    renamed_recipes: dict[str, str] = Field({}, exclude=True)
+    """Today's names for the recipes in its labels, where those now mean another method."""
     lacks_proposals: bool = Field(False, exclude=True)
     """True if Optuna's answers were not kept, and must be read from the candidates that it proposed."""

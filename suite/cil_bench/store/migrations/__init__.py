@@ -17,7 +17,7 @@ from typing import Any
 
 from cil_bench.base.errors import InputError
 from cil_bench.spec.reading.document import Document, Origin
-from cil_bench.store.migrations import format_3_checkpoints, format_3_records, format_3_specs
+from cil_bench.store.migrations import format_3, format_3_checkpoints, format_3_records, format_3_specs
 
 FORMAT = 4
 
@@ -28,7 +28,8 @@ _TUNED_SPEC = re.compile(r"(^|[/\\])tuned(-\d+)?\.yaml$")
 
 def manifest(values: dict[str, Any]) -> dict[str, Any]:
     """Returns the content of a `study.json` in today's format."""
-    return values | {"format": FORMAT, "lacks_proposals": values["format"] < 3}
+    renamed = format_3.RENAMED_RECIPES if values["format"] < 4 else {}
+    return values | {"format": FORMAT, "lacks_proposals": values["format"] < 3, "renamed_recipes": renamed}
 
 
 def record(values: dict[str, Any], key: str) -> dict[str, Any]:

@@ -10,6 +10,9 @@ RESERVOIRS = ("dark_replay", "asymmetric_replay")
 KEEPERS = ("rehearsal", "gradient_projection", "memory_only", *RESERVOIRS)
 """The parts that had the budget of stored images among their options."""
 
+RENAMED_RECIPES = {"icicle": "icicle_plus"}
+"""Today's names of the recipes whose old names now mean another method."""
+
 IMPLIED_OPTIONS: dict[str, Values] = {
     "linear": {"bias": True, "initial_weights": "uniform"},
     "bottleneck": {"bias": True, "initial_weights": "uniform"},

@@ -11,7 +11,7 @@ from cil_bench.spec.reading.checking import plain_name
 from cil_bench.spec.reading.document import Document, merge
 from cil_bench.spec.reading.matrix import matrix_variants
 from cil_bench.spec.values import Values
-from cil_bench.store.migrations.format_3 import FORMER_DEFAULTS, shipped
+from cil_bench.store.migrations.format_3 import FORMER_DEFAULTS, RENAMED_RECIPES, shipped
 
 _IMAGE_SIZES = {"cifar10": 32, "cifar100": 32, "digits": 16, "scattered_digits": 16, "tiny_imagenet": 64}
 _OTHER_IMAGE_SIZE = 224
@@ -64,6 +64,15 @@ def _write_out_defaults(document: Document) -> None:
             entry.update(merge(implied[index], entry))
             if index in searching and not isinstance(entry.get("search"), dict):
                 entry["search"] = _default_space(entry) or True
+            _rename_recipes(entry)
+
+
+def _rename_recipes(entry: Values) -> None:
+    """Makes the entry use its recipes by today's names, and keeps the label that its rows have."""
+    names = _recipe_names(entry)
+    if RENAMED_RECIPES.keys() & set(names):
+        entry["label"] = entry.get("label") or "+".join(names)
+        entry["use"] = [RENAMED_RECIPES.get(name, name) for name in names]
 
 
 def _move_shared_values_up(implied: list[Values], spec: Values) -> None:
