@@ -62,6 +62,6 @@ class Leaderboard(Standings):
             files |= plot_files(self, PlotStyle(self.looks, facts, style.spread), pictures, style.columns)
         return files
 
-    def print(self, console: Console) -> None:
-        """Prints the tables, with as many columns as the console has room for."""
-        print_standings(self, console)
+    def print(self, console: Console, has_warned: bool = False) -> None:
+        """Prints the tables, with as many columns as fit. If the command `has_warned`, no warning is repeated."""
+        print_standings(self, console, has_warned)

@@ -45,7 +45,7 @@ def test_the_page_sorts_filters_and_defines(opened, folder):
         "LW, ewc": ["ewc", "lwf", "lwm"],
         "no stored images": means.method,
         "icicle_paper": ["icicle_paper"],
-        "icicle_plus not tuned": ["icicle_code", "icicle_paper"],
+        "icicle not tuned": ["icicle_code", "icicle_paper"],
         "replay no stored images": [],
     }.items():
         page.fill("#filter", query)
@@ -80,14 +80,14 @@ def test_an_opened_row_tells_how_it_was_made_and_two_rows_are_compared(opened):
     expect(pointed_at(page, "confusion", 0, 0)).to_contain_text("Anna_Hummingbird taken for Anna_Hummingbird")
     page.keyboard.press("Escape")
 
-    tick(page, "lwf", "icicle_plus (ours)")
+    tick(page, "lwf", "icicle_plus (cil-bench)")
     test = stats.ttest_rel(results.final_acc["icicle_plus"], results.final_acc["lwf"])
     low, high = test.confidence_interval()
     verdict = page.locator("#comparison .verdict")
     expect(verdict).to_contain_text(f"{(low + high) / 2:+.3f} ± {(high - low) / 2:.3f}")
     expect(verdict).to_contain_text(f"p = {test.pvalue:.3f}")
     page.get_by_role("button", name="Clear").click()
-    tick(page, "icicle_plus (ours)", "icicle_paper")
+    tick(page, "icicle_plus (cil-bench)", "icicle_paper")
     assert ["cross_entropy.classes", "task", "seen"] in cells(page, "Settings that differ")
     expect(verdict).to_contain_text("on 1 shared seed. No paired test")
 
@@ -115,11 +115,16 @@ def test_going_back_shows_what_the_controls_say(opened, folder):
     page.get_by_role("button", name="Time", exact=True).click()
     tick(page, "lwf", "ewc")
     page.fill("#filter", "lwf, ewc, ncm")
+    before = methods(page)
+    page.get_by_role("button", name="Time", exact=True).click()
+    assert methods(page) == before[::-1]
+    before = methods(page)
     page.get_by_role("link", name="HTML").click()
     page.go_back()
     expect(page.locator("#filter")).to_have_value("lwf, ewc, ncm")
     expect(page.locator("td.method:visible")).to_have_count(3)
     expect(page.locator("#comparison h3")).to_have_text("ewc against lwf")
+    assert methods(page) == before
 
 
 IS_UNCOVERED = """target => {

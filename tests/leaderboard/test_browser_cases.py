@@ -93,7 +93,7 @@ def test_the_gallery_names_each_class_and_its_methods(offline, study, tmp_path, 
     values = {"dataset": {"root": str(write_images(tmp_path / "digits", "0123"))}, "scenario": {"tasks": 2}}
     study.write(methods=["icicle_plus", {"use": "freeze", "head": "protopnet"}], figures=True, **values).run()
     offline.goto((study.out / "leaderboard" / "index.html").as_uri())
-    what = "one prototype on its first test image, after every task, for icicle_plus (ours), freeze"
+    what = "one prototype on its first test image, after every task, for icicle_plus (cil-bench), freeze"
     expect(offline.locator(".gallery")).to_have_text([f"Class “{name}” in tiny, seed 0: {what}." for name in "01"])
     assert offline.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 2
 

@@ -10,7 +10,7 @@ import pytest
 from rich.console import Console
 from scipy import stats
 
-from cil_leaderboard.statistics.significance import against_leader, compare, half_width, holm
+from cil_leaderboard.statistics.significance import compare, half_width, holm
 from support.boards import board, seeds_of, swept, texts
 
 # Student's own example (1908): the extra hours of sleep of ten patients under two drugs.
@@ -98,11 +98,66 @@ def test_equal_methods_are_seldom_told_apart(methods, seeds):
     winners = separated = 0
     for scores in draws:
         found = compare(scores[np.argsort(-scores.mean(1))])
-        winners += (against_leader(found["p"][: methods - 1]) < 0.05).all()
+        winners += (found["p_holm"][: methods - 1] < 0.05).all()
         separated += (found["p_holm"] < 0.05).any()
     # Two methods are told apart exactly 5% of the time, so this allows for the simulation's own error.
     most = stats.binom.ppf(0.99, studies, 0.05)
     assert 0.01 * studies < separated <= most and winners <= (most if methods == 2 else 0.05 * studies)
+
+
+def test_equal_methods_are_seldom_told_apart_beside_others_that_differ():
+    random, studies = np.random.default_rng(0), 2000
+    true = np.array([0, 0, 0, 0.2, 0.2, 0.5])
+    false_claims = true_claims = 0
+    for scores in true[:, None] + random.normal(0, 0.01, size=(studies, len(true), 3)):
+        found = compare(scores)
+        are_equal = true[found["first"]] == true[found["second"]]
+        false_claims += (found["p_holm"][are_equal] < 0.05).any()
+        true_claims += (found["p_holm"][~are_equal] < 0.05).mean()
+    assert false_claims <= 0.05 * studies and true_claims > 0.9 * studies
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_verdict_and_both_csv_files_give_a_pair_one_answer(seed):
+    random = np.random.default_rng(seed)
+    found = board(*(row for n in range(6) for row in seeds_of(f"m{n}", random.normal(0.5 - 0.03 * n, 0.01, 4))))
+    leader, *rivals = found.ranking.itertuples()
+    of_leader = found.pairs[found.pairs.method == leader.method].set_index("rival").p_holm
+    assert {rival.method: rival.p_vs_leader for rival in rivals} == of_leader.to_dict()
+    (verdict,) = found.sections[0].verdicts
+    beaten = re.search(r"beats ([m\d, ]+)", verdict)[1].strip().split(", ")
+    assert beaten == of_leader.index[of_leader < 0.05].tolist()
+
+
+def test_a_leader_that_loses_on_the_shared_seeds_is_said_to():
+    found = board(*seeds_of("lucky", [0.3, 0.4, 0.5, 0.99]), *seeds_of("steady", [0.35, 0.451, 0.549]))
+    assert "On the seeds that they share, it loses to steady." in found.sections[0].verdicts[0]
+    assert not found.ranking.winner.any()
+
+
+def test_a_caveat_marks_its_rows_in_every_format_and_one_of_the_setting_marks_none():
+    short = {"cautions": '["It had too few steps. Raise train.epochs."]', "leaked_images": 10, "ours": True}
+    found = board(*seeds_of("hasty", [0.6, 0.7], short), *seeds_of("slow", [0.5, 0.4], {"leaked_images": 10}))
+    files = texts(found)
+    assert "| hasty (cil-bench) § |" in files["leaderboard.md"] and "| slow |" in files["leaderboard.md"]
+    assert "§ hasty: It had too few steps. Raise" in files["leaderboard.md"]
+    paper = files["table.md"]
+    assert "0.650§" in paper and "0.450§" not in paper and "Raise" not in paper
+    for sentence in ("§ hasty: It had too few steps.", "10 of the test images", "(cil-bench) A method or variation"):
+        assert sentence in paper
+    assert r"0.650$^\S$" in files["table.tex"]
+
+
+@pytest.mark.parametrize("width", [60, 80, 100])
+def test_the_terminals_table_fits_and_keeps_what_matters(width):
+    more = dict.fromkeys(["avg_inc_acc", "final_acc_task_aware", "forgetting", "flops", "final_acc_top5"], 0.5)
+    found = board(*seeds_of("drift_fusion", [0.6, 0.7], more | {"cautions": '["Too few steps."]'}), ("a", 0, 0.1, more))
+    console = Console(file=io.StringIO(), width=width)
+    found.print(console, has_warned=True)
+    output = console.file.getvalue()
+    (row,) = [line for line in output.splitlines() if "0.650 ± 0.635" in line]
+    assert "drift_fusion §" in row and "Forgetting" in output and ("Avg. inc." in output) == (width > 60)
+    assert "Too few steps" not in output and "§ See the warnings above" in output
 
 
 def test_a_false_winner_is_bold_at_most_one_time_in_twenty():
@@ -216,6 +271,6 @@ def test_a_sweeps_notes_name_the_settings_that_they_concern():
     failed = {"status": "failed", "error": "why"}
     rows = [("a", 0, 0.5, swept(lr=lr) | {"reconstruction": True}) for lr in "12"]
     assert board(*rows, ("b", 0, None, swept(lr="2") | failed)).sections[0].notes == [
-        "A reconstruction, not the authors' implementation: a.",
+        "† A reconstruction, not the authors' implementation: a.",
         "With lr=2: b failed on seed 0: why",
     ]

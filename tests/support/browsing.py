@@ -41,7 +41,7 @@ def ordered(folder, metric, ascending):
 
 
 def methods(page):
-    return [text.removesuffix(" (ours)") for text in page.locator("td.method:visible").all_inner_texts()]
+    return [text.removesuffix(" (cil-bench)") for text in page.locator("td.method:visible .open").all_inner_texts()]
 
 
 def cells(page, name):

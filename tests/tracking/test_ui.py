@@ -84,7 +84,7 @@ def test_mlflow_opens_on_the_ranked_runs_and_renders_the_leaderboard(page, folde
     page.get_by_role("link", name="birds-21-40-icicle, study").click()
     page.get_by_role("tab", name="Artifacts").click()
     page.get_by_text("index.html").click()
-    titles = [name + " (ours)" * (name == "icicle_plus") for name in ranked]
+    titles = [name + " (cil-bench)" * (name == "icicle_plus") for name in ranked]
     expect(page.frame_locator("iframe").locator("td.method")).to_have_text(titles)
     page.get_by_text("leaderboard.json").click()
     expect(page.get_by_role("cell", name=ranked[0], exact=True)).to_be_visible()

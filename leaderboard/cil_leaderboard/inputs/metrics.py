@@ -16,20 +16,21 @@ def any_number(value: float) -> str:
     return fraction(value) if is_moderate else f"{value:.2e}"
 
 
-def _in_units(*units: tuple[float, str]) -> Callable[[float], str]:
-    """Returns a function that writes a value in the largest unit that fits, as in `1.5 MB` or `40 kB`.
+class InUnits:
+    """Writes a value in the largest unit that fits, as in `1.5 MB` or `40 kB`.
 
     Each unit is its size and its name, and the largest comes first.
     """
 
-    def shown(value: float) -> str:
-        fitting = [(size, name) for size, name in units if value >= size]
-        size, name = fitting[0] if fitting else units[-1]
+    def __init__(self, *units: tuple[float, str]) -> None:
+        self.units = units
+
+    def __call__(self, value: float) -> str:
+        fitting = [(size, name) for size, name in self.units if value >= size]
+        size, name = fitting[0] if fitting else self.units[-1]
         amount = value / size
         decimals = 1 if size > 1 and 0 < amount < 9.95 else 0
         return f"{amount:.{decimals}f} {name}".rstrip()
-
-    return shown
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,12 @@ METRICS = {
             lower_is_better=True,
         ),
         Metric("backward_transfer", "Backward transfer", "An old class's last accuracy minus its first, averaged."),
-        Metric("iou", "IoU", "How far the regions that prototypes highlight stay in place. 1 means no change."),
+        Metric(
+            "iou",
+            "IoU",
+            "Intersection over union of the region that a prototype highlights, when its class was taught and later. "
+            "1 means no change.",
+        ),
         Metric("iou_chance", "Chance IoU", "The IoU with the same prototype's region on another image of its class."),
         Metric(
             "explanation_size",
@@ -97,7 +103,7 @@ METRICS = {
             "Time",
             "Training time, without evaluation. It grows when trials share a core or a GPU.",
             lower_is_better=True,
-            shown=_in_units((3600, "h"), (60, "min"), (1, "s")),
+            shown=InUnits((3600, "h"), (60, "min"), (1, "s")),
             is_cost=True,
         ),
         Metric(
@@ -105,7 +111,7 @@ METRICS = {
             "Params",
             "Parameters of the final network, frozen ones included.",
             lower_is_better=True,
-            shown=_in_units((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, "")),
+            shown=InUnits((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, "")),
             is_cost=True,
         ),
         Metric(
@@ -113,7 +119,7 @@ METRICS = {
             "Carried",
             "What is kept besides one backbone and its head: images, statistics, prompts, adapters, other backbones.",
             lower_is_better=True,
-            shown=_in_units((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1, "B")),
+            shown=InUnits((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1, "B")),
             is_cost=True,
         ),
         Metric(
@@ -129,7 +135,7 @@ METRICS = {
             "FLOPs",
             "Operations to predict one image after the last task. A multiplication and an addition count as two.",
             lower_is_better=True,
-            shown=_in_units((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"), (1, "")),
+            shown=InUnits((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"), (1, "")),
             is_cost=True,
         ),
     )
@@ -139,6 +145,12 @@ RANKED_BY = "final_acc"
 RANKABLE = [column for column in METRICS if column != "iou_chance"]
 # A part may offer other ways to predict. The final accuracy of each has a column whose name starts with this.
 VARIANT_PREFIX = "final_acc/"
+_VARIANTS = {
+    "compensated": "with ICICLE's bias compensation, which adds an offset to each old task's logits",
+    "uncompensated": "without the offsets that ICICLE's bias compensation adds to old tasks' logits",
+    "uncorrected": "without BiC's scale and shift of each task's logits",
+    "unaligned": "before the method rescaled or retrained its head to treat old and new classes alike",
+}
 
 
 # These are the metrics that plug-ins add to a study, by their columns.
@@ -152,7 +164,8 @@ def metric_of(column: str, added: AddedMetrics | None = None) -> Metric:
     if added and column in added:
         return added[column]
     name = column.removeprefix(VARIANT_PREFIX)
-    return Metric(column, name.capitalize(), f"The final accuracy of the same networks, predicting as '{name}'.")
+    way = _VARIANTS.get(name, f"by the further way to predict that a part offers under the name '{name}'")
+    return Metric(column, name.capitalize(), f"The final accuracy of the same networks, {way}.")
 
 
 def variant_columns(columns: Iterable[str]) -> list[str]:

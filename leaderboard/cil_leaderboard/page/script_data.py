@@ -8,14 +8,14 @@ from typing import Any
 import pandas as pd
 
 from cil_leaderboard.inputs.details import Details, Pictures
-from cil_leaderboard.inputs.metrics import METRICS, Metric, metric_of, with_chance
+from cil_leaderboard.inputs.metrics import METRICS, InUnits, Metric, metric_of, with_chance
 from cil_leaderboard.inputs.tracks import track_title
 from cil_leaderboard.plots.palette import SYMBOLS, Looks
 from cil_leaderboard.statistics.accuracy_curves import accuracy_curves, accuracy_matrices
 from cil_leaderboard.statistics.contests import CONTEST_COLUMNS, Contest
 from cil_leaderboard.tables.cells import MISSING
 from cil_leaderboard.tables.standings import Standings
-from cil_leaderboard.tables.wording import plot_titles
+from cil_leaderboard.tables.wording import caveats_in_words, marks_of, plot_titles
 
 _COSTS = [column for column, metric in METRICS.items() if metric.is_cost]
 _SHOWN_FOR_EACH_SEED = ["final_acc", "avg_inc_acc", "final_acc_task_aware", "forgetting", "iou", "train_seconds"]
@@ -49,6 +49,8 @@ def script_data(
             lines[index] = {
                 "method": method,
                 "title": title,
+                "marks": marks_of(line["reconstruction"], line["has_own_caveat"]),
+                "caveats": caveats_in_words(line),
                 "contest": contest.number,
                 "track": line["track"],
                 "memory": line["memory"],
@@ -68,10 +70,12 @@ def script_data(
     return {
         "metric": standings.metric.column,
         "metrics": {metric.column: metric.title for metric in metrics},
+        "units": ranked_by.shown.units if isinstance(ranked_by.shown, InUnits) else None,
         "bySeed": seed_columns,
         "costs": _COSTS,
         "added": added,
         "contests": {contest.number: contest.title for contest in standings.contests},
+        "labels": {contest.number: contest.label for contest in standings.contests},
         "sweeps": [list(map(asdict, section.sweeps)) for section in standings.sections],
         "lines": [lines[index] for index in standings.ranking.index],
         "pairs": _paired_tests(standings.ranking, standings.pairs),
@@ -116,7 +120,7 @@ def _curves_and_matrices(pictures: Pictures) -> dict[SettingAndMethod, Json]:
         matrix = plot_data[setting, method]["matrix"]
         if len(matrix) < after_task:
             matrix.append([])
-        matrix[-1].append(round(mean, 3))
+        matrix[-1].append(round(mean, 6))
     return dict(plot_data)
 
 

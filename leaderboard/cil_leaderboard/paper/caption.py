@@ -4,10 +4,20 @@ from collections import defaultdict
 
 import pandas as pd
 
+from cil_leaderboard.inputs.details import PaperFacts
 from cil_leaderboard.inputs.metrics import Metric
-from cil_leaderboard.paper.style import OUTSIDE_MARK, RECONSTRUCTION_MARK, UNTUNED_MARK, PaperStyle
+from cil_leaderboard.paper.style import OUTSIDE_MARK, UNTUNED_MARK, PaperStyle
+from cil_leaderboard.statistics.caveats import methods_by_caveat
 from cil_leaderboard.statistics.contests import Contest
-from cil_leaderboard.tables.wording import TRAINED_OUTSIDE, listed
+from cil_leaderboard.tables.wording import (
+    CAVEAT_MARK,
+    OWN_MARK,
+    OWN_METHOD,
+    RECONSTRUCTION,
+    RECONSTRUCTION_MARK,
+    TRAINED_OUTSIDE,
+    listed,
+)
 
 _SPREAD_PHRASES = {"std": " ± the standard deviation", "ci95": " ± the 95% interval", "none": ""}
 
@@ -27,11 +37,33 @@ def caption(
         sentences.append(f"Ranks are by {metrics[0].title} within each group{among}.")
     if lines.has_untuned_mark.any():
         sentences.append(f"{UNTUNED_MARK} Not tuned, unlike others in its setting.")
+    if lines.ours.any():
+        sentences.append(f"{OWN_MARK} {OWN_METHOD}.")
     if lines.reconstruction.any():
-        sentences.append(f"{RECONSTRUCTION_MARK} A reconstruction, not the authors' implementation.")
+        sentences.append(f"{RECONSTRUCTION_MARK} {RECONSTRUCTION}.")
     if lines.trained_outside.any():
         sentences.append(f"{OUTSIDE_MARK} {TRAINED_OUTSIDE}.")
     return " ".join(sentences)
+
+
+def about_caveats(headings: dict[Contest, str], facts: PaperFacts) -> list[str]:
+    """Returns a sentence on each caveat, with the methods that it marks and, unless it is all, the settings."""
+    settings_of = defaultdict(list)
+    for contest, heading in headings.items():
+        for caveat, methods in methods_by_caveat(contest.lines).items():
+            # A caveat's later sentences tell its user what to change, which is nothing to a paper's reader.
+            problem = caveat.partition(". ")[0].removesuffix(".")
+            settings_of[problem, tuple(methods)].append(heading)
+    sentences = []
+    for (problem, marked), settings in settings_of.items():
+        subject = []
+        if marked:
+            names = [facts.name_of(method).text for method in marked]
+            subject.append(f"{CAVEAT_MARK} {listed(names, most=len(names))}")
+        if len(settings) < len(headings):
+            subject.append(f"{'in' if marked else 'In'} {listed(settings, most=len(settings))}")
+        sentences.append(f"{' '.join(subject)}: {problem}." if subject else f"{problem}.")
+    return sentences
 
 
 def _about_backbones(contests: list[Contest]) -> list[str]:

@@ -10,14 +10,14 @@ import pandas as pd
 from cil_leaderboard.inputs.details import PaperFacts
 from cil_leaderboard.inputs.metrics import Metric, metric_of, with_chance
 from cil_leaderboard.inputs.tracks import BOUND, EXEMPLARS, budgets, by_track
-from cil_leaderboard.paper.caption import caption
+from cil_leaderboard.paper.caption import about_caveats, caption
 from cil_leaderboard.paper.names import name_cell
 from cil_leaderboard.paper.quoted import about_sources, quoted_group, shown_figures
-from cil_leaderboard.paper.style import OUTSIDE_MARK, RECONSTRUCTION_MARK, UNTUNED_MARK, PaperStyle
+from cil_leaderboard.paper.style import OUTSIDE_MARK, UNTUNED_MARK, PaperStyle
 from cil_leaderboard.statistics.contests import Contest
 from cil_leaderboard.tables.cells import MISSING, Cell, RowGroup
 from cil_leaderboard.tables.standings import Standings
-from cil_leaderboard.tables.wording import joined, method_title
+from cil_leaderboard.tables.wording import CAVEAT_MARK, RECONSTRUCTION_MARK, joined, method_title
 
 
 @dataclass(frozen=True)
@@ -84,9 +84,11 @@ def paper_table(standings: Standings, style: PaperStyle, facts: PaperFacts) -> P
             row.append(Cell(MISSING))
 
     is_one_sweep = len(contests) > 1 and len({contest.study for contest in contests}) == 1
+    headings = {contest: contest.label if is_one_sweep else contest.title for contest in contests}
+    sentences = [caption(lines, contests, metrics, style, has_ranks), *about_caveats(headings, facts)]
     return PaperTable(
-        caption=joined([caption(lines, contests, metrics, style, has_ranks), about_sources(quoted) if quoted else ""]),
-        settings=[contest.label if is_one_sweep else contest.title for contest in contests],
+        caption=joined([*sentences, about_sources(quoted) if quoted else ""]),
+        settings=list(headings.values()),
         metrics=[metric.title for metric in metrics],
         has_ranks=has_ranks,
         groups=groups,
@@ -160,13 +162,13 @@ def _add_scores(
     for contest in contests:
         of_contest = lines[lines.contest == contest.number].to_dict("records")
         for metric in metrics:
-            cells = _column_by_method(of_contest, metric, style, marks_untuned=metric is metrics[0])
+            cells = _column_by_method(of_contest, metric, style, has_marks=metric is metrics[0])
             for method, row in rows.items():
                 row.append(cells.get(method, Cell(MISSING)))
 
 
 def _column_by_method(
-    lines: list[dict[str, Any]], metric: Metric, style: PaperStyle, marks_untuned: bool
+    lines: list[dict[str, Any]], metric: Metric, style: PaperStyle, has_marks: bool
 ) -> dict[str, Cell]:
     """Returns the cells of one metric, for one track in one setting."""
     # An unfinished method shows its status, because the mean of its surviving seeds would flatter it.
@@ -183,8 +185,8 @@ def _column_by_method(
         mean = line[metric.column]
         is_bound = line["track"] == BOUND
         text = "all images" if is_bound and metric.column == "stored_bytes" else shown(mean)
-        if marks_untuned and line["has_untuned_mark"]:
-            text += UNTUNED_MARK
+        if has_marks:
+            text += UNTUNED_MARK * line["has_untuned_mark"] + CAVEAT_MARK * line["has_own_caveat"]
         spread = line.get(f"{metric.column}_{style.spread}", math.nan)
         has_spread = not (is_chance_level or metric.is_cost or pd.isna(spread))
         can_be_bold = len(scored) > 1 and not is_chance_level and not is_bound

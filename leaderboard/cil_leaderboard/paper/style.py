@@ -8,7 +8,6 @@ from cil_leaderboard.inputs.metrics import Metric
 from cil_leaderboard.statistics.significance import Spread
 
 UNTUNED_MARK = "*"
-RECONSTRUCTION_MARK = "†"
 OUTSIDE_MARK = "‡"
 
 

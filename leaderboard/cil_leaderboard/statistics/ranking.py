@@ -5,8 +5,9 @@ import pandas as pd
 
 from cil_leaderboard.inputs.metrics import METRICS, AddedMetrics, Metric, variant_columns
 from cil_leaderboard.inputs.tracks import BOUND, TRACK_COLUMNS, by_track
+from cil_leaderboard.statistics.caveats import caveats_of_each, has_own_caveat, merged_caveats
 from cil_leaderboard.statistics.contests import CONTEST_COLUMNS
-from cil_leaderboard.statistics.significance import SIGNIFICANCE_LEVEL, against_leader, compare, half_width
+from cil_leaderboard.statistics.significance import SIGNIFICANCE_LEVEL, compare, half_width
 
 # A track with more methods than this is ranked, but not tested in pairs.
 MAX_COMPARED = 200
@@ -69,7 +70,9 @@ def _averages(results: pd.DataFrame, added: AddedMetrics) -> pd.DataFrame:
         columns[column] = rows[column].agg(_distinct_texts)
     columns["ours"] = rows.ours.any()
     columns["trained_outside"] = rows.trained_outside.any()
-    return pd.DataFrame(columns).reset_index()
+    columns["caveats"] = caveats_of_each(results).groupby(line_keys, sort=False).agg(merged_caveats)
+    lines = pd.DataFrame(columns).reset_index()
+    return lines.assign(has_own_caveat=has_own_caveat(lines))
 
 
 def _distinct_texts(texts: pd.Series) -> str:
@@ -95,9 +98,10 @@ def _in_table_order(lines: pd.DataFrame, ranks: pd.Series) -> pd.DataFrame:
 def _with_paired_tests(lines: pd.DataFrame, results: pd.DataFrame, metric: Metric) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Tests each track's ranked methods in pairs, and returns the lines and the table of all pairs.
 
-    Each line gains its corrected p-value against its track's leader. A leader that beats all others is the `winner`.
+    Each line gains the corrected p-value of its pair with the track's leader, so a pair has one answer everywhere.
+    A leader that beats all others is the `winner`.
     """
-    lines = lines.assign(p_vs_leader=np.nan, winner=False, is_tested=False)
+    lines = lines.assign(p_vs_leader=np.nan, winner=False, is_tested=False, beats_leader=False)
     rows_by_track = results.groupby(_RIVAL_COLUMNS, sort=False)
     pair_tables = []
     for track, ranked in lines.dropna(subset="rank").groupby(_RIVAL_COLUMNS, sort=False):
@@ -111,12 +115,14 @@ def _with_paired_tests(lines: pd.DataFrame, results: pd.DataFrame, metric: Metri
         differences = tests["difference"][with_leader]
         # On the seeds that they share, a rival can be ahead of the leader.
         leader_is_ahead = differences < 0 if metric.lower_is_better else differences > 0
-        p_values = np.where(leader_is_ahead, against_leader(tests["p"][with_leader]), 1.0)
+        p_values = tests["p_holm"][with_leader]
+        is_separated = p_values < SIGNIFICANCE_LEVEL
         leader = ranked.index[0]
         rivals = ranked.index[1:]
         lines.loc[rivals, "p_vs_leader"] = p_values
         lines.loc[rivals, "is_tested"] = tests["is_tested"][with_leader]
-        lines.loc[leader, "winner"] = bool((p_values < SIGNIFICANCE_LEVEL).all())
+        lines.loc[rivals, "beats_leader"] = is_separated & ~leader_is_ahead
+        lines.loc[leader, "winner"] = bool((is_separated & leader_is_ahead).all())
 
         names = dict(zip(_RIVAL_COLUMNS, track, strict=True))
         names |= {"metric": metric.column, "method": methods[tests["first"]], "rival": methods[tests["second"]]}

@@ -68,17 +68,6 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     return corrected.clip(max=1)
 
 
-def against_leader(p_values: np.ndarray) -> np.ndarray:
-    """Corrects the two-sided p-values of a leader against each rival that it is ahead of.
-
-    Any of the k methods might have led, so each gets a one-sided test at 1/k of the level. No more is needed, because
-    a winner must pass against all its rivals. A method that is not the best then wins in at most 5% of studies.
-    """
-    method_count = len(p_values) + 1
-    one_sided = p_values / 2
-    return (one_sided * method_count).clip(max=1)
-
-
 def compare(scores: np.ndarray) -> dict[str, np.ndarray]:
     """Tests every pair of rows of `scores` (methods, seeds), starting with the pairs of the first row.
 

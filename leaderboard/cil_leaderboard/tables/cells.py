@@ -1,5 +1,6 @@
 """Tables, columns and cells of plain text, which every format then escapes in its own way."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 # The text of a cell without a value.
@@ -17,6 +18,7 @@ class Column:
         lower_first: Whether the first click on the page sorts it in rising order.
         is_detail: Whether it is left out where space is short.
         is_cost: Whether it is left out where space is shorter still.
+        is_secondary: Whether it is left out where that is not enough.
         is_swept: Whether it holds the values of an axis of the spec's matrix.
     """
 
@@ -26,6 +28,7 @@ class Column:
     lower_first: bool = True
     is_detail: bool = False
     is_cost: bool = False
+    is_secondary: bool = False
     is_swept: bool = False
 
 
@@ -33,7 +36,7 @@ class Column:
 class Cell:
     """A table's cell. The page sorts by its `value`, and its `interval` is the text that follows ±.
 
-    If it has `latex`, a LaTeX file gets that as it is, in place of the escaped text.
+    If it has `latex`, a LaTeX file gets that as it is, in place of the escaped text. Its `marks` point to notes.
     """
 
     text: str
@@ -41,9 +44,11 @@ class Cell:
     interval: str = ""
     is_bold: bool = False
     latex: str = ""
+    marks: str = ""
 
     def __str__(self) -> str:
-        return f"{self.text} ± {self.interval}" if self.interval else self.text
+        text = f"{self.text} {self.marks}" if self.marks else self.text
+        return f"{text} ± {self.interval}" if self.interval else text
 
 
 @dataclass(frozen=True)
@@ -68,15 +73,15 @@ class Table:
     columns: list[Column]
     groups: list[RowGroup]
 
-    def brief(self, costs: bool = True) -> "Table":
-        """Returns the table without its details, and with its costs only if `costs` is true."""
-        kept = []
-        for index, column in enumerate(self.columns):
-            if not column.is_detail and (costs or not column.is_cost):
-                kept.append(index)
+    def without(self, columns: Collection[Column]) -> "Table":
+        kept = [index for index, column in enumerate(self.columns) if column not in columns]
 
         def shortened(row: list) -> list:
             return [row[index] for index in kept]
 
         groups = [replace(group, rows=list(map(shortened, group.rows))) for group in self.groups]
         return Table(shortened(self.columns), groups)
+
+    def brief(self) -> "Table":
+        """Returns the table without its details."""
+        return self.without([column for column in self.columns if column.is_detail])

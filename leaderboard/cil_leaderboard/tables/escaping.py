@@ -21,6 +21,7 @@ _LATEX = {
     "…": r"\dots{}",
     "†": r"$^\dagger$",
     "‡": r"$^\ddagger$",
+    "§": r"$^\S$",
 }
 # In its default font encoding, pdfLaTeX can set ASCII, its letters with the usual accents, and a few more.
 _TYPESET = re.compile("[ -~ßæøœłÆØŒŁ]|[A-Za-z][\u0300-\u0303\u0308]|[aAuU]\u030a|[cCsS]\u0327|[cCeEnNrRsSzZ]\u030c")

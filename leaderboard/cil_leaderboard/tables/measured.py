@@ -9,9 +9,10 @@ from cil_leaderboard.inputs.tracks import BOUND, by_track
 from cil_leaderboard.statistics.contests import Contest
 from cil_leaderboard.tables.cells import MISSING, Cell, Column, RowGroup, Table
 from cil_leaderboard.tables.sweeps import as_number
-from cil_leaderboard.tables.wording import method_title
+from cil_leaderboard.tables.wording import marks_of, method_title
 
 _COSTS_ALWAYS_SHOWN = ("train_seconds", "parameters", "stored_bytes")
+_SECONDARY = ("avg_inc_acc", "final_acc_task_aware", "explanation_size", "stored_images")
 _SEEDS = Column(
     "Seeds", "The seeds that finished. A method with a failed or missing seed has no rank.", lower_first=False
 )
@@ -19,7 +20,9 @@ _SEEDS = Column(
 _TEXT_COLUMNS = {
     "head": Column("Head", is_number=False, is_detail=True),
     "device": Column("Device", is_number=False, is_detail=True),
-    "tuning": Column("Tuning", "The method's search, which is scored on validation images.", is_number=False),
+    "tuning": Column(
+        "Tuning", "The method's search, which is scored on validation images.", is_number=False, is_secondary=True
+    ),
 }
 
 Line = dict[str, Any]
@@ -92,6 +95,7 @@ def _metric_columns(lines: pd.DataFrame, variants: list[str], ranked_by: Metric,
             is_detail=is_detail,
             # A narrow terminal leaves out the costs, except for these two.
             is_cost=metric.is_cost and name not in (ranked_by.column, "stored_images"),
+            is_secondary=name in _SECONDARY and name != ranked_by.column,
         )
         has_interval = not (is_detail or metric.is_cost or name == "iou_chance")
         cells[column] = [_score_cell(line, metric, metric is ranked_by, has_interval) for line in records]
@@ -126,7 +130,8 @@ def _rank_cell(line: Line) -> Cell:
 
 
 def _method_cell(line: Line) -> Cell:
-    return Cell(method_title(line["method"], line["ours"], line["trained_outside"]), is_bold=line["winner"])
+    title = method_title(line["method"], line["ours"], line["trained_outside"])
+    return Cell(title, is_bold=line["winner"], marks=marks_of(line["reconstruction"], line["has_own_caveat"]))
 
 
 def _score_cell(line: Line, metric: Metric, is_ranking_metric: bool, has_interval: bool) -> Cell:

@@ -1,14 +1,21 @@
 """Writes the notes under a table, which say what a reader must know before quoting it."""
 
-import json
-from collections import defaultdict
 from collections.abc import Iterator
 
 import pandas as pd
 
 from cil_leaderboard.inputs.tracks import BOUND
+from cil_leaderboard.statistics.caveats import methods_by_caveat
 from cil_leaderboard.statistics.contests import Contest
-from cil_leaderboard.tables.wording import TRAINED_OUTSIDE, listed
+from cil_leaderboard.tables.wording import (
+    CAVEAT_MARK,
+    OWN_MARK,
+    OWN_METHOD,
+    RECONSTRUCTION,
+    RECONSTRUCTION_MARK,
+    TRAINED_OUTSIDE,
+    listed,
+)
 
 _MAX_ERROR_LENGTH = 500
 
@@ -17,20 +24,19 @@ def notes(contest: Contest) -> Iterator[str]:
     """Yields the notes on a contest, with its failures first."""
     rows = contest.rows
     yield from _failures(rows)
-    reconstructions = contest.lines.method[contest.lines.reconstruction]
-    if len(reconstructions):
-        names = listed(reconstructions, most=len(reconstructions))
-        yield f"A reconstruction, not the authors' implementation: {names}."
-    outside = contest.lines.method[contest.lines.trained_outside]
-    if len(outside):
-        yield f"{TRAINED_OUTSIDE}: {listed(outside, most=len(outside))}."
-    leaked_images = rows.leaked_images.max()
-    if leaked_images > 0:
-        yield f"{leaked_images:,.0f} of the test images are also training images."
-    yield from _warnings(rows)
+    lines = contest.lines
+    origins = {
+        "ours": f"{OWN_MARK} {OWN_METHOD}",
+        "reconstruction": f"{RECONSTRUCTION_MARK} {RECONSTRUCTION}",
+        "trained_outside": TRAINED_OUTSIDE,
+    }
+    for column, origin in origins.items():
+        methods = lines.method[lines[column]]
+        if len(methods):
+            yield f"{origin}: {listed(methods, most=len(methods))}."
+    for caveat, marked in methods_by_caveat(lines).items():
+        yield f"{CAVEAT_MARK} {listed(marked, most=len(marked))}: {caveat}" if marked else caveat
     yield from _unequal_conditions(rows)
-    for note, methods in rows[rows.notes != ""].groupby("notes", sort=False).method:
-        yield f"{listed(methods.unique())}: {note}"
     for method, count in rows.groupby("method", sort=False).constant_maps.sum().items():
         if count:
             yield f"{method}: {count} pairs of maps were left out of the IoU because one was constant."
@@ -43,18 +49,6 @@ def _failures(rows: pd.DataFrame) -> Iterator[str]:
         seeds = ", ".join(map(str, failed.seed))
         on_one_line = " ".join(error.split())
         yield f"{method} failed on {noun} {seeds}: {on_one_line[:_MAX_ERROR_LENGTH]}"
-
-
-def _warnings(rows: pd.DataFrame) -> Iterator[str]:
-    """Yields each warning of the `cautions` column once. One that concerns only some methods names them."""
-    methods_of: dict[str, list[str]] = defaultdict(list)
-    for method, as_json in rows[["method", "cautions"]].dropna().drop_duplicates().to_numpy():
-        for warning in json.loads(as_json):
-            if method not in methods_of[warning]:
-                methods_of[warning].append(method)
-    for warning, methods in methods_of.items():
-        concerns_all = len(methods) == rows.method.nunique()
-        yield warning if concerns_all else f"{listed(methods)}: {warning}"
 
 
 def _unequal_conditions(rows: pd.DataFrame) -> Iterator[str]:

@@ -9,7 +9,17 @@ from cil_leaderboard.statistics.ranking import rank
 from cil_leaderboard.tables.legend import legend
 from cil_leaderboard.tables.sections import sections
 
-_OPTIONAL_COLUMNS = ("claims", "cautions", "engine", "libraries", "swept", "key", "memory", "validation")
+_OPTIONAL_COLUMNS = (
+    "claims",
+    "cautions",
+    "engine",
+    "libraries",
+    "swept",
+    "key",
+    "memory",
+    "validation",
+    "leaked_images",
+)
 _TEXT_COLUMNS = ("backbone", "head", "tuning", "device", "precision", "notes", "error", "dataset", "split")
 
 

@@ -43,7 +43,7 @@ def _about_the_leader(ranked: pd.DataFrame, metric: Metric) -> str:
 
     rivals = ranked.iloc[1:]
     tested = rivals[rivals.is_tested]
-    beaten = tested.method[tested.p_vs_leader < SIGNIFICANCE_LEVEL]
+    beaten = tested.method[(tested.p_vs_leader < SIGNIFICANCE_LEVEL) & ~tested.beats_leader]
     if ranked.winner.iloc[0]:
         largest_p = max(tested.p_vs_leader.max(), _SMALLEST_SHOWN_P)
         return f"{leader} beats {listed(beaten)} on {metric.column} (corrected p ≤ {largest_p:.3f})."
@@ -53,6 +53,8 @@ def _about_the_leader(ranked: pd.DataFrame, metric: Metric) -> str:
     sentences = [f"no single winner on {metric.column}."]
     if len(beaten):
         sentences.append(f"{leader} beats {listed(beaten)}.")
+    if tested.beats_leader.any():
+        sentences.append(f"On the seeds that they share, it loses to {listed(tested.method[tested.beats_leader])}.")
     if len(too_close):
         sentences.append(f"These seeds cannot separate {leader} from {listed(too_close)}.")
     if len(untestable):

@@ -1,13 +1,20 @@
 """The phrases that tables, notes and plots share."""
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
+from typing import Any
 
 import pandas as pd
 
 from cil_leaderboard.inputs.tracks import budgets
 
 TRAINED_OUTSIDE = "Scored by cil-bench but trained outside it, so backbone, schedule and stored images are unchecked"
+RECONSTRUCTION = "A reconstruction, not the authors' implementation"
+OWN_METHOD = "A method or variation of cil-bench, which no paper has published"
+OWN_MARK = "(cil-bench)"
+RECONSTRUCTION_MARK = "†"
+CAVEAT_MARK = "§"
 
 
 def listed(names: Iterable[str], most: int = 12) -> str:
@@ -44,7 +51,19 @@ def method_title(method: str, is_ours: bool, is_trained_outside: bool = False) -
     """Returns a method's label, with a mark if it is our own variation, or if another loop than ours trained it."""
     if is_trained_outside:
         return f"{method} (trained outside)"
-    return f"{method} (ours)" if is_ours else method
+    return f"{method} {OWN_MARK}" if is_ours else method
+
+
+def marks_of(is_reconstruction: bool, has_own_caveat: bool) -> str:
+    """Returns the signs that follow a method's title in a table, and that the notes under it explain."""
+    return RECONSTRUCTION_MARK * bool(is_reconstruction) + CAVEAT_MARK * bool(has_own_caveat)
+
+
+def caveats_in_words(line: Mapping[str, Any]) -> list[str]:
+    """Returns all that a reader must know of one line of the ranking, where it is shown without its table's notes."""
+    origins = {"ours": OWN_METHOD, "reconstruction": RECONSTRUCTION, "trained_outside": TRAINED_OUTSIDE}
+    of_origin = [f"{origin}." for column, origin in origins.items() if line[column]]
+    return [*of_origin, *json.loads(line["caveats"])]
 
 
 def plot_titles(lines: pd.DataFrame) -> list[str]:

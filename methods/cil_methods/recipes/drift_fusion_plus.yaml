@@ -3,6 +3,7 @@ title: Drift fusion+
 summary: AdaGauss's training, with the Gaussians carried by drift fusion's models in closed form and scaled to one volume.
 stores: each class's mean and covariance, and a teacher
 ours: true
+steps: 3800  # as AdaGauss, whose schedule it has
 head: bottleneck
 parts:
   rotations: {later_tasks: false}

@@ -63,7 +63,7 @@ def run(
         selection = Selection.parse(plan, only or [], again)
         options = RunOptions(out, executor.value, address, tracking_uri, keep.value, selection, pdb)
         board = run_study(plan, options, terminal(stderr=True))
-        board.print(terminal())
+        board.print(terminal(), has_warned=True)
         folder = shlex.quote(out or str(default_folder(plan.spec.name)))
         typer.echo(f"\nNext: {_next_command(folder, board.is_complete, tracking_uri is None)}", err=True)
     raise typer.Exit(0 if has_finished(selection, board) else FAILED)

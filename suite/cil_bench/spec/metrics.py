@@ -16,6 +16,7 @@ _TAKEN = re.compile(
     | constant_maps | notes | error | protocol | key | ours | device | dataset | split | image_size | leaked_images
     | data_id | method_id | weights | engine | claims | validation(_score)? | cautions | code_version | libraries
     | gpu_arithmetic | swept | memory | trained_outside | rank(ed_by)? | p_vs_leader | winner | is_tested | contest
+    | beats_leader | caveats | has_own_caveat
     | title | score | x | folder | identity | held_out | has_untuned_mark | .*_(std|ci95)""",
     re.VERBOSE,
 )

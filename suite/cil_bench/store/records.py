@@ -86,7 +86,7 @@ class Row(Model):
         """Returns the method's name as tables show it."""
         if self.trained_outside:
             return f"{self.method} (trained outside)"
-        return f"{self.method} (ours)" if self.ours else self.method
+        return f"{self.method} (cil-bench)" if self.ours else self.method
 
 
 class PaperName(Model):

@@ -277,7 +277,9 @@ function confusionChart({ confusion: { classes, counts, seeds } }) {
     z[truth][predicted] = count / totals[truth];
     text[truth][predicted] = `${plain(classes[truth])} taken for ${plain(classes[predicted])}<br>${count} of ${totals[truth]}`;
   }
-  const named = classes.map((_, place) => place).filter((place) => place % Math.ceil(classes.length / 50) === 0);
+  // The names and the colour bar leave a phone's matrix about a third of its screen, and a name needs 12 pixels.
+  const mostNames = Math.min(50, Math.max(5, Math.floor((innerWidth - 270) / 12)));
+  const named = classes.map((_, place) => place).filter((place) => place % Math.ceil(classes.length / mostNames) === 0);
   const axis = (title) => fixedAxis({ title: { text: title }, tickvals: named, ticktext: named.map((n) => short(classes[n])), tickfont: { size: 9 } });
   const colorscale = [[0, "#eef4fb"], [0.3, "#6baed6"], [1, "#08306b"]];
   return {
@@ -286,7 +288,7 @@ function confusionChart({ confusion: { classes, counts, seeds } }) {
     traces: [heatmap(z, { text, colorscale, colorbar: { thickness: 10 } })],
     layout: {
       height: Math.max(420, 200 + 12 * named.length),
-      xaxis: axis("predicted class"),
+      xaxis: { ...axis("predicted class"), tickangle: 90 },
       yaxis: { ...axis("true class"), autorange: "reversed" },
     },
   };

@@ -1,15 +1,31 @@
 // What differs between two rows, and their paired test.
-const signed = (value) => (value < 0 ? "−" : "+") + Math.abs(value).toFixed(3);
+const signed = (value) => (value < 0 ? "−" : "+") + amount(Math.abs(value));
 const pValue = (p) => (p < 0.001 ? "p < 0.001" : `p = ${p.toFixed(3)}`);
+
+// Writes an amount of the ranking's metric, in the units that the table has.
+function amount(value) {
+  if (!board.units) return value.toFixed(3);
+  const [size, name] = board.units.find(([size]) => value >= size) ?? board.units.at(-1);
+  return `${Number((value / size).toPrecision(3))} ${name}`.trim();
+}
 
 function comparisonOf(first, second) {
   const [a, b] = [first, second].map((place) => board.lines[place]);
-  const names = [a, b].map((line) => (a.contest === b.contest ? line.title : `${line.title} in ${board.contests[line.contest]}`));
+  const names = [a, b].map((line) => markedTitle(line) + (a.contest === b.contest ? "" : ` in ${board.contests[line.contest]}`));
   return [
     heading(`${names[0]} against ${names[1]}`),
     element("p", { className: "verdict" }, pairedTest(a, b, board.pairs[`${first} ${second}`])),
+    caveatsOfPair(a, b, names),
     element("div", { className: "sides" }, scoresBySeed(a, b, names), differentSettings(a, b, names)),
   ];
+}
+
+function caveatsOfPair(a, b, names) {
+  const items = [...new Set([...a.caveats, ...b.caveats])].map((caveat) => {
+    const holders = names.filter((_, side) => [a, b][side].caveats.includes(caveat));
+    return element("li", {}, `${holders.length === 2 ? "Both" : holders[0]}: ${caveat}`);
+  });
+  return element("ul", { className: "caveats", hidden: !items.length }, items);
 }
 
 function pairedTest(a, b, pair) {
@@ -25,7 +41,7 @@ function pairedTest(a, b, pair) {
   if (!isTested) return `${found} ${on}. No paired test: that needs two shared seeds whose differences vary.`;
   const outcome = corrected < 0.05 ? "The seeds separate them." : "After that correction, these seeds cannot separate them.";
   const test = `Paired t-test, two-sided: ${pValue(p)}, and ${pValue(corrected)} after Holm's correction for all pairs of the track.`;
-  return `${found} ± ${interval.toFixed(3)} (95% interval) ${on}. ${test} ${outcome}`;
+  return `${found} ± ${amount(interval)} (95% interval) ${on}. ${test} ${outcome}`;
 }
 
 function scoresBySeed(a, b, names) {

@@ -5,8 +5,9 @@ function openDetails(line) {
   const close = element("button", { className: "action", onclick: () => dialog.close() }, "Close");
   const rank = line.rank ? `rank ${line.rank} by ${board.metric}` : "no rank";
   const parts = [
-    element("header", {}, element("h2", { id: "opened" }, line.title), close),
+    element("header", {}, element("h2", { id: "opened" }, markedTitle(line)), close),
     paragraph(`${board.contests[line.contest]}; ${line.trackTitle.toLowerCase()}; ${rank}.`),
+    line.caveats.map((caveat) => element("div", { className: "warning" }, caveat)),
     ...[aboutRecipes, aboutEachSeed, aboutSearch, aboutReruns, aboutSettings, aboutConfusion].map((about) => about(line)),
   ];
   replacePlots(dialog, [element("div", {}, parts)]);

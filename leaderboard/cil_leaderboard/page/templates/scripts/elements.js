@@ -18,4 +18,5 @@ function smallTable(name, headings, rows) {
 }
 
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+const markedTitle = (line) => (line.marks ? `${line.title} ${line.marks}` : line.title);
 const lineOf = (row) => board.lines[row.dataset.line];

@@ -1,4 +1,5 @@
-const wordsOf = (text) => text.toLowerCase().match(/[\p{L}\p{N}]+|[^\p{ASCII}\p{Z}]/gu) ?? [];
+// Letters and digits are words apart, so that "cifar" finds both cifar-20 and cifar100.
+const wordsOf = (text) => text.toLowerCase().match(/\p{L}+|\p{N}+|[^\p{ASCII}\p{Z}]/gu) ?? [];
 const asPhrase = (words) => ` ${words.join(" ")} `;
 
 // What a row is found by: its section, its track and its texts. No phrase reaches from one into the next.
@@ -13,6 +14,11 @@ function searchText(row) {
 
 const searchTexts = new Map([...document.querySelectorAll("tr.line")].map((row) => [row, searchText(row)]));
 const allText = [...new Set(searchTexts.values())].join("|");
+const methodTexts = new Map([...searchTexts.keys()].map((row) => [row, asPhrase(wordsOf(row.querySelector(".method")?.textContent ?? ""))]));
+const allMethods = [...new Set(methodTexts.values())].join("|");
+
+// A phrase that names a method finds that method, and not the other rows of a study that is named after it.
+const hasPhrase = (row, phrase) => (allMethods.includes(phrase) ? methodTexts : searchTexts).get(row).includes(phrase);
 
 // Splits a term into the longest phrases that the page has, which must match whole: "no" is not the start of "not".
 // Only a last word that is nowhere on the page counts as still being typed, and matches part of a word.
@@ -29,8 +35,8 @@ function phrasesOf(words) {
 // A row stays if it has every phrase of one of the comma-separated terms.
 function filterBy(query) {
   const terms = query.split(",").map(wordsOf).filter((words) => words.length).map(phrasesOf);
-  for (const [row, text] of searchTexts) {
-    row.hidden = terms.length > 0 && !terms.some((phrases) => phrases.every((phrase) => text.includes(phrase)));
+  for (const row of searchTexts.keys()) {
+    row.hidden = terms.length > 0 && !terms.some((phrases) => phrases.every((phrase) => hasPhrase(row, phrase)));
   }
   for (const group of document.querySelectorAll("section, .published, .scroll tbody")) {
     group.hidden = !group.querySelector("tr.line:not([hidden])");

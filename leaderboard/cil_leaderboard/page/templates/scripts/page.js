@@ -1,7 +1,7 @@
 const filter = document.getElementById("filter");
 const comparison = document.getElementById("comparison");
 const chosenBar = document.getElementById("chosen");
-const tickedRows = () => [...document.querySelectorAll("tr[data-line] input:checked")].map((box) => box.closest("tr"));
+const tickedRows = () => [...document.querySelectorAll("tr[data-line]:not([hidden]) input:checked")].map((box) => box.closest("tr"));
 
 // All that the page shows follows from its controls, whose values the browser restores after Back.
 function update() {
@@ -15,23 +15,28 @@ function update() {
   comparison.hidden = !isPair;
   if (isPair) {
     comparison.replaceChildren(...comparisonOf(...ticked.map((row) => row.dataset.line).sort((a, b) => a - b)));
-    (ticked.findLast((row) => !row.hidden)?.closest(".scroll") ?? document.getElementById("nothing")).after(comparison);
+    ticked.at(-1).closest(".scroll").after(comparison);
   }
   if (hasPlots) for (const section of document.querySelectorAll("section:not([hidden])")) updatePlots(section);
 }
 
 for (const frame of document.querySelectorAll(".scroll")) keepHeadingsInView(frame);
 for (const button of document.querySelectorAll(".sort")) button.onclick = () => sortBy(button.closest("th"));
+restoreSorting();
 for (const row of document.querySelectorAll("tr[data-line]")) {
-  row.style.setProperty("--method", lineOf(row).colour);
-  row.querySelector(".open").onclick = () => openDetails(lineOf(row));
+  const line = lineOf(row);
+  // Black would vanish on a dark page.
+  row.style.setProperty("--method", line.colour === "#000000" ? "var(--ink)" : line.colour);
+  row.querySelector(".open").onclick = () => openDetails(line);
+  row.querySelector(".marks")?.setAttribute("title", line.caveats.join("\n"));
+  if (row.querySelector(".swept")) row.querySelector(".method").dataset.setting = board.labels[line.contest];
 }
 document.getElementById("show").onclick = () => {
   const plots = tickedRows()[0].closest("section").querySelector(".plots:not(:empty)");
   (comparison.hidden ? plots : comparison).scrollIntoView();
 };
 document.getElementById("clear").onclick = () => {
-  for (const row of tickedRows()) row.querySelector("input").checked = false;
+  for (const box of document.querySelectorAll("tr[data-line] input")) box.checked = false;
   update();
 };
 addEventListener("input", update);

@@ -68,6 +68,9 @@ function updatePlots(section) {
   const choice = section.querySelector("select");
   if (lines.length && !lines.some((line) => line.contest === Number(choice.value))) choice.value = lines[0].contest;
 
+  // The filter may have left only rows of published figures.
+  for (const part of section.querySelectorAll(".plots, .contest")) part.classList.toggle("unused", !rows.length);
+
   const state = [ticked.length, choice.value, plotted.map((row) => row.dataset.line)].join();
   if (section.dataset.plotted === state) return;
   section.dataset.plotted = state;

@@ -1,19 +1,33 @@
-// Sorts within each track, so that methods with different budgets of stored images never mix.
+const sortableHeaders = [...document.querySelectorAll(".scroll thead th")];
+
 function sortBy(header) {
-  const table = header.closest("table");
   const current = header.getAttribute("aria-sort");
-  const ascending = current ? current === "descending" : "lowerFirst" in header.dataset;
+  sortRows(header, current ? current === "descending" : "lowerFirst" in header.dataset);
+  // The browser keeps this with the page's entry in its history, so that Back finds the same order.
+  history.replaceState({ sorted: sortableHeaders.map((each) => each.getAttribute("aria-sort")) }, "");
+}
+
+function restoreSorting() {
+  history.state?.sorted?.forEach((order, index) => order && sortableHeaders[index] && sortRows(sortableHeaders[index], order === "ascending"));
+}
+
+// Sorts within each track, so that methods with different budgets of stored images never mix.
+// A sweep's settings stay apart too, unless the column is the method's or one of the settings' own.
+function sortRows(header, ascending) {
+  const table = header.closest("table");
   for (const other of table.querySelectorAll("[aria-sort]")) other.removeAttribute("aria-sort");
   header.setAttribute("aria-sort", ascending ? "ascending" : "descending");
 
   const isNumber = header.classList.contains("number");
-  const compare = (first, second) => {
+  const byColumn = (first, second) => {
     const [a, b] = [first, second].map((row) => row.cells[header.cellIndex]);
     const sign = ascending ? 1 : -1;
     if (!isNumber) return sign * a.textContent.localeCompare(b.textContent, undefined, { numeric: true });
     const [lacksA, lacksB] = [a, b].map((cell) => !("value" in cell.dataset));
     return lacksA || lacksB ? lacksA - lacksB : sign * (a.dataset.value - b.dataset.value);
   };
+  const settingOf = (row) => (header.matches(".swept, .method") ? 0 : (lineOf(row)?.contest ?? 0));
+  const compare = (first, second) => settingOf(first) - settingOf(second) || byColumn(first, second);
   for (const track of table.tBodies) track.append(...[...track.querySelectorAll("tr.line")].sort(compare));
 }
 
