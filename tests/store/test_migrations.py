@@ -38,7 +38,8 @@ def released(request, tmp_path):
 def notes(folder):
     client = MlflowClient(local_uri(folder))
     runs = client.search_runs([client.get_experiment_by_name(folder.name).experiment_id])
-    return sorted(run.data.tags[NOTE] for run in runs if NOTE in run.data.tags)
+    tags = [run.data.tags for run in runs]
+    return sorted(each[NOTE] for each in tags if each.get(NOTE) != each.get("cil_bench.note"))
 
 
 def test_every_result_opens_and_nothing_is_written(released):

@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 import threading
+from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from wsgiref.simple_server import make_server
@@ -11,6 +12,7 @@ from wsgiref.simple_server import make_server
 import pytest
 import yaml
 
+from cil_bench.tracking.export import link_to
 from cil_bench.worker.code_version import code_version
 from support.studies import TRIPWIRES, cli, free_port, wait_for
 
@@ -24,14 +26,26 @@ def of_kind(runs, kind):
 
 
 @contextmanager
-def server(folder, port):
-    """MLflow's own web application in a thread. Its store outlives it."""
+def server(folder, port, sign_in=None):
+    """MLflow's own web application in a thread. Its store outlives it. With a `sign_in`, it keeps the artifacts too."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("_MLFLOW_SERVER_FILE_STORE", f"sqlite:///{folder}/mlflow.db")
         patch.setenv("_MLFLOW_SERVER_ARTIFACT_ROOT", str(folder / "artifacts"))
-        from mlflow.server import app
+        if sign_in:
+            patch.setenv("_MLFLOW_SERVER_SERVE_ARTIFACTS", "true")
+            patch.setenv("_MLFLOW_SERVER_ARTIFACT_DESTINATION", str(folder / "artifacts"))
+            patch.setenv("_MLFLOW_SERVER_ARTIFACT_ROOT", "mlflow-artifacts:/")
+        from mlflow.server import app, handlers
 
-        with make_server("127.0.0.1", port, app) as running:
+        patch.setattr(handlers, "_tracking_store", None)
+
+        def guarded(environment, respond):
+            if sign_in and environment.get("HTTP_AUTHORIZATION") != f"Basic {b64encode(sign_in.encode()).decode()}":
+                respond("401 Unauthorized", [])
+                return [b"Sign in."]
+            return app(environment, respond)
+
+        with make_server("127.0.0.1", port, guarded) as running:
             threading.Thread(target=running.serve_forever, daemon=True).start()
             try:
                 yield
@@ -191,6 +205,21 @@ def test_export_replays_a_folder_without_its_spec_and_only_once(study, tmp_path,
     kinds = ["search", "search trial", "search trial", "study", "summary", "trial"]
     assert sorted(run.data.tags["kind"] for run in runs) == kinds
     assert of_kind(runs, "summary")[0].data.metrics["final_acc"] == pytest.approx(study.table().final_acc[0])
+
+
+def test_export_signs_in_sends_the_files_through_the_server_and_prints_a_link(study, tmp_path, monkeypatch):
+    (study.out / "mlflow.db").rename(tmp_path / "mlflow.db")
+    study.write().run()
+    port = free_port()
+    uri = f"http://127.0.0.1:{port}"
+    with server(tmp_path, port, sign_in="team:secret"):
+        assert "401" in cli("export", study.out, "--tracking-uri", uri, status=2)
+        monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", "team")
+        monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", "secret")
+        output = cli("export", study.out, "--tracking-uri", uri)
+    assert f"{uri}/#/experiments/1/runs?" in output and "viewStateShareKey=ranking" in output
+    assert {"index.html", "resolved-spec.yaml"} <= {file.name for file in (tmp_path / "artifacts").rglob("*")}
+    assert "secret" not in link_to("https://team:secret@host/mlflow/", "1")
 
 
 def test_a_deleted_experiment_stays_deleted_with_its_runs(study):

@@ -38,6 +38,7 @@ def folder(tmp_path_factory, empty_store):
 def link(folder):
     with process("ui", folder, "--port", 0) as child:
         try:
+            assert "Bringing MLflow up to date" in child.stdout.readline()
             found = re.search(r"http://\S+", child.stdout.readline())[0]
             yield found
         finally:
@@ -69,10 +70,16 @@ def test_mlflow_opens_on_the_ranked_runs_and_renders_the_leaderboard(page, folde
         wait_for(lambda: [name for name in names.evaluate_all(script) if name in expected] == expected, 60)
 
     ranked = ordered(folder, "final_acc", False)
+    page.set_viewport_size({"width": 1280, "height": 800})
     page.goto(link)
     shown(ranked)
+    for column in ("final_acc", "forgetting", "iou"):
+        expect(page.locator(".ag-header-cell").get_by_text(column, exact=True)).to_be_in_viewport(ratio=1)
+    page.get_by_role("button", name="Views").click()
+    expect(page.get_by_role("menu").get_by_text("ranking", exact=True)).to_be_visible()
     page.reload()
     shown(ranked)
+    expect(page.locator(".ag-header-cell").get_by_text("forgetting", exact=True)).to_be_in_viewport()
     page.get_by_role("link", name=ranked[1], exact=True).click()
     page.go_back()
     shown(ranked)
@@ -81,10 +88,15 @@ def test_mlflow_opens_on_the_ranked_runs_and_renders_the_leaderboard(page, folde
     shown([ranked[0], f"{ranked[0]}, seed 0", ranked[1]])
     page.locator(".ag-header-cell").get_by_text("forgetting", exact=True).click()
     shown(ordered(folder, "forgetting", False))
+    # The browser now remembers that order, as it would one from another study on this port.
+    page.goto("about:blank")
+    page.goto(link)
+    shown(ranked)
     page.get_by_role("link", name="birds-21-40-icicle, study").click()
-    page.get_by_role("tab", name="Artifacts").click()
+    expect(page.get_by_role("link", name="The study's ranking")).to_be_visible()
+    page.goto(page.get_by_role("link", name="The leaderboard and its figures").evaluate("link => link.href"))
     page.get_by_text("index.html").click()
     titles = [name + " (cil-bench)" * (name == "icicle_plus") for name in ranked]
-    expect(page.frame_locator("iframe").locator("td.method")).to_have_text(titles)
+    expect(page.frame_locator("iframe").locator("td.method .open")).to_have_text(titles)
     page.get_by_text("leaderboard.json").click()
     expect(page.get_by_role("cell", name=ranked[0], exact=True)).to_be_visible()

@@ -69,7 +69,7 @@ def tracked(request, finished, empty_store, tmp_path, monkeypatch):
 def test_notes_tags_names_colours_and_files_outlive_every_change_of_the_study(tracked):
     tracked.send(["finetune", "lwf"], [0])
     client, first = tracked.client, tracked.top()["finetune"].info
-    own = {NOTE: "looks odd", "checked": "yes", COLOUR: "#123456"}
+    own = {NOTE: "looks odd", "status": "reviewed", COLOUR: "#123456"}
     for tag in own.items():
         client.set_tag(first.run_id, *tag)
     client.update_run(first.run_id, name="my baseline")
@@ -106,6 +106,28 @@ def test_renaming_untagging_and_deleting_neither_duplicate_nor_disorder(tracked)
     assert list(tracked.top())[:2] == [best, worst] and len(tracked.runs()) == len(before) - 2
 
 
+@pytest.mark.parametrize("prefix", ["cil_bench.", ""])
+def test_a_run_that_has_lost_our_tags_is_not_sent_twice(tracked, prefix):
+    tracked.send(["lwf"])
+    before = tracked.runs()
+    for run in before:
+        for tag in run.data.tags.keys() - {"mlflow.runName"}:
+            if tag.startswith(prefix):
+                tracked.client.delete_tag(run.info.run_id, tag)
+    tracked.send(["lwf"])
+    assert [run.info.run_id for run in tracked.runs()] == [run.info.run_id for run in before]
+    assert tracked.ranks() == ["1"]
+
+
+def test_a_replaced_summary_says_so_and_leads_to_the_present_one(tracked):
+    tracked.send(["lwf"], [0])
+    old_id = tracked.top()["lwf"].info.run_id
+    tracked.send(["lwf"])
+    old, new = tracked.client.get_run(old_id), tracked.top()["lwf"]
+    assert old.data.tags["current"] == "false" and new.info.run_id in old.data.tags[NOTE]
+    assert new.data.tags[NOTE].startswith("[The study's ranking]")
+
+
 def test_a_summary_has_its_settings_colour_and_duration_and_ranks_as_the_page_does(tracked, finished):
     tracked.send(rank_by="forgetting")
     means = finished.table().groupby("method")[["forgetting", "train_seconds"]].mean()
@@ -117,17 +139,19 @@ def test_a_summary_has_its_settings_colour_and_duration_and_ranks_as_the_page_do
     assert lwf.info.end_time - lwf.info.start_time == round(1000 * means.train_seconds.lwf)
     assert lwf.data.params["logit_distillation.weight"] == "1.0" and "seed" not in lwf.data.params
     view = tracked.client.get_experiment(lwf.info.experiment_id).tags["mlflow.sharedViewState.ranking"]
-    assert json.loads(view)["columnOrder"][1:4] == ["tags.`rank`", "tags.`track`", "metrics.`forgetting`"]
+    assert json.loads(json.loads(view)["state"])["columnOrder"][1:3] == ["tags.`rank`", "metrics.`forgetting`"]
 
 
 def test_a_summary_as_earlier_releases_wrote_it_hands_on_its_note(tracked):
     experiment = tracked.client.create_experiment("renamed since", (tracked.folder.path / "files").as_uri())
     tags = {"cil_bench.study": tracked.whole.id, "cil_bench.run": "summary-0123456789abcdef0123-1", "kind": "summary"}
-    tags |= {"cil_bench.content": "0123", "setting": "tiny", "method": "ncm", "rank": "7", NOTE: "from last year"}
+    tags |= {"cil_bench.content": "0123", "setting": "tiny", "method": "ncm", "rank": "7", "status": "finished"}
+    tags |= {NOTE: "from last year"}
     tracked.client.create_run(experiment, tags=tags, run_name="ncm")
     tracked.send()
     assert len(tracked.top()) == 3 and {run.info.experiment_id for run in tracked.runs()} == {experiment}
     assert tracked.top()["ncm"].data.tags[NOTE] == "from last year" and "7" not in tracked.ranks()
+    assert "status" not in tracked.top()["ncm"].data.tags
 
 
 def test_ui_during_a_run_leaves_the_folder_to_it(study, empty_store, unserved, monkeypatch):
@@ -141,7 +165,8 @@ def test_ui_during_a_run_leaves_the_folder_to_it(study, empty_store, unserved, m
 
     monkeypatch.setattr(Progress, "start", opening_the_ui)
     cli("run", study.spec, "--out", study.out, "--executor", "inline")
-    assert [text.split()[0][:16] for text in said] == ["A", "http://127.0.0.1"] * 2 and "under way" in said[0]
+    assert [text.split()[0][:16] for text in said] == ["Bringing", "A", "http://127.0.0.1"] * 2
+    assert "under way" in said[1]
     client, runs = study.runs()
     assert sorted(run.data.tags["kind"] for run in runs) == ["study", "summary", "trial", "trial"]
     assert len(client.search_experiments()) == 2
@@ -153,8 +178,23 @@ def test_over_a_hundred_runs_keep_each_setting_in_ranked_order_above_its_trials(
     cli("leaderboard", out, "--plots", 0)
     assert export_study(OutputFolder(out), None, pytest.fail)
     runs, ranking = Tracked(OutputFolder(out), None).runs(), pd.read_csv(out / "leaderboard" / "leaderboard.csv")
-    names = [(run.data.tags["setting"], run.info.run_name) for run in runs[1 : len(ranking) + 1]]
+    names = [(run.data.tags["setting"], run.data.tags["method"]) for run in runs[1 : len(ranking) + 1]]
+    of_ewc = {
+        run.info.run_name: run.data.tags[COLOUR] for run in runs[1 : len(ranking) + 1] if "ewc" in run.info.run_name
+    }
+    assert list(of_ewc) == ["ewc, tasks=4", "ewc, tasks=10"] and len(set(of_ewc.values())) == 2
     assert len(runs) > 100 and names == list(zip(ranking.setting, ranking.method, strict=True))
     assert all(PARENT in run.data.tags for run in runs[len(ranking) + 1 :])
     searched = [run.data for run in runs if "searched" in run.data.tags and "validation_score" in run.data.metrics]
     assert len(searched) >= 40 and {data.tags["chosen"] for data in searched} >= {"true", "false"}
+
+
+def test_a_caveat_marks_the_summarys_name_and_stands_in_its_tags(tracked):
+    rows = [
+        row.model_copy(update={"cautions": ["Too few steps."] * (row.method == "lwf")}) for row in tracked.whole.rows
+    ]
+    tracked.send(["lwf", "ncm"], [0])
+    tracked.whole = tracked.whole.model_copy(update={"rows": rows})
+    tracked.send(["lwf", "ncm"], [0])
+    caveats = {name: run.data.tags.get("caveats") for name, run in tracked.top().items()}
+    assert caveats == {"lwf §": "Too few steps.", "ncm": None}

@@ -66,10 +66,13 @@ def export(
     """Copy stored results into another MLflow server, without the spec or the data."""
     with exit_codes():
         from cil_bench.store.remote_folder import open_folder
-        from cil_bench.tracking.export import export_study
+        from cil_bench.tracking.export import export_study, link_to
 
-        is_complete = export_study(open_folder(folder), tracking_uri, terminal(stderr=True).print)
-    raise typer.Exit(0 if is_complete else FAILED)
+        experiment_id = export_study(open_folder(folder), tracking_uri, terminal(stderr=True).print)
+    if experiment_id is None:
+        raise typer.Exit(FAILED)
+    link = link_to(tracking_uri, experiment_id)
+    typer.echo(f"The runs are at {link}" if link else f"The runs are in the experiment with the id {experiment_id}.")
 
 
 def ui(

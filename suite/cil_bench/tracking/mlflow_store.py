@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import tempfile
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,17 +13,21 @@ from typing import Any
 from cil_bench.base.hashing import digest
 from cil_bench.store.file_systems import keep_from_cloud_metadata
 from cil_bench.tracking.environment import DATABASE, LOCAL_ONLY, local_uri
-from cil_bench.tracking.run_description import ATTEMPT_TAG, Run
+from cil_bench.tracking.run_description import ATTEMPT_TAG, Run, milliseconds
 from cil_bench.tracking.sqlite_edits import artifact_location, move_run, relocate_artifacts
 from cil_bench.tracking.stored_runs import (
     CONTENT_TAG,
     IDENTITY_TAG,
+    NOTE_TAG,
+    OUR_NAME_TAG,
+    OUR_NOTE_TAG,
     PARENT_TAG,
     STUDY_TAG,
     FallbackIdentity,
     StoredRun,
     fallback_identity,
 )
+from cil_bench.tracking.table_columns import ranking_path
 
 # MLflow reads these variables when it is imported.
 os.environ.update(LOCAL_ONLY, MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT="true")
@@ -90,10 +95,21 @@ class MlflowStore:
         """Returns the stored run that has this run's identity. One whose identity tag was removed gets it back."""
         untagged = self._without_identity.pop(fallback_identity(run.tags), None)
         tagged = self.by_identity.get(run.identity)
-        if untagged and (tagged is None or tagged.is_deleted):
-            self.set_tags(untagged, {IDENTITY_TAG: run.identity})
+        if tagged and not tagged.is_deleted:
+            return tagged
+        if untagged := untagged or self._stripped(run):
+            self.set_tags(untagged, {STUDY_TAG: self._study_id, IDENTITY_TAG: run.identity})
             self.by_identity[run.identity] = untagged
         return self.by_identity.get(run.identity)
+
+    def _stripped(self, run: Run) -> StoredRun | None:
+        """Takes back a run that has lost all our tags. No other has both its name and its start, to the millisecond."""
+        for stored in self.foreign_runs:
+            if (stored.name, stored.started) == (run.name, run.started) and STUDY_TAG not in stored.tags:
+                self.foreign_runs.remove(stored)
+                self.runs.append(stored)
+                return stored
+        return None
 
     def sync(self, run: Run) -> StoredRun:
         """Creates or updates the run in the store, and returns it. A run that the user has deleted stays so."""
@@ -108,6 +124,10 @@ class MlflowStore:
         if stored.tags.get(CONTENT_TAG) != content and not stored.is_deleted:
             self._send(run, stored, content)
         return stored
+
+    def path_of(self, stored: StoredRun) -> str:
+        """Returns the end of the address of the run's page."""
+        return f"#/experiments/{self.experiment_id}/runs/{stored.id}"
 
     def set_tags(self, stored: StoredRun, tags: dict[str, str]) -> None:
         """Sends those of the tags that the run does not have yet, unless it is deleted."""
@@ -128,7 +148,9 @@ class MlflowStore:
 
     def save_view(self, name: str, view: dict[str, object]) -> None:
         """Saves a choice of columns as a shared view of the experiment."""
-        self.client.set_experiment_tag(self.experiment_id, f"mlflow.sharedViewState.{name}", json.dumps(view))
+        # MLflow's menu lists only views in this envelope.
+        envelope = {"name": name, "createdAt": milliseconds(time.time()), "state": json.dumps(view)}
+        self.client.set_experiment_tag(self.experiment_id, f"mlflow.sharedViewState.{name}", json.dumps(envelope))
 
     def mark_earlier(self, identity: str) -> None:
         """Tags a run whose trial the spec no longer asks for. If the trial returns, its run is sent again."""
@@ -142,14 +164,16 @@ class MlflowStore:
             yield StoredRun(run.info.run_id, run.info.run_name, run.info.start_time, run.data.tags, is_deleted)
 
     def _is_of_this_study(self, stored: StoredRun) -> bool:
-        """Says whether the run is this study's. If the user has removed the study's tag, an identity tag is enough."""
+        """Says whether the run is this study's. If the user has removed the study's tag, our others are enough."""
         if STUDY_TAG in stored.tags:
             return stored.tags[STUDY_TAG] == self._study_id
-        return IDENTITY_TAG in stored.tags
+        return IDENTITY_TAG in stored.tags or stored.looks_like_ours
 
     def _create_run(self, run: Run) -> StoredRun:
-        """Creates the run with only the tags by which it is found and nested."""
-        tags = {STUDY_TAG: self._study_id, IDENTITY_TAG: run.identity}
+        """Creates the run with only the tags by which it is found and nested, and a description of links."""
+        tags = {STUDY_TAG: self._study_id, IDENTITY_TAG: run.identity, OUR_NAME_TAG: run.name}
+        links = f"[The study's ranking]({ranking_path(self.experiment_id)})"
+        tags |= {NOTE_TAG: links, OUR_NOTE_TAG: links}
         if ATTEMPT_TAG in run.tags:
             tags[ATTEMPT_TAG] = run.tags[ATTEMPT_TAG]
         if run.parent:
@@ -158,6 +182,9 @@ class MlflowStore:
         stored = StoredRun(created.run_id, run.name, created.start_time, tags)
         self.by_identity[run.identity] = stored
         self.runs.append(stored)
+        if run.tags["kind"] == "study":
+            links = f"[The leaderboard and its figures]({self.path_of(stored)}/artifacts) · {links}"
+            self.set_tags(stored, {NOTE_TAG: links, OUR_NOTE_TAG: links})
         return stored
 
     def _send(self, run: Run, stored: StoredRun, content: str) -> None:
@@ -273,6 +300,8 @@ def web_application(folder: Path, script: str) -> Any:
     with warnings.catch_warnings(action="ignore"):
         from mlflow.server import app, fastapi_app
 
+    # The page asks for a cloud's download link before each preview, and reads the file itself when there is none.
+    logging.getLogger("mlflow.server.handlers").addFilter(lambda record: "Presigned" not in record.getMessage())
     original_page = Path(app.static_folder, "index.html").read_text()
     page = original_page.replace("<head>", f"<head><script>{script}</script>", 1)
 

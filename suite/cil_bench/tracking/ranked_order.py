@@ -12,7 +12,16 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cil_bench.tracking.run_description import Run
-from cil_bench.tracking.stored_runs import COLOUR_TAG, CONTENT_TAG, IDENTITY_TAG, OUR_COLOUR_TAG, PARENT_TAG, StoredRun
+from cil_bench.tracking.stored_runs import (
+    COLOUR_TAG,
+    CONTENT_TAG,
+    IDENTITY_TAG,
+    NOTE_TAG,
+    OUR_COLOUR_TAG,
+    OUR_NAME_TAG,
+    PARENT_TAG,
+    StoredRun,
+)
 from cil_bench.tracking.summary_runs import Summary
 
 if TYPE_CHECKING:
@@ -68,7 +77,13 @@ def _sync_summary(store: "MlflowStore", summary: Summary, started: int) -> Store
         if not was_moved:
             # Once the store has forgotten the run, `sync` creates another that starts at the right time.
             del store.by_identity[run.identity]
-    return store.sync(run)
+    stored = store.sync(run)
+    # A summary's marks can change while its numbers stay.
+    if stored.name != run.name and not stored.is_renamed and not stored.is_deleted:
+        store.client.update_run(stored.id, name=run.name)
+        store.set_tags(stored, {OUR_NAME_TAG: run.name})
+        stored.name = run.name
+    return stored
 
 
 def _nest_children(store: "MlflowStore", summary: Summary, parent: StoredRun) -> None:
@@ -99,6 +114,9 @@ def _hand_over(store: "MlflowStore", old: StoredRun, new: StoredRun) -> None:
             store.client.log_artifacts(new.id, downloaded)
     for child in _children([*store.runs, *store.foreign_runs], old):
         store.set_tags(child, {PARENT_TAG: new.id})
+    # A link to a deleted run still opens it, and the old means must not pass for the present ones.
+    notice = f"These means are out of date. [The present ones]({store.path_of(new)})"
+    store.set_tags(old, {NOTE_TAG: f"{notice}\n\n{old.users_tags.get(NOTE_TAG, '')}".rstrip()})
     _delete(store, old)
 
 
@@ -117,7 +135,7 @@ def _delete_and_free_children(store: "MlflowStore", summary: StoredRun) -> None:
 
 def _delete(store: "MlflowStore", stored: StoredRun) -> None:
     # Without its identity, it does not pass for a run that the user deleted.
-    store.set_tags(stored, {IDENTITY_TAG: "replaced"})
+    store.set_tags(stored, {IDENTITY_TAG: "replaced", "current": "false", "rank": ""})
     store.client.delete_run(stored.id)
     stored.is_deleted = True
 

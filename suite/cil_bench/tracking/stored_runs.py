@@ -15,6 +15,13 @@ COLOUR_TAG = "mlflow.runColor"
 # This tag holds the colour that we gave. A run that has another was recoloured by the user.
 OUR_COLOUR_TAG = "cil_bench.colour"
 
+# This tag holds the name that we gave. A run that has another was renamed by the user.
+OUR_NAME_TAG = "cil_bench.name"
+# MLflow shows this tag as a run's description. The second holds the one that we gave, which is only links.
+NOTE_TAG = "mlflow.note.content"
+OUR_NOTE_TAG = "cil_bench.note"
+_KINDS = {"study", "summary", "trial", "search", "search trial"}
+
 # Any other tag of a summary run is the user's.
 _OUR_SUMMARY_TAGS = {
     "kind",
@@ -24,7 +31,7 @@ _OUR_SUMMARY_TAGS = {
     "track",
     "memory",
     "tuning",
-    "status",
+    "caveats",
     "seeds",
     "rank",
     "ranked_by",
@@ -37,6 +44,8 @@ _OUR_SUMMARY_TAGS = {
     IDENTITY_TAG,
     CONTENT_TAG,
     OUR_COLOUR_TAG,
+    OUR_NAME_TAG,
+    OUR_NOTE_TAG,
 }
 
 FallbackIdentity = tuple[str | None, ...]
@@ -65,6 +74,11 @@ class StoredRun:
         return self.tags.get("kind") == "summary"
 
     @property
+    def looks_like_ours(self) -> bool:
+        """Whether it has the plain tags that we write, by which it is known if the user has removed the others."""
+        return self.tags.get("kind") in _KINDS and ("files" in self.tags or {"setting", "method"} <= self.tags.keys())
+
+    @property
     def attempt(self) -> int:
         """Which training of its trial it holds, counted from 1."""
         number = self.tags.get(ATTEMPT_TAG, "")
@@ -77,11 +91,18 @@ class StoredRun:
 
     @property
     def is_renamed(self) -> bool:
-        """Whether the user has renamed this summary run, which we name after its method."""
-        return self.name != self.tags.get("method")
+        """Whether the user has renamed this summary run. One that lacks our name's tag had its method's label."""
+        return self.name != self.tags.get(OUR_NAME_TAG, self.tags.get("method"))
 
     @property
     def users_tags(self) -> dict[str, str]:
         """The tags that the user has added to this summary run. MLflow keeps a run's note as a tag too."""
-        ours = _OUR_SUMMARY_TAGS if self.is_recoloured else _OUR_SUMMARY_TAGS | {COLOUR_TAG}
+        ours = set(_OUR_SUMMARY_TAGS)
+        if not self.is_recoloured:
+            ours.add(COLOUR_TAG)
+        if self.tags.get(NOTE_TAG) == self.tags.get(OUR_NOTE_TAG):
+            ours.add(NOTE_TAG)
+        # Stores of format 3 have this tag from us.
+        if OUR_NAME_TAG not in self.tags and self.tags.get("status") in ("finished", "failed", "incomplete"):
+            ours.add("status")
         return {name: value for name, value in self.tags.items() if name not in ours}

@@ -20,7 +20,9 @@ from cil_bench.spec.metrics import MetricDescription
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Manifest, Record
 from cil_bench.tracking.run_description import SUMMARY_PREFIX, Point, Run, milliseconds
+from cil_bench.tracking.run_names import RunNames
 from cil_bench.tracking.trial_runs import (
+    MAX_TAG_LENGTH,
     origin_tags,
     parameters,
     plugin_metric_points,
@@ -30,6 +32,7 @@ from cil_bench.tracking.trial_runs import (
 )
 from cil_leaderboard import FILES, RANKABLE, Leaderboard
 from cil_leaderboard.inputs.metrics import with_chance
+from cil_leaderboard.tables.wording import caveats_in_words, marks_of
 
 _RANKING_FILE = "leaderboard.json"
 _MLFLOW_STATUS = {"finished": "FINISHED", "failed": "FAILED", "incomplete": "KILLED"}
@@ -58,6 +61,7 @@ class Summary:
 def summaries(folder: OutputFolder, manifest: Manifest, leaderboard: Leaderboard) -> Iterator[Summary]:
     """Yields a summary for each line of the ranking, in its order."""
     source = FolderRows(folder, manifest, manifest.rows)
+    names = RunNames(manifest)
     for line in leaderboard.ranking.to_dict("records"):
         name = (line["setting"], line["method"])
         rows = source.rows_of[name]
@@ -70,12 +74,13 @@ def summaries(folder: OutputFolder, manifest: Manifest, leaderboard: Leaderboard
         # MLflow cannot change metrics or parameters, so other ones give another identity, and so a new run.
         key = digest([row.key for row in rows], metrics, params)
         identity = SUMMARY_PREFIX + digest(name, key)
-        run = Run(identity, line["method"], _MLFLOW_STATUS[line["status"]], _summary_tags(line, key), params, metrics)
+        title = f"{names.of(*name)} {marks_of(line['reconstruction'], line['has_own_caveat'])}".rstrip()
+        run = Run(identity, title, _MLFLOW_STATUS[line["status"]], _summary_tags(line, key), params, metrics)
 
         children = [row_identity(row) for row in rows]
         if candidates := source.candidates_of.get(name):
-            children.append(search_run(candidates).identity)
-        colour = leaderboard.looks[line["method"]]["color"]
+            children.append(search_run(candidates, names).identity)
+        colour = names.colour(line["setting"], leaderboard.looks[line["method"]]["color"])
         duration = round(1000 * line["train_seconds"]) if finished else 0
         yield Summary(run, children, colour, duration)
 
@@ -108,7 +113,7 @@ def study_run(folder: OutputFolder, manifest: Manifest, leaderboard: Leaderboard
 
 def _summary_tags(line: Line, key: str) -> dict[str, str]:
     """Returns a summary's tags. A new one must be listed in stored_runs.py too, or it would pass for the user's."""
-    tags = {tag: str(line[tag]) for tag in ("setting", "backbone", "method", "track", "tuning", "status")}
+    tags = {tag: str(line[tag]) for tag in ("setting", "backbone", "method", "track", "tuning")}
     tags |= {
         "kind": "summary",
         "key": key,
@@ -117,6 +122,8 @@ def _summary_tags(line: Line, key: str) -> dict[str, str]:
         "rank": "" if pd.isna(line["rank"]) else str(line["rank"]),
         "ranked_by": line["ranked_by"],
     }
+    if caveats := caveats_in_words(line):
+        tags["caveats"] = " ".join(caveats)[:MAX_TAG_LENGTH]
     if line["memory"]:
         tags["memory"] = line["memory"]
     return tags | origin_tags(line["ours"], line["reconstruction"], line["trained_outside"])
@@ -153,7 +160,17 @@ def _mean_points(records: list[Record], line: Line, metrics: list[MetricDescript
 def _ranking_as_json(leaderboard: Leaderboard) -> str:
     """Returns the ranking in the form that MLflow shows as a table, with the metric that ranks first."""
     metric = leaderboard.metric.column
-    about_the_line = ["track", "memory", "setting", "ranked_by", "seeds", "status", "ours", "trained_outside"]
+    about_the_line = [
+        "track",
+        "memory",
+        "setting",
+        "ranked_by",
+        "seeds",
+        "status",
+        "ours",
+        "trained_outside",
+        "caveats",
+    ]
     others = [*RANKABLE, *leaderboard.added_metrics]
     columns = with_chance(["rank", "method", metric, f"{metric}_ci95", *about_the_line, *others])
     table = leaderboard.ranking[columns].dropna(axis=1, how="all")

@@ -14,6 +14,7 @@ from cil_bench.spec.metrics import MetricDescription
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Candidate, Manifest, Row
 from cil_bench.tracking.ranked_order import sync_ranking
+from cil_bench.tracking.run_names import RunNames
 from cil_bench.tracking.summary_runs import study_run, summaries
 from cil_bench.tracking.table_columns import VIEW_NAME, ranking_view
 from cil_bench.tracking.trial_runs import candidate_run, row_identity, search_run, trial_run
@@ -55,11 +56,13 @@ class Tracker:
         self._has_nothing_to_send = False
         self._store: MlflowStore | None = None
         self._metrics: list[MetricDescription] = []
+        self._names: RunNames
 
     @contextmanager
     def running(self, manifest: Manifest) -> Iterator[None]:
         """Sends updates in the background. On leaving, it waits for one last try, and says so if any are left."""
         self._metrics = manifest.metrics
+        self._names = RunNames(manifest)
         thread = threading.Thread(target=self._send_until_closed, args=[manifest], daemon=True)
         thread.start()
         was_interrupted = True
@@ -108,13 +111,18 @@ class Tracker:
         """Whether the user was told of a fault in the store, such as artifacts that could not be written."""
         return bool(self._warnings)
 
+    @property
+    def experiment_id(self) -> str | None:
+        """The study's experiment, once the store has been reached."""
+        return self._store.experiment_id if self._store else None
+
     def _sync_row(self, row: Row, store: "MlflowStore") -> None:
         if record := self._folder.record(row.key):
-            store.sync(trial_run(row, record, self._metrics))
+            store.sync(trial_run(row, record, self._metrics, self._names))
 
     def _sync_candidate(self, candidate: Candidate, search: Sequence[Candidate], store: "MlflowStore") -> None:
         if record := self._folder.record(candidate.key):
-            parent = search_run(search)
+            parent = search_run(search, self._names)
             run = candidate_run(candidate, record, parent)
             store.sync(replace(parent, started=run.started, ended=run.ended))
             store.sync(run)

@@ -18,9 +18,10 @@ from cil_bench.spec.metrics import MetricDescription
 from cil_bench.spec.trial import Trial
 from cil_bench.store.records import Candidate, Record, Row
 from cil_bench.tracking.run_description import ATTEMPT_TAG, Point, Run, milliseconds
+from cil_bench.tracking.run_names import RunNames
 
 # MLflow refuses very long tags and names.
-_MAX_ERROR_LENGTH = 5000
+MAX_TAG_LENGTH = 5000
 _MAX_NAME_LENGTH = 200
 _KNOWN_OF_OUTSIDE_TRIALS = {"stream", "image_size", "resize", "interpolation", "validation", "seed"}
 # The steps of this metric are the images of an online stream that have arrived.
@@ -32,7 +33,7 @@ def row_identity(row: Row) -> str:
     return digest(row.setting, row.method, row.key)
 
 
-def trial_run(row: Row, record: Record, metrics: Sequence[MetricDescription]) -> Run:
+def trial_run(row: Row, record: Record, metrics: Sequence[MetricDescription], names: RunNames) -> Run:
     """Returns the run of one seed of a method, which is scored on test images and by the plug-ins' `metrics`."""
     tags = {
         "kind": "trial",
@@ -43,14 +44,16 @@ def trial_run(row: Row, record: Record, metrics: Sequence[MetricDescription]) ->
         "current": "true",
         **origin_tags(row.ours, row.reconstruction, row.trained_outside),
     }
+    if row.cautions:
+        tags["caveats"] = " ".join(row.cautions)[:MAX_TAG_LENGTH]
     if record.attempt > 1:
         tags[ATTEMPT_TAG] = str(record.attempt)
-    run = _run_of_record(row_identity(row), f"{row.method}, seed {row.seed}", tags, record)
+    run = _run_of_record(row_identity(row), f"{names.of(row.setting, row.method)}, seed {row.seed}", tags, record)
     run.metrics.extend(plugin_metric_points(record, metrics))
     return replace(run, params=run.params | {"setting": row.setting, "method": row.method})
 
 
-def search_run(candidates: Sequence[Candidate]) -> Run:
+def search_run(candidates: Sequence[Candidate], names: RunNames) -> Run:
     """Returns the run under which the trials of one method's search are nested."""
     first = candidates[0]
     tags = {"kind": "search", "setting": first.setting, "method": first.method}
@@ -65,7 +68,7 @@ def search_run(candidates: Sequence[Candidate]) -> Run:
     else:
         status = "FAILED"
     identity = digest(first.setting, first.method, first.key, "search")
-    return Run(identity, f"{first.method}, search", status, tags)
+    return Run(identity, f"{names.of(first.setting, first.method)}, search", status, tags)
 
 
 def candidate_run(candidate: Candidate, record: Record, parent: Run) -> Run:
@@ -79,7 +82,7 @@ def candidate_run(candidate: Candidate, record: Record, parent: Run) -> Run:
         "searched": _searched_values(candidate),
     }
     identity = digest(parent.identity, candidate.key)
-    name = f"{candidate.method}, search trial {candidate.trial}"
+    name = f"{parent.name} trial {candidate.trial}"
     # The prefix keeps validation scores out of the columns that rank test results.
     run = _run_of_record(identity, name, tags, record, metric_prefix="validation/")
     # A trial that was stopped early was scored on fewer classes.
@@ -92,7 +95,7 @@ def origin_tags(ours: bool, reconstruction: bool, trained_outside: bool) -> dict
     """Returns the tag `origin`, or no tag for a method that is as its paper has it."""
     marks = []
     if ours:
-        marks.append("ours")
+        marks.append("cil-bench")
     if reconstruction:
         marks.append("reconstruction")
     if trained_outside:
@@ -169,7 +172,7 @@ def _run_of_record(identity: str, name: str, tags: dict[str, str], record: Recor
     """Returns a run with the given tags, and with all that the record holds so far."""
     results = record.steps
     failure = record.failure
-    tags = tags | {"key": record.trial.key, "error": failure.cause[:_MAX_ERROR_LENGTH] if failure else ""}
+    tags = tags | {"key": record.trial.key, "error": failure.cause[:MAX_TAG_LENGTH] if failure else ""}
     started = None
     if results:
         first = results[0]

@@ -7,17 +7,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from cil_bench.base.errors import InputError
+from cil_bench.base.wording import counted
 from cil_bench.store.folder import FolderBusyError
 from cil_bench.store.remote_folder import open_folder
 from cil_bench.tracking.export import export_study, stored_ranking_metric
-from cil_bench.tracking.table_columns import ranking_view, view_script
+from cil_bench.tracking.opening_view import opening_path, view_script
+from cil_bench.tracking.table_columns import ranking_view
 from cil_leaderboard import RANKED_BY
 
 HOST = "127.0.0.1"
 _USUAL_PORT = 5000
 _ANY_FREE_PORT = 0
-# Without it, a fresh browser opens MLflow's GenAI view, which hides the runs.
-_QUERY = "workflowType=machine_learning"
 
 
 def serve_ui(path: str | Path, port: int | None, announce: Callable[[str], None], say: Callable[[str], None]) -> None:
@@ -28,6 +28,8 @@ def serve_ui(path: str | Path, port: int | None, announce: Callable[[str], None]
     folder = open_folder(path)
     manifest = folder.planned_manifest()
     with _listener(port) as listener:
+        trials = counted(len(manifest.rows) + len(manifest.candidates), "trial")
+        say(f"Bringing MLflow up to date with {trials}. The first time, that can take a minute.")
         try:
             export_study(folder, None, say)
         except FolderBusyError:
@@ -44,7 +46,7 @@ def serve_ui(path: str | Path, port: int | None, announce: Callable[[str], None]
         application = web_application(folder.path, view_script(experiment, view))
         server = uvicorn.Server(uvicorn.Config(application, log_level="critical", timeout_graceful_shutdown=2))
         _, actual_port = listener.getsockname()
-        announce(f"http://{HOST}:{actual_port}/#/experiments/{experiment}/runs?{_QUERY}")
+        announce(f"http://{HOST}:{actual_port}/{opening_path(experiment)}")
         server.run([listener])
 
 
