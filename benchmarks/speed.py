@@ -142,7 +142,7 @@ if __name__ == "__main__":
     parser.add_argument("--avalanche", metavar="PYTHON", help="the Python of an environment with avalanche-lib")
     parser.add_argument("--peer", nargs=2, action="append", default=[], metavar=("NAME", "SCRIPT"), help="your own")
     parser.add_argument("--no-plain", action="store_true", help="leave the plain loop out")
-    parser.add_argument("--at-once", type=int, default=1, help="how many of a peer's trials run side by side")
+    parser.add_argument("--at-once", type=int, default=2, help="how many of a peer's trials run side by side")
     parser.add_argument("--inline", action="store_true", help="for a machine without Ray and MLflow")
     options = parser.parse_args()
     print_hardware()

@@ -85,6 +85,7 @@ def test_each_misuse_of_the_interface_is_found(study, use, parts, passes, messag
         ("mixed", "mul was given tensors on both the CPU and the GPU"),
         ("numpy", "cannot become a NumPy array"),
         ("generator", "rand was given a CPU generator"),
+        ("unsteady", "adaptive_avg_pool2d does not have a deterministic implementation"),
         ("resumed", "mul was given tensors on both the CPU and the GPU"),
     ],
 )

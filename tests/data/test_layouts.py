@@ -18,6 +18,7 @@ LAYOUTS = [
     ("cub200", "CUB_200_2011", write_cub),
     ("cars", "stanford_cars", write_cars),
     ("cars", "stanford_cars", partial(write_cars, edition="whole")),
+    ("cars", "stanford_cars", partial(write_cars, edition="nested")),
 ]
 PAPER_SPECS = [spec for paper in ("drift", "icicle") for spec in sorted((ROOT / "specs" / paper).glob("*.yaml"))]
 SHRUNK = [

@@ -1,6 +1,7 @@
 import csv
 import io
 import random
+import re
 import shutil
 import sys
 from collections import Counter
@@ -150,6 +151,8 @@ def test_mlflow_loads_the_model_without_the_checkpoints_the_cache_or_the_plug_in
     from cil_bench.tracking.environment import local_uri
 
     client, run_id = mlflow.MlflowClient(local_uri(study.out)), uri.split("/")[1]
+    requirements = (study.out / "mlflow-artifacts" / run_id / "artifacts" / "model" / "requirements.txt").read_text()
+    assert re.search(r"cil-bench ?@ (file|git\+)", requirements) and "cil-bench==" not in requirements
     client.delete_run(run_id)
     assert "was deleted in MLflow" in cli("log-model", study.out, "--plugin", code, status=2)
     client.restore_run(run_id)

@@ -55,7 +55,7 @@ class CpuOnlyOptions(PartOptions):
     name = "cpu_only"
     implementation = "CpuOnly"
 
-    kind: Literal["none", "mixed", "numpy", "generator", "resumed"]
+    kind: Literal["none", "mixed", "numpy", "generator", "resumed", "unsteady"]
 
 
 class CpuOnly(Part):
@@ -75,6 +75,7 @@ class CpuOnly(Part):
             "mixed": lambda: torch.ones(1),
             "numpy": lambda: float(embedding.detach().numpy().max()),
             "generator": lambda: torch.rand(1, device=embedding.device, generator=torch.Generator()),
+            "unsteady": lambda: torch.nn.functional.adaptive_avg_pool2d(embedding[None], (2, 2)).mean(),
             "resumed": lambda: self.weights,
         }[kind]()
         return {"size": (weights * embedding).square().mean()}

@@ -55,6 +55,11 @@ def write_cars(root, classes, edition="split"):
     savemat(root / "devkit/cars_meta.mat", {"class_names": names})
     savemat(root / "devkit/cars_train_annos.mat", {"annotations": table[table["test"] == 0]})
     savemat(root / "cars_test_annos_withlabels.mat", {"annotations": table[table["test"] == 1]})
+    if edition == "nested":
+        for inner, outer in [("devkit", "car_devkit"), ("cars_train", "cars_train"), ("cars_test", "cars_test")]:
+            moved = (root / inner).rename(root / "moving")
+            (root / outer).mkdir()
+            moved.rename(root / outer / inner)
     return root
 
 

@@ -1,13 +1,15 @@
 """Adds a trained model to its trial's MLflow run."""
 
+import json
 import tempfile
-from importlib.metadata import version
+from importlib.metadata import distribution, version
 from importlib.util import find_spec
 from pathlib import Path
 
 from cil_bench.base.errors import InputError
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Record, Row
+from cil_bench.tracking.run_names import RunNames
 from cil_bench.tracking.tracker import check_store, first_line, without_password
 from cil_bench.tracking.trial_runs import trial_run
 
@@ -28,15 +30,15 @@ def log_pyfunc(folder: OutputFolder, uri: str | None, row: Row, record: Record, 
     from mlflow import pyfunc
 
     manifest = folder.manifest()
-    requirements = [_pinned(package) for package in ("cil-bench", "torch", "timm")]
+    requirements = [_own_requirement(), _pinned("torch"), _pinned("timm")]
     with folder.locked(), tempfile.TemporaryDirectory() as scratch:
         saved = f"{scratch}/{_ARTIFACT}"
         pyfunc.save_model(saved, loader_module=loader, data_path=str(data), pip_requirements=requirements)
         try:
             store = MlflowStore(uri, folder.path, manifest.name, manifest.id)
-            run = store.sync(trial_run(row, record, manifest.metrics))
+            run = store.sync(trial_run(row, record, manifest.metrics, RunNames(manifest)))
             if not run.is_deleted:
-                store.client.log_artifacts(run.id, saved, _ARTIFACT)
+                store.upload(run, saved, _ARTIFACT)
         except Exception as error:
             # Each kind of store has exceptions of its own.
             message = without_password(f"MLflow cannot be written: {first_line(error)}")
@@ -44,6 +46,14 @@ def log_pyfunc(folder: OutputFolder, uri: str | None, row: Row, record: Record, 
     if run.is_deleted:
         raise InputError(f"the run of {row.method}, seed {row.seed}, was deleted in MLflow. Restore it there first.")
     return f"runs:/{run.id}/{_ARTIFACT}"
+
+
+def _own_requirement() -> str:
+    """Returns a requirement for cil-bench from where it was installed. An index may give its name to anybody's code."""
+    origin = json.loads(distribution("cil-bench").read_text("direct_url.json") or "{}")
+    if repository := origin.get("vcs_info"):
+        return f"cil-bench @ {repository['vcs']}+{origin['url']}@{repository['commit_id']}"
+    return f"cil-bench @ {origin['url']}" if origin else _pinned("cil-bench")
 
 
 def _pinned(package: str) -> str:

@@ -41,6 +41,7 @@ from mlflow.entities import Metric, Param, RunTag, ViewType
 logging.getLogger("mlflow").setLevel(logging.ERROR)
 
 _EXPERIMENTS_IN_A_QUERY = 100
+_FOR_UPLOADS = {"MLFLOW_HTTP_REQUEST_TIMEOUT": 600, "MLFLOW_HTTP_REQUEST_MAX_RETRIES": 3}
 
 
 class MlflowStore:
@@ -124,6 +125,15 @@ class MlflowStore:
         if stored.tags.get(CONTENT_TAG) != content and not stored.is_deleted:
             self._send(run, stored, content)
         return stored
+
+    def upload(self, stored: StoredRun, folder: str, artifact_folder: str) -> None:
+        """Sends large files with time and retries. Unlike creating a run, doing that twice does no harm."""
+        before = {name: os.environ[name] for name in _FOR_UPLOADS}
+        os.environ.update({name: str(max(value, int(before[name]))) for name, value in _FOR_UPLOADS.items()})
+        try:
+            self.client.log_artifacts(stored.id, folder, artifact_folder)
+        finally:
+            os.environ.update(before)
 
     def path_of(self, stored: StoredRun) -> str:
         """Returns the end of the address of the run's page."""

@@ -4,11 +4,13 @@ import gc
 import os
 
 import torch
+import torch.utils.deterministic
 
 from cil_bench.spec.training import Train
 
 # A process holds about this much outside torch's allocator, for the CUDA context and its kernels.
 _CONTEXT_BYTES = 2**30
+_SIGNS_OF_A_FULL_GPU = ("CUDA error: out of memory", "_ALLOC_FAILED", "_ALLOCATION_FAILED")
 
 
 class UnusableGpuError(Exception):
@@ -21,9 +23,13 @@ def training_device(use_gpu: bool) -> torch.device:
         return torch.device("cpu")
     try:
         torch.cuda.init()
+        # A card that this build of torch has no kernels for fails only at its first computation.
+        torch.ones(1, device="cuda").add(1).item()
     except (AssertionError, RuntimeError) as error:
+        if is_out_of_gpu_memory(error):
+            raise
         reason = str(error).strip().splitlines()[0].rstrip(".")
-        fix = "Install a torch and a driver that suit each other, or set resources.gpus: 0."
+        fix = "Install a torch that suits this card and its driver, or set resources.gpus: 0."
         raise UnusableGpuError(f"torch {torch.__version__} cannot use the GPU: {reason}. {fix}") from None
     return torch.device("cuda")
 
@@ -49,8 +55,17 @@ def set_gpu_arithmetic(train: Train) -> None:
     torch.backends.cudnn.deterministic = train.deterministic
     torch.backends.cudnn.benchmark = not train.deterministic
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    # An operation that has no deterministic kernel warns, and does not end a long trial.
-    torch.use_deterministic_algorithms(train.deterministic, warn_only=True)
+    # If it only warned, torch would keep the backward pass of fused attention that differs from run to run.
+    torch.use_deterministic_algorithms(train.deterministic, warn_only=False)
+    # Filling each new tensor costs a kernel, and matters only to code that reads what it has not written.
+    torch.utils.deterministic.fill_uninitialized_memory = False
+
+
+def is_out_of_gpu_memory(error: Exception) -> bool:
+    """Tells whether the error means a full GPU. cuBLAS, cuDNN and a new context each report that in their own way."""
+    return isinstance(error, torch.OutOfMemoryError) or (
+        isinstance(error, RuntimeError) and any(sign in str(error) for sign in _SIGNS_OF_A_FULL_GPU)
+    )
 
 
 def peak_gpu_share() -> float | None:

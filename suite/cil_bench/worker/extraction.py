@@ -105,6 +105,8 @@ class Extraction:
         pool = "mean" if self._is_pooled else "none"
         if trial.backbone.pool == "model":
             pool = "model"
+        # A CPU has no TF32, so its features serve either setting.
+        is_rounded = trial.train.tf32 and self._learner.network.device.type == "cuda"
         return FeatureStore(
             {
                 "version": EXTRACTION_VERSION,
@@ -115,6 +117,7 @@ class Extraction:
                 **trial.framing._asdict(),
                 "flipped": flipped,
                 "precision": trial.train.precision,
+                **({"tf32": True} if is_rounded else {}),
             }
         )
 

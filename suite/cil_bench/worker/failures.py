@@ -4,15 +4,13 @@ import traceback
 from collections.abc import Collection
 from contextlib import suppress
 
-import torch
-
 from cil_bench.base.errors import DivergedError, InputError
 from cil_bench.base.files import UnwritableCacheError
 from cil_bench.base.tracebacks import own_frames
 from cil_bench.store.checkpoints import Checkpoints
 from cil_bench.store.records import Failure
 from cil_bench.training.divergence import DivergenceWatcher
-from cil_bench.worker.devices import UnusableGpuError
+from cil_bench.worker.devices import UnusableGpuError, is_out_of_gpu_memory
 from cil_bench.worker.task_runner import TaskRunner
 
 
@@ -30,7 +28,10 @@ def cause_of(error: Exception) -> str:
     """Returns the line that tells a user why a trial failed."""
     if isinstance(error, DivergedError | InputError | UnusableGpuError | UnwritableCacheError):
         return str(error)
-    if isinstance(error, torch.OutOfMemoryError | MemoryError):
+    operation, is_not_deterministic, _ = str(error).partition(" does not have a deterministic implementation")
+    if is_not_deterministic:
+        return f"{operation} gives other numbers in every run on a GPU. To accept that, set train.deterministic: false."
+    if isinstance(error, MemoryError) or is_out_of_gpu_memory(error):
         return "out of memory. Lower train.batch_size or dataset.image_size, or raise resources.gpus to share less."
     return f"{type(error).__name__}: {error}"
 

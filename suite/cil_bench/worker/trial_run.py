@@ -27,6 +27,7 @@ from cil_bench.worker.code_version import library_versions
 from cil_bench.worker.devices import (
     device_name,
     gpu_arithmetic,
+    is_out_of_gpu_memory,
     peak_gpu_share,
     release_gpu,
     set_gpu_arithmetic,
@@ -50,7 +51,7 @@ def run_job(job: Job, workspace: Workspace, catalogue: Catalogue, debugger: Debu
     except Exception as error:
         own_modules = catalogue.modules_of(job.trial)
         failure = failure_of(error, own_modules)
-        lacks_memory = isinstance(error, torch.OutOfMemoryError)
+        lacks_memory = is_out_of_gpu_memory(error)
         # A search's candidate that diverges has only lost.
         has_only_lost = failure.diverged and job.trial.scored_on == "validation"
         if debugger and not has_only_lost:

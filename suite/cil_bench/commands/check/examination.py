@@ -22,6 +22,7 @@ from cil_bench.training.divergence import DivergenceWatcher
 from cil_bench.training.learner import Learner
 from cil_bench.training.loop import TaskTraining
 from cil_bench.training.torch_settings import restoring_torch_settings, torch_settings
+from cil_bench.worker.devices import set_gpu_arithmetic
 
 _HOW_TO_KEEP_STATE = "Keep what a part remembers in buffers or get_extra_state."
 # torch may list every tensor of a network in one message.
@@ -185,12 +186,18 @@ class _Examination:
 
     def _try_on_stand_in(self) -> None:
         try:
-            with StandIn():
+            with StandIn(), restoring_torch_settings():
+                set_gpu_arithmetic(self._trial.train)
                 run = TinyRun(self._trial, self._catalogue, DEVICE)
                 run.scores_after(min(run.tasks, 2), WITHIN)
         except DeviceError as error:
-            fault = f"on a GPU it would fail with {_described(error)}. Only buffers follow the network there."
-            self.faults.append(fault)
+            is_of_determinism = "deterministic" in str(error)
+            hint = (
+                "It needs train.deterministic: false."
+                if is_of_determinism
+                else "Only buffers follow the network there."
+            )
+            self.faults.append(f"on a GPU it would fail with {_described(error)}. {hint}")
         except Exception as error:
             # This may be a call of torch.cuda, which a real GPU would answer.
             self.notes.append(f"it could not be tried on the stand-in for a GPU: {_described(error)}.")

@@ -36,6 +36,20 @@ def is_on_device(tensor: Tensor) -> bool:
     return getattr(tensor.untyped_storage(), "is_on_stand_in", False)
 
 
+def _varies_between_runs(name: str, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> bool:
+    """Tells whether CUDA lacks a deterministic kernel for this call or its backward pass, as torch documents it."""
+    if name == "histc" or (name == "bincount" and (len(args) > 1 or kwargs.get("weights") is not None)):
+        return True
+    if name == "adaptive_avg_pool2d":
+        # torch computes the mean of a whole map in another way.
+        lacks_backward = args[1] not in (1, (1, 1), [1, 1])
+    elif name == "interpolate":
+        lacks_backward = kwargs.get("mode") == "bicubic"
+    else:
+        lacks_backward = name in ("adaptive_max_pool2d", "grid_sample")
+    return lacks_backward and args[0].requires_grad and torch.is_grad_enabled()
+
+
 class StandIn(TorchFunctionMode):
     """Within a `with StandIn():` block, the device `cuda` means the stand-in.
 
@@ -72,6 +86,8 @@ class StandIn(TorchFunctionMode):
             self._check_indexing(*args)
         elif on_device and name not in _MAY_MIX:
             self._check_call(name, inputs, kwargs)
+            if torch.are_deterministic_algorithms_enabled() and _varies_between_runs(name, args, kwargs):
+                raise DeviceError(f"{name} does not have a deterministic implementation")
         asked_device = kwargs.get("device")
         if asked_device is not None and torch.device(asked_device).type in ("cpu", "cuda"):
             was_on_device = on_device

@@ -101,10 +101,10 @@ def _cache() -> str:
     return f"{folder} holds {decimal(held)}, with {decimal(shutil.disk_usage(folder).free)} free{locks}"
 
 
-def _tiny_run(device: torch.device) -> TinyRun:
-    """Returns a run of `lwf` on tiny data, which trains in about a second."""
-    trials, catalogue = tiny_trials(["lwf"], [])
-    trial: Trial = trials["lwf"]
+def _tiny_run(device: torch.device, recipe: str = "lwf") -> TinyRun:
+    """Returns a run of the recipe on tiny data, which trains in about a second."""
+    trials, catalogue = tiny_trials([recipe], [])
+    trial: Trial = trials[recipe]
     # Adam would turn a rounding error in a gradient near zero into a whole step.
     train = trial.train.model_copy(update={"optimizer": "sgd", "lr": 0.01})
     return TinyRun(trial.model_copy(update={"train": train}), catalogue, device)
@@ -127,9 +127,11 @@ def _agreement() -> str:
 def _resuming() -> str:
     """Checks that a run that is resumed inside a task ends on the same scores as one resumed between tasks."""
     device = _device()
-    run = _tiny_run(device)
-    if not torch.equal(run.scores_after(2, BETWEEN), run.scores_after(2, WITHIN)):
-        raise _FaultError("a task that is resumed ends on other numbers than one that is not.")
+    # On a GPU, attention has kernels of its own that may differ from run to run. `lora` trains a transformer.
+    for recipe in ["lwf"] if device == _CPU else ["lwf", "lora"]:
+        run = _tiny_run(device, recipe)
+        if not torch.equal(run.scores_after(2, BETWEEN), run.scores_after(2, WITHIN)):
+            raise _FaultError(f"a task of {recipe} that is resumed ends on other numbers than one that is not.")
     return f"exact, on the {'CPU' if device == _CPU else 'GPU'}"
 
 

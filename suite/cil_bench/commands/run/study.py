@@ -1,5 +1,6 @@
 """Runs a study in four stages: plan, prepare, schedule and report."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -66,6 +67,9 @@ def run_study(plan: Plan, options: RunOptions, console: Console) -> Leaderboard:
         refuse_other_study(plan, folder)
     executor = make_executor(options.executor, options.address, plan, say, options.debugs)
     tracker = make_tracker(options.tracking_uri, folder, say)
+
+    if sys.platform == "darwin" and plan.spec.resources.gpus and not options.address:
+        say("Apple's GPU is not used, so the trials run on the CPU. Set resources.gpus: 0 to hide this line.")
 
     # Prepare: decode the images, try the backbones, take the folder over, and describe each method's trials.
     prepared = PreparedPlan(plan, say)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import ray
+from ray._private.services import get_ray_address_from_environment
 
 from cil_bench.base.errors import InputError
 from cil_bench.schedule.executors.addresses import route_to
@@ -51,10 +52,9 @@ def _start(scratch: Path) -> None:
 
 def _join(address: str, patience: float) -> None:
     try:
-        if address == "auto":
-            ray.init(address=address, _node_ip_address=None, **_QUIET)
-        else:
-            route = route_to(address, patience)
-            ray.init(address=route.head, _node_ip_address=route.own, **_QUIET)
+        # For `auto`, Ray reads RAY_ADDRESS, its own files and this machine's processes, and contacts nobody.
+        head = get_ray_address_from_environment(address, None) if address == "auto" else address
+        route = route_to(head, patience)
+        ray.init(address=route.head, _node_ip_address=route.own, **_QUIET)
     except (OSError, RuntimeError, ray.exceptions.RayError) as error:
         raise InputError(f"--address {address}: cannot join this Ray cluster: {error}") from None

@@ -3,10 +3,13 @@
 import os
 import secrets
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from cil_bench.base.errors import InputError
 
 _REAL_HOME = "CIL_BENCH_REAL_HOME"
 # Ray adds about 70 characters to this folder's name, and a socket's path can have 107.
@@ -15,6 +18,10 @@ _MAX_TEMP_ROOT = 20
 
 def prepare_ray_environment(address: str | None) -> None:
     """Sets Ray's environment variables. `address` is the cluster to join, or `None` for a private Ray."""
+    if sys.platform == "win32":
+        # There, Ray does not read the home folder with which `private_home` stops it.
+        problem = "on Windows, Ray cannot be kept from contacting cloud metadata addresses."
+        raise InputError(f"{problem} Pass --executor inline, or run under WSL.")
     os.environ.update(
         RAY_USAGE_STATS_ENABLED="0",
         RAY_USAGE_STATS_REPORT_URL="disabled",
@@ -35,9 +42,10 @@ def prepare_ray_environment(address: str | None) -> None:
         # The records and our checkpoints resume a study; Tune's snapshots are never read.
         TUNE_GLOBAL_CHECKPOINT_S="1000000",
     )
-    if address != "auto":
-        # Otherwise Ray finds its own address by opening a socket towards a public one.
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    # Otherwise Ray finds its own address by opening a socket towards a public one.
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    # Ray's workers would run at nice 15, and starve beside any other work on the machine.
+    os.environ.setdefault("RAY_worker_niceness", "0")
     if address is None:
         os.environ["RAY_AUTH_MODE"] = "token"
         os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))

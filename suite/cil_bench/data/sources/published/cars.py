@@ -30,21 +30,26 @@ class Cars(PublishedFiles):
             ]
         else:
             classes = list(self._read("devkit/cars_meta.mat")["class_names"])
-            listed = [
-                (entry, split, self.root / f"cars_{split}" / entry["fname"])
-                for split, name in _SPLIT_EDITION.items()
-                for entry in self._read(name)["annotations"]
-            ]
+            listed = []
+            for split, name in _SPLIT_EDITION.items():
+                folder = self._folder_of(split)
+                listed += [(entry, split, folder / entry["fname"]) for entry in self._read(name)["annotations"]]
         images = []
         for entry, split, path in listed:
             name = classes[entry["class"] - 1]
             images.append((name, split, ImageFile(str(path), _box(entry))))
         return classes, images
 
+    def _folder_of(self, split: Split) -> Path:
+        """Kaggle's copies have each archive unpacked into a folder of its own name."""
+        folder = self.root / f"cars_{split}"
+        return folder / folder.name if (folder / folder.name).is_dir() else folder
+
     def _read(self, name: str) -> dict[str, Any]:
         from scipy.io.matlab import MatReadError, loadmat
 
-        with (self.root / name).open("rb") as file:
+        as_on_kaggle = self.root / "car_devkit" / name
+        with (as_on_kaggle if as_on_kaggle.exists() else self.root / name).open("rb") as file:
             try:
                 return loadmat(file, simplify_cells=True)
             except MatReadError as error:
