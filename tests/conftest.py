@@ -16,7 +16,7 @@ pytest_plugins = ["support.browsing", "support.buckets"]
 GUARD = Path(__file__).parent / "support" / "guard"
 # The libraries read these when they are imported, which collecting the tests may do.
 os.environ.update(LOCAL_ONLY, HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
-# By default Ray's workers give way to every other process, so they would starve beside the other test worker.
+# The tests' own cluster is started by Ray, whose workers would otherwise starve beside the other test worker.
 os.environ.update(RAY_worker_niceness="0")
 # These take from 20 seconds to 3 minutes each, and the slowest are named first.
 SLOW_FILES = [

@@ -119,3 +119,22 @@ def explain(
         views.print_explanation(explanation, terminal())
         views.draw_explanation(explanation, out)
         typer.echo(f"The picture is in {out}")
+
+
+def object_parts(
+    folder: Folder,
+    root: Annotated[Path, typer.Argument(metavar="CUB", help="The folder of CUB-200-2011, with its parts/.")],
+    method: Annotated[str | None, typer.Option(metavar="LABEL", help="Default: all with prototypes.")] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Default: all.")] = None,
+    setting: Annotated[str | None, typer.Option(metavar="NAME", help="Needed if the spec has a matrix.")] = None,
+    plugins: Plugins = None,
+) -> None:
+    """Print the consistency, stability and purity of prototypes, as CSV."""
+    with exit_codes():
+        from cil_bench.commands.object_parts.study import measure_study
+        from cil_bench.predicting.find_model import WantedModel
+        from cil_leaderboard.tables.escaping import to_csv
+
+        wanted = WantedModel(setting, method, seed)
+        table = measure_study(folder, root.expanduser(), wanted, catalogue_with(plugins), terminal(stderr=True).print)
+        typer.echo(to_csv(table.round(4)), nl=False)

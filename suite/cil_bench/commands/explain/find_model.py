@@ -19,7 +19,7 @@ def choose(path: str | Path, wanted: WantedModel, catalogue: Catalogue) -> Chose
         subject = f"{wanted.method} has not" if wanted.method else "No method has"
         raise InputError(f"{subject} finished a task yet.")
 
-    explainable = [entry for entry in trained if _may_have_prototypes(entry.record.trial, catalogue)]
+    explainable = [entry for entry in trained if may_have_prototypes(entry.record.trial, catalogue)]
     if not explainable:
         row, record = trained[0]
         subject = f"{row.method} has a {record.trial.head.name} head" if wanted.method else "these methods have heads"
@@ -33,7 +33,7 @@ def choose(path: str | Path, wanted: WantedModel, catalogue: Catalogue) -> Chose
     return model_after_task(folder, row, record, after_task, catalogue)
 
 
-def _may_have_prototypes(trial: Trial, catalogue: Catalogue) -> bool:
+def may_have_prototypes(trial: Trial, catalogue: Catalogue) -> bool:
     # A head that is not installed passes here, so that the user is told to name its plug-in.
     if trial.head.name not in catalogue.heads:
         return True

@@ -1,5 +1,8 @@
 """Reads CUB-200-2011 from its annotation files."""
 
+from collections import defaultdict
+from pathlib import Path
+
 from cil_bench.data.sources.base import ImageFile, Split
 from cil_bench.data.sources.published.base import Listing, PublishedFiles
 from cil_bench.data.sources.published.downloads import Archive
@@ -29,7 +32,22 @@ class Cub200(PublishedFiles):
             images.append((classes[labels[image]], split, file))
         return [classes[label] for label in sorted(classes, key=int)], images
 
+    def part_locations(self) -> tuple[list[str], dict[Path, dict[int, tuple[float, float]]]]:
+        """Returns the parts' names, and for each image file the x and y of its visible parts, by their indices."""
+        names = self._table("parts/parts")
+        index_of = {part: index for index, part in enumerate(names)}
+        paths = self._table("images")
+        points: dict[Path, dict[int, tuple[float, float]]] = defaultdict(dict)
+        for line in self._lines("parts/part_locs"):
+            image, part, x, y, is_visible = line.split()
+            if int(is_visible) and image in paths:
+                points[self.root / "images" / paths[image]][index_of[part]] = float(x), float(y)
+        return list(names.values()), points
+
+    def _lines(self, name: str) -> list[str]:
+        lines = (self.root / f"{name}.txt").read_text(encoding="utf-8-sig").splitlines()
+        return [line.strip() for line in lines if line.strip()]
+
     def _table(self, name: str) -> dict[str, str]:
         """Reads an annotation file as a dict from each line's id to the rest of that line."""
-        lines = (self.root / f"{name}.txt").read_text(encoding="utf-8-sig").splitlines()
-        return dict(line.strip().split(maxsplit=1) for line in lines if line.strip())
+        return dict(line.split(maxsplit=1) for line in self._lines(name))
