@@ -27,8 +27,8 @@ def _start_linear(layers: nn.Sequential) -> None:
     rotation = nn.init.orthogonal_(torch.empty(first.in_features, first.in_features)) / math.sqrt(2)
     readout = nn.init.orthogonal_(torch.empty(second.out_features, first.in_features))
     # ReLU(x) − ReLU(−x) is x.
-    first.weight = torch.cat([rotation, -rotation])  # type: ignore[assignment]
-    second.weight = torch.cat([readout, -readout], 1)  # type: ignore[assignment]
+    first.weight = torch.cat([rotation, -rotation])
+    second.weight = torch.cat([readout, -readout], 1)
     first.bias.zero_()
     second.bias.zero_()
     # This is the length of each row of the weight, which weight normalisation keeps apart from its direction.

@@ -58,7 +58,7 @@ def set_gpu_arithmetic(train: Train) -> None:
     # If it only warned, torch would keep the backward pass of fused attention that differs from run to run.
     torch.use_deterministic_algorithms(train.deterministic, warn_only=False)
     # Filling each new tensor costs a kernel, and matters only to code that reads what it has not written.
-    torch.utils.deterministic.fill_uninitialized_memory = False
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
 
 
 def is_out_of_gpu_memory(error: Exception) -> bool:

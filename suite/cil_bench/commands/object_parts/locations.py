@@ -38,7 +38,7 @@ class LocatedImages:
     def of_class(self, name: str, framing: Framing) -> tuple[Tensor, Tensor]:
         """Returns the class's images, and their parts' locations as `evaluation.object_parts` takes them."""
         files = self._source.files(name, "test")
-        pixels = np.stack([squared(open_image(file.path, file.box), framing) for file in files])
+        pixels = np.stack([np.asarray(squared(open_image(file.path, file.box), framing)) for file in files])
         locations = torch.stack([self._framed_locations(file, framing) for file in files])
         return to_images(torch.from_numpy(pixels), Draws()), locations
 
