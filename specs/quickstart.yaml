@@ -11,7 +11,7 @@ methods:
   # The rate of the later tasks is what quickstart-search.yaml chose for each.
   - {use: finetune, parts: {later_tasks: {lr_factor: 0.3}}, tuned: &tuned 4 trials on the whole stream}
   - use: icicle_plus
-    parts: {later_tasks: {lr_factor: 0.3}}
+    parts: {later_tasks: {lr_factor: 0.1}}
     train: {lr_scale: {backbone: 0.3}}  # the backbone starts from scratch here
     tuned: *tuned
   - use: drift_fusion

@@ -80,7 +80,9 @@ def test_a_plug_ins_recipe_is_cited_by_its_file_its_text_or_the_recipe_that_it_e
     )
 
 
-@pytest.mark.parametrize("text", ["Kim, Lee, and Park. A {title, 2020", "see the_wiki"])
+@pytest.mark.parametrize(
+    "text", ["Kim, Lee, and Park. A {title, 2020", "see the_wiki", "Smith, Divide and Conquer, CVPR, 2020"]
+)
 def test_a_citation_of_another_form_is_kept_whole(text):
     entry = entry_from_text("mine", text)
     assert entry.count("{") == entry.count("}") and "author" not in entry and text[:7] in entry

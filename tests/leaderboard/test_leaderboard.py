@@ -146,6 +146,8 @@ def test_a_caveat_marks_its_rows_in_every_format_and_one_of_the_setting_marks_no
     for sentence in ("§ hasty: It had too few steps.", "10 of the test images", "(cil-bench) A method or variation"):
         assert sentence in paper
     assert r"0.650$^\S$" in files["table.tex"]
+    notes = "One part fell back. So did another."
+    assert notes in texts(board(("a", 0, 0.5, {"notes": notes})))["table.md"]
 
 
 @pytest.mark.parametrize("width", [60, 80, 100])

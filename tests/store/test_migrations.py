@@ -38,8 +38,8 @@ def released(request, tmp_path):
 def notes(folder):
     client = MlflowClient(local_uri(folder))
     runs = client.search_runs([client.get_experiment_by_name(folder.name).experiment_id])
-    tags = [run.data.tags for run in runs]
-    return sorted(each[NOTE] for each in tags if each.get(NOTE) != each.get("cil_bench.note"))
+    texts = [run.data.tags.get(NOTE, "") for run in runs]
+    return sorted(text for text in texts if text and "[The study's ranking]" not in text)
 
 
 def test_every_result_opens_and_nothing_is_written(released):
@@ -151,6 +151,18 @@ def test_an_old_spec_of_icicle_keeps_our_variation_and_its_labels(tmp_path):
     (setting,) = old_settings(tmp_path, methods=[{"use": "icicle"}, {"use": ["icicle", "sdc"]}])
     assert [(method.label, method.ours) for method in setting.methods] == [("icicle", True), ("icicle+sdc", True)]
     assert all(method.head.layer_norm for method in setting.methods)
+
+
+def test_what_is_set_over_an_old_spec_means_todays_icicle(tmp_path):
+    (setting,) = old_settings(tmp_path, "methods=[icicle, icicle_plus]", methods=[{"use": "lwf"}])
+    assert [(method.label, method.ours) for method in setting.methods] == [("icicle", False), ("icicle_plus", True)]
+
+
+@pytest.mark.parametrize("released", [1], indirect=True)
+def test_the_old_and_the_new_icicle_never_share_a_row(released, study):
+    study.write(methods=["icicle"], scenario={"tasks": 1}).train()
+    output = cli("leaderboard", released, study.out, "--out", study.folder / "both", status=2)
+    assert "icicle has two meanings" in output
 
 
 @pytest.mark.parametrize("released", [1], indirect=True)

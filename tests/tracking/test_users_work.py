@@ -119,6 +119,14 @@ def test_a_run_that_has_lost_our_tags_is_not_sent_twice(tracked, prefix):
     assert tracked.ranks() == ["1"]
 
 
+def test_a_users_run_with_our_plain_tags_is_left_alone(tracked):
+    tracked.send(["lwf"], [0])
+    tags = {"kind": "summary", "setting": "tiny", "method": "lwf"}
+    own = tracked.client.create_run(tracked.runs()[0].info.experiment_id, tags=tags, run_name="from the paper")
+    tracked.send(["lwf"])
+    assert tracked.top()["from the paper"].info.run_id == own.info.run_id and "lwf" in tracked.top()
+
+
 def test_a_replaced_summary_says_so_and_leads_to_the_present_one(tracked):
     tracked.send(["lwf"], [0])
     old_id = tracked.top()["lwf"].info.run_id
@@ -197,4 +205,4 @@ def test_a_caveat_marks_the_summarys_name_and_stands_in_its_tags(tracked):
     tracked.whole = tracked.whole.model_copy(update={"rows": rows})
     tracked.send(["lwf", "ncm"], [0])
     caveats = {name: run.data.tags.get("caveats") for name, run in tracked.top().items()}
-    assert caveats == {"lwf §": "Too few steps.", "ncm": None}
+    assert caveats == {"lwf §": "Too few steps.", "ncm": ""}

@@ -51,9 +51,10 @@ def about_caveats(headings: dict[Contest, str], facts: PaperFacts) -> list[str]:
     settings_of = defaultdict(list)
     for contest, heading in headings.items():
         for caveat, methods in methods_by_caveat(contest.lines).items():
-            # A caveat's later sentences tell its user what to change, which is nothing to a paper's reader.
-            problem = caveat.partition(". ")[0].removesuffix(".")
-            settings_of[problem, tuple(methods)].append(heading)
+            # A warning's later sentences tell its user what to change, which is nothing to a paper's reader.
+            is_note = caveat in contest.rows.notes.array
+            problem = caveat if is_note else caveat.partition(". ")[0]
+            settings_of[problem.removesuffix("."), tuple(methods)].append(heading)
     sentences = []
     for (problem, marked), settings in settings_of.items():
         subject = []

@@ -100,4 +100,5 @@ def _few_steps(method: Method, counts: list[list[int]]) -> Iterator[str]:
     if most_steps < _FEW_STEPS * due:
         problem = f"Its settings were made for about {due:,} optimiser steps a task, and get at most {most_steps:,}"
         keys = "train.steps" if method.train.steps else "train.repeats or train.epochs"
-        yield f"{problem}, so this is no measure of the published method. Raise {keys}."
+        method_as_meant = "the method as it was designed" if method.ours else "the published method"
+        yield f"{problem}, so this is no measure of {method_as_meant}. Raise {keys}."

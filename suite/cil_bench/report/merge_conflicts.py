@@ -40,6 +40,8 @@ _METHOD_RULES = [
     _Rule(METHOD_COLUMNS, "engine", "results of cil-bench releases that train differently"),
     _Rule(SEED_COLUMNS, "identity", "different settings"),
     _Rule(METHOD_COLUMNS, "method_id", "different settings"),
+    # The table for a paper has one row for a label, whatever the setting.
+    _Rule(["method"], "is_variation", "two meanings, our variation and its authors' method,"),
 ]
 
 
@@ -49,6 +51,7 @@ def refuse_conflicts(results: pd.DataFrame, folders: Sequence[OutputFolder]) -> 
         # A method that has no use for validation images holds none out, and can join any other.
         held_out=results.validation.where(results.validation > 0),
         identity=[_identity(folders[number], key) for number, key in zip(results.folder, results.key, strict=True)],
+        is_variation=_is_variation(results, folders),
     )
     conflicts = [
         *_broken_rules(results, _DATA_RULES),
@@ -80,6 +83,15 @@ def _refuse_other_versions_of_metrics(folders: Sequence[OutputFolder]) -> None:
             if version != metric.version:
                 problem = f"{first} and {folder} have different versions of the metric {metric.name}."
                 raise InputError(f"{problem} Run both specs again with the same one, which trains nothing.")
+
+
+def _is_variation(results: pd.DataFrame, folders: Sequence[OutputFolder]) -> pd.Series:
+    """Tells for each row whose label has a recipe that was renamed whether it means our variation. Others are NaN."""
+    renamed = [folder.manifest().renamed_recipes for folder in folders]
+    names = set().union(*renamed)
+    is_ambiguous = results.method.map(lambda label: not names.isdisjoint(label.split("+")))
+    is_of_old_folder = results.folder.map(lambda number: bool(renamed[number]))
+    return (results.ours.eq(True) | is_of_old_folder).where(is_ambiguous)
 
 
 def _identity(folder: OutputFolder, key: object) -> str | None:

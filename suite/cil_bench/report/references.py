@@ -14,7 +14,8 @@ FILE_NAME = "references.bib"
 _KEY = re.compile(r"@\w+\s*[{(]\s*([^,\s{}\\%]+)\s*,")
 _FOR_COMMENT = re.compile(r"^[ \t]*%+[ \t]*for:(.*)$", re.MULTILINE | re.IGNORECASE)
 _NAME = r"[A-Z][^\s,]*(?: [A-Z][^\s,]*){0,2}"
-_AUTHORS = rf"(?:{_NAME}, )+(?:{_NAME} )?and {_NAME}|[^,]+"
+# A list of names counts only before a title and a venue, or "Smith, Divide and Conquer, CVPR, 2020" would be one.
+_AUTHORS = rf"(?:{_NAME}, )+(?:{_NAME} )?and {_NAME}(?=, [^,]+, [^,]+ \d{{4}})|[^,]+"
 _USUAL_CITATION = re.compile(
     rf"(?P<author>{_AUTHORS}), (?P<title>[^,]+), (?:(?P<note>[^,]+) )?(?P<year>(?:19|20)\d\d)\.?"
 )

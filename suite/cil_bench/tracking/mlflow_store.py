@@ -18,9 +18,9 @@ from cil_bench.tracking.sqlite_edits import artifact_location, move_run, relocat
 from cil_bench.tracking.stored_runs import (
     CONTENT_TAG,
     IDENTITY_TAG,
+    LINK_TEXT,
     NOTE_TAG,
     OUR_NAME_TAG,
-    OUR_NOTE_TAG,
     PARENT_TAG,
     STUDY_TAG,
     FallbackIdentity,
@@ -99,7 +99,7 @@ class MlflowStore:
         if tagged and not tagged.is_deleted:
             return tagged
         if untagged := untagged or self._stripped(run):
-            self.set_tags(untagged, {STUDY_TAG: self._study_id, IDENTITY_TAG: run.identity})
+            self.set_tags(untagged, {STUDY_TAG: self._study_id, IDENTITY_TAG: run.identity, OUR_NAME_TAG: run.name})
             self.by_identity[run.identity] = untagged
         return self.by_identity.get(run.identity)
 
@@ -182,8 +182,8 @@ class MlflowStore:
     def _create_run(self, run: Run) -> StoredRun:
         """Creates the run with only the tags by which it is found and nested, and a description of links."""
         tags = {STUDY_TAG: self._study_id, IDENTITY_TAG: run.identity, OUR_NAME_TAG: run.name}
-        links = f"[The study's ranking]({ranking_path(self.experiment_id)})"
-        tags |= {NOTE_TAG: links, OUR_NOTE_TAG: links}
+        links = f"[{LINK_TEXT}]({ranking_path(self.experiment_id)})"
+        tags[NOTE_TAG] = links
         if ATTEMPT_TAG in run.tags:
             tags[ATTEMPT_TAG] = run.tags[ATTEMPT_TAG]
         if run.parent:
@@ -194,7 +194,7 @@ class MlflowStore:
         self.runs.append(stored)
         if run.tags["kind"] == "study":
             links = f"[The leaderboard and its figures]({self.path_of(stored)}/artifacts) · {links}"
-            self.set_tags(stored, {NOTE_TAG: links, OUR_NOTE_TAG: links})
+            self.set_tags(stored, {NOTE_TAG: links})
         return stored
 
     def _send(self, run: Run, stored: StoredRun, content: str) -> None:

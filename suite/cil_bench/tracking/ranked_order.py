@@ -78,6 +78,9 @@ def _sync_summary(store: "MlflowStore", summary: Summary, started: int) -> Store
             # Once the store has forgotten the run, `sync` creates another that starts at the right time.
             del store.by_identity[run.identity]
     stored = store.sync(run)
+    if stored.has_former_status_tag and not stored.is_deleted:
+        store.client.delete_tag(stored.id, "status")
+        del stored.tags["status"]
     # A summary's marks can change while its numbers stay.
     if stored.name != run.name and not stored.is_renamed and not stored.is_deleted:
         store.client.update_run(stored.id, name=run.name)

@@ -1,5 +1,6 @@
 """Describes a run as an MLflow store holds it, and tells what the user has added to it from what we wrote."""
 
+import re
 from dataclasses import dataclass
 
 from cil_bench.tracking.run_description import ATTEMPT_TAG, SUMMARY_PREFIX
@@ -17,10 +18,11 @@ OUR_COLOUR_TAG = "cil_bench.colour"
 
 # This tag holds the name that we gave. A run that has another was renamed by the user.
 OUR_NAME_TAG = "cil_bench.name"
-# MLflow shows this tag as a run's description. The second holds the one that we gave, which is only links.
+# MLflow shows this tag as a run's description. Ours is only a link, so a description with more is the user's.
 NOTE_TAG = "mlflow.note.content"
-OUR_NOTE_TAG = "cil_bench.note"
-_KINDS = {"study", "summary", "trial", "search", "search trial"}
+LINK_TEXT = "The study's ranking"
+_OUR_NOTE = re.compile(rf"\[{LINK_TEXT}\]\(\S+\)")
+_DIGEST = re.compile("[0-9a-f]{20}")
 
 # Any other tag of a summary run is the user's.
 _OUR_SUMMARY_TAGS = {
@@ -45,7 +47,6 @@ _OUR_SUMMARY_TAGS = {
     CONTENT_TAG,
     OUR_COLOUR_TAG,
     OUR_NAME_TAG,
-    OUR_NOTE_TAG,
 }
 
 FallbackIdentity = tuple[str | None, ...]
@@ -76,7 +77,15 @@ class StoredRun:
     @property
     def looks_like_ours(self) -> bool:
         """Whether it has the plain tags that we write, by which it is known if the user has removed the others."""
-        return self.tags.get("kind") in _KINDS and ("files" in self.tags or {"setting", "method"} <= self.tags.keys())
+        if self.tags.get("kind") == "search":
+            return {"setting", "method"} <= self.tags.keys()
+        # A user may give their own run our plain tags, so that a filter finds it, but would not give it a digest.
+        return "kind" in self.tags and any(_DIGEST.fullmatch(self.tags.get(name, "")) for name in ("key", "files"))
+
+    @property
+    def has_former_status_tag(self) -> bool:
+        """Whether its tag `status` is the one that we wrote in format 3, and not the user's."""
+        return OUR_NAME_TAG not in self.tags and self.tags.get("status") in ("finished", "failed", "incomplete")
 
     @property
     def attempt(self) -> int:
@@ -100,9 +109,8 @@ class StoredRun:
         ours = set(_OUR_SUMMARY_TAGS)
         if not self.is_recoloured:
             ours.add(COLOUR_TAG)
-        if self.tags.get(NOTE_TAG) == self.tags.get(OUR_NOTE_TAG):
+        if _OUR_NOTE.fullmatch(self.tags.get(NOTE_TAG, "")):
             ours.add(NOTE_TAG)
-        # Stores of format 3 have this tag from us.
-        if OUR_NAME_TAG not in self.tags and self.tags.get("status") in ("finished", "failed", "incomplete"):
+        if self.has_former_status_tag:
             ours.add("status")
         return {name: value for name, value in self.tags.items() if name not in ours}

@@ -121,9 +121,8 @@ def _summary_tags(line: Line, key: str) -> dict[str, str]:
         "seeds": f"{line['seeds']} of {line['planned_seeds']}",
         "rank": "" if pd.isna(line["rank"]) else str(line["rank"]),
         "ranked_by": line["ranked_by"],
+        "caveats": " ".join(caveats_in_words(line))[:MAX_TAG_LENGTH],
     }
-    if caveats := caveats_in_words(line):
-        tags["caveats"] = " ".join(caveats)[:MAX_TAG_LENGTH]
     if line["memory"]:
         tags["memory"] = line["memory"]
     return tags | origin_tags(line["ours"], line["reconstruction"], line["trained_outside"])

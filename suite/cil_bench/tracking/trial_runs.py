@@ -42,10 +42,9 @@ def trial_run(row: Row, record: Record, metrics: Sequence[MetricDescription], na
         "track": row.track,
         "tuning": row.tuning,
         "current": "true",
+        "caveats": " ".join(row.cautions)[:MAX_TAG_LENGTH],
         **origin_tags(row.ours, row.reconstruction, row.trained_outside),
     }
-    if row.cautions:
-        tags["caveats"] = " ".join(row.cautions)[:MAX_TAG_LENGTH]
     if record.attempt > 1:
         tags[ATTEMPT_TAG] = str(record.attempt)
     run = _run_of_record(row_identity(row), f"{names.of(row.setting, row.method)}, seed {row.seed}", tags, record)

@@ -8,7 +8,7 @@ from typing import Any
 from cil_bench.base.errors import InputError
 from cil_bench.spec.optimizers import family_of
 from cil_bench.spec.reading.checking import plain_name
-from cil_bench.spec.reading.document import Document, merge
+from cil_bench.spec.reading.document import Document, Key, merge
 from cil_bench.spec.reading.matrix import matrix_variants
 from cil_bench.spec.values import Values
 from cil_bench.store.migrations.format_3 import FORMER_DEFAULTS, RENAMED_RECIPES, shipped
@@ -23,6 +23,7 @@ def migrated(document: Document, first_line: str) -> Document:
     written_out = replace(document, values=copy.deepcopy(document.values))
     try:
         _write_out_defaults(written_out)
+        _rename_recipes(written_out, first_line)
     except (AttributeError, KeyError, TypeError, IndexError, InputError):
         # The file has been edited, or cannot be read here. Checking it will name the fault.
         return document
@@ -64,15 +65,23 @@ def _write_out_defaults(document: Document) -> None:
             entry.update(merge(implied[index], entry))
             if index in searching and not isinstance(entry.get("search"), dict):
                 entry["search"] = _default_space(entry) or True
-            _rename_recipes(entry)
 
 
-def _rename_recipes(entry: Values) -> None:
-    """Makes the entry use its recipes by today's names, and keeps the label that its rows have."""
-    names = _recipe_names(entry)
-    if RENAMED_RECIPES.keys() & set(names):
-        entry["label"] = entry.get("label") or "+".join(names)
-        entry["use"] = [RENAMED_RECIPES.get(name, name) for name in names]
+def _rename_recipes(document: Document, first_line: str) -> None:
+    """Gives the old file's entries today's names for their recipes, and keeps the labels that their rows have.
+
+    An entry that the user has written over it since means today's recipe.
+    """
+    lists: dict[Key, list[Values]] = {("methods",): document.values["methods"]}
+    for number, entries in enumerate(document.values.get("matrix", {}).get("methods", [])):
+        lists["matrix", "methods", number] = entries
+    for key, entries in lists.items():
+        for index, entry in enumerate(entries):
+            names = _recipe_names(entry)
+            is_old = document.origin((*key, index, "use")).first_line == first_line
+            if is_old and RENAMED_RECIPES.keys() & set(names):
+                entry["label"] = entry.get("label") or "+".join(names)
+                entry["use"] = [RENAMED_RECIPES.get(name, name) for name in names]
 
 
 def _move_shared_values_up(implied: list[Values], spec: Values) -> None:
@@ -249,7 +258,9 @@ def _recipe_names(entry: Values) -> list[str]:
 
 def _recipes(entry: Values) -> list[Values]:
     """Returns the settings that the entry's recipes had in format 3. Plug-ins' recipes are left out."""
-    return [shipped()["recipes"][name] for name in _recipe_names(entry) if name in shipped()["recipes"]]
+    former_names = {today: former for former, today in RENAMED_RECIPES.items()}
+    names = [former_names.get(name, name) for name in _recipe_names(entry)]
+    return [shipped()["recipes"][name] for name in names if name in shipped()["recipes"]]
 
 
 def _common(mappings: list[Any]) -> Values:
