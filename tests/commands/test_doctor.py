@@ -22,7 +22,7 @@ def test_a_sound_machine_passes():
 def test_a_resume_that_is_not_exact_is_a_fault_and_the_other_checks_still_run(monkeypatch):
     monkeypatch.setattr(torch.optim.SGD, "load_state_dict", lambda *_: None)
     output = cli("doctor", status=1)
-    assert "Resuming: a task that is resumed ends on other numbers" in output and "is fastest" in output
+    assert "Resuming: a task of lwf that is resumed ends" in output and "is fastest" in output
 
 
 def test_a_gpu_must_agree_with_the_cpu(monkeypatch):

@@ -91,7 +91,7 @@ def test_it_prints_and_draws_without_the_data_set_or_the_cache(explained, tmp_pa
     ("arguments", "message"),
     [
         (["--method", "ncm"], "ncm has a linear head without prototypes"),
-        (["--method", "icycle"], "Did you mean 'icicle_plus'?"),
+        (["--method", "icycle_plus"], "Did you mean 'icicle_plus'?"),
         (["--method", "by means"], "does not predict by its prototypes"),
         (["--method", "own"], "uses 'fault', which is not installed"),
         (["--step", "4"], "has 3 finished steps"),

@@ -127,8 +127,9 @@ def test_one_trial_reports_the_accuracy_with_and_without_compensation(study):
     ]
     # Without `hold_out`, the method that does not compensate would train on more images.
     shared = {"dataset": {"hold_out": True}, "train": {"lr_scale": {"backbone": 0.1}}}
-    output = study.write(methods=methods, options={"bias_compensation": {"changed_share": 1}}, **shared).run()
+    study.write(methods=methods, options={"bias_compensation": {"changed_share": 1}}, **shared).run()
     results = study.table().set_index("method")
     on, off = results.final_acc["on"], results.final_acc["absent"]
-    assert on != off == results.final_acc["reported"] and "Uncompensated" in output
+    page = (study.out / "leaderboard" / "leaderboard.md").read_text()
+    assert on != off == results.final_acc["reported"] and "Uncompensated" in page
     assert results[["final_acc/compensated", "final_acc/uncompensated"]].dropna().values.tolist() == [[on, off]] * 2

@@ -107,8 +107,15 @@ def test_a_changed_recipe_is_overridden_and_a_changed_part_is_named(swept, tmp_p
 
 @pytest.mark.parametrize("stored", sorted(STORED.iterdir()), ids=lambda path: path.name)
 def test_every_stored_row_has_a_spec_that_resolves_as_it_was_run(stored):
-    for name, details in row_details([source_of(stored)]).items():
-        assert [(bool(rerun.spec), rerun.caution) for rerun in details.reruns] == [(True, "")], name
+    source = source_of(stored)
+    for name, details in row_details([source]).items():
+        (rerun,) = details.reruns
+        parts = source.folder.record(source.rows_of[name][0].key).trial.parts
+        # The manual says which studies ran version 1 of this part.
+        if any((part.name, part.version) == ("learned_drift", "1") for part in parts):
+            assert rerun.spec and rerun.caution.endswith("numbers: learned_drift would differ."), name
+        else:
+            assert rerun.spec and not rerun.caution, name
         dataset = yaml.safe_load(details.reruns[0].spec)["dataset"]
         assert dataset["name"] in ("mnist", "cifar100") if "root" not in dataset else "${CIL_DATA}" in dataset["root"]
         assert details.recipes

@@ -97,7 +97,7 @@ def test_yaml_as_people_type_it(tmp_path):
     ).settings[0]
     assert found.streams[0].classes == ["no", "001", "1.10"]
     assert [(m.label, m.train.lr, m.train.epochs) for m in found.methods] == [
-        ("icicle_plus", 0.001, 10),
+        ("icicle", 0.001, 10),
         ("drift_fusion", 0.001, 10),
     ]
 
