@@ -7,6 +7,13 @@ from support.studies import MEDDLERS, ROOT, cli
 FAULTY = str(ROOT / "tests" / "support" / "faulty.py")
 
 
+@pytest.fixture
+def on_the_cpu_alone(monkeypatch):
+    """Leaves out the last two trainings, which have tests of their own."""
+    for attempt in ("_try_on_stand_in", "_try_in_bfloat16"):
+        monkeypatch.setattr(examination._Examination, attempt, lambda _: None)
+
+
 def test_all_of_our_recipes_pass_when_trained_in_one_go(study, monkeypatch):
     # Every recipe is restored in test_resume and test_sharing, and is put on the stand-in in test_stand_in.
     monkeypatch.setattr(examination, "INTERRUPTIONS", ())
@@ -42,7 +49,7 @@ def test_recipes_are_named_as_in_a_spec():
         ("teacher", "the teacher's encoder.model.layer3.0.bn1.running_mean is frozen"),
     ],
 )
-def test_each_fault_is_caught(study, kind, message):
+def test_each_fault_is_caught(study, on_the_cpu_alone, kind, message):
     study.write(methods=[{"use": "finetune", "parts": {"flaw": {"kind": kind}}}], plugins=[FAULTY])
     assert message in cli("check", study.spec, status=int(kind != "none"))
 
@@ -73,7 +80,7 @@ def test_plugins_on_the_command_line_join_those_of_the_spec(study):
         ("finetune", {"tempered": {"declared": False}}, False, "tempered.offsets gets a gradient, but never moves"),
     ],
 )
-def test_each_misuse_of_the_interface_is_found(study, use, parts, passes, message):
+def test_each_misuse_of_the_interface_is_found(study, on_the_cpu_alone, use, parts, passes, message):
     study.write(methods=[{"use": use, "parts": parts}], plugins=[MEDDLERS])
     assert message in cli("check", study.spec, status=int(not passes))
 

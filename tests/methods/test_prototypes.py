@@ -133,3 +133,8 @@ def test_one_trial_reports_the_accuracy_with_and_without_compensation(study):
     page = (study.out / "leaderboard" / "leaderboard.md").read_text()
     assert on != off == results.final_acc["reported"] and "Uncompensated" in page
     assert results[["final_acc/compensated", "final_acc/uncompensated"]].dropna().values.tolist() == [[on, off]] * 2
+
+
+def test_icicle_is_the_authors_code(study, twin):
+    (named,), (as_coded,) = study.write(methods=["icicle"]).trials(), twin.write(methods=["icicle_code"]).trials()
+    assert named.identity == as_coded.identity

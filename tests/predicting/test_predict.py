@@ -18,7 +18,7 @@ from cil_bench.data.trial_stream import stream_of
 from cil_bench.networks.encoder import Encoder
 from cil_bench.predicting.pixels import framed_pixels
 from cil_bench.spec.schema import Backbone
-from support.recipes import RECIPES, entries
+from support.recipes import DISTINCT_RECIPES, entries
 from support.studies import MEDDLERS, TRIPWIRES, Study, cli, write_images
 
 
@@ -46,7 +46,7 @@ def confusion_of(model, files):
     return sorted([*map(model.classes.index, pair), count] for pair, count in pairs.items())
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize("recipe", DISTINCT_RECIPES)
 def test_every_recipe_predicts_what_its_evaluation_counted(everything, records, pictures, recipe):
     model, record = cil_bench.load_model(everything.out, method=recipe, seed=0), records[recipe, 0]
     assert confusion_of(model, images_of(pictures)) == record.steps[-1].confusion

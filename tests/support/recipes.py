@@ -7,6 +7,8 @@ from torch import nn
 from cil_bench.spec.catalogue import Catalogue
 
 RECIPES = list(Catalogue.installed().recipes)
+# The slow tests leave out a recipe that trains exactly as `icicle` does, and the two halves of `drift_fusion`.
+DISTINCT_RECIPES = [name for name in RECIPES if name not in ("icicle_code", "feature_drift", "semantic_drift")]
 
 
 @register_model
@@ -89,4 +91,4 @@ def entry(recipe):
 
 
 def entries():
-    return [entry(recipe) for recipe in RECIPES]
+    return [entry(recipe) for recipe in DISTINCT_RECIPES]

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from cil_bench.spec.catalogue import Catalogue
-from support.recipes import entries
+from support.recipes import RECIPES, entry
 from support.studies import MEDDLERS, Study
 
 SHORT = {"scenario": {"classes": 4, "tasks": 2}, "plugins": [MEDDLERS]}
@@ -22,7 +22,7 @@ def alone(tmp_path_factory, pictures):
 
 def test_sharing_first_tasks_changes_no_number(study, twin, trained):
     rivals = [{"use": use, "head": "protopnet", "label": f"{use} on prototypes"} for use in ("finetune", "ewc")]
-    spec = {"methods": [*entries(), *rivals], **SHORT}
+    spec = {"methods": [*map(entry, RECIPES), *rivals], **SHORT}
     trials = {name: record.trial for (name, _), record in study.write(**spec).train().records().items()}
     # To joint and gdumb, the second task is a first one too.
     starting_over = sum(bool(trial.starts_over) for trial in trials.values())
