@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from scipy.linalg import fractional_matrix_power
 from scipy.spatial.distance import cdist, pdist
 from scipy.special import softmax
 from scipy.stats import entropy
@@ -75,6 +76,25 @@ def test_the_drift_loss_is_both_fits_plus_their_disagreement():
     expected += 3 * fusion_loss(moves(means), recalls(now[rows].T).T, 2)
     assert len(rows) == 20
     check(models.loss(now), expected.item(), *models.parameters())
+
+
+@pytest.mark.parametrize("kind", ["feature", "semantic"])
+def test_the_residual_losses_are_squared_errors_in_half_whitened_units(kind):
+    start, means = torch.rand(24, 6) * torch.arange(1, 7), torch.rand(5, 6) * 3
+    now = start + 0.3 + 0.1 * torch.randn_like(start)
+    (model,) = drift_models(start, means, models=kind, first_iterations=5).eval().models
+    before, after = start[model.rows].double().numpy(), now[model.rows].double().numpy()
+    covariance = np.cov(before.T, bias=True)
+    covariance += 0.01 * np.trace(covariance) / 6 * np.eye(6)
+    matrix = fractional_matrix_power(covariance, -0.25).real
+    matrix /= np.sqrt(np.trace(matrix @ covariance @ matrix) / 6)
+    inputs = torch.tensor((before - before.mean(0)) @ matrix).float()
+    if kind == "feature":
+        own_moves = after - before - (after - before).mean(0)
+        error = 4 * model.network(inputs).detach().numpy() - own_moves / own_moves.std()
+    else:
+        error = model.network(inputs.T).detach().numpy().T - (means.numpy() - before.mean(0)) @ matrix
+    check(model(now)[0], np.square(error).mean(), *model.parameters())
 
 
 def test_the_variational_feature_loss_has_the_supplements_weights():
