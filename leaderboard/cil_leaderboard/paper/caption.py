@@ -9,15 +9,7 @@ from cil_leaderboard.inputs.metrics import Metric
 from cil_leaderboard.paper.style import OUTSIDE_MARK, UNTUNED_MARK, PaperStyle
 from cil_leaderboard.statistics.caveats import methods_by_caveat
 from cil_leaderboard.statistics.contests import Contest
-from cil_leaderboard.tables.wording import (
-    CAVEAT_MARK,
-    OWN_MARK,
-    OWN_METHOD,
-    RECONSTRUCTION,
-    RECONSTRUCTION_MARK,
-    TRAINED_OUTSIDE,
-    listed,
-)
+from cil_leaderboard.tables.wording import CAVEAT_MARK, MARK_LEGENDS, TRAINED_OUTSIDE, listed
 
 _SPREAD_PHRASES = {"std": " ± the standard deviation", "ci95": " ± the 95% interval", "none": ""}
 
@@ -37,10 +29,7 @@ def caption(
         sentences.append(f"Ranks are by {metrics[0].title} within each group{among}.")
     if lines.has_untuned_mark.any():
         sentences.append(f"{UNTUNED_MARK} Not tuned, unlike others in its setting.")
-    if lines.ours.any():
-        sentences.append(f"{OWN_MARK} {OWN_METHOD}.")
-    if lines.reconstruction.any():
-        sentences.append(f"{RECONSTRUCTION_MARK} {RECONSTRUCTION}.")
+    sentences += [f"{legend}." for column, legend in MARK_LEGENDS.items() if lines[column].any()]
     if lines.trained_outside.any():
         sentences.append(f"{OUTSIDE_MARK} {TRAINED_OUTSIDE}.")
     return " ".join(sentences)

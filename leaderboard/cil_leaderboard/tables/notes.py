@@ -7,15 +7,7 @@ import pandas as pd
 from cil_leaderboard.inputs.tracks import BOUND
 from cil_leaderboard.statistics.caveats import methods_by_caveat
 from cil_leaderboard.statistics.contests import Contest
-from cil_leaderboard.tables.wording import (
-    CAVEAT_MARK,
-    OWN_MARK,
-    OWN_METHOD,
-    RECONSTRUCTION,
-    RECONSTRUCTION_MARK,
-    TRAINED_OUTSIDE,
-    listed,
-)
+from cil_leaderboard.tables.wording import CAVEAT_MARK, MARK_LEGENDS, TRAINED_OUTSIDE, listed
 
 _MAX_ERROR_LENGTH = 500
 
@@ -25,11 +17,7 @@ def notes(contest: Contest) -> Iterator[str]:
     rows = contest.rows
     yield from _failures(rows)
     lines = contest.lines
-    origins = {
-        "ours": f"{OWN_MARK} {OWN_METHOD}",
-        "reconstruction": f"{RECONSTRUCTION_MARK} {RECONSTRUCTION}",
-        "trained_outside": TRAINED_OUTSIDE,
-    }
+    origins = MARK_LEGENDS | {"trained_outside": TRAINED_OUTSIDE}
     for column, origin in origins.items():
         methods = lines.method[lines[column]]
         if len(methods):

@@ -15,6 +15,8 @@ OWN_METHOD = "A method or variation of cil-bench, which no paper has published"
 OWN_MARK = "(cil-bench)"
 RECONSTRUCTION_MARK = "†"
 CAVEAT_MARK = "§"
+# These explain the marks that every table has, by the column of the ranking that says whether a line has one.
+MARK_LEGENDS = {"ours": f"{OWN_MARK} {OWN_METHOD}", "reconstruction": f"{RECONSTRUCTION_MARK} {RECONSTRUCTION}"}
 
 
 def listed(names: Iterable[str], most: int = 12) -> str:

@@ -40,9 +40,9 @@ class Whitening:
         return (embeddings - self.centre) @ self.matrix
 
 
-def _drift_size(start: Tensor, now: Tensor) -> Tensor:
+def _drift_size(moves: Tensor) -> Tensor:
     """Returns the root mean square of the images' moves, without the move that they share."""
-    return (now - start).var(0, correction=0).mean().sqrt().clamp(min=_TINY)
+    return moves.var(0, correction=0).mean().sqrt().clamp(min=_TINY)
 
 
 class FeatureDrift(nn.Module):
@@ -87,7 +87,7 @@ class ResidualFeatureDrift(FeatureDrift):
     def forward(self, now: Tensor) -> tuple[Tensor, Tensor]:
         moves = now[self.rows] - self.start
         shared_move = moves.mean(0)
-        size = _drift_size(self.start, now[self.rows])
+        size = _drift_size(moves)
         targets = (moves - shared_move) / size
         predicted, further_loss = self.network.reconstruct(self.standard_start, targets)
         loss = self.weight * functional.mse_loss(_OUTPUT_GAIN * predicted, targets) + further_loss

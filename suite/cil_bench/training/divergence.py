@@ -14,7 +14,7 @@ from torch.nn.utils import get_total_norm
 from cil_bench.base.errors import DivergedError
 from cil_bench.training.context import TrainingStep
 from cil_bench.training.learner import Learner
-from cil_bench.training.part import overrides
+from cil_bench.training.part import watch_step_hooks
 
 
 class DivergenceWatcher:
@@ -32,9 +32,7 @@ class DivergenceWatcher:
         self._earlier_lengths: dict[str, float] = {}
         for name, part in learner.parts.items():
             part.losses = partial(self._watched_losses, name, part.losses)  # type: ignore[method-assign]
-            for hook in ("before_step", "after_step"):
-                if overrides(part, hook):
-                    setattr(part, hook, partial(self._watched_hook, f"{name}'s {hook}", getattr(part, hook)))
+            watch_step_hooks(name, part, self._watched_hook)
 
     def _watched_losses(
         self, part: str, hook: Callable[[TrainingStep], dict[str, Tensor]], step: TrainingStep

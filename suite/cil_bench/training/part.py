@@ -1,6 +1,7 @@
 """The hooks through which a method acts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 
 from torch import Tensor, nn
 
@@ -117,3 +118,10 @@ def merged_by_name(by_part: Mapping[str, Mapping[str, Tensor]], reserved: Iterab
             taken.add(name)
             merged[name] = value
     return merged
+
+
+def watch_step_hooks(name: str, part: Part, watcher: Callable[..., None]) -> None:
+    """Routes the part's `before_step` and `after_step` through `watcher`, which gets a title, the hook and a step."""
+    for hook in ("before_step", "after_step"):
+        if overrides(part, hook):
+            setattr(part, hook, partial(watcher, f"{name}'s {hook}", getattr(part, hook)))

@@ -5,7 +5,6 @@ for torch's usual layout then changes the linear layers and leaves every convolu
 """
 
 from collections.abc import Callable, Collection, Iterator
-from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -15,7 +14,7 @@ from torch.overrides import TorchFunctionMode
 
 from cil_bench.training.context import TrainingStep
 from cil_bench.training.learner import Learner
-from cil_bench.training.part import overrides
+from cil_bench.training.part import watch_step_hooks
 
 _MAY_COPY = {"flatten", "reshape", "reshape_as", "ravel", "contiguous"}
 
@@ -28,10 +27,7 @@ class LostWriteWatcher:
         # This has the first tensor that each hook has failed to change.
         self._missed: dict[str, str] = {}
         for name in names:
-            part = learner.parts[name]
-            for hook in ("before_step", "after_step"):
-                if overrides(part, hook):
-                    setattr(part, hook, partial(self._watched_hook, f"{name}'s {hook}", getattr(part, hook)))
+            watch_step_hooks(name, learner.parts[name], self._watched_hook)
 
     def faults(self) -> Iterator[str]:
         for hook, tensor in self._missed.items():
