@@ -9,6 +9,7 @@ from pathlib import Path
 from cil_bench.plugin import Plugin
 from cil_methods.adapters import options as adapters
 from cil_methods.classification import options as classification
+from cil_methods.clip import options as clip
 from cil_methods.drift import options as drift
 from cil_methods.frozen import options as frozen
 from cil_methods.gaussians import options as gaussians
@@ -26,6 +27,7 @@ from cil_methods.reservoir import options as reservoir
 _FAMILIES = (
     adapters,
     classification,
+    clip,
     drift,
     frozen,
     gaussians,
@@ -46,6 +48,8 @@ plugin = Plugin(
     metrics=METRICS,
     other_names={
         "a-gem": "agem",
+        "cls-er": "cls_er",
+        "clser": "cls_er",
         "coda": "coda_prompt",
         "dark experience replay": "derpp",
         "der++": "derpp",
@@ -57,6 +61,8 @@ plugin = Plugin(
         "nme": "ncm",
         "offline": "joint",
         "rehearsal": "replay",
+        "sd-lora": "sd_lora",
         "sgd": "finetune",
+        "zero-shot": "clip",
     },
 )

@@ -37,3 +37,13 @@ def squared_mahalanobis(embeddings: Tensor, means: Tensor, whitenings: Tensor) -
     """
     whitened = (embeddings - means[:, None]) @ whitenings.mT
     return whitened.square().sum(2).T
+
+
+def floored_factor(covariance: Tensor) -> Tensor:
+    """Returns the Cholesky factor of a (features, features) covariance, after adding 1e-4 to each variance.
+
+    SLCA, MOS and RAPF all add that much. It grows with large variances, whose rounding would otherwise leave no factor.
+    """
+    floor = (1e-7 * covariance.trace()).clamp(min=1e-4)
+    floored = covariance.double() + floor * torch.eye(len(covariance), device=covariance.device)
+    return torch.linalg.cholesky_ex(floored).L.to(covariance)

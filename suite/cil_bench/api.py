@@ -8,7 +8,7 @@ also change the `Phase`s of training, put an `Adapter` into the backbone, and ke
 
 from cil_bench.data.images import Batch, Images
 from cil_bench.networks.adapter import Adapter
-from cil_bench.networks.head import Head, Output, PrototypeHead
+from cil_bench.networks.head import ClassTexts, Head, Output, PrototypeHead
 from cil_bench.networks.network import Network
 from cil_bench.networks.network_copy import NetworkCopy
 from cil_bench.training.context import Context, TrainingStep
@@ -19,6 +19,7 @@ from cil_bench.training.phase import Phase
 __all__ = [
     "Adapter",
     "Batch",
+    "ClassTexts",
     "Context",
     "Head",
     "Images",

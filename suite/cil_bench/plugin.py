@@ -5,11 +5,21 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-__all__ = ["PROTOTYPES", "DatasetReader", "Group", "HeadOptions", "MemoryBudget", "Metric", "PartOptions", "Plugin"]
+__all__ = [
+    "PROTOTYPES",
+    "DatasetReader",
+    "Group",
+    "HeadOptions",
+    "MemoryBudget",
+    "Metric",
+    "PartOptions",
+    "Plugin",
+    "TextHeadOptions",
+]
 
 PROTOTYPES = "prototypes"
 """A `PrototypeHead` provides this. Its output has similarity maps, so it gets an IoU and explanations."""
@@ -97,6 +107,27 @@ class HeadOptions(Options):
     train: ClassVar[Mapping[str, Any]] = {}
     pretrained_train: ClassVar[Mapping[str, Any]] = {}
     averages_map: ClassVar[bool] = False
+
+
+def _with_place_for_name(template: str) -> str:
+    if "{}" not in template:
+        raise ValueError('needs {} where the name of the class goes, as in "a photo of a {}."')
+    return template
+
+
+class TextHeadOptions(HeadOptions):
+    """Declares a head that reads the classes' names through a CLIP's text tower. It gets them as `Head.texts`.
+
+    Attributes:
+        templates: The sentences that are embedded for each class. `{}` stands for its name.
+        names: What to call classes in them, by the names that the data set has. Other classes lose a leading number
+            and their underscores, and ImageNet's WordNet ids become their first English names.
+    """
+
+    templates: Annotated[
+        list[Annotated[str, AfterValidator(_with_place_for_name)]], Field(min_length=1, max_length=100)
+    ] = ["a photo of a {}."]
+    names: dict[str, Annotated[str, Field(min_length=1)]] = {}
 
 
 @dataclass(frozen=True)

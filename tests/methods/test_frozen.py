@@ -109,3 +109,15 @@ def test_float32_chooses_the_best_ridge_too(width, seed):
     targets = features @ torch.randn(width, 3) + 60 * torch.randn(50, 3)
     errors = {10.0**n: held_out_error(features, targets, 10.0**n) for n in range(-8, 9)}
     assert best_ridge(features, targets) == min(errors, key=errors.get)
+
+
+def test_acil_ends_as_one_ridge_fit_to_all_images_even_if_classes_return(study):
+    scenario = {"kind": "blurry", "disjoint": 0.5, "blur": 0.4}
+    learner = new_learner(study, "acil", scenario=scenario)
+    contexts = [learn_task(learner) for _ in range(3)]
+    assert any(ctx.returning_classes for ctx in contexts)
+    part = learner.parts["analytic_ridge"]
+    features = torch.cat([(ctx.embeddings(ctx.train) @ part.projection).relu() for ctx in contexts])
+    targets = np.eye(6)[torch.cat([ctx.train.labels for ctx in contexts])]
+    expected = Ridge(alpha=0.1, fit_intercept=False).fit(features.double(), targets).coef_
+    assert part.weights.T.numpy() == pytest.approx(expected, abs=1e-4)

@@ -13,6 +13,7 @@ import torch
 from cil_methods.icicle.compensation import task_offsets
 from support import checked
 from support.lockstep import headline_learner, trajectory, whole_trajectory
+from support.lockstep_learning import final_accuracy, learning_learner, learning_trajectory
 from support.lockstep_perceptron import accuracy_on_last_task, perceptron_learner, perceptron_trajectory
 from support.lockstep_resnets import resnet_learner, resnet_trajectory
 from support.lockstep_suites import suite_learner, suite_trajectory, write_stream
@@ -20,6 +21,7 @@ from support.lockstep_suites import suite_learner, suite_trajectory, write_strea
 REFERENCES = json.loads(Path(__file__).with_name("lockstep.json").read_text())
 HEADLINE = json.loads(Path(__file__).with_name("lockstep_headline.json").read_text())
 SUITES = json.loads(Path(__file__).with_name("lockstep_suites.json").read_text())
+LEARNING = json.loads(Path(__file__).with_name("lockstep_learning.json").read_text())
 PERCEPTRON = json.loads(Path(__file__).with_name("lockstep_perceptron.json").read_text())
 RESNETS = json.loads(Path(__file__).with_name("lockstep_resnets.json").read_text())
 
@@ -57,6 +59,15 @@ def stream(tmp_path_factory):
 @pytest.mark.parametrize("recipe", SUITES)
 def test_each_loss_gradient_and_all_that_a_task_leaves_follow_the_other_suites(study, stream, recipe):
     assert_follows(suite_trajectory(suite_learner(study, stream, recipe)), SUITES[recipe], 3e-4)
+
+
+@pytest.mark.parametrize("recipe", LEARNING)
+def test_a_network_with_relus_learns_and_follows_the_reference_in_its_head_too(study, stream, recipe):
+    learner = learning_learner(study, stream, recipe)
+    # FeTrIL's SVM stops once its loss is within a millionth of the least, and that leaves its scores less exact.
+    assert_follows(learning_trajectory(learner), LEARNING[recipe], 3e-3 if recipe == "fetril" else 1e-3)
+    # Of nine classes, chance is 0.11. A method that has forgotten all but the last task gets a third.
+    assert final_accuracy(learner) > 0.3
 
 
 @pytest.mark.parametrize("name", PERCEPTRON)

@@ -104,6 +104,37 @@ def test_eeil_ends_on_equally_many_images_of_every_class_at_a_lower_rate(study):
     assert (balanced.epochs, balanced.rates["backbone"]) == (7, pytest.approx(1e-4))
 
 
+def test_the_balanced_phase_trains_on_images_that_the_trained_network_has_herded(study):
+    learner = new_learner(study, "eeil")
+    learn_task(learner)
+    ctx = open_task(learner)
+    epochs = TaskTraining(learner, ctx).epochs()
+    next(epochs), next(epochs)
+    embeddings = torch.nn.functional.normalize(ctx.embeddings(ctx.train))
+    next(epochs)
+    for label in ctx.classes:
+        rows = (ctx.train.labels == label).nonzero()[:, 0]
+        most_central = rows[(embeddings[rows] - embeddings[rows].mean(0)).norm(dim=1).argmin()]
+        first_chosen = (ctx.phase.data.labels == label).nonzero()[0]
+        assert torch.equal(ctx.phase.data.pixels(first_chosen), ctx.train.pixels(most_central[None]))
+
+
+@pytest.mark.parametrize(("backbone", "stage"), [("resnet8", "layer?"), ("test_vit", "blocks.5")])
+def test_memo_gives_each_task_a_last_stage_on_stages_that_all_share(study, backbone, stage):
+    method = {"use": "memo", "parts": {"stage_copies": {"stage": stage}}}
+    learner = new_learner(study, method, backbone={"name": backbone}, dataset={"image_size": 16})
+    encoder = learner.network.encoder
+    *_, last_stage = encoder.layers(stage).values()
+    learn_task(learner)
+    after_first_task = copy.deepcopy(last_stage.state_dict())
+    ctx = learn_task(learner)
+    pixels = next(ctx.steps(ctx.train)).batch.images
+    earlier, newest = ctx.network(pixels).embedding.chunk(2, 1)
+    assert not torch.allclose(earlier, newest)
+    last_stage.load_state_dict(after_first_task)
+    torch.testing.assert_close(ctx.network(pixels).embedding, torch.cat([earlier, earlier], 1))
+
+
 def test_der_keeps_a_frozen_encoder_for_each_task_and_aligns_the_new_weights(study):
     learner = new_learner(study, "der")
     network = learner.network

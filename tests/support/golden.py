@@ -19,6 +19,7 @@ TEST_IMAGES = 20
 # CPUs and kernels round differently. That moves a loss a little, and can tip one image over a boundary.
 LOSS_TOLERANCE = {"rel_tol": 5e-3, "abs_tol": 2e-5}
 IMAGES_TOLERANCE = 1
+SPREAD_TOLERANCE = 0.02
 # The paths that no recipe takes by default.
 VARIANTS = {
     "icarl with softmax": {"use": "icarl", "parts": {"cross_entropy": {"form": "softmax"}}},
@@ -36,8 +37,8 @@ def methods():
     return {name: entry(name) for name in RECIPES} | VARIANTS
 
 
-def measure(folder):
-    """For each method: its versions, each step's named losses by task, and its accuracy matrix in images."""
+def measure(folder, chosen=None):
+    """For each method: its versions, each step's named losses by task, and its accuracy matrix and its scores' spread."""
     images = write_images(folder / "images", test=TEST_IMAGES)
     spec = {
         "dataset": {"name": "folder", "root": images, "image_size": 8, "validation": 0.25, "hold_out": True},
@@ -46,7 +47,8 @@ def measure(folder):
         # An epoch is one step. Adam would turn rounding in a gradient near 0 into a whole step.
         "train": {"epochs": 4, "repeats": 1, "batch_size": 32, "optimizer": "sgd", "lr": 0.003, "precision": "float32"},
         "options": QUICK_OPTIONS,
-        "methods": [method | {"label": label} for label, method in methods().items()],
+        "methods": [method | {"label": label} for label, method in (chosen or methods()).items()],
+        "plugins": [str(Path(__file__).with_name("golden_metric.py"))],
         "resources": {"gpus": 0},
         "figures": False,
     }
@@ -66,6 +68,7 @@ def _values(record):
             for step in steps
         ],
         "correct": [[sum(task["correct"]) for task in step["tasks"]] for step in steps],
+        "spreads": [float(f"{step['metrics']['spread']['value']:.6g}") for step in steps],
     }
 
 
@@ -88,6 +91,9 @@ def differences(found, pinned):
         for task, (now, then) in enumerate(zip(*rows, strict=True), 1):
             if abs(now - then) > IMAGES_TOLERANCE:
                 yield f"task {task} had {then} images right after task {step}, and has {now}"
+    for step, (now, then) in enumerate(zip(found["spreads"], pinned["spreads"], strict=True), 1):
+        if not math.isclose(now, then, rel_tol=SPREAD_TOLERANCE):
+            yield f"the scores' spread after task {step} was {then} and is {now}"
 
 
 def updated(pinned, found):

@@ -86,6 +86,8 @@ def entry(recipe):
     parts = {name: catalogue.parts[name](**options) for name, options in catalogue.recipe(recipe).parts.items()}
     needs_transformer = any("attn" in layer or "blocks" in layer for part in parts.values() for layer in part.layers())
     backbone = {"backbone": {"name": "vit_micro", "frozen": [], "pretrained": False}} if needs_transformer else {}
+    if catalogue.recipe(recipe).head.get("name") == "text":
+        backbone = {"backbone": {"name": "resnet8", "pretrained": False}}
     small = {name: SMALL[name] for name in parts if name in SMALL}
     return {"use": recipe, **backbone, **({"parts": small} if small else {})}
 

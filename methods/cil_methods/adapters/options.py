@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from cil_bench.plugin import PartOptions
 from cil_methods.frozen.options import SCORER
+from cil_methods.heads.options import LINEAR_LOGITS
 
 Branches = Literal["one", "with_pretrained", "per_task"]
 
@@ -33,6 +34,25 @@ class LowRankOptions(PartOptions):
 
     def layers(self) -> list[str]:
         return self.targets
+
+
+class DecoupledLowRankOptions(PartOptions):
+    """SD-LoRA: each task adds a low-rank update of queries and values. Later tasks train only its magnitude."""
+
+    name = "decoupled_low_rank"
+    implementation = "cil_methods.adapters.sd_lora:DecoupledLowRank"
+    needs_disjoint_tasks = False
+    task_passes = 0
+    takes_mixed_images = True
+    needs_transformer = True
+    first_task_loss = False
+
+    # Both as in its authors' code.
+    rank: PositiveInt = 10
+    magnitude: PositiveFloat = 0.8
+
+    def layers(self) -> list[str]:
+        return ["*.attn.qkv"]
 
 
 class InterferenceFreeOptions(PartOptions):
@@ -71,6 +91,13 @@ class BottleneckAdaptersOptions(PartOptions):
         return ["blocks.*.norm2"]
 
 
+def _objection_to_branches(parts: Mapping[str, PartOptions], needed: Branches, reason: str) -> str | None:
+    adapters = parts.get(BottleneckAdaptersOptions.name)
+    if isinstance(adapters, BottleneckAdaptersOptions) and adapters.branches == needed:
+        return None
+    return f"{reason}. Set `parts: {{bottleneck_adapters: {{branches: {needed}}}}}`."
+
+
 class BranchScorerOptions(PartOptions):
     """The base of the parts that predict from several passes. `reads` is the `branches` that they need."""
 
@@ -79,12 +106,7 @@ class BranchScorerOptions(PartOptions):
     reads: ClassVar[Branches]
 
     def objection(self, parts: Mapping[str, PartOptions]) -> str | None:
-        adapters = parts.get(BottleneckAdaptersOptions.name)
-        if isinstance(adapters, BottleneckAdaptersOptions) and adapters.branches == self.reads:
-            return None
-        return (
-            f"compares embeddings of several passes. Set `parts: {{bottleneck_adapters: {{branches: {self.reads}}}}}`."
-        )
+        return _objection_to_branches(parts, self.reads, "compares embeddings of several passes")
 
 
 class JoinedMeansOptions(BranchScorerOptions):
@@ -105,4 +127,40 @@ class SubspaceMeansOptions(BranchScorerOptions):
     others_weight: NonNegativeFloat = 0.1  # EASE's code
 
 
-PARTS = (LowRankOptions, InterferenceFreeOptions, BottleneckAdaptersOptions, JoinedMeansOptions, SubspaceMeansOptions)
+class AdapterRetrievalOptions(BranchScorerOptions):
+    """MOS: predicts under the adapters of the task that an image seems to be of, and revises that choice."""
+
+    name = "adapter_retrieval"
+    implementation = "cil_methods.adapters.mos:AdapterRetrieval"
+    needs = (LINEAR_LOGITS,)
+    reads = "per_task"
+    # It copies the head once that is aligned.
+    order = 2
+
+    rounds: Annotated[int, Field(gt=0, le=100)] = 4  # MOS's code
+
+
+class AdapterMergingOptions(PartOptions):
+    """MOS: a task's adapters start as the last task's, and each step pulls them towards the mean of all earlier."""
+
+    name = "adapter_merging"
+    implementation = "cil_methods.adapters.mos:AdapterMerging"
+    takes_mixed_images = True
+    first_task = False
+
+    share: Annotated[float, Field(ge=0, le=1)] = 0.1  # `adapter_momentum` in MOS's code
+
+    def objection(self, parts: Mapping[str, PartOptions]) -> str | None:
+        return _objection_to_branches(parts, "per_task", "merges the adapters of several tasks")
+
+
+PARTS = (
+    LowRankOptions,
+    DecoupledLowRankOptions,
+    InterferenceFreeOptions,
+    BottleneckAdaptersOptions,
+    JoinedMeansOptions,
+    SubspaceMeansOptions,
+    AdapterRetrievalOptions,
+    AdapterMergingOptions,
+)

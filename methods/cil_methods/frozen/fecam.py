@@ -16,14 +16,16 @@ _FLOOR = 1e-8
 def shrunk_correlations(rows: Tensor, shrinkage: float) -> Tensor:
     """Returns the (features, features) correlations of (images, features) rows, after shrinking their covariance.
 
-    As in FeCAM's code, the mean diagonal entry and the mean other entry are added to their kind, twice over.
+    As in FeCAM's code, the mean diagonal entry and the mean other entry are added to their kind, twice over. The
+    latter leaves out the zeros of features that never vary.
     """
     size = rows.shape[1]
     shrunk = covariance(rows.double())
     is_diagonal = torch.eye(size, dtype=torch.bool, device=rows.device)
     for _ in range(2):
         mean_variance = shrunk.trace() / size
-        mean_covariance = (shrunk.sum() - shrunk.trace()) / max(size * (size - 1), 1)
+        others = shrunk.masked_fill(is_diagonal, 0)
+        mean_covariance = others.sum() / others.count_nonzero().clamp(min=1)
         shrunk = shrunk + shrinkage * torch.where(is_diagonal, mean_variance, mean_covariance)
     return correlations(shrunk + _FLOOR * is_diagonal)
 

@@ -84,6 +84,7 @@ class MahalanobisOptions(PartOptions):
 
     name = "mahalanobis"
     implementation = "cil_methods.frozen.fecam:Mahalanobis"
+    version = 2
     task_passes = 1
     takes_mixed_images = True
     role = SCORER
@@ -125,6 +126,22 @@ class RandomRidgeOptions(PartOptions):
         return f"{small} does not choose the ridge as it would in RanPAC."
 
 
+class AnalyticRidgeOptions(PartOptions):
+    """ACIL: a ridge classifier on a fixed random expansion, which equals the one fitted to all images at once."""
+
+    name = "analytic_ridge"
+    implementation = "cil_methods.frozen.acil:AnalyticRidge"
+    needs_disjoint_tasks = False
+    task_passes = 1
+    takes_mixed_images = True
+    role = SCORER
+    first_task = False
+
+    # Both as in its authors' code for CIFAR-100. The state holds width² numbers of 8 bytes.
+    width: Annotated[int, Field(gt=0, le=20_000)] = 8192
+    ridge: PositiveFloat = 0.1
+
+
 class LaterTasksOptions(PartOptions):
     """Gives the tasks after the first another length or learning rate."""
 
@@ -158,5 +175,6 @@ PARTS = (
     FeatureTranslationOptions,
     MahalanobisOptions,
     RandomRidgeOptions,
+    AnalyticRidgeOptions,
     LaterTasksOptions,
 )

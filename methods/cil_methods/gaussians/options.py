@@ -86,6 +86,34 @@ class HeadAlignmentOptions(PartOptions):
     temperature: PositiveFloat = 0.1
 
 
+class HeadRetrainingOptions(PartOptions):
+    """MOS: after a task, goes on training the head itself on draws from all classes' Gaussians."""
+
+    name = "head_retraining"
+    implementation = "cil_methods.gaussians.mos:HeadRetraining"
+    needs = (LINEAR_LOGITS, COVARIANCES)
+    fits = ("old_classes", "new_classes")
+    first_task = False
+    order = 1
+
+    # All as in MOS's code.
+    epochs: PositiveInt = 30
+    samples: Annotated[int, Field(gt=0, le=10_000)] = 240
+    lr: PositiveFloat = 0.005
+
+
+class EmbeddingSeparationOptions(PartOptions):
+    """MOS: pushes a batch's embeddings away from each other, and from the old classes' means."""
+
+    name = "embedding_separation"
+    implementation = "cil_methods.gaussians.mos:EmbeddingSeparation"
+    needs = (COVARIANCES,)
+
+    # Both as in MOS's code.
+    weight: NonNegativeFloat = 0.1
+    temperature: PositiveFloat = 0.8
+
+
 class ProjectedDistillationOptions(PartOptions):
     """AdaGauss: a small network must recover the teacher's embedding from the student's."""
 
@@ -195,6 +223,8 @@ PARTS = (
     MatrixDriftOptions,
     HeadRebalancingOptions,
     HeadAlignmentOptions,
+    HeadRetrainingOptions,
+    EmbeddingSeparationOptions,
     ProjectedDistillationOptions,
     AntiCollapseOptions,
     GaussianTransportOptions,

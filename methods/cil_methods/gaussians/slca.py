@@ -5,12 +5,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cil_bench.api import Context, Output, Part
+from cil_methods.covariances import floored_factor
 from cil_methods.gaussians.class_gaussians import ClassGaussians
 from cil_methods.gaussians.options import HeadAlignmentOptions
 from cil_methods.heads.embedding import linear_head
 
 # As in the authors' code.
-_VARIANCE_FLOOR = 1e-4
 _OLDEST_SCALE = 0.9
 _MOMENTUM = 0.9
 _WEIGHT_DECAY = 5e-4
@@ -63,7 +63,7 @@ class HeadAlignment(Part):
         for number, task in enumerate(ctx.network.tasks, 1):
             scale = _OLDEST_SCALE + (1 - _OLDEST_SCALE) * number / len(ctx.network.tasks)
             for label in task:
-                root = _cholesky_factor(gaussians.covariances[label])
+                root = floored_factor(gaussians.covariances[label])
                 noise = torch.randn(self.options.epochs, self.options.samples, len(root), device=root.device)
                 by_class.append(scale * gaussians.class_means[label] + noise @ root.T)
         return torch.cat(by_class, 1)
@@ -73,10 +73,3 @@ class HeadAlignment(Part):
 
     def variants(self, output: Output) -> dict[str, Tensor]:
         return {"unaligned": output.logits}
-
-
-def _cholesky_factor(covariance: Tensor) -> Tensor:
-    # The floor grows with large variances, whose rounding would otherwise leave no factor.
-    floor = (1e-7 * covariance.trace()).clamp(min=_VARIANCE_FLOOR)
-    floored = covariance.double() + floor * torch.eye(len(covariance), device=covariance.device)
-    return torch.linalg.cholesky_ex(floored).L.to(covariance)

@@ -1,4 +1,4 @@
-"""The head of DER (Yan et al., 2021), whose network gains an encoder with every task."""
+"""The heads of DER (Yan et al., 2021) and MEMO (Zhou et al., 2023), whose embeddings grow with every task."""
 
 import torch
 from torch import nn
@@ -33,3 +33,9 @@ class ExpandingHead(LinearHead):
         if self.bias:
             wider.bias.copy_(layer.bias)
         return wider
+
+
+class WideningHead(ExpandingHead):
+    """Widens in the same way, but leaves it to the part `stage_copies` to make the embeddings."""
+
+    expands_encoder = False

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from cil_bench.plugin import PROTOTYPES, HeadOptions, PartOptions
+from cil_bench.plugin import PROTOTYPES, HeadOptions, PartOptions, TextHeadOptions
 from cil_methods.frozen.options import SCORER
 
 CLASS_WEIGHTS = "a classifier of embeddings"
@@ -13,6 +13,9 @@ LINEAR_LOGITS = "logits that are linear in the embedding"
 HELD_WEIGHTS = "a record of the shared weights"
 COSINES = "cosine logits"
 EXPANSION = "an encoder for each task"
+WIDENING = "a classifier that widens with every task"
+STAGE_COPIES = "a copy of the last stage for each task"
+TEXT_LOGITS = "logits from the classes' names"
 MATCHED_PATCHES = "prototypes of patches"
 BANKED_PATCHES = "prototypes in the backbone's own features"
 AVERAGED_PATCHES = "prototypes that are averages of patches"
@@ -30,8 +33,8 @@ class LinearOptions(HeadOptions):
     implementation = "cil_methods.heads.embedding:LinearHead"
     needs_disjoint_tasks = False
     averages_map = True
-    provides = (CLASS_WEIGHTS, LINEAR_LOGITS)
-    parts = ("cross_entropy",)
+    provides: ClassVar[tuple[str, ...]] = (CLASS_WEIGHTS, LINEAR_LOGITS)
+    parts: ClassVar[tuple[str, ...]] = ("cross_entropy",)
 
     bias: bool = True
     # `uniform` is torch's own start. `normal` is timm's, with a deviation of 0.02 and no bias.
@@ -69,6 +72,40 @@ class ExpandingOptions(LinearOptions):
         for name, part in parts.items():
             if part.uses_teacher or part.role == SCORER or HELD_WEIGHTS in part.provides:
                 return f"changes the embeddings' size with every task, which {name} cannot follow. Drop it."
+        return None
+
+
+class WideningOptions(ExpandingOptions):
+    """MEMO: a linear layer on the embeddings of one last stage for each task. All tasks share the earlier stages."""
+
+    name = "widening"
+    implementation = "cil_methods.heads.expanding:WideningHead"
+    version = 1
+    provides = (EXPANSION, LINEAR_LOGITS, WIDENING)
+    parts = ("cross_entropy", "stage_copies")
+
+    def objection(self, parts: Mapping[str, PartOptions]) -> str | None:
+        if not any(STAGE_COPIES in part.provides for part in parts.values()):
+            return "reads one more embedding with every task, which only stage_copies gives. Keep that part."
+        return super().objection(parts)
+
+
+class TextOptions(TextHeadOptions):
+    """CLIP: the cosine between an image and each class's name, times CLIP's own scale."""
+
+    name = "text"
+    implementation = "cil_methods.heads.text:TextHead"
+    needs_disjoint_tasks = False
+    averages_map = True
+    provides = (TEXT_LOGITS,)
+    parts = ("cross_entropy",)
+
+    # RAPF sends the image's embedding through one more linear layer, which starts at random.
+    adapter: bool = False
+
+    def objection(self, parts: Mapping[str, PartOptions]) -> str | None:
+        if self.adapter and any(part.prevents_training(pretrained=True) for part in parts.values()):
+            return "has a random adapter, which this method would never train. Set `adapter: false`."
         return None
 
 
@@ -186,6 +223,8 @@ HEADS = (
     ProxiesOptions,
     ReservedOptions,
     ExpandingOptions,
+    WideningOptions,
+    TextOptions,
     ProtoPNetOptions,
     TesNetOptions,
     PatchBankOptions,

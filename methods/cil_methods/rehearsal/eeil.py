@@ -12,6 +12,7 @@ from torch import Tensor
 
 from cil_bench.api import Context, Part, Phase, TrainingStep
 from cil_methods.rehearsal.options import BalancedPhaseOptions, TaskDistillationOptions
+from cil_methods.rehearsal.rehearsal import herding
 
 
 def task_distillation(student: Tensor, teacher: Tensor, tasks: Sequence[range], temperature: float) -> Tensor:
@@ -43,20 +44,41 @@ class TaskDistillation(Part):
 
 
 class BalancedPhase(Part):
-    """Adds a last phase on the memory, and on as many images of each new class as it has of an old one."""
+    """Adds a last phase on the memory, and on as many herded images of each new class as it has of an old one."""
 
     options: BalancedPhaseOptions
+    herded: Tensor
+    """The rows of the task's images that the phase trains on, from its start until the task ends."""
+
+    def __init__(self, options: BalancedPhaseOptions) -> None:
+        super().__init__(options)
+        self.register_buffer("herded", torch.empty(0, dtype=torch.long))
 
     def phases(self, ctx: Context, plan: list[Phase]) -> list[Phase]:
-        stored = ctx.memory.images
-        labels = ctx.train.labels
-        count = math.ceil(len(stored) / ctx.classes.start)
-        chosen = []
-        for label in ctx.classes:
-            rows = (labels == label).nonzero()[:, 0]
-            chosen.append(rows[torch.randperm(len(rows))[:count]])
-        sample = ctx.train.subset(torch.cat(chosen))
+        # Herding needs the trained network. Until then, each class's first images give the phase its size.
+        first_rows = torch.cat([rows[: _images_per_class(ctx)] for rows in _rows_by_class(ctx)])
+        self._planned = ctx.memory.images + ctx.train.subset(first_rows)
         epochs = math.ceil(self.options.share * plan[-1].epochs)
         # Early stopping would judge this phase by the new classes' validation images alone, and undo it.
-        balanced = replace(plan[-1], name="balanced", data=stored + sample, epochs=epochs, patience=None)
+        balanced = replace(plan[-1], name="balanced", data=self._planned, epochs=epochs, patience=None)
         return [*plan, balanced.scaled(self.options.lr_factor)]
+
+    def begin_phase(self, ctx: Context, phase: Phase) -> Phase:
+        if phase.data is not self._planned:
+            return phase
+        if not len(self.herded):
+            embeddings = ctx.embeddings(ctx.train).cpu()
+            by_class = [rows[herding(embeddings[rows], _images_per_class(ctx))] for rows in _rows_by_class(ctx)]
+            self.herded = torch.cat(by_class).to(ctx.network.device)
+        return replace(phase, data=ctx.memory.images + ctx.train.subset(self.herded.cpu()))
+
+    def end_task(self, ctx: Context) -> None:
+        self.herded = self.herded[:0]
+
+
+def _images_per_class(ctx: Context) -> int:
+    return math.ceil(len(ctx.memory.images) / ctx.classes.start)
+
+
+def _rows_by_class(ctx: Context) -> list[Tensor]:
+    return [(ctx.train.labels == label).nonzero()[:, 0] for label in ctx.classes]

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 from cil_bench.plugin import MemoryBudget, PartOptions
 from cil_methods.classification.options import CROSS_ENTROPY, objection_to_old_classes
 from cil_methods.frozen.options import SCORER
-from cil_methods.heads.options import COSINES, EXPANSION
+from cil_methods.heads.options import COSINES, EXPANSION, STAGE_COPIES, WIDENING
 
 DEFAULT_PER_CLASS = 20
 _BYTES_OF_A_TASK_NUMBER = 4
@@ -102,6 +102,7 @@ class BalancedPhaseOptions(PartOptions):
 
     name = "balanced_phase"
     implementation = "cil_methods.rehearsal.eeil:BalancedPhase"
+    version = 2
     takes_mixed_images = True
     needs = (REHEARSAL,)
     order = -1
@@ -156,6 +157,27 @@ class AuxiliaryLossOptions(PartOptions):
     first_task = False
 
     weight: NonNegativeFloat = 1.0  # PyCIL
+
+
+class StageCopiesOptions(PartOptions):
+    """MEMO: keeps a frozen copy of the backbone's last stage from every task. The stages before it go on training."""
+
+    name = "stage_copies"
+    implementation = "cil_methods.rehearsal.memo:StageCopies"
+    takes_mixed_images = True
+    needs = (WIDENING,)
+    provides = (STAGE_COPIES,)
+    first_task_loss = False
+
+    # The last layer that matches is copied. On a ViT of 12 blocks, PILOT's is `blocks.11`.
+    stage: str = "layer?"
+
+    def layers(self) -> list[str]:
+        return [self.stage]
+
+    def objection(self, parts: Mapping[str, PartOptions]) -> str | None:
+        others = [name for name, part in parts.items() if part.layers() and part is not self]
+        return f"cannot copy what {others[0]} adds to the backbone. Drop one of them." if others else None
 
 
 class PooledDistillationOptions(PartOptions):
@@ -254,6 +276,7 @@ PARTS = (
     MarginRankingOptions,
     SignedFeaturesOptions,
     AuxiliaryLossOptions,
+    StageCopiesOptions,
     PooledDistillationOptions,
     GradientProjectionOptions,
     GradientConstraintsOptions,

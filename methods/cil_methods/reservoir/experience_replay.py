@@ -16,9 +16,15 @@ class ExperienceReplay(Reservoir):
         return [phase.weighing({"cross_entropy": 0}) for phase in plan]
 
     def losses(self, step: TrainingStep) -> dict[str, Tensor]:
+        further = {}
         if self._rows:
             _, replayed = self.replayed(step)
+            further = self.losses_on_replayed(replayed)
             images = torch.cat([step.batch.images, replayed.batch.images])
             labels = torch.cat([step.batch.labels, replayed.batch.labels])
             step = TrainingStep(step.ctx, Batch(images, labels))
-        return {"cross_entropy": self._loss.loss(step)}
+        return {"cross_entropy": self._loss.loss(step), **further}
+
+    def losses_on_replayed(self, replayed: TrainingStep) -> dict[str, Tensor]:
+        """Lets a subclass add losses on the replayed batch."""
+        return {}

@@ -12,6 +12,7 @@ from cil_methods.classification.options import (
     UprightOptions,
     objection_to_old_classes,
 )
+from cil_methods.frozen.options import SCORER
 from cil_methods.rehearsal.options import MemoryOptions
 
 _BYTES_OF_A_LOGIT = 4
@@ -69,4 +70,26 @@ class ExperienceReplayOptions(ReservoirOptions):
         return super().objection(parts) or objection_to_old_classes(parts)
 
 
-PARTS = (DarkReplayOptions, AsymmetricReplayOptions, ExperienceReplayOptions)
+class DualMemoryOptions(ExperienceReplayOptions):
+    """CLS-ER: experience replay, with a quick and a slow moving average of the network. The slow one predicts."""
+
+    name = "dual_memory"
+    implementation = "cil_methods.reservoir.cls_er:DualMemory"
+    needs_disjoint_tasks = False
+    task_passes = 0
+    version = 1
+
+    # All as in its authors' code for CIFAR-10 with 500 stored images. A rate is the share of the steps that update.
+    weight: NonNegativeFloat = 0.15
+    decay: Annotated[float, Field(ge=0, lt=1)] = 0.999
+    stable_rate: Annotated[float, Field(gt=0, le=1)] = 0.1
+    plastic_rate: Annotated[float, Field(gt=0, le=1)] = 0.9
+
+    def objection(self, parts: Mapping[str, PartOptions]) -> str | None:
+        for name, part in parts.items():
+            if part.role == SCORER or part.fits:
+                return f"predicts by an average of the network, which {name} does not know of. Drop one of them."
+        return super().objection(parts)
+
+
+PARTS = (DarkReplayOptions, AsymmetricReplayOptions, ExperienceReplayOptions, DualMemoryOptions)

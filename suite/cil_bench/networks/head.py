@@ -32,6 +32,21 @@ class Output:
     extras: Mapping[str, Tensor] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class ClassTexts:
+    """What a CLIP's text tower makes of the names of the classes seen, and what is needed to compare images with them.
+
+    Attributes:
+        embeddings: (classes seen, templates, width), each of unit length.
+        projection: (channels, width). It takes the backbone's embedding of an image into the same space.
+        logit_scale: The factor by which CLIP turns cosines into logits.
+    """
+
+    embeddings: Tensor
+    projection: Tensor
+    logit_scale: float
+
+
 class Head(nn.Module, ABC):
     """Turns the backbone's feature map into an `Output`, and grows as classes arrive.
 
@@ -40,11 +55,14 @@ class Head(nn.Module, ABC):
 
     Attributes:
         class_names: The names of the classes seen, by label. In `grow`, the new classes are already its last.
+        texts: Those names as a CLIP embeds them, on the CPU. Only a head with `TextHeadOptions` has this, from its
+            first `grow` on.
         expands_encoder: If a subclass sets it, each task with new classes keeps a frozen copy of the encoder, and the
             feature map joins the channels of all of them.
     """
 
     class_names: tuple[str, ...] = ()
+    texts: ClassTexts
     expands_encoder = False
 
     @abstractmethod

@@ -13,7 +13,7 @@ from cil_bench.networks.network import Network
 class NetworkCopy(nn.Module):
     """A frozen copy of the network, which grows with it and goes into checkpoints. Call it on images as a `Network`.
 
-    Make it an attribute of a part. It starts as the network does, and changes only through `update`:
+    Make it an attribute of a part. It starts as the network does, and changes through `update`:
 
         class Averaged(Part):
             def attach(self, network):
@@ -26,7 +26,7 @@ class NetworkCopy(nn.Module):
                 return self.average(images)
 
     Attributes:
-        network: The copy. It is there once all parts have attached, and is always in evaluation mode.
+        network: The copy. It is there once all parts have attached, and is in evaluation mode.
     """
 
     network: Network
@@ -36,12 +36,29 @@ class NetworkCopy(nn.Module):
         return self.network(images)
 
     @torch.no_grad()
-    def update(self, network: Network, decay: float = 0.0) -> None:
-        """Sets each weight and statistic to `decay` times its own value, plus 1 − `decay` times the network's."""
+    def in_mode_of(self, network: Network, images: Tensor) -> Output:
+        """Returns the copy's output with each layer in the mode that the network's is in.
+
+        During training, batch norm then uses the batch's statistics, and moves the copy's running ones.
+        """
+        for own, theirs in zip(self.network.modules(), network.modules(), strict=True):
+            own.training = theirs.training
+        try:
+            return self.network(images)
+        finally:
+            self.network.eval()
+
+    @torch.no_grad()
+    def update(self, network: Network, decay: float = 0.0, statistics: bool = True) -> None:
+        """Sets each weight to `decay` times its own value, plus 1 − `decay` times the network's.
+
+        With `statistics`, it does so for the buffers too, such as batch norm's.
+        """
         if not 0 <= decay <= 1:
             raise ValueError(f"decay is the share of the copy that stays, from 0 to 1, and not {decay}.")
         own = _tensors(self.network)
-        for name, theirs in _tensors(network).items():
+        sources = _tensors(network) if statistics else dict(network.named_parameters())
+        for name, theirs in sources.items():
             if theirs.is_floating_point() and own[name].shape == theirs.shape:
                 own[name].lerp_(theirs, 1 - decay)
             else:

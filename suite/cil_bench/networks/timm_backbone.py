@@ -30,6 +30,9 @@ class TimmBackbone(nn.Module):
         options: dict[str, Any] = {"img_size": image_size} if config.fixed_input_size else {}
         if name in _UNLISTED_QUICK_GELU:
             options["pretrained_cfg"] = config
+        elif download and config.tag == "openai":
+            # timm can read open_clip's file, which has both towers. So one download serves them both.
+            options["pretrained_cfg_overlay"] = {"hf_hub_filename": "open_clip_pytorch_model.bin"}
         current = current_name(name) if download else None
         if current:
             raise InputError(f"{name} is a former name in timm. Write {current}.")
@@ -125,6 +128,17 @@ def full_name(name: str) -> str:
     """Returns the name with the tag of its weights. If that is left out, timm's choice may change with its version."""
     config = _config(name)
     return f"{config.architecture}.{config.tag}" if config.tag else str(config.architecture)
+
+
+def hub_repository(name: str) -> str:
+    """Returns the repository of the Hugging Face Hub that has these weights."""
+    return str(_config(name).hf_hub_id)
+
+
+def imagenet_names() -> dict[str, str]:
+    """Returns the first English name of each of ImageNet's 21,841 classes, by its WordNet id."""
+    descriptions = timm.data.ImageNetInfo("imagenet-22k").label_descriptions(as_dict=True)
+    return {wordnet_id: names.partition(",")[0] for wordnet_id, names in descriptions.items()}
 
 
 def tagged_names(name: str) -> list[str]:

@@ -32,18 +32,27 @@ def stored_learner(chosen: ChosenModel, catalogue: Catalogue, device: torch.devi
     state = stored_state(chosen)
     pretrained = _pretrained(chosen)
     stream = stream_of(chosen.trial)
-    learner = Learner(chosen.trial, stream, catalogue, device, chosen.after_task, pretrained)
+    try:
+        learner = Learner(
+            chosen.trial, stream, catalogue, device, chosen.after_task, pretrained, chosen.storage.local_copy
+        )
+    except FileNotFoundError:
+        raise _lost_weights(chosen) from None
     try:
         # The memory's images are in the cache, which predicting must do without.
         learner.load_without_memory(state)
     except RuntimeError:
         if chosen.trial.weights and not pretrained:
-            problem = "needs its pretrained weights, which are neither in the folder nor in the cache"
-            raise InputError(f"{chosen.row.method} {problem}. Run its spec again, which trains nothing.") from None
+            raise _lost_weights(chosen) from None
         raise InputError(f"{chosen.row.method} no longer fits its weights: its code has changed.") from None
     for module in (learner.network, *learner.parts.values()):
         module.eval()
     return learner
+
+
+def _lost_weights(chosen: ChosenModel) -> InputError:
+    problem = "needs its pretrained weights, which are neither in the folder nor in the cache"
+    return InputError(f"{chosen.row.method} {problem}. Run its spec again, which trains nothing.")
 
 
 def _pretrained(chosen: ChosenModel) -> Pretrained | None:

@@ -44,12 +44,12 @@ def _pack_trial(packed: OutputFolder, study: Manifest, chosen: ChosenModel, reco
     checkpoints = Path(packed.checkpoints)
     checkpoint = serialise({"learner": stored_state(chosen)})
     write_bytes(checkpoints / task_checkpoint(chosen.key, chosen.after_task), checkpoint)
-    if weights := chosen.trial.weights:
-        copy = checkpoints / "inputs" / weights
-        copy.parent.mkdir(parents=True)
+    for entry in chosen.trial.pretrained_entries:
+        copy = checkpoints / "inputs" / entry
+        copy.parent.mkdir(parents=True, exist_ok=True)
         # The model has loaded. So if its pretrained weights are lost, its checkpoint holds them itself.
         with suppress(FileNotFoundError):
-            shutil.copyfile(chosen.storage.local_copy(weights), copy)
+            shutil.copyfile(chosen.storage.local_copy(entry), copy)
 
 
 def _pack_plugins(packed: OutputFolder, catalogue: Catalogue) -> None:

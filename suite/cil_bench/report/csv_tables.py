@@ -123,7 +123,14 @@ _TEXT_COLUMNS = [
 ]
 
 # `method_id` leaves these out of a trial's description, so that seeds from different machines count as one method.
-_MAY_VARY_BY_SEED: Any = {"tasks": True, "label_names": True, "seed": True, "threads": True, "train": {"precision"}}
+_MAY_VARY_BY_SEED: Any = {
+    "tasks": True,
+    "label_names": True,
+    "texts": True,
+    "seed": True,
+    "threads": True,
+    "train": {"precision"},
+}
 
 
 @dataclass(frozen=True)

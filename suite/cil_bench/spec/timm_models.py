@@ -46,3 +46,9 @@ def is_convolutional(name: str) -> bool:
 @cache
 def _sizes() -> dict[str, dict[str, int]]:
     return json.loads(TABLE.read_bytes())
+
+
+def is_clip_with_text_tower(name: str) -> bool:
+    """Tells whether these weights are a CLIP ViT's. Once fine-tuned, they no longer fit their text tower."""
+    architecture, _, tag = name.partition(".")
+    return architecture.startswith("vit_") and "_clip_" in architecture and "_ft_" not in tag

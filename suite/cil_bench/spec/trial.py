@@ -94,6 +94,8 @@ class Trial(Model):
     backbone: Backbone
     weights: str | None
     """The cache entry that holds the pretrained weights."""
+    texts: str | None = Field(None, exclude_if=lambda entry: entry is None)
+    """The cache entry that holds a text tower's embeddings of the class names."""
     head: Component
     parts: list[Component]
     first_task_parts: list[Component]
@@ -163,6 +165,11 @@ class Trial(Model):
         """Returns the search trial that trains exactly as this one does."""
         tasks = [[entry.model_copy(update={"test": None}) for entry in task] for task in self.tasks]
         return self.changed(tasks=tasks, scored_on="validation", stored_key=None)
+
+    @property
+    def pretrained_entries(self) -> list[str]:
+        """Returns the cache entries that its model needs beside a checkpoint."""
+        return [entry for entry in (self.weights, self.texts) if entry]
 
     @property
     def framing(self) -> Framing:

@@ -2,7 +2,9 @@
 
 import copy
 import random
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,15 +12,17 @@ import torch
 from torch import Tensor, nn
 
 from cil_bench.base.errors import InputError
+from cil_bench.base.files import cache_folder
 from cil_bench.base.hashing import derive_seed
 from cil_bench.data.images import Images
 from cil_bench.data.stream import Stream
+from cil_bench.networks.class_texts import stored_texts, untrained_texts
 from cil_bench.networks.encoder import Encoder
-from cil_bench.networks.head import Output
+from cil_bench.networks.head import ClassTexts, Output
 from cil_bench.networks.network import Network
 from cil_bench.networks.network_copy import NetworkCopy
 from cil_bench.networks.pretrained import Pretrained, weights_hash
-from cil_bench.plugin import Group, HeadOptions, Options, PartOptions
+from cil_bench.plugin import Group, HeadOptions, Options, PartOptions, TextHeadOptions
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
 from cil_bench.training.context import Context
@@ -46,6 +50,7 @@ class Learner:
         memory: The stored images, if a part declares a budget.
         moments: What the last optimiser left for the next, if the spec keeps it.
         never_trains: Whether the parts leave nothing to train in any task.
+        reads_training_images: Whether it has any use for them. A zero-shot method has none.
         keeps_backbone: Whether the backbone stays the same through all tasks.
         averages_map: Whether the head reads nothing but the mean of the feature map.
         predicting_part: The part whose `output_for` stands in for the network's output, if there is one.
@@ -61,6 +66,7 @@ class Learner:
         device: torch.device,
         tasks_learned: int = 0,
         pretrained: Pretrained | None = None,
+        locate: Callable[[str], Path] | None = None,
     ) -> None:
         self.trial = trial
         self.stream = stream
@@ -77,8 +83,10 @@ class Learner:
         self._parts_with_budget = {name for name, options in part_options.items() if options.memory_budget()}
         self._may_validate = trial.validation > 0 or any(map(catalogue.validates, part_options.values()))
         self.never_trains = any(part.prevents_training(trial.backbone.pretrained) for part in part_options.values())
+        self.reads_training_images = not self.never_trains or any(part.task_passes for part in part_options.values())
 
         self.network = self._new_network(head_options)
+        self._texts = self._texts_of_all_classes(head_options, locate or cache_folder().joinpath)
         self.memory: Memory | None = None
         if memory := catalogue.memory_of(trial):
             self.memory = Memory(memory.budget, stream.store.framing, stream.store.has_uncropped)
@@ -108,6 +116,13 @@ class Learner:
         encoder.to(memory_format=torch.channels_last)
         return network
 
+    def _texts_of_all_classes(self, head_options: HeadOptions, locate: Callable[[str], Path]) -> ClassTexts | None:
+        if not isinstance(head_options, TextHeadOptions):
+            return None
+        if self.trial.texts:
+            return stored_texts(locate(self.trial.texts), self.stream.class_names)
+        return untrained_texts(self.stream.class_names, len(head_options.templates), self.network.encoder.channels)
+
     def _new_part(self, name: str, options: PartOptions) -> Part:
         """Builds a part and attaches it. One that declares `first_task = False` is watched for breaking its word."""
         self.seed("build", name)
@@ -128,6 +143,9 @@ class Learner:
     def _grow_for(self, task: int) -> None:
         """Adds a task to the network, with whatever classes it lacks of those that the stream has shown by then."""
         classes_seen = self.stream.tasks[task].new_labels.stop
+        if self._texts:
+            # A slice alone would still hold the later classes' texts.
+            self.network.head.texts = replace(self._texts, embeddings=self._texts.embeddings[:classes_seen].clone())
         self.network._add_task(self.stream.class_names[:classes_seen])
 
     def _grow_copies(self) -> None:

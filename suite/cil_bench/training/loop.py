@@ -90,6 +90,8 @@ class TaskTraining:
         if resume:
             self.load(resume)
         for phase in phases[self._phase :]:
+            for part in self.learner.seeded(self.parts, "begin_phase", self._phase):
+                phase = part.begin_phase(ctx, phase)
             ctx.phase = phase
             self.learner.unfreeze_only(phase.rates)
             self._optimizer = make_optimizer(phase, self.settings, self.learner.groups())

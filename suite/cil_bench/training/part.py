@@ -20,6 +20,7 @@ class Part(nn.Module):
 
         attach, begin_task, phases
         for each phase:
+            begin_phase
             for each epoch:
                 for each batch: prepare, losses, before_step, after_step
                 end_epoch
@@ -55,6 +56,13 @@ class Part(nn.Module):
     def phases(self, ctx: Context, plan: list[Phase]) -> list[Phase]:
         """Returns the phases in which the task is trained. `plan` is the spec's one phase, as earlier parts left it."""
         return plan
+
+    def begin_phase(self, ctx: Context, phase: Phase) -> Phase:
+        """Returns the phase that is about to be trained, in which it may exchange the images for as many others.
+
+        It runs again if the phase is resumed, so keep in the part's state whatever it has chosen by the network.
+        """
+        return phase
 
     def prepare(self, batch: Batch) -> Batch:
         """Returns a changed copy of a training batch."""

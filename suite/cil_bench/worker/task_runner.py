@@ -83,7 +83,9 @@ class TaskRunner:
 
     def learner(self, state: State | None = None, tasks_learned: int = 0) -> Learner:
         """Builds the learner whose `state` was stored after so many tasks. It may go on using the state's tensors."""
-        learner = Learner(self.trial, self.stream, self._catalogue, self.device, tasks_learned, self.pretrained)
+        learner = Learner(
+            self.trial, self.stream, self._catalogue, self.device, tasks_learned, self.pretrained, self._locate
+        )
         if state:
             learner.load(state)
         if self._extraction and learner.keeps_backbone:

@@ -208,7 +208,7 @@ class _TrialRun:
             return
         self._has_extracted = True
         tasks = range(self._job.tasks)
-        train = [self._runner.images(task, "train") for task in tasks]
+        train = [self._runner.images(task, "train") for task in tasks] if learner.reads_training_images else []
         scored = [self._runner.images(task, "test") for task in tasks]
         for flipped in extraction.views:
             # Only training images are ever mirrored.
@@ -296,9 +296,10 @@ class _TrialRun:
         """Writes the checkpoint after the newest task, and what `predict` and `explain` need beside it."""
         number = self._tasks_done
         is_ranked = self._trial.scored_on == "test"
-        if is_ranked and self._trial.weights:
+        if is_ranked:
             # With the weights in the storage, `predict` and `explain` need neither the data nor the cache.
-            self._storage.publish(self._trial.weights)
+            for entry in self._trial.pretrained_entries:
+                self._storage.publish(entry)
         head = learner.network.head
         explains = False
         if is_ranked and isinstance(head, PrototypeHead):

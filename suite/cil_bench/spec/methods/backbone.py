@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from cil_bench.base.wording import first_few
-from cil_bench.plugin import PROTOTYPES, HeadOptions, PartOptions
+from cil_bench.plugin import PROTOTYPES, HeadOptions, PartOptions, TextHeadOptions
 from cil_bench.spec import timm_models
 from cil_bench.spec.built_in_backbones import BUILT_IN_BACKBONES, MLP
 from cil_bench.spec.reading.checking import Layer, checked
@@ -51,6 +51,22 @@ def backbone_problem(backbone: Backbone, parts: Mapping[str, PartOptions], train
     is_untagged = backbone.name not in BUILT_IN_BACKBONES and "pretrained" not in backbone.model_fields_set
     if is_untagged and _freezes(backbone, parts, train):
         return _random_weights_problem(backbone.name)
+    return None
+
+
+def text_tower_problem(backbone: Backbone, head: HeadOptions) -> str | None:
+    """Says why the backbone has no text tower for a head that needs one, with the fix, or returns `None`."""
+    wants_random_weights = "pretrained" in backbone.model_fields_set and not backbone.pretrained
+    if not isinstance(head, TextHeadOptions) or wants_random_weights:
+        return None
+    problem = f"the {head.name} head compares images with their classes' names"
+    if not backbone.pretrained or not timm_models.is_clip_with_text_tower(backbone.name):
+        fix = "Use a CLIP that was not fine-tuned, such as `backbone: vit_base_patch16_clip_224.openai`."
+        return f"{problem}, and {backbone.name} has no text tower. {fix}"
+    if backbone.weights:
+        return f"{problem}, and the text tower that goes with a file's weights is unknown. Remove backbone.weights."
+    if backbone.pool != "model":
+        return f"{problem} through CLIP's own embedding. Remove backbone.pool."
     return None
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from cil_bench.plugin import PROTOTYPES, HeadOptions, Model, PartOptions
 from cil_bench.spec.catalogue import Catalogue
-from cil_bench.spec.methods.backbone import backbone_problem, resolve_backbone
+from cil_bench.spec.methods.backbone import backbone_problem, resolve_backbone, text_tower_problem
 from cil_bench.spec.methods.compatibility import compatibility_problems, unmet_needs
 from cil_bench.spec.methods.method import Method
 from cil_bench.spec.methods.stream_fit import stream_problems
@@ -118,7 +118,7 @@ class _EntryResolver:
             raise self._document.error(self._at, problem)
 
         train = self._train(head, parts, backbone)
-        if problem := backbone_problem(backbone, parts, train):
+        if problem := text_tower_problem(backbone, head) or backbone_problem(backbone, parts, train):
             raise self._document.error(self._at, f"{self._label}: {problem}")
 
         trains = not any(part.prevents_training(backbone.pretrained) for part in parts.values())

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from hashlib import sha256
+from itertools import product
 
 from rich.console import Console
 
@@ -18,6 +19,7 @@ from cil_bench.plan.planner import plan_of
 from cil_bench.plan.settings import Plan, PlannedStream, Setting
 from cil_bench.plan.trials import describe_trial
 from cil_bench.plan.warnings import warnings_of
+from cil_bench.plugin import TextHeadOptions
 from cil_bench.spec.methods.method import Method
 from cil_bench.spec.search.space import listed_values
 from cil_bench.spec.trial import Probe, Trial
@@ -25,6 +27,7 @@ from cil_bench.spec.user_plugin import UserPlugin
 from cil_bench.spec.values import Precision
 from cil_bench.store.cache.backbone_faults import backbone_fault
 from cil_bench.store.cache.backbones import cached_probe
+from cil_bench.store.cache.class_texts import cached_texts
 from cil_bench.store.cache.decoded_images import DecodedImages, StreamToDecode
 
 
@@ -83,7 +86,18 @@ class PreparedPlan:
             # `pool: model` and `pool: mean` are then one trial, and parts can read the feature map.
             backbone = backbone.model_copy(update={"pool": "mean"})
         method = replace(method, backbone=backbone)
-        return describe_trial(self.plan, method, stream, classes, probe.weights, precision, evaluate_every)
+        trial = describe_trial(self.plan, method, stream, classes, probe.weights, precision, evaluate_every)
+        texts = self._texts(method, stream)
+        return trial.changed(texts=texts) if texts else trial
+
+    def _texts(self, method: Method, stream: PlannedStream) -> str | None:
+        """Returns the cache entry with the embeddings of the stream's class names, if the method reads any."""
+        if not isinstance(method.head, TextHeadOptions) or not method.backbone.pretrained:
+            return None
+        backbone = self._probe(method, stream.image_size).name
+        entry = cached_texts(backbone, method.head, stream.label_names or stream.classes)
+        self.entries.add(entry)
+        return entry
 
     def _probe(self, method: Method, image_size: int) -> Probe:
         return self._probe_once(method.backbone.model_dump_json(), image_size, method.backbone.weights)
@@ -107,6 +121,11 @@ class PreparedPlan:
             for image_size in image_sizes:
                 for variant in variants:
                     self._prepare_backbone(setting, index, variant, image_size)
+            try:
+                for variant, stream in product(variants, all_streams):
+                    self._texts(variant, stream)
+            except InputError as error:
+                raise document.error(("methods", index), str(error)) from None
             methods += variants
 
         crops_at_random = any(method.crops_at_random for method in methods)

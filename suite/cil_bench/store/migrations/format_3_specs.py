@@ -176,6 +176,9 @@ def _implied(entry: Values, setting: Values) -> Values:
     if "icarl" in _recipe_names(entry) and "cross_entropy" in parts:
         # The recipe had FACIL's softmax for the new classes.
         implied = merge(implied, {"parts": {"cross_entropy": {"form": "softmax"}}})
+    if "ldc" in _recipe_names(entry):
+        # The recipe had no head of its own.
+        implied = merge(implied, {"head": {"name": head}})
     return {section: values for section, values in implied.items() if values}
 
 
