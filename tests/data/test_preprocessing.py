@@ -10,7 +10,8 @@ from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2 import functional
 
 from cil_bench.base.files import cache_folder
-from cil_bench.data.augmentation.auto_augment import FILL
+from cil_bench.commands.check.stand_in import DEVICE, StandIn
+from cil_bench.data.augmentation.policy_operations import FILL
 from cil_bench.data.augmentation.transforms import Draws, crop_boxes, cropped, to_images
 from cil_bench.data.decoding.enlarging import as_seen
 from cil_bench.spec.training import Augment, ResizedCrop
@@ -122,12 +123,23 @@ def test_colour_jitter_and_cutout_equal_torchvisions_one_image_at_a_time():
 
 @pytest.mark.parametrize("policy", ["cifar10", "imagenet", "svhn"])
 def test_auto_augment_equals_torchvisions_under_the_same_draws(policy):
-    pixels = torch.randint(30, 200, (100, 12, 12, 3), dtype=torch.uint8)
+    pixels = torch.randint(30, 200, (100, 20, 20, 3), dtype=torch.uint8)
+    pixels[::10, ..., 0] = 77
     draws = Draws.sample(Augment(flip=False, auto_augment=policy), 100, torch.default_generator)
-    reference = transforms.AutoAugment(transforms.AutoAugmentPolicy(policy), fill=FILL)
+    reference = transforms.AutoAugment(transforms.AutoAugmentPolicy(policy), fill=[float(FILL)] * 3)
     for image, found, drawn in zip(pixels, to_images(pixels, draws), draws.policy_draws, strict=True):
         reference.get_params = lambda count, drawn=drawn: (int(drawn[0] * count), drawn[1:3], (drawn[3:] >= 0.5).long())
         assert torch.allclose(found, reference(image.permute(2, 0, 1)) / 255, atol=1e-6)
+
+
+def test_auto_augment_never_waits_for_a_gpu_and_takes_few_calls():
+    pixels = torch.randint(256, (128, 32, 32, 3), dtype=torch.uint8)
+    draws = Draws.sample(Augment(auto_augment="cifar10"), 128, torch.default_generator)
+    expected = to_images(pixels, draws)
+    with StandIn() as stand_in:
+        found = to_images(pixels.to(DEVICE, non_blocking=True), draws)
+        assert stand_in.waits == [] and stand_in.calls < 300
+        assert torch.equal(found.cpu(), expected)
 
 
 def test_a_run_with_every_augmentation_resumes_exactly(study, twin, tmp_path):

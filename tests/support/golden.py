@@ -38,7 +38,7 @@ def methods():
 
 
 def measure(folder, chosen=None):
-    """For each method: its versions, each step's named losses by task, and its accuracy matrix and its scores' spread."""
+    """For each method: its versions, its named losses by task and step, its accuracies and its scores' spread."""
     images = write_images(folder / "images", test=TEST_IMAGES)
     spec = {
         "dataset": {"name": "folder", "root": images, "image_size": 8, "validation": 0.25, "hold_out": True},

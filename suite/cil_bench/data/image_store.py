@@ -9,7 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cil_bench.base.errors import InputError
+from cil_bench.base.files import cache_folder
 from cil_bench.base.hashing import digest
+from cil_bench.data.decoding.file_lists import is_file_list
 from cil_bench.data.images import ImageArray, Images
 from cil_bench.spec.trial import Framing
 
@@ -53,10 +56,13 @@ class ImageStore(ABC):
 
 
 def _copy_of_rows(array: ImageArray, rows: np.ndarray) -> ImageArray:
-    return ImageArray(
-        pixels=array.pixels[rows],
-        shapes=array.shapes[rows],
-        name=digest(array.name, rows.tolist()) if array.name else None,
+    name = digest(array.name, rows.tolist()) if array.name else None
+    if array.slow_rows:
+        copy = ImageArray.on_demand(array.slow_rows.only(rows), name)
+    else:
+        copy = ImageArray(array.pixels[rows], array.shapes[rows], name)
+    return replace(
+        copy,
         uncropped=_copy_of_rows(array.uncropped, rows) if array.uncropped else None,
         ids=None if array.ids is None else array.ids[rows],
     )
@@ -73,12 +79,16 @@ class CachedFile:
 class MappedStore(ImageStore):
     """Maps arrays of decoded images from the cache, so that all trials on a machine share their memory.
 
+    If the cache has a list of files in an array's place, it decodes those as they are read, with `value_range`.
     It opens a file only when its images are selected, and keeps none open. `files` may have gaps, which keep the
     numbers of the files after them.
     """
 
-    def __init__(self, files: Sequence[CachedFile | None], framing: Framing, locate: Locate) -> None:
+    def __init__(
+        self, files: Sequence[CachedFile | None], framing: Framing, locate: Locate, value_range: Sequence[float] = ()
+    ) -> None:
         self.framing = framing
+        self._value_range = value_range
         self.has_uncropped = any(file.uncropped for file in files if file)
         self._files = files
         self._locate = locate
@@ -103,15 +113,27 @@ class MappedStore(ImageStore):
         file = self._files[file_number] if 0 <= file_number < len(self._files) else None
         if file is None:
             raise LookupError(f"An image id names file {file_number}, which this stream does not have.")
-        array = _open_cached_array(file.entry, self.framing, self._locate)
-        uncropped = _open_cached_array(file.uncropped, self.framing, self._locate) if file.uncropped else None
+        array = self._array(file.entry, uncropped=False)
+        uncropped = self._array(file.uncropped, uncropped=True) if file.uncropped else None
         return replace(array, uncropped=uncropped, ids=self.ids(file_number, np.arange(len(array.pixels))))
 
+    def _array(self, entry: str, uncropped: bool) -> ImageArray:
+        try:
+            content = _mapped(self._locate(entry))
+        except FileNotFoundError:
+            problem = f"the cache {cache_folder()} has lost {entry} during this run."
+            raise InputError(f"{problem} Run the spec again, which makes it anew and goes on from here.") from None
+        name = Path(entry).stem
+        if not is_file_list(content):
+            return _decoded_array(content, name, self.framing)
+        # This import is slow, and most data sets do without it.
+        from cil_bench.data.decoding.on_demand import DecodedOnDemand
 
-def _open_cached_array(entry: str, framing: Framing, locate: Locate) -> ImageArray:
-    """Maps a cache entry into memory. It is one of the three kinds of array that `decode` writes."""
-    content = _mapped(locate(entry))
-    name = Path(entry).stem
+        return ImageArray.on_demand(DecodedOnDemand(content, self.framing, self._value_range, uncropped), name)
+
+
+def _decoded_array(content: np.ndarray, name: str, framing: Framing) -> ImageArray:
+    """Wraps one of the three kinds of array that `decode` writes."""
     if content.dtype.names:
         # Whole images were squeezed into squares, and each is stored with its shape.
         return ImageArray(content["pixels"], content["shape"], name)

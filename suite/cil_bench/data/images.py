@@ -1,6 +1,6 @@
 """A set of labelled images, and a batch of them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -81,6 +81,16 @@ class PixelRows(Protocol):
         """Returns a NumPy array, for one row or for an array of rows."""
 
 
+class SlowRows(PixelRows, Protocol):
+    """Rows that are decoded when they are read, unless they have been requested ahead."""
+
+    shapes: np.ndarray
+
+    def request(self, rows: Iterable[int]) -> None: ...
+
+    def only(self, rows: np.ndarray) -> "SlowRows": ...
+
+
 @dataclass(frozen=True, eq=False)
 class ImageArray:
     """An array of square images of one size, such as one class's file in the cache.
@@ -92,6 +102,7 @@ class ImageArray:
         name: A name that derives from the content, under which its features may be cached. Others have none.
         uncropped: The same images with the margins that these have lost, if the trial crops at random.
         ids: (images,). Each image's id in the stream's `ImageStore`, or `NO_ID`. `None` means that none has an id.
+        slow_rows: The same as `pixels`, if those are decoded on demand.
     """
 
     pixels: PixelRows
@@ -99,6 +110,12 @@ class ImageArray:
     name: str | None = None
     uncropped: "ImageArray | None" = None
     ids: np.ndarray | None = None
+    slow_rows: SlowRows | None = None
+
+    @classmethod
+    def on_demand(cls, rows: SlowRows, name: str | None) -> "ImageArray":
+        """Wraps images that are decoded when they are read."""
+        return cls(rows, rows.shapes, name, slow_rows=rows)
 
     @classmethod
     def of(cls, pixels: PixelRows, side: int | None = None) -> "ImageArray":
@@ -204,12 +221,26 @@ class Images:
                 ids[is_member] = array.ids[self.rows[is_member]]
         return ids
 
+    def _arrays_to_read(self, uncropped: bool) -> list[ImageArray]:
+        return [array.uncropped or array for array in self._arrays] if uncropped else self._arrays
+
+    def _request(self, batches: Sequence[Tensor], uncropped: bool) -> None:
+        """Starts to decode the images at these positions in the background, if they are not decoded yet."""
+        slow = [array.slow_rows for array in self._arrays_to_read(uncropped)]
+        if not any(slow):
+            return
+        positions = torch.cat(list(batches)).cpu().numpy()
+        for number, row in zip(self._array_of[positions].tolist(), self.rows[positions].tolist(), strict=True):
+            if rows := slow[number]:
+                rows.request([row])
+
     def _raw(self, indices: Tensor, uncropped: bool = False) -> RawImages:
         """Returns a copy of some images as their arrays hold them, with their margins if `uncropped`.
 
         If the set's arrays differ in size, the smaller images are enlarged, so that all fit into one tensor.
         """
-        arrays = [array.uncropped if uncropped and array.uncropped else array for array in self._arrays]
+        self._request([indices], uncropped)
+        arrays = self._arrays_to_read(uncropped)
         positions = indices.cpu().numpy()
         pixels = []
         shapes = []

@@ -18,7 +18,9 @@ def stream_of(trial: Trial, locate: Locate | None = None) -> Stream:
 
     `locate` returns the local path of a cache entry. By default it looks in this machine's cache.
     """
-    store = MappedStore(_files(trial.classes), trial.framing, locate or cache_folder().joinpath)
+    store = MappedStore(
+        _files(trial.classes), trial.framing, locate or cache_folder().joinpath, trial.value_range or ()
+    )
     train: list[list[LabelledIds]] = [[] for _ in trial.tasks]
     validation: list[list[LabelledIds]] = [[] for _ in trial.tasks]
     # For each task, this has the number and the label of each class that first appears in it.

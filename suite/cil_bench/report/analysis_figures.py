@@ -11,10 +11,11 @@ import numpy as np
 
 from cil_bench.base.files import cache_folder, replacing
 from cil_bench.data.decoding.enlarging import as_seen
+from cil_bench.data.decoding.file_lists import is_file_list
 from cil_bench.report.confusion_counts import summed_confusion
 from cil_bench.report.csv_tables import read_tables
 from cil_bench.report.folder_rows import FolderRows
-from cil_bench.spec.trial import ClassData
+from cil_bench.spec.trial import ClassData, Trial
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Manifest, Record, Row
 from cil_leaderboard.inputs.details import Gallery
@@ -133,10 +134,19 @@ def _galleries(source: FolderRows, stem: str) -> Iterator[_Figure]:
             )
             drifts.append(drift)
         assert entry.test is not None
-        first_test_image = np.load(cache_folder() / entry.test, mmap_mode="r")[0]
-        pixels = as_seen(first_test_image, record.trial.framing)
+        pixels = _first_image(entry.test, record.trial)
         title = _gallery_title(source.rows[0], entry)
         yield _Figure(f"gallery/{stem}-class-{index + 1}.png", partial(draw_gallery, title, pixels, drifts))
+
+
+def _first_image(entry: str, trial: Trial) -> np.ndarray:
+    """Returns the first image of a cache entry, as the network sees it."""
+    content = np.load(cache_folder() / entry, mmap_mode="r")
+    if not is_file_list(content):
+        return as_seen(content[0], trial.framing)
+    from cil_bench.data.decoding.on_demand import DecodedOnDemand
+
+    return DecodedOnDemand(content, trial.framing, trial.value_range or (), uncropped=False)[0]
 
 
 def _with_example_maps(records: dict[str, Record]) -> dict[str, Record]:

@@ -33,6 +33,7 @@ DATASETS = {
     "cub200": "CUB-200-2011. Downloaded if there is no root.",
     "tiny_imagenet": "Tiny ImageNet. Downloaded if there is no root.",
     "cars": "Stanford Cars, from your own copy.",
+    "imagenet1k": "All of ImageNet (ILSVRC 2012), from your own copy.",
     "imagenet100": "ImageNet-Subset, from your own copy.",
     "imagenet_r": "ImageNet-R, from your own copy.",
     "imagenet_a": "ImageNet-A, from your own copy.",

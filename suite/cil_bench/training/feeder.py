@@ -11,7 +11,7 @@ Three kinds of features are cached, each for a whole set of images:
 An image has two views that can be cached: itself and its mirror image. Any other augmentation rules caching out.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Literal
@@ -31,6 +31,8 @@ from cil_bench.training.frozen_layer_cache import recalled, trunk_name
 FEATURE_CACHE_BYTES = 2**30
 # Images that fit are copied to such a device once. On a CPU they stay in the cache that all trials share.
 RESIDENT_BYTES = {"cuda": 2**29}
+# Images that are decoded on demand are requested so many batches before their turn.
+_BATCHES_AHEAD = 3
 
 # Returns the stored features of a set of images, or of their mirror images if given `True`. `None` if it cannot.
 Extractor = Callable[[Images, bool], Tensor | None]
@@ -77,13 +79,13 @@ class Feeder:
         trunks = cache(partial(self._trunks, images, network))
         stored_views = self._stored_views(images, network)
         is_frozen = not network.encoder.trainable_parameters()
-        for indices in self._in_order(images, batch_size):
+        for indices, upcoming in _with_upcoming(self._in_order(images, batch_size)):
             stored = None
             # A backbone that could train must give gradients to a part that asks for them.
             if is_frozen or not torch.is_grad_enabled():
                 stored = _of_batch(stored_views, indices, flipped=None)
             trunk = _of_batch(trunks, indices, flipped=None) if stored is None else None
-            yield self._batch(images, indices, Draws(), network.device), CachedFeatures(trunk, stored=stored)
+            yield self._batch(images, indices, Draws(), network.device, upcoming), CachedFeatures(trunk, stored=stored)
 
     def shuffled(
         self, images: Images, network: Network, generator: torch.Generator, may_cache: bool
@@ -104,10 +106,10 @@ class Feeder:
             trunk = _of_batch(trunks, indices, flipped)
             return CachedFeatures(trunk, teacher_map=partial(self._teacher_map, images, indices, flipped))
 
-        for indices in batches:
+        for indices, upcoming in _with_upcoming(batches):
             draws = Draws.sample(augment, len(indices), generator)
             cached = cached_features(indices, draws.flipped)
-            yield self._batch(images, indices, draws, network.device), cached
+            yield self._batch(images, indices, draws, network.device, upcoming), cached
 
     def augmented(self, images: Images, indices: Tensor, network: Network) -> Batch:
         """Returns a batch of these images, augmented by torch's global random numbers."""
@@ -128,15 +130,22 @@ class Feeder:
             batches[-2:] = [torch.cat(batches[-2:])]
         return batches
 
-    def _batch(self, images: Images, indices: Tensor, draws: Draws, device: torch.device) -> Batch:
+    def _batch(
+        self, images: Images, indices: Tensor, draws: Draws, device: torch.device, upcoming: Sequence[Tensor] = ()
+    ) -> Batch:
         remembered = {name: values[indices].to(device, non_blocking=True) for name, values in images.remembered.items()}
         labels = images.labels[indices].to(device, non_blocking=True)
-        make_images = partial(self._images, images, indices, draws, device)
+        make_images = partial(self._images, images, indices, draws, device, upcoming)
         return Batch._deferred(make_images, labels, remembered, indices)
 
-    def _images(self, images: Images, indices: Tensor, draws: Draws, device: torch.device) -> Tensor:
+    def _images(
+        self, images: Images, indices: Tensor, draws: Draws, device: torch.device, upcoming: Sequence[Tensor]
+    ) -> Tensor:
         """Returns a batch's (batch, 3, size, size) floats. They are resized and augmented on the device."""
-        raw = self._on_device(images, indices, draws.crop is not None, device)
+        uncropped = draws.crop is not None
+        if uncropped not in self._resident.get(images, {}):
+            images._request([indices, *upcoming], uncropped)
+        raw = self._on_device(images, indices, uncropped, device)
         side = raw.pixels.shape[1]
         # A part's own images have no framing, and keep their size.
         framing = images._framing or Framing(side, side)
@@ -250,6 +259,12 @@ class Feeder:
         if first[0].nbytes * len(images) > room:
             return None
         return torch.cat([first, *map(compute, other_batches)])
+
+
+def _with_upcoming(batches: Sequence[Tensor]) -> Iterator[tuple[Tensor, Sequence[Tensor]]]:
+    """Yields each batch's indices, with those of the next few batches."""
+    for number, indices in enumerate(batches, 1):
+        yield indices, batches[number : number + _BATCHES_AHEAD]
 
 
 def _of_batch(views: _Views, indices: Tensor, flipped: Tensor | None) -> Tensor | None:

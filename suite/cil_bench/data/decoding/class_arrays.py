@@ -33,7 +33,7 @@ def _in_colour(image: Image.Image) -> Image.Image:
     # Pillow warns when a palette's transparency is dropped directly.
     if image.mode == "P":
         image = image.convert("RGBA")
-    return image.convert("RGB")
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def decode(
@@ -53,7 +53,11 @@ def decode(
             item = np.dtype([("pixels", pixels), ("shape", "<i4", 2)]) if uncropped else pixels
             with _array_file(scratch, count, item) as file:
                 for image in findings.noting(load()):
-                    file.write(_squeezed(image, framing) if uncropped else squared(image, framing).tobytes())
+                    if uncropped:
+                        square, shape = squeezed(image, framing)
+                        file.write(square.tobytes() + shape.tobytes())
+                    else:
+                        file.write(squared(image, framing).tobytes())
     if not uncropped:
         findings.flat = [row for row, image in enumerate(np.load(target, "r")) if _has_one_colour(image)]
     return findings
@@ -65,12 +69,12 @@ def _has_one_colour(image: np.ndarray) -> bool:
     return bool((first_row == first_row[0]).all() and (image == first_row).all())
 
 
-def _squeezed(image: Image.Image, framing: Framing) -> bytes:
-    """Returns the whole image squeezed into a square, followed by the height and width that the square stands for."""
+def squeezed(image: Image.Image, framing: Framing) -> tuple[Image.Image, np.ndarray]:
+    """Returns the whole image squeezed into a square, and the height and width that the square stands for."""
     image = _in_colour(image)
     shape = np.array([framing.resize * length // min(image.size) for length in (image.height, image.width)], "<i4")
     square = image.resize((framing.resize, framing.resize), Image.Resampling[framing.interpolation.upper()])
-    return square.tobytes() + shape.tobytes()
+    return square, shape
 
 
 def _wrote_small_squares(images: Iterable[Image.Image], count: int, size: int, target: Path) -> bool:

@@ -13,7 +13,7 @@ from cil_bench.data.sources.published.base import Published, open_published
 from cil_bench.data.sources.published.cars import Cars
 from cil_bench.data.sources.published.cifar import Cifar10, Cifar100
 from cil_bench.data.sources.published.cub200 import Cub200
-from cil_bench.data.sources.published.imagenet import ImageNet100, ImageNetA, ImageNetR, TinyImageNet
+from cil_bench.data.sources.published.imagenet import ImageNet1k, ImageNet100, ImageNetA, ImageNetR, TinyImageNet
 from cil_bench.data.sources.published.mnist import Mnist
 from cil_bench.data.sources.seeded_split import SeededSplit
 from cil_bench.data.sources.supplied import Supplied
@@ -28,6 +28,7 @@ PUBLISHED: dict[str, type[Published]] = {
     "cub200": Cub200,
     "cars": Cars,
     "tiny_imagenet": TinyImageNet,
+    "imagenet1k": ImageNet1k,
     "imagenet100": ImageNet100,
     "imagenet_r": ImageNetR,
     "imagenet_a": ImageNetA,

@@ -20,6 +20,10 @@ ValueRange = Sequence[float] | None
 """The values that become black and white, in images of more than 8 bits."""
 # Raise this when the same files can get another fingerprint, so that remembered ones are not used.
 _FINGERPRINT_VERSION = 2
+# In a data set of more training images, reading every file would take minutes before the first step.
+_MOST_IMAGES_READ_WHOLE = 150_000
+_LARGEST_FILE_READ_WHOLE = 2**14
+_SAMPLE_BYTES = 2**12
 
 
 class Source(ABC):
@@ -63,6 +67,10 @@ class Source(ABC):
         """Names one image for a message."""
         return f"{split} image {row + 1} of '{name}'"
 
+    def plain_files(self, name: str, split: Split) -> list["ImageFile"] | None:
+        """Returns a class's files, if `load` does no more than open each of them."""
+        return None
+
     @abstractmethod
     def count(self, name: str, split: Split) -> int:
         """Returns how many images a class has. It raises InputError if there are none."""
@@ -94,21 +102,26 @@ class FileSource(Source):
     def describe(self, name: str, split: Split, row: int) -> str:
         return self.files(name, split)[row].path
 
+    def plain_files(self, name: str, split: Split) -> list[ImageFile] | None:
+        return self.files(name, split)
+
     def count(self, name: str, split: Split) -> int:
         return len(self.files(name, split))
 
     def fingerprint(self, name: str, split: Split) -> str:
         files = self.files(name, split)
+        # This goes by one class, so that the classes which a study leaves out need not be listed.
+        is_large = len(self.classes) * self.count(name, "train") > _MOST_IMAGES_READ_WHOLE
         try:
             # Reading every image is slow, so the answer is kept until a file's metadata changes.
             listing = []
             for file in files:
                 stat = os.stat(file.path)  # noqa: PTH116 (a Path for each of a million files is slow)
                 listing.append((file, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
-            memo = cache_folder() / "fingerprints" / digest(_FINGERPRINT_VERSION, listing)
+            memo = cache_folder() / "fingerprints" / digest(_FINGERPRINT_VERSION, is_large, listing)
             if known := _remembered(memo):
                 return known
-            fingerprint = _fingerprint_of(files)
+            fingerprint = _fingerprint_of(files, is_large)
         except OSError as error:
             raise InputError(f"cannot read {error.filename}: {error.strerror}.") from None
         write_if_possible(memo, f"{fingerprint} {digest(fingerprint)}".encode())
@@ -127,19 +140,35 @@ class FileSource(Source):
             raise InputError("\n".join(problems))
 
 
-def _fingerprint_of(files: list[ImageFile]) -> str:
-    """Reads the files, and hashes their content together with how they are shown."""
+def _fingerprint_of(files: list[ImageFile], samples_large_files: bool) -> str:
+    """Reads the files, and hashes their content together with how they are shown.
+
+    With `samples_large_files`, a large file is known by its size and by a piece from its middle.
+    """
     from cil_bench.data.decoding.image_files import special_treatments
 
     hashes = []
     treatments: set[str] = set()
     for path, box in files:
+        if samples_large_files and (sample := _sample_of(path)):
+            hashes.append((sample, box))
+            continue
         content = Path(path).read_bytes()
         hashes.append((hashlib.sha256(content).hexdigest(), box))
         treatments |= special_treatments(path, content)
     # The pixels depend on the files and on how they are shown. Naming each unusual treatment, such as turning a
     # sideways TIFF, changes the fingerprints of only those classes that get it.
     return digest(hashes, *sorted(treatments))
+
+
+def _sample_of(path: str) -> str | None:
+    """Returns a file's size with a hash of its middle, or None if it is small enough to read whole."""
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path for each of a million files is slow)
+        size = file.seek(0, os.SEEK_END)
+        if size <= _LARGEST_FILE_READ_WHOLE:
+            return None
+        file.seek(size // 2)
+        return f"{size} {hashlib.sha256(file.read(_SAMPLE_BYTES)).hexdigest()}"
 
 
 def _remembered(memo: Path) -> str | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from cil_bench.data.sources.base import Source, Split, ValueRange
+from cil_bench.data.sources.base import ImageFile, Source, Split, ValueRange
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -44,6 +44,10 @@ class Joined(Source):
     def describe(self, name: str, split: Split, row: int) -> str:
         source, own_name = self._origins[name]
         return source.describe(own_name, split, row)
+
+    def plain_files(self, name: str, split: Split) -> list[ImageFile] | None:
+        source, own_name = self._origins[name]
+        return source.plain_files(own_name, split)
 
     def count(self, name: str, split: Split) -> int:
         source, own_name = self._origins[name]

@@ -9,7 +9,7 @@ import numpy as np
 from cil_bench.base.errors import InputError
 from cil_bench.base.hashing import derive_seed, digest
 from cil_bench.data.holding_out import hold_out, validation_count
-from cil_bench.data.sources.base import Source, Split, ValueRange
+from cil_bench.data.sources.base import ImageFile, Source, Split, ValueRange
 from cil_bench.spec.schema import Dataset
 
 if TYPE_CHECKING:
@@ -42,6 +42,11 @@ class Sampled(Source):
     def describe(self, name: str, split: Split, row: int) -> str:
         rows = self._kept(name, split)
         return self._source.describe(name, split, rows[row] if rows else row)
+
+    def plain_files(self, name: str, split: Split) -> list[ImageFile] | None:
+        files = self._source.plain_files(name, split)
+        rows = self._kept(name, split)
+        return [files[row] for row in rows] if files and rows else files
 
     def count(self, name: str, split: Split) -> int:
         rows = self._kept(name, split)

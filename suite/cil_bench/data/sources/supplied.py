@@ -49,6 +49,9 @@ class Supplied(FileSource):
         # Arrays have no paths, so messages name them by number.
         return [ImageFile(f"{split} image {number} of '{name}'") for number in range(1, len(images) + 1)]
 
+    def plain_files(self, name: str, split: Split) -> list[ImageFile] | None:
+        return self.files(name, split) if self._are_files else None
+
     def fingerprint(self, name: str, split: Split) -> str:
         if self._are_files:
             return super().fingerprint(name, split)

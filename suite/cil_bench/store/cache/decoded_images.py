@@ -1,4 +1,7 @@
-"""Decodes a study's images into the cache before any training, and names all that is wrong with them at once."""
+"""Decodes a study's images into the cache before any training, and names all that is wrong with them at once.
+
+Of a data set that is too large for that, the cache gets lists of files, and trials decode what they need.
+"""
 
 import os
 import threading
@@ -9,13 +12,15 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from rich.filesize import decimal
 
 from cil_bench.base.checksums import checksum_notes, write_checksum
 from cil_bench.base.errors import InputError, listed
-from cil_bench.base.files import cache_folder, free_bytes
+from cil_bench.base.files import cache_folder, free_bytes, replacing
 from cil_bench.base.hashing import digest
 from cil_bench.base.warnings import DataWarning
+from cil_bench.data.decoding.file_lists import file_list, holds_file_list
 from cil_bench.data.decoding.findings import Findings
 from cil_bench.data.leakage import shared_images
 from cil_bench.data.sources.base import Source, Split
@@ -27,6 +32,8 @@ from cil_bench.store.cache.image_faults import FindingsByClass, check_scale, che
 DECODING_VERSION = 1
 # Each thread holds one image at its full size.
 _MAX_THREADS = 8
+_DECODED_LIMIT = "CIL_BENCH_DECODED_GB"
+_DEFAULT_DECODED_GB = 16
 
 
 class StreamToDecode(NamedTuple):
@@ -76,6 +83,7 @@ class DecodedImages:
         self._announcing = threading.Lock()
         self._entry_of: dict[_ClassImages, str] = {}
         self._findings: dict[_ClassImages, Findings] = {}
+        self._only_listed: set[_ClassImages] = set()
         self._leak_counts: dict[frozenset[_ClassImages], int] = {}
 
     def prepare(self, streams: Sequence[StreamToDecode], uncropped_too: bool) -> None:
@@ -90,7 +98,8 @@ class DecodedImages:
                 if uncropped_too and split == "train":
                     wanted.append(_ClassImages.of(stream, name, split, uncropped=True))
         missing = [images for images in dict.fromkeys(wanted) if images not in self._entry_of]
-        _refuse_if_too_large(missing)
+        self._only_listed |= _too_large_to_decode(missing)
+        _refuse_if_too_large([images for images in missing if images not in self._only_listed])
         self._decode_all(missing)
 
         for stream, is_search in streams:
@@ -127,7 +136,12 @@ class DecodedImages:
         return self._leak_counts[training_images]
 
     def _find_leaks(self, stream: PlannedStream) -> int:
-        pairs = shared_images(self._files(stream, "train"), self._files(stream, "test"), stream.framing)
+        train = self._files(stream, "train")
+        test = self._files(stream, "test")
+        if any(map(holds_file_list, [*train.values(), *test.values()])):
+            self._announce("These images are decoded as they are needed, so none is checked for leaks or damage first.")
+            return 0
+        pairs = shared_images(train, test, stream.framing)
         lines = []
         for (test_class, test_row), (train_class, train_row) in pairs:
             test_image = stream.source.describe(test_class, "test", test_row)
@@ -173,14 +187,29 @@ class DecodedImages:
             file = cache_folder() / entry
             findings = Findings.from_notes(checksum_notes(file), images.image_count())
             # A file that another machine's run sent here has no findings, and so is decoded again too.
-            if not findings:
-                findings = self._decode(images, file)
+            is_decoded = findings and not holds_file_list(file)
+            if not findings or not is_decoded:
+                findings = (
+                    self._list(images, file, findings) if images in self._only_listed else self._decode(images, file)
+                )
         except InputError as error:
             return str(error)
         self._entry_of[images] = entry
         self._findings[images] = findings
         self._entries.add(entry)
         return None
+
+    def _list(self, images: _ClassImages, file: Path, known: Findings | None) -> Findings:
+        """Lists a class's files, which may have moved since the last run. Only the first of them is examined."""
+        listed = file_list(images.source.plain_files(images.name, images.split) or [])
+        if known and np.array_equal(listed, np.load(file)):
+            return known
+        findings = Findings()
+        next(findings.noting(images.source.load(images.name, images.split, images.value_range)))
+        with replacing(file) as scratch, scratch.open("wb") as target:
+            np.save(target, listed)
+        write_checksum(file, vars(findings))
+        return findings
 
     def _decode(self, images: _ClassImages, file: Path) -> Findings:
         # This import is slow, and a study whose images are all in the cache does without it.
@@ -192,6 +221,26 @@ class DecodedImages:
         findings = decode(load, images.image_count(), images.framing, images.uncropped, file)
         write_checksum(file, vars(findings))
         return findings
+
+
+def _too_large_to_decode(classes: Sequence[_ClassImages]) -> set[_ClassImages]:
+    """Returns the classes to decode on demand. There are none unless all together are above the limit."""
+    try:
+        limit = float(os.environ.get(_DECODED_LIMIT, _DEFAULT_DECODED_GB)) * 10**9
+    except ValueError:
+        raise InputError(f"{_DECODED_LIMIT} must be a number of gigabytes, such as {_DEFAULT_DECODED_GB}.") from None
+    if sum(_decoded_bytes(images, images.framing.resize) for images in classes) <= limit:
+        return set()
+    sides = {}
+    for images in classes:
+        # Decoding will name what cannot be read.
+        with suppress(InputError):
+            sides[images] = _stored_side(images)
+    if sum(_decoded_bytes(images, side) for images, side in sides.items()) <= limit:
+        return set()
+    # Small squares are stored as they are, and enlarged in another way. They take little room.
+    of_full_size = [images for images, side in sides.items() if side >= images.framing.size]
+    return {images for images in of_full_size if images.source.plain_files(images.name, images.split)}
 
 
 def _refuse_if_too_large(classes: Sequence[_ClassImages]) -> None:

@@ -1,4 +1,4 @@
-"""Subsets of ImageNet (Deng et al., 2009). Their test labels are not public, so `val/` is the test split."""
+"""ImageNet (Deng et al., 2009) and its subsets. Their test labels are not public, so `val/` is the test split."""
 
 from typing import ClassVar
 
@@ -25,6 +25,16 @@ class _Subset(PublishedFiles):
             for path in images_under(self.root / folder / name, self._skipped[name]):
                 images.append((name, split, ImageFile(path)))
         return images
+
+    def _in_train_and_val(self, classes: list[str]) -> list[tuple[str, Split, ImageFile]]:
+        """Lists the images of ImageNet's own layout, whose `val/` may have class folders or not."""
+        train = self._in_folders("train", classes, "train")
+        has_class_folders = (self.root / "val" / classes[0]).is_dir()
+        loose = [] if has_class_folders else loose_images(self.root / "val")
+        if not loose:
+            return train + self._in_folders("val", classes, "test")
+        labelled = validation_classes(self.root, loose)
+        return train + [(name, "test", ImageFile(path)) for path, name in labelled.items()]
 
     def _identify_classes(self, classes: list[str]) -> None:
         """Looks the classes up among the published lists. It says which they are if there are several, or if none."""
@@ -76,13 +86,23 @@ class ImageNet100(_Subset):
         if not 0 < len(classes) <= self.class_count:
             raise InputError(f"{self.root / 'train'} has {len(classes)} classes. It must hold {self.contents}.")
         self._identify_classes(classes)
-        train = self._in_folders("train", classes, "train")
-        has_class_folders = (self.root / "val" / classes[0]).is_dir()
-        loose = [] if has_class_folders else loose_images(self.root / "val")
-        if not loose:
-            return classes, train + self._in_folders("val", classes, "test")
-        labelled = validation_classes(self.root, loose)
-        return classes, train + [(name, "test", ImageFile(path)) for path, name in labelled.items()]
+        return classes, self._in_train_and_val(classes)
+
+
+class ImageNet1k(_Subset):
+    """All of ILSVRC 2012. Label ids follow the sorted WordNet ids."""
+
+    folder_names = ("imagenet1k", "imagenet", "ILSVRC/Data/CLS-LOC")
+    contents = "train/<WordNet id>/ and val/, for ImageNet's 1,000 classes"
+    class_count = 1000
+    lists = {"1c414e085623e7f4458c": "ImageNet-1k's"}
+
+    def read_annotations(self) -> Listing:
+        classes = [entry.name for entry in visible(self.root / "train") if entry.is_dir()]
+        if not classes:
+            raise InputError(f"{self.root / 'train'} has no folders. Unpack each class's archive into one of its own.")
+        self._identify_classes(classes)
+        return classes, self._in_train_and_val(classes)
 
 
 class ImageNetR(_Subset):
