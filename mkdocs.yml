@@ -25,71 +25,38 @@ markdown_extensions:
 
 plugins:
   - search
-  - mkdocstrings:
-      handlers:
-        python:
-          paths: [suite]
-          options:
-            heading_level: 3
-            show_root_heading: true
-            show_root_full_path: false
-            show_source: false
-            show_if_no_docstring: true
-            members_order: source
-            filters: ["!^_"]
-            separate_signature: true
-            show_signature_annotations: true
-            line_length: 90
 
 nav:
   - README.md
+  - Contents: docs/README.md
   - Learn:
-      - Quickstart: docs/quickstart.md
       - Tutorial: docs/tutorial.md
       - Traps in comparing methods: docs/traps.md
       - Glossary: docs/glossary.md
-  - Set up a study:
+  - Guides:
+      - Data and tasks: docs/data.md
+      - Choosing and combining methods: docs/choosing.md
+      - Tuning: docs/search.md
+      - Running and resuming: docs/running.md
+      - GPUs and clusters: docs/cluster.md
+      - The leaderboard and MLflow: docs/leaderboard.md
+      - Predictions and explanations: docs/using-a-model.md
+      - Your own methods: docs/extending.md
+      - What a part can do: docs/parts.md
+      - A worked example: docs/worked-example.md
+  - Reference:
+      - Methods: docs/methods.md
+      - Heads and parts: docs/components.md
       - Specs and commands: docs/spec.md
-      - Data: docs/data.md
-      - Online, domain and blurry streams: docs/streams.md
-      - Backbones: docs/backbones.md
-      - Frozen backbones: docs/features.md
-      - Protocols: docs/protocols.md
-      - Search: docs/search.md
-  - Run it:
-      - Time and status: docs/time-and-status.md
-      - Resuming: docs/resuming.md
-      - Clusters: docs/cluster.md
-      - GPUs: docs/gpu.md
-      - Performance: docs/performance.md
-  - Read the results:
-      - Results: docs/results.md
-      - Leaderboard: docs/leaderboard.md
-      - Explanations: docs/explanations.md
-      - Using a model: docs/using-a-model.md
-  - Methods:
-      - All methods: docs/methods.md
-      - ICICLE: docs/icicle.md
-      - Drift fusion: docs/drift-fusion.md
-      - The cold start: docs/cold-start.md
-      - Our learners: docs/interpretable.md
-      - Prompts and adapters: docs/transformers.md
-      - Rehearsal: docs/rehearsal.md
-      - What each was checked against: docs/checked.md
-      - Published tables: docs/published.md
-      - Reproduction: docs/reproduction.md
-  - Stored results:
-      - The studies: leaderboard/README.md
+      - Results and metrics: docs/results.md
+      - Python: docs/api.md
+      - Changelog: CHANGELOG.md
+  - Evidence:
+      - What has been measured: docs/evidence.md
+      - What each recipe was checked against: docs/checked.md
+      - The stored studies: leaderboard/README.md
       - Main leaderboard: leaderboard/leaderboard.md
       - Published figures: leaderboard/published/README.md
-  - Extend:
-      - Extending: docs/extending.md
-      - Parts: docs/parts.md
-      - A worked example: docs/worked-example.md
-      - Debugging: docs/debugging.md
-      - Your own metrics: docs/own-metrics.md
-      - Your own training loop: docs/own-loop.md
-      - API reference: docs/api.md
-      - Architecture: docs/architecture.md
+  - Contribute:
       - Contributing: CONTRIBUTING.md
-      - Changelog: CHANGELOG.md
+      - Architecture: docs/architecture.md

@@ -1,4 +1,4 @@
-"""Tries a small model of every timm family, and prints the table of docs/backbones.md. It downloads nothing.
+"""Tries a small model of every timm family, and prints a table of those that train. It downloads nothing.
 
 Each trains `lwf` through two tasks of generated images, and the layout of its feature map is checked.
 """

@@ -1,4 +1,4 @@
-# A first run that needs no download: four handwritten digits, then three more, then the last three. See docs/quickstart.md.
+# A first run that needs no download: four handwritten digits, then three more, then the last three. See docs/evidence.md.
 name: quickstart
 dataset: {name: scattered_digits, validation: 0.2, hold_out: true}
 scenario: {order: sorted, first_task: 4, tasks: 3}

@@ -1,5 +1,5 @@
 # Drift fusion's Table 4: CIFAR-100 on ResNet-18, half of it first and the rest in 5, 10 or 20 steps.
-# The other specs extend this one. It needs --set dataset.root=FOLDER. See docs/drift-fusion.md.
+# The other specs extend this one. It needs --set dataset.root=FOLDER. See docs/evidence.md.
 name: drift-cifar100
 dataset: cifar100
 scenario: {order: 1993, first_task: 50, tasks: 6}

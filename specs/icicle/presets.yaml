@@ -1,5 +1,5 @@
 # The ICICLE paper's data and backbone, under our recipe, the paper's and its code's. The other specs extend this one.
-# It needs --set dataset.root=FOLDER. See docs/icicle.md.
+# It needs --set dataset.root=FOLDER. See docs/evidence.md.
 name: icicle-presets
 dataset: {name: cub200, crop: true, image_size: 224, validation: 0.1}
 scenario: {tasks: 4}

@@ -1,4 +1,4 @@
-# GDumb's figures for MNIST and CIFAR-100, with the settings of drimpossible/GDumb at 4f412d7. See docs/published.md.
+# GDumb's figures for MNIST and CIFAR-100, with the settings of drimpossible/GDumb at 4f412d7. See docs/evidence.md.
 # Both are downloaded, unless --set dataset.root=FOLDER names a folder that holds mnist/ and cifar100/.
 name: gdumb
 # GDumb's last network depends on the last memory alone. So, like its authors' code, this trains only that network.

@@ -1,5 +1,5 @@
 # iCaRL's figure for CIFAR-100 in 10 tasks, with the settings of ContinualAI/continual-learning-baselines at 4900462.
-# See docs/published.md. CIFAR-100 is downloaded, unless you add --set dataset.root=FOLDER.
+# See docs/evidence.md. CIFAR-100 is downloaded, unless you add --set dataset.root=FOLDER.
 name: icarl-cifar100
 dataset: {name: cifar100}
 scenario: {tasks: 10, order: podnet_1}   # the order that those baselines fix

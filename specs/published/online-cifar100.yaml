@@ -1,5 +1,5 @@
 # CIFAR-100 as an online stream, with the settings of ContinualAI/continual-learning-baselines at 4900462, which takes
-# them from ER-ACE's paper. See docs/published.md. CIFAR-100 is downloaded, unless you add --set dataset.root=FOLDER.
+# them from ER-ACE's paper. See docs/evidence.md. CIFAR-100 is downloaded, unless you add --set dataset.root=FOLDER.
 name: online-cifar100
 dataset: {name: cifar100}
 scenario: {tasks: 20, order: labels}

@@ -1,5 +1,5 @@
 # RanPAC's main figure for CIFAR-100, with the settings of McDonnell-Research-Lab/RanPAC at cf4b301. Its rows that need
-# no adapter are in ranpac-cifar100.yaml. See docs/published.md.
+# no adapter are in ranpac-cifar100.yaml. See docs/evidence.md.
 # CIFAR-100 is downloaded, unless you add --set dataset.root=FOLDER.
 name: ranpac-adapter-cifar100
 dataset: {name: cifar100, image_size: 224, interpolation: bicubic}

@@ -1,4 +1,4 @@
-# RanPAC's CIFAR-100 table, in the rows that need no adapter. See docs/published.md.
+# RanPAC's CIFAR-100 table, in the rows that need no adapter. See docs/evidence.md.
 # For the official files in place of a folder of classes: --set dataset.name=cifar100 --set dataset.root=null
 name: ranpac-cifar100
 dataset:

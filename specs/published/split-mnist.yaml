@@ -1,5 +1,5 @@
 # Table 2 of Hsu, Liu, Ramasamy and Kira (2018), with the settings of GT-RIPL/Continual-Learning-Benchmark at d78b997.
-# See docs/published.md. MNIST is downloaded, unless you add --set dataset.root=FOLDER.
+# See docs/evidence.md. MNIST is downloaded, unless you add --set dataset.root=FOLDER.
 name: split-mnist
 dataset: {name: mnist, padding: 2, image_size: 32}
 scenario: {tasks: 5, order: labels}

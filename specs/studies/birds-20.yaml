@@ -36,7 +36,7 @@ methods:
   - {<<: *rival, use: lwf, search: {logit_distillation.weight: [1, 2, 4, 8, 16, 32]}}
   - {<<: *rival, use: lwm, search: {attention_distillation.weight: [0.1, 1, 10], logit_distillation.weight: [1, 4]}}
   - {use: ncm, search: true}
-  # Ours, from no paper. See docs/interpretable.md.
+  # Ours, from no paper. See docs/choosing.md.
   - use: patch_mean
     search: {patch_bank.prototypes_per_class: [10, 20, 40], patch_bank.region_share: [0.1, 0.25]}
   - use: patch_tune

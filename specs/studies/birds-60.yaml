@@ -1,4 +1,4 @@
-# 60 bird species of CUB-200-2011 in 4 and 10 tasks, on the last block of a pretrained ResNet-18. See docs/icicle.md.
+# 60 bird species of CUB-200-2011 in 4 and 10 tasks, on the last block of a pretrained ResNet-18. See docs/evidence.md.
 name: birds-60
 dataset: {name: folder, root: "${CIL_DATA}/birds60", image_size: 128, validation: 0.2, hold_out: true}
 scenario: {tasks: 4, order: sorted}
@@ -20,7 +20,7 @@ methods:
   - {<<: *rival, use: ewc, parts: *unapplied, search: {fisher_penalty.weight: [1.5e5, 1.5e6]}}
   - {<<: *rival, use: lwf, parts: *unapplied, search: {logit_distillation.weight: [8, 32]}}
   - {<<: *rival, use: lwm, parts: {<<: *unapplied, attention_distillation: {weight: 10}}, search: {logit_distillation.weight: [1, 8]}}
-  # Ours, from no paper. See docs/interpretable.md.
+  # Ours, from no paper. See docs/choosing.md.
   - {use: patch_sparse, search: {part_clustering.shrinkage: [0.03, 0.2]}}
   - {use: patch_mean, head: {prototypes_per_class: 40}, search: {patch_bank.region_share: [0.25, 0.5]}}
   - {use: patch_tune, train: {lr: 3e-4}, search: {interpretability_regulariser.weight: [0.01, 0.1]}}

@@ -1,4 +1,4 @@
-# All of CIFAR-100 in 10 tasks of 10, on a small network from scratch. See docs/cold-start.md.
+# All of CIFAR-100 in 10 tasks of 10, on a small network from scratch. See docs/evidence.md.
 name: cifar-100-cold
 dataset: {name: folder, root: "${CIL_DATA}/cifar100", image_size: 32, hold_out: true}
 scenario: {tasks: 10, order: 1993}

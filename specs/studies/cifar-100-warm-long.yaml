@@ -1,5 +1,5 @@
 # Drift fusion against PASS in the paper's split of CIFAR-100, with 2,000 optimiser steps a later task on a small network.
-# Both have the weights and the rate of PASS's code, and nothing is tuned. See docs/drift-fusion.md.
+# Both have the weights and the rate of PASS's code, and nothing is tuned. See docs/evidence.md.
 name: cifar-100-warm-long
 dataset: {name: folder, root: "${CIL_DATA}/cifar100", image_size: 32}
 scenario: {first_task: 50, tasks: 11, order: 1993}

@@ -1,4 +1,4 @@
-# 20 species of CUB, not cropped, for `cil-bench object-parts`. It needs --set dataset.root=FOLDER. See docs/explanations.md.
+# 20 species of CUB, not cropped, for `cil-bench object-parts`. It needs --set dataset.root=FOLDER. See docs/evidence.md.
 name: cub-20-parts
 dataset: {name: cub200, crop: false, image_size: 224, validation: 0.2, hold_out: true}
 scenario: {tasks: 4, classes: 20, order: sorted}

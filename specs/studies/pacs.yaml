@@ -1,4 +1,4 @@
-# PACS (Li, Yang, Song and Hospedales, 2017) as a stream of four domains, with one budget of steps. See docs/streams.md.
+# PACS (Li, Yang, Song and Hospedales, 2017) as a stream of four domains, with one budget of steps. See docs/evidence.md.
 name: pacs
 dataset: {name: folder, root: "${CIL_DATA}/PACS", image_size: 96}
 scenario: {kind: domain, domains: [photo, art_painting, cartoon, sketch], order: sorted}

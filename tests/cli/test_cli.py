@@ -17,6 +17,7 @@ def test_list_shows_everything_with_its_defaults():
     catalogue, everything = Catalogue.installed(), cli("list")
     assert all(name in everything for name in [*catalogue.recipes, *catalogue.parts, *catalogue.heads, "icicle/cub-4"])
     assert "weight: 1.0, temperature: 2.0" in cli("list", "Logit-Distillation")
+    assert "searches logit_distillation.weight" in cli("list", "lwf")
     assert "Did you mean 'recipes'?" in cli("list", "recipies", status=2)
 
 

@@ -18,7 +18,7 @@ from cil_bench.store.folder import OutputFolder
 from support.learners import learn_task, new_learner, open_task
 from support.studies import INLINE, ROOT, cli
 
-PAGES = ("extending.md", "parts.md", "own-metrics.md", "own-loop.md")
+PAGES = ("extending.md", "parts.md")
 QUIET = {"executor": "inline", "tracking_uri": "none"}
 
 

@@ -1,14 +1,13 @@
-# For docs/checked.md: where each recipe differs from its source on purpose, and any evidence besides a step-for-step run.
+# For docs/checked.md and docs/methods.md: where each recipe differs from its source on purpose, and any other evidence.
 finetune: {}
 replay: {differs: "A `total` budget is rounded down for each class."}
 lwf: {differs: "Its weight is the paper's 1, where PyCIL has 3."}
 lwm:
-  evidence: "The tests' own calculation from the paper"
   differs: "The student's attention map stays in the graph. In FACIL it does not, so there that loss trains nothing."
 ewc: {differs: "Weight decay also reaches old classes' weights, as in PyCIL. The Fisher estimate leaves batch norm's statistics alone."}
 si: {differs: "Its weight and damping suit Mammoth's class-incremental runs; the paper's were for tasks that are known. Gradients are not clipped to 1, and the classes' own weights are not held."}
 freeze: {evidence: "Nothing outside the project"}
-joint: {evidence: "RanPAC's [published probe](published.md), within 0.01"}
+joint: {evidence: "RanPAC's [published probe](evidence.md#published-figures), within 0.01"}
 gdumb: {differs: "Its warm-up pass has half the rate, not a tenth. It reports the last pass, where its authors' code reports the best on the test images."}
 mas: {differs: "By default it squares the outputs' length, as in the paper, where the reference takes their mean square."}
 gem: {differs: "Like its authors' code it never trains on the stored images. The reference does, which is `rehearse: true`, and was checked too."}
@@ -16,18 +15,17 @@ agem: {differs: "Its memory holds random images of every class, not one batch of
 icarl: {differs: "A `total` budget is rounded down, not up. FACIL's softmax for the new classes is `form: softmax`, and was checked against FACIL."}
 lucir: {differs: "A `total` budget is rounded down, not up, and old classes are not herded again. It validates on its whole loss."}
 eeil:
-  evidence: "The tests' own calculation from the paper"
   differs: "Unlike FACIL's it distils every old task in both phases, balances class by class, and adds no gradient noise."
 der: {differs: "Like PyCIL's it has no masks and no pruning, and aligns the class weights where the authors retrain them."}
-wa: {differs: "Like PyCIL's it does not clip the class weights at 0. The form for prototype heads is ours."}
+wa: {differs: "Like PyCIL's it does not clip the class weights at 0. It is scored after they are aligned, and PyCIL's before. The form for prototype heads is ours."}
 bic:
   differs: >-
     The bias is fitted by plain cross-entropy, as in the paper; `double_softmax: true` is PyCIL's, and was the one checked.
     Batch norm is held during that fit, which has a cosine schedule.
 podnet:
   differs: >-
-    The last phase takes random images of the new classes, not herded ones. Like PyCIL's, that phase also trains the backbone,
-    the loss has no margin, and the proxies start at random. The distillation's weight is the authors' 3; PyCIL's 5 was checked.
+    Like PyCIL's, the last phase also trains the backbone,
+    the loss has no margin, and the proxies start at random. The distillation's weight is the authors' 3, where PyCIL has 5.
 foster: {differs: "It predicts and herds by the compressed network, as the paper predicts. PyCIL does both by the two backbones."}
 derpp:
   differs: >-
@@ -46,20 +44,17 @@ inflora:
   differs: >-
     `rising_tasks` stands for the number of tasks. It keeps the protected directions even when the free ones are fewer, which
     is the same projection.
-ncm: {evidence: "RanPAC's [published table](published.md), within 0.005"}
-simplecil: {evidence: "RanPAC's [published table](published.md), within 0.005"}
-ridge: {evidence: "RanPAC's [published table](published.md), within 0.005"}
+ncm: {evidence: "RanPAC's [published table](evidence.md#published-figures), within 0.005"}
+simplecil: {evidence: "RanPAC's [published table](evidence.md#published-figures), within 0.005"}
+ridge: {evidence: "RanPAC's [published table](evidence.md#published-figures), within 0.005"}
 ranpac:
-  evidence: "RanPAC's [published table](published.md), within 0.005"
+  evidence: "RanPAC's [published table](evidence.md#published-figures), within 0.005"
   differs: "It has no adapter; `ranpac_adapter` has."
 fetril:
-  evidence: "The tests' own calculation from its authors' formulas"
   differs: "The first task trains in one stage, without AugMix and Lookahead. The SVMs are solved together, by L-BFGS."
 fecam:
-  evidence: "The tests' own calculation from its authors' formulas"
   differs: "The first task trains a linear head, not a cosine one, and is scored by the same rule as the later ones. Transformers get that rule too, with a power that keeps the sign; its authors drop the power for them."
 ldc:
-  evidence: "The tests' own calculation from its authors' formulas"
   differs: "The map is solved exactly, with a ridge towards the identity, not by Adam."
 pass:
   differs: >-
@@ -67,7 +62,7 @@ pass:
 sdc:
   evidence: "The tests' own calculation from drift fusion's supplement"
   differs: "As in that supplement it moves PASS's Gaussians. The original, with a triplet loss, is not implemented."
-drift_fusion: &reconstruction {evidence: "Nothing outside the project. It is a [reconstruction](drift-fusion.md), and no code is public"}
+drift_fusion: &reconstruction {evidence: "Nothing outside the project. It is a [reconstruction](choosing.md#drift-fusion), and no code is public"}
 feature_drift: *reconstruction
 semantic_drift: *reconstruction
 efc: {differs: "It is EFC++. The rotations' outputs have no bias, and drift is measured on unaugmented images."}
@@ -75,7 +70,10 @@ adagauss:
   differs: >-
     A last, small batch is kept, and the backbone also trains in the first 1% of the epochs. On pretrained weights it
     keeps the options of their CIFAR-100 runs.
-icicle_code: {differs: "See its [presets](icicle.md#three-presets)."}
+icicle_code:
+  differs: >-
+    It counts a plateau from the end of the warm-up, runs k-means for up to 50 iterations and not 10, and projects onto
+    training images only.
 icicle_paper: {evidence: "Its parts, through `icicle_code`", differs: "It follows the paper where that and the code differ. Its warm-up is a quarter of the epochs, which is 6 where the paper has 5."}
 icicle: {evidence: "It is `icicle_code`"}
 icicle_plus: {evidence: "Its parts, through `icicle_code`", differs: "It is our variation, for few images."}
@@ -87,3 +85,7 @@ dpcr:
   differs: >-
     By default it does not project a class's map. Its authors' code does so only where a singular value is exactly 0, which
     rounding decides. Each class counts with its own number of images.
+clip: {evidence: "Continual-CLIP's [published figures](evidence.md#published-figures)"}
+mos: {differs: "Adapters are merged once a step, as in the paper. PILOT merges them in every block's forward pass, also in evaluation."}
+sd_lora: {differs: "A magnitude starts at its authors' 0.8, where LibContinual has 1."}
+cls_er: {differs: "The head has no outputs for later classes."}

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from cil_methods.icicle.compensation import task_offsets
-from support import checked
+from support import checked, method_table
 from support.lockstep import headline_learner, trajectory, whole_trajectory
 from support.lockstep_learning import final_accuracy, learning_learner, learning_trajectory
 from support.lockstep_perceptron import accuracy_on_last_task, perceptron_learner, perceptron_trajectory
@@ -82,8 +82,9 @@ def test_the_papers_own_resnet_and_loss_follow_the_reference(study, recipe):
     assert_follows(resnet_trajectory(resnet_learner(study, recipe)), RESNETS[recipe], 1e-3)
 
 
-def test_the_manuals_table_of_checks_is_current():
-    assert checked.PAGE.read_text() == checked.page(), "Run scripts/golden"
+@pytest.mark.parametrize("table", [checked, method_table], ids=["checked", "methods"])
+def test_the_manuals_tables_of_recipes_are_current(table):
+    assert table.PAGE.read_text() == table.page(), "Run scripts/golden"
 
 
 def test_the_offset_is_the_one_that_icicles_notebook_searches_for():

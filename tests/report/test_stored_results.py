@@ -14,7 +14,7 @@ from support.studies import ROOT, cli, write_images
 
 FOLDERS = sorted(path.parent for path in (ROOT / "leaderboard" / "results").glob("*/study.json"))
 MANIFESTS = {folder: json.loads((folder / "study.json").read_text()) for folder in FOLDERS}
-MAIN_FOLDERS = [folder for folder in FOLDERS if MANIFESTS[folder]["name"] in ("birds-20", "cifar-20", "cifar-20-warm")]
+MAIN_FOLDERS = [folder for folder in FOLDERS if MANIFESTS[folder]["name"] in ("birds-20", "cifar-20", "cifar-100-cold")]
 
 
 def test_every_earlier_format_has_stored_results():
@@ -56,8 +56,15 @@ def test_the_main_leaderboard_follows_from_the_stored_records(tmp_path):
     assert page == (ROOT / "leaderboard" / "leaderboard.md").read_text(), "Run scripts/leaderboard"
 
 
-def test_the_main_leaderboard_holds_finished_results_of_the_released_recipes():
-    results = pd.concat(pd.read_csv(folder / "results.csv") for folder in MAIN_FOLDERS)
+def test_every_recipe_is_in_a_stored_study_in_which_it_learns():
+    results = pd.concat(pd.read_csv(folder / "results.csv") for folder in FOLDERS)
     assert set(results.status) == {"finished"}
-    # A recipe can be added before anyone has had the hours to measure it, but no measured one may drop out.
-    assert len(set(results.method) & set(Catalogue.installed().recipes)) >= 27
+    learned = set()
+    for folder in FOLDERS:
+        accuracy = pd.read_csv(folder / "accuracy.csv")
+        taught = accuracy[accuracy.step == accuracy.task].groupby(["setting", "method", "task"])
+        is_above_chance = taught.acc_task_aware.mean() > 1 / taught.classes.mean() + 0.1
+        of_every_task = is_above_chance.groupby(["setting", "method"]).all()
+        learned |= {method for _, method in of_every_task[of_every_task].index}
+    # `icicle` is another name of `icicle_code`.
+    assert set(Catalogue.installed().recipes) - learned <= {"icicle"}

@@ -37,7 +37,7 @@ def methods():
     return {name: entry(name) for name in RECIPES} | VARIANTS
 
 
-def measure(folder, chosen=None):
+def measure(folder, chosen=None, options=QUICK_OPTIONS):
     """For each method: its versions, its named losses by task and step, its accuracies and its scores' spread."""
     images = write_images(folder / "images", test=TEST_IMAGES)
     spec = {
@@ -46,7 +46,7 @@ def measure(folder, chosen=None):
         "backbone": {"name": "resnet8", "frozen": ["conv1", "bn1"]},
         # An epoch is one step. Adam would turn rounding in a gradient near 0 into a whole step.
         "train": {"epochs": 4, "repeats": 1, "batch_size": 32, "optimizer": "sgd", "lr": 0.003, "precision": "float32"},
-        "options": QUICK_OPTIONS,
+        "options": options,
         "methods": [method | {"label": label} for label, method in (chosen or methods()).items()],
         "plugins": [str(Path(__file__).with_name("golden_metric.py"))],
         "resources": {"gpus": 0},

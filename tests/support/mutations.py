@@ -18,7 +18,7 @@ from cil_bench.spec.reading.document import merge
 from cil_bench.store.spec_files import make_plan
 from support import golden
 from support.recipes import RECIPES, entry
-from support.studies import Study, write_images
+from support.studies import QUICK_OPTIONS, Study, write_images
 
 
 def other_value(field, value):
@@ -34,10 +34,25 @@ def other_value(field, value):
     return None
 
 
+def planned(study, method):
+    return make_plan(study.write(methods=[method]).spec).settings[0].methods[0]
+
+
+def differs(folder, study, recipe, method):
+    """Whether the method's values differ from those pinned for the recipe."""
+    options = {name: QUICK_OPTIONS[name] for name in planned(study, method).components if name in QUICK_OPTIONS}
+    try:
+        found = golden.measure(folder, {recipe: method}, options)[recipe]
+    except AssertionError:
+        # The trial failed, and so would its test.
+        return True
+    return any(golden.differences(found, golden.pinned_values()[recipe]))
+
+
 def mutants(study, recipe):
     """Yields what is changed and the changed entry, for each change that a spec may make."""
     original = entry(recipe)
-    method = make_plan(study.write(methods=[original]).spec).settings[0].methods[0]
+    method = planned(study, original)
     changes = {f"without {name}": {"without": [name]} for name in method.parts}
     for name, options in method.components.items():
         for option, field in type(options).model_fields.items():
@@ -47,7 +62,7 @@ def mutants(study, recipe):
                 changes[f"{name}.{option}"] = section
     for what, change in changes.items():
         try:
-            make_plan(study.write(methods=[merge(original, change)]).spec)
+            planned(study, merge(original, change))
         except InputError:
             continue
         yield what, merge(original, change)
@@ -55,21 +70,17 @@ def mutants(study, recipe):
 
 def missed_changes(folder, recipes):
     """A recipe's parts and the options that it states must show in that recipe. Other options may show in any."""
-    study, pinned = Study(folder / "study", write_images(folder / "images")), golden.pinned_values()
+    study = Study(folder / "study", write_images(folder / "images"))
     caught, missed = set(), set()
     for recipe in recipes:
+        assert not differs(folder / recipe, study, recipe, entry(recipe)), f"{recipe} differs without a change."
         for number, (what, mutant) in enumerate(mutants(study, recipe)):
             part, _, option = what.partition(".")
             is_own_choice = option in Catalogue.installed().recipe(recipe).parts.get(part, {})
             label = f"{recipe} {what}" if not option or is_own_choice else what
             if label in caught:
                 continue
-            try:
-                found = golden.measure(folder / f"{recipe}-{number}", {recipe: mutant})[recipe]
-                is_caught = any(golden.differences(found, pinned[recipe]))
-            except (AssertionError, InputError):
-                # The changed method fails, and so would its test.
-                is_caught = True
+            is_caught = differs(folder / f"{recipe}-{number}", study, recipe, mutant)
             (caught if is_caught else missed).add(label)
     return len(caught), sorted(missed - caught)
 

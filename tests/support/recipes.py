@@ -7,8 +7,9 @@ from torch import nn
 from cil_bench.spec.catalogue import Catalogue
 
 RECIPES = list(Catalogue.installed().recipes)
-# The slow tests leave out a recipe that trains exactly as `icicle` does, and the two halves of `drift_fusion`.
-DISTINCT_RECIPES = [name for name in RECIPES if name not in ("icicle_code", "feature_drift", "semantic_drift")]
+# The slow tests leave out these, whose head and parts another recipe has too. The golden test runs them all.
+_WITHIN_OTHERS = {"icicle_code", "icicle_paper", "feature_drift", "semantic_drift", "pass", "lwf", "simplecil", "ridge"}
+DISTINCT_RECIPES = [name for name in RECIPES if name not in _WITHIN_OTHERS]
 
 
 @register_model

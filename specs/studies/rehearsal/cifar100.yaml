@@ -1,4 +1,4 @@
-# CIFAR-100 in 10 tasks with 2,000 stored images, and each method's schedule in PyCIL. See docs/rehearsal.md.
+# CIFAR-100 in 10 tasks with 2,000 stored images, and each method's schedule in PyCIL. See docs/evidence.md.
 extends: ../../protocols/pycil-cifar100.yaml
 name: rehearsal-cifar100
 methods:

@@ -1,4 +1,4 @@
-# CIFAR-100 in 10 tasks on ViT-B/16, with each method's own schedule. See docs/transformers.md.
+# CIFAR-100 in 10 tasks on ViT-B/16, with each method's own schedule. See docs/evidence.md.
 # The papers differ in class order and preprocessing. These are RanPAC's, so only its figure is stated here.
 name: transformers-cifar100
 dataset: {name: cifar100, image_size: 224, interpolation: bicubic, validation: 0}

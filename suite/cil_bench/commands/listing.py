@@ -62,7 +62,7 @@ def _narrowed(kinds: dict[str, list[Line]], wanted: str) -> dict[str, list[Line]
 
 
 def _recipes(catalogue: Catalogue) -> Iterator[Line]:
-    """Yields a line for each recipe, with its summary, its head and its parts."""
+    """Yields a line for each recipe, with its summary, its head, its parts and its default search."""
     for name in catalogue.recipes:
         recipe = catalogue.recipe(name)
         marks = ""
@@ -75,7 +75,8 @@ def _recipes(catalogue: Catalogue) -> Iterator[Line]:
             components.append(f"head: {recipe.head['name']}")
         for part, options in recipe.parts.items():
             components.append(f"{part} {json.dumps(options)}" if options else part)
-        yield name, _description([marks + recipe.summary, ", ".join(components)])
+        search = f"searches {', '.join(recipe.search)}" if recipe.search else ""
+        yield name, _description([marks + recipe.summary, ", ".join(components), search])
 
 
 def _components(components: Mapping[str, type[Options]]) -> Iterator[Line]:
