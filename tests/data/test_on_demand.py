@@ -54,6 +54,23 @@ def test_keys_and_numbers_are_those_of_a_decoded_copy_whatever_the_threads_and_i
     assert [trial.key for trial in large.trials()] == [trial.key for trial in twin.trials()]
 
 
+def test_leaks_that_were_not_looked_for_are_not_reported_as_none(large):
+    large.run()
+    assert large.table().leaked_images.isna().all()
+    assert "test images among the training ones go unnoticed" in (large.out / "leaderboard/leaderboard.md").read_text()
+
+
+def test_an_edit_at_the_edge_of_an_uncompressed_file_is_noticed_in_a_large_data_set(photographs, monkeypatch):
+    monkeypatch.setattr(base, "_MOST_IMAGES_READ_WHOLE", 0)
+    image, found = Image.new("RGB", (100, 100)), set()
+    for colour in ((0, 0, 0), (9, 9, 9)):
+        image.putpixel((0, 0), colour)
+        (file := photographs / "train" / "a" / "large.bmp").unlink(missing_ok=True)
+        image.save(file)
+        found.add(Folder(photographs, SeededSplit(0.2, 0)).fingerprint("a", "train"))
+    assert len(found) == 2
+
+
 def test_a_data_set_that_has_moved_is_read_from_its_new_place(large, photographs):
     large.train(until=(1, 1))
     large.write(dataset={"root": str(shutil.move(photographs, photographs.with_name("moved")))}).train()
@@ -88,7 +105,7 @@ def test_a_large_data_sets_fingerprint_follows_its_large_files_and_keeps_that_of
 
     def save_large_file(seed):
         pixels = np.random.default_rng(seed).integers(256, size=(100, 100, 3), dtype=np.uint8)
-        Image.fromarray(pixels).save(photographs / "train" / "a" / "large.bmp")
+        Image.fromarray(pixels).save(photographs / "train" / "a" / "large.png")
 
     of_small_files = fingerprint()
     monkeypatch.setattr(base, "_MOST_IMAGES_READ_WHOLE", 0)

@@ -64,7 +64,8 @@ def test_zero_shot_scores_are_open_clips_and_both_methods_predict_without_the_ca
     options = {"text": {"templates": TEMPLATES, "names": {"b": "Blue jay"}}}
     clip_study.write(methods=["clip"], options=options).train()
     assert len(extracted) == 6 * 5, "only the test images"
-    clip_study.write(methods=["clip", "rapf"], options=options).run()
+    options["text"]["names"]["z"] = "zebra"
+    assert "words for 'z', and no class" in clip_study.write(methods=["clip", "rapf"], options=options).run()
     assert len(extracted) == 6 * (5 + 8), "RAPF trains on stored features, and shares the test images' ones"
 
     monkeypatch.setenv("CIL_BENCH_CACHE", str(tmp_path / "empty"))
@@ -92,6 +93,14 @@ def test_folders_get_names_that_a_text_tower_can_read():
     assert list(spoken.values()) == ["goldfish", "Black footed Albatross", "seven", "3D printer", "maple_tree"]
 
 
+def test_joined_data_sets_classes_lose_their_prefix_and_others_keep_a_slash():
+    joined = spoken_names(["imagenet_r/n01443537", "cifar10/cat", "mine/01_sea_lion"], {}, is_joined=True)
+    assert list(joined.values()) == ["goldfish", "cat", "sea lion"]
+    assert spoken_names(["Ram C/V"], {}) == {"Ram C/V": "Ram C/V"}
+    with pytest.raises(InputError, match="have codes: mnist/7"):
+        spoken_names(["mnist/7"], {}, is_joined=True)
+
+
 @pytest.mark.parametrize(
     ("folders", "complaint"),
     [
@@ -114,6 +123,8 @@ def test_names_that_would_give_a_row_at_chance_are_refused(folders, complaint):
         ({"backbone": {"name": "vit_base_patch16_clip_224.openai", "pool": "mean"}}, "Remove backbone.pool"),
         ({"options": {"text": {"templates": ["a photo"]}}}, "needs {} where the name"),
         ({"options": {"text": {"adapter": True}}}, "would never train"),
+        ({"backbone": {"name": "resnet18", "pretrained": False}}, "has no text tower"),
+        ({"backbone": {"name": "vit_base_patch16_clip_224", "pretrained": True}}, "has no text tower"),
     ],
 )
 def test_a_spec_on_which_names_would_mean_nothing_is_refused(study, changes, complaint):
@@ -125,3 +136,10 @@ def test_numbers_can_be_named_without_quotation_marks(study):
     study.write(backbone={"name": "vit_base_patch16_clip_224.openai"}, methods=["clip"])
     study.spec.write_text(study.spec.read_text() + "options: {text: {names: {007: bond, 1: one}}}\n")
     assert make_plan(study.spec).settings[0].methods[0].head.names == {"007": "bond", "1": "one"}
+
+
+def test_a_methods_own_tag_brings_its_weights_though_the_specs_backbone_has_none(study):
+    method = {"use": "rapf", "without": ["text_guided_replay"], "backbone": "vit_base_patch16_clip_224.openai"}
+    study.write(backbone={"name": "resnet18", "pretrained": False}, methods=[method])
+    (planned,) = make_plan(study.spec).settings[0].methods
+    assert planned.backbone.pretrained and planned.train.lr_scale["backbone"] == 0

@@ -45,7 +45,7 @@ def test_the_stored_results_have_the_methods_of_their_spec(stored, tmp_path, mon
         classes = {"birds60": 60, "cifar100": 100, "PACS": 7}[root]
         names = order if isinstance(order := values["scenario"]["order"], list) else list(map(str, range(classes)))
         for domain in values["scenario"].get("domains", [""]):
-            write_images(tmp_path / root / domain, names, train=2, test=1)
+            write_images(tmp_path / root / domain, names, train=values["dataset"].get("shots", 2), test=1)
     planned = {(setting.name, method.label) for setting in make_plan(spec).settings for method in setting.methods}
     assert {(row["setting"], row["method"]) for row in MANIFESTS[stored]["rows"]} == planned
 

@@ -138,7 +138,7 @@ def test_backbones_that_need_different_sizes_cannot_share_a_setting(refusal):
 
 def test_the_table_of_timms_sizes_is_that_of_timm():
     # Other tests register small models of their own.
-    registered = set(timm.list_models(module=["recipes", "test_transformers"]))
+    registered = set(timm.list_models(module=["recipes", "test_transformers", "test_clip", "lockstep_learning"]))
     installed = {name: sizes for name, sizes in installed_sizes().items() if name not in registered}
     if timm.__version__ in (timm_models.TABLE.parents[3] / "requirements.lock").read_text():
         assert {name: timm_models._sizes().get(name) for name in installed} == installed, "Run scripts/timm_sizes.py"

@@ -248,17 +248,15 @@ def test_shipped_specs_validate(spec, tmp_path, monkeypatch):
         classes = {"birds60": 60, "cifar100": 100, "PACS": 7}[folder]
         names = order if isinstance(order, list) else [str(number) for number in range(classes)]
         for domain in values["scenario"].get("domains", [""]):
-            write_images(tmp_path / folder / domain, names, train=2, test=1)
+            write_images(tmp_path / folder / domain, names, train=values["dataset"].get("shots", 2), test=1)
     assert cli("validate", spec).startswith(values["name"])
 
 
 @pytest.mark.parametrize("recipe", Catalogue.installed().recipes)
 def test_every_recipe_has_a_valid_default_search_space(tmp_path, recipe):
-    assert (
-        plan(tmp_path, f"{BASE}methods: [{recipe}]\nbackbone: test_vit.r160_in1k\nsearch: {{trials: 3}}")
-        .settings[0]
-        .spaces[0]
-    )
+    backbone = "vit_base_patch16_clip_224.openai"
+    planned = plan(tmp_path, f"{BASE}methods: [{recipe}]\nbackbone: {backbone}\nsearch: {{trials: 3}}")
+    assert planned.settings[0].spaces[0]
 
 
 @pytest.mark.parametrize("seed", range(25))

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from cil_bench.plugin import PartOptions
 from cil_methods.frozen.options import SCORER
-from cil_methods.heads.options import LINEAR_LOGITS
+from cil_methods.heads.options import LINEAR_LOGITS, objection_to_held_weights
 
 Branches = Literal["one", "with_pretrained", "per_task"]
 
@@ -51,6 +51,9 @@ class DecoupledLowRankOptions(PartOptions):
     rank: PositiveInt = 10
     magnitude: PositiveFloat = 0.8
 
+    def objection(self, parts: Mapping[str, PartOptions]) -> str | None:
+        return objection_to_held_weights(parts)
+
     def layers(self) -> list[str]:
         return ["*.attn.qkv"]
 
@@ -67,6 +70,9 @@ class InterferenceFreeOptions(PartOptions):
     rank: PositiveInt = 10
     protected: Annotated[float, Field(gt=0, lt=1)] = 0.95
     rising_tasks: PositiveInt = 10
+
+    def objection(self, parts: Mapping[str, PartOptions]) -> str | None:
+        return objection_to_held_weights(parts)
 
     def layers(self) -> list[str]:
         return ["*.attn.qkv"]
@@ -86,6 +92,9 @@ class BottleneckAdaptersOptions(PartOptions):
     scale: PositiveFloat = 0.1
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
     branches: Branches = "one"
+
+    def objection(self, parts: Mapping[str, PartOptions]) -> str | None:
+        return objection_to_held_weights(parts) if self.branches == "per_task" else None
 
     def layers(self) -> list[str]:
         return ["blocks.*.norm2"]

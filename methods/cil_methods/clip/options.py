@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from cil_bench.plugin import PartOptions
+from cil_methods.classification.options import CrossEntropyOptions
 from cil_methods.heads.options import TEXT_LOGITS
 
 
@@ -44,6 +45,8 @@ class TextGuidedReplayOptions(PartOptions):
     margin: NonNegativeFloat = 0.1
 
     def objection(self, parts: Mapping[str, PartOptions]) -> str | None:
+        if parts.get(CrossEntropyOptions.name) != CrossEntropyOptions(classes="seen"):
+            return "has a plain cross-entropy over all classes seen. Give cross_entropy `classes: seen` alone."
         adapting = [name for name, part in parts.items() if part.layers()]
         return f"needs embeddings that stay as they are, and {adapting[0]} changes them." if adapting else None
 

@@ -26,6 +26,12 @@ Share = Annotated[float, Field(gt=0, le=1)]
 _SLOW_BACKBONE = {"lr_scale": {"backbone": 0.1}}
 
 
+def objection_to_held_weights(parts: Mapping[str, PartOptions]) -> str | None:
+    """Objects for a part that trains new weights in each task, which a penalty would take for the last task's."""
+    holding = [name for name, part in parts.items() if HELD_WEIGHTS in part.provides]
+    return f"trains new weights in each task, so {holding[0]} has none to hold. Drop it." if holding else None
+
+
 class LinearOptions(HeadOptions):
     """A linear layer on the averaged feature map."""
 
@@ -106,6 +112,9 @@ class TextOptions(TextHeadOptions):
     def objection(self, parts: Mapping[str, PartOptions]) -> str | None:
         if self.adapter and any(part.prevents_training(pretrained=True) for part in parts.values()):
             return "has a random adapter, which this method would never train. Set `adapter: false`."
+        for name, part in parts.items():
+            if not self.adapter and TEXT_LOGITS in part.needs and not part.prevents_training(pretrained=True):
+                return f"has nothing that {name} could train. Set `adapter: true`."
         return None
 
 

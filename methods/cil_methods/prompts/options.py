@@ -1,11 +1,12 @@
 """The names and options of the parts that prompt a frozen transformer."""
 
+from collections.abc import Mapping
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, model_validator
 
 from cil_bench.plugin import PartOptions
-from cil_methods.heads.options import CLASS_WEIGHTS
+from cil_methods.heads.options import CLASS_WEIGHTS, objection_to_held_weights
 
 Count = Annotated[int, Field(gt=0, le=1000)]
 
@@ -83,6 +84,9 @@ class DualPromptsOptions(PromptOptions):
     def layers(self) -> list[str]:
         return _attention_layers(self.general_blocks + self.expert_blocks)
 
+    def objection(self, parts: Mapping[str, PartOptions]) -> str | None:
+        return objection_to_held_weights(parts)
+
 
 class ComposedPromptsOptions(PromptOptions):
     """CODA-Prompt: a block attends to a weighted sum of all tasks' prefixes."""
@@ -100,6 +104,9 @@ class ComposedPromptsOptions(PromptOptions):
 
     def layers(self) -> list[str]:
         return _attention_layers(self.blocks)
+
+    def objection(self, parts: Mapping[str, PartOptions]) -> str | None:
+        return objection_to_held_weights(parts)
 
 
 PARTS = (PromptPoolOptions, DualPromptsOptions, ComposedPromptsOptions)

@@ -9,7 +9,7 @@ from cil_bench.plugin import PartOptions
 from cil_methods.classification.options import UprightOptions
 from cil_methods.frozen.options import SCORER
 from cil_methods.heads.options import CLASS_WEIGHTS, LINEAR_LOGITS
-from cil_methods.rehearsal.options import REHEARSAL
+from cil_methods.rehearsal.options import REHEARSAL, BalancedPhaseOptions
 
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 
@@ -66,6 +66,11 @@ class BiasCorrectionOptions(UprightOptions):
     epochs: PositiveInt = 170
     lr: PositiveFloat = 0.1
     double_softmax: bool = False  # PyCIL has it, and the paper does not
+
+    def objection(self, parts: Mapping[str, PartOptions]) -> str | None:
+        if BalancedPhaseOptions.name in parts:
+            return f"chooses every phase's images, so none is balanced. Use `without: [{BalancedPhaseOptions.name}]`."
+        return None
 
 
 class BoostingOptions(UprightOptions):

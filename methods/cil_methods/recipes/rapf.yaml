@@ -9,7 +9,7 @@ parts:
   text_guided_replay: {}
   parameter_fusion: {}
 # From linlany/RAPF, for CIFAR-100.
-train: {optimizer: adam, lr: 1e-3, batch_size: 100, augment: {flip: false}}
+train: {optimizer: adam, lr: 1e-3, batch_size: 100, augment: {flip: false}, lr_scale: {backbone: 0}}
 paper_schedule: {epochs: 15, milestones: [4, 10], repeat_to_steps: 750}
 search:
   train.lr: {loguniform: [1e-4, 1e-2]}

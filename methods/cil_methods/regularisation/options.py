@@ -58,6 +58,7 @@ class FisherPenaltyOptions(PartOptions):
 
     name = "fisher_penalty"
     implementation = "cil_methods.regularisation.ewc:FisherPenalty"
+    provides = (HELD_WEIGHTS,)
     needs_disjoint_tasks = False
     task_passes = 1
     takes_mixed_images = True
@@ -78,6 +79,7 @@ class SensitivityPenaltyOptions(PartOptions):
 
     name = "sensitivity_penalty"
     implementation = "cil_methods.regularisation.mas:SensitivityPenalty"
+    provides = (HELD_WEIGHTS,)
     needs_disjoint_tasks = False
     task_passes = 1
     takes_mixed_images = True
@@ -96,6 +98,7 @@ class WeightAnchorOptions(PartOptions):
 
     name = "weight_anchor"
     implementation = "cil_methods.regularisation.ewc:WeightAnchor"
+    provides = (HELD_WEIGHTS,)
     needs_disjoint_tasks = False
     task_passes = 0
     takes_mixed_images = True

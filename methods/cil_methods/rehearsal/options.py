@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from cil_bench.plugin import MemoryBudget, PartOptions
 from cil_methods.classification.options import CROSS_ENTROPY, objection_to_old_classes
@@ -159,6 +159,12 @@ class AuxiliaryLossOptions(PartOptions):
     weight: NonNegativeFloat = 1.0  # PyCIL
 
 
+def _whole_stage(name: str) -> str:
+    if name.count(".") > 1:
+        raise ValueError("a layer inside a block cannot be copied. Name a stage or a block, as in layer3 or blocks.11.")
+    return name
+
+
 class StageCopiesOptions(PartOptions):
     """MEMO: keeps a frozen copy of the backbone's last stage from every task. The stages before it go on training."""
 
@@ -170,7 +176,7 @@ class StageCopiesOptions(PartOptions):
     first_task_loss = False
 
     # The last layer that matches is copied. On a ViT of 12 blocks, PILOT's is `blocks.11`.
-    stage: str = "layer?"
+    stage: Annotated[str, AfterValidator(_whole_stage)] = "layer?"
 
     def layers(self) -> list[str]:
         return [self.stage]

@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -135,6 +136,7 @@ def hub_repository(name: str) -> str:
     return str(_config(name).hf_hub_id)
 
 
+@cache
 def imagenet_names() -> dict[str, str]:
     """Returns the first English name of each of ImageNet's 21,841 classes, by its WordNet id."""
     descriptions = timm.data.ImageNetInfo("imagenet-22k").label_descriptions(as_dict=True)

@@ -51,4 +51,5 @@ def _sizes() -> dict[str, dict[str, int]]:
 def is_clip_with_text_tower(name: str) -> bool:
     """Tells whether these weights are a CLIP ViT's. Once fine-tuned, they no longer fit their text tower."""
     architecture, _, tag = name.partition(".")
+    tag = tag or next(iter(_sizes().get(architecture, {})), "")
     return architecture.startswith("vit_") and "_clip_" in architecture and "_ft_" not in tag

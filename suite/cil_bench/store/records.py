@@ -65,8 +65,8 @@ class Row(Model):
     """Its name in the spec, for finding published figures. It is marked if the images were not cropped to boxes."""
     backbone: str = ""
     """Says which table the row is in until it has a record."""
-    leaked_images: int = 0
-    """Test images that are also training images."""
+    leaked_images: int | None = 0
+    """Test images that are also training images, or `None` if they were not compared."""
     claims: list[FigureToReproduce] = []
     """The published figures that it should reproduce."""
     cautions: list[str] = []

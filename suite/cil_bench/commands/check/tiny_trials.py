@@ -103,9 +103,15 @@ def _tiny_document(original: Document, plugins: Sequence[Path]) -> Document:
             origins["plugins", index] = Origin("--plugin", Path.cwd())
     entries = values.get("methods")
     if isinstance(entries, list):
-        # A method's own backbone would override the tiny one.
-        values["methods"] = [entry | {"backbone": {}} if isinstance(entry, dict) else entry for entry in entries]
+        values["methods"] = [_with_random_weights(entry) for entry in entries]
     return Document(values, origins)
+
+
+def _with_random_weights(entry: Any) -> Any:
+    """Replaces a method's own backbone, which would override the tiny one."""
+    if isinstance(entry, str):
+        entry = {"use": entry}
+    return entry | {"backbone": {"pretrained": False}} if isinstance(entry, dict) else entry
 
 
 def _networks_to_try(original: Document) -> list[_TinyNetwork]:

@@ -70,6 +70,7 @@ class DecodedOnDemand:
             content = Path(file.path).read_bytes()
         except OSError as error:
             reason = "A data set of this size is read during training, so every node needs it at the same path."
+            reason += " If it has moved, run `cil-bench cache --clear images` on each node."
             raise InputError(f"cannot read {file.path}: {error.strerror}. {reason}") from None
         if len(content) != self._files[row]["size"]:
             raise InputError(f"{file.path} has changed since this run began. Run the spec again.")

@@ -24,6 +24,8 @@ _FINGERPRINT_VERSION = 2
 _MOST_IMAGES_READ_WHOLE = 150_000
 _LARGEST_FILE_READ_WHOLE = 2**14
 _SAMPLE_BYTES = 2**12
+# An edit of a compressed image changes its size and what follows. In other formats it may change a few bytes alone.
+_COMPRESSED = (".jpg", ".jpeg", ".png", ".webp")
 
 
 class Source(ABC):
@@ -143,14 +145,14 @@ class FileSource(Source):
 def _fingerprint_of(files: list[ImageFile], samples_large_files: bool) -> str:
     """Reads the files, and hashes their content together with how they are shown.
 
-    With `samples_large_files`, a large file is known by its size and by a piece from its middle.
+    With `samples_large_files`, a large compressed file is known by its size and by a piece from its middle.
     """
     from cil_bench.data.decoding.image_files import special_treatments
 
     hashes = []
     treatments: set[str] = set()
     for path, box in files:
-        if samples_large_files and (sample := _sample_of(path)):
+        if samples_large_files and path.lower().endswith(_COMPRESSED) and (sample := _sample_of(path)):
             hashes.append((sample, box))
             continue
         content = Path(path).read_bytes()

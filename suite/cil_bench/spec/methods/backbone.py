@@ -1,6 +1,7 @@
 """Works out one method's backbone, and refuses those on which its row would mean nothing."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from cil_bench.base.wording import first_few
 from cil_bench.plugin import PROTOTYPES, HeadOptions, PartOptions, TextHeadOptions
@@ -8,7 +9,7 @@ from cil_bench.spec import timm_models
 from cil_bench.spec.built_in_backbones import BUILT_IN_BACKBONES, MLP
 from cil_bench.spec.reading.checking import Layer, checked
 from cil_bench.spec.reading.document import Document
-from cil_bench.spec.reading.overriding import without_shape_of_mlp
+from cil_bench.spec.reading.overriding import asks_for_weights, without_shape_of_mlp
 from cil_bench.spec.schema import GREY_DATASETS, Backbone
 from cil_bench.spec.training import Train
 
@@ -20,6 +21,7 @@ def resolve_backbone(
     layers: Sequence[Layer], head: HeadOptions, parts: Mapping[str, PartOptions], dataset: str, document: Document
 ) -> Backbone:
     """Returns the backbone that the layers describe, pooled as this head and these parts need it."""
+    layers = _without_superseded_pretrained(layers)
     backbone = checked(Backbone, _with_shape_of_mlp(layers, dataset), document)
     backbone = _with_weights_file(backbone, layers, document)
     states_pool = "pool" in backbone.model_fields_set
@@ -28,6 +30,15 @@ def resolve_backbone(
         # These read the feature map, which the model's own pooling would reduce to one position.
         return backbone.model_copy(update={"pool": "mean"})
     return backbone
+
+
+def _without_superseded_pretrained(layers: Sequence[Layer]) -> list[Layer]:
+    """Lets a method's own tag bring its weights, though the spec's backbone has none."""
+    kept = []
+    for index, (at, values) in enumerate(layers):
+        is_superseded = "name" in values and any(asks_for_weights(values, later) for _, later in layers[index + 1 :])
+        kept.append((at, {key: value for key, value in values.items() if key != "pretrained" or not is_superseded}))
+    return kept
 
 
 def _with_shape_of_mlp(layers: Sequence[Layer], dataset: str) -> list[Layer]:
@@ -54,9 +65,12 @@ def backbone_problem(backbone: Backbone, parts: Mapping[str, PartOptions], train
     return None
 
 
-def text_tower_problem(backbone: Backbone, head: HeadOptions) -> str | None:
-    """Says why the backbone has no text tower for a head that needs one, with the fix, or returns `None`."""
-    wants_random_weights = "pretrained" in backbone.model_fields_set and not backbone.pretrained
+def text_tower_problem(backbone: Backbone, head: HeadOptions, of_entry: Mapping[str, Any]) -> str | None:
+    """Says why the backbone has no text tower for a head that needs one, with the fix, or returns `None`.
+
+    Random texts serve only to test a method's code, so its own entry must ask for random weights.
+    """
+    wants_random_weights = "pretrained" in of_entry and not backbone.pretrained
     if not isinstance(head, TextHeadOptions) or wants_random_weights:
         return None
     problem = f"the {head.name} head compares images with their classes' names"

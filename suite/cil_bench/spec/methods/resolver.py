@@ -118,7 +118,8 @@ class _EntryResolver:
             raise self._document.error(self._at, problem)
 
         train = self._train(head, parts, backbone)
-        if problem := text_tower_problem(backbone, head) or backbone_problem(backbone, parts, train):
+        problem = text_tower_problem(backbone, head, self._entry.backbone) or backbone_problem(backbone, parts, train)
+        if problem:
             raise self._document.error(self._at, f"{self._label}: {problem}")
 
         trains = not any(part.prevents_training(backbone.pretrained) for part in parts.values())

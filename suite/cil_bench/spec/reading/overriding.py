@@ -24,9 +24,7 @@ def drop_superseded(base: Values, later: Mapping[str, Any]) -> Values:
     if "memory" in later:
         _drop_budgets(base)
     earlier_name = str(_section(base, "backbone").get("name"))
-    later_name = str(_section(later, "backbone").get("name"))
-    if "." in later_name and "." not in earlier_name:
-        # `pretrained: false` was said of a name without weights, and the later name asks for some by its tag.
+    if asks_for_weights(_section(base, "backbone"), _section(later, "backbone")):
         _section(base, "backbone").pop("pretrained", None)
     if earlier_name == MLP and _section(later, "backbone").get("name", MLP) != MLP:
         base["backbone"] = without_shape_of_mlp(base["backbone"])
@@ -77,3 +75,8 @@ def _drop_stated(values: Values, later: Values) -> None:
             _drop_stated(_section(values, key), value)
         else:
             values.pop(key, None)
+
+
+def asks_for_weights(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> bool:
+    """Tells whether the later backbone's tag supersedes a `pretrained: false` that was said of a name without one."""
+    return "." in str(later.get("name")) and "." not in str(earlier.get("name"))

@@ -13,13 +13,13 @@ from cil_bench.plugin import TextHeadOptions
 
 _WORDNET_ID = re.compile(r"n\d{8}")
 # CUB-200 numbers its folders, as in 001.Black_footed_Albatross.
-_LEADING_NUMBER = re.compile(r"^\d+\.(?=\D)")
+_LEADING_NUMBER = re.compile(r"^\d+[._](?=\D)")
 _MOST_NAMES_SHOWN = 5
 
 
-def cached_texts(backbone: str, head: TextHeadOptions, classes: Sequence[str]) -> str:
+def cached_texts(backbone: str, head: TextHeadOptions, classes: Sequence[str], is_joined: bool) -> str:
     """Returns the cache entry with the embeddings of these classes' sentences. It is made if it is missing."""
-    spoken = spoken_names(sorted(classes), head.names)
+    spoken = spoken_names(sorted(classes), head.names, is_joined)
     sentences = {name: [each.replace("{}", words) for each in head.templates] for name, words in spoken.items()}
     entry = f"weights/texts/{digest(backbone, sentences)}.pt"
     if not matches_checksum(cache_folder() / entry):
@@ -34,16 +34,12 @@ def cached_texts(backbone: str, head: TextHeadOptions, classes: Sequence[str]) -
     return entry
 
 
-def spoken_names(classes: Sequence[str], given: Mapping[str, str]) -> dict[str, str]:
+def spoken_names(classes: Sequence[str], given: Mapping[str, str], is_joined: bool = False) -> dict[str, str]:
     """Returns what the sentences call each class. It refuses names that the text tower could make nothing of."""
-    known = dict(given)
-    if any(_WORDNET_ID.fullmatch(name) and name not in given for name in classes):
-        from cil_bench.networks.timm_backbone import imagenet_names
+    # Joined data sets name their classes as in cifar10/cat.
+    spoken = {name: given.get(name) or _words(name.partition("/")[2] if is_joined else name) for name in classes}
 
-        known = imagenet_names() | known
-    spoken = {name: known.get(name) or _LEADING_NUMBER.sub("", name).replace("_", " ") for name in classes}
-
-    codes = [name for name in classes if name not in known and _is_code(spoken[name])]
+    codes = [name for name in classes if name not in given and _is_code(spoken[name])]
     if codes:
         problem = f"a text tower needs words, and these classes have codes: {first_few(codes, _MOST_NAMES_SHOWN)}."
         raise InputError(f"{problem} {_how_to_name(codes[0])}")
@@ -55,6 +51,14 @@ def spoken_names(classes: Sequence[str], given: Mapping[str, str]) -> dict[str, 
             problem = f"the classes {first} and {name} are both called '{words}', so no text tells them apart."
             raise InputError(f"{problem} {_how_to_name(name)}")
     return spoken
+
+
+def _words(name: str) -> str:
+    if _WORDNET_ID.fullmatch(name):
+        from cil_bench.networks.timm_backbone import imagenet_names
+
+        return imagenet_names().get(name, name)
+    return _LEADING_NUMBER.sub("", name).replace("_", " ")
 
 
 def _is_code(words: str) -> bool:

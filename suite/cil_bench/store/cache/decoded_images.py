@@ -34,6 +34,9 @@ DECODING_VERSION = 1
 _MAX_THREADS = 8
 _DECODED_LIMIT = "CIL_BENCH_DECODED_GB"
 _DEFAULT_DECODED_GB = 16
+_UNCHECKED = DataWarning(
+    "The images are too many to decode first, so test images among the training ones go unnoticed."
+)
 
 
 class StreamToDecode(NamedTuple):
@@ -84,7 +87,7 @@ class DecodedImages:
         self._entry_of: dict[_ClassImages, str] = {}
         self._findings: dict[_ClassImages, Findings] = {}
         self._only_listed: set[_ClassImages] = set()
-        self._leak_counts: dict[frozenset[_ClassImages], int] = {}
+        self._leak_counts: dict[frozenset[_ClassImages], int | None] = {}
 
     def prepare(self, streams: Sequence[StreamToDecode], uncropped_too: bool) -> None:
         """Decodes what these streams read, and then refuses faulty images or warns of them.
@@ -113,7 +116,8 @@ class DecodedImages:
 
     def warnings(self, stream: PlannedStream) -> list[DataWarning]:
         """Returns the warnings about the training and test images of a prepared stream."""
-        return list(image_warnings(stream, self._findings_of(stream, is_search=False)))
+        warnings = list(image_warnings(stream, self._findings_of(stream, is_search=False)))
+        return [*warnings, _UNCHECKED] if self.leaked_images(stream) is None else warnings
 
     def class_data(self, stream: PlannedStream, name: str, is_search: bool, uncropped: bool) -> ClassData:
         """Describes a prepared class for a trial, by the cache entries that the trial reads."""
@@ -125,22 +129,23 @@ class DecodedImages:
             uncropped=self._entry(stream, name, "train", uncropped=True) if uncropped else None,
         )
 
-    def leaked_images(self, stream: PlannedStream) -> int:
+    def leaked_images(self, stream: PlannedStream) -> int | None:
         """Returns how many test images are also training images, and warns of them the first time that it is asked.
 
-        It does not refuse them, because official data sets have such images too.
+        It does not refuse them, because official data sets have such images too. `None` means that the images
+        are decoded on demand, and so were not compared.
         """
         training_images = frozenset(_ClassImages.of(stream, name, "train") for name in stream.classes)
         if training_images not in self._leak_counts:
             self._leak_counts[training_images] = self._find_leaks(stream)
         return self._leak_counts[training_images]
 
-    def _find_leaks(self, stream: PlannedStream) -> int:
+    def _find_leaks(self, stream: PlannedStream) -> int | None:
         train = self._files(stream, "train")
         test = self._files(stream, "test")
         if any(map(holds_file_list, [*train.values(), *test.values()])):
-            self._announce("These images are decoded as they are needed, so none is checked for leaks or damage first.")
-            return 0
+            self._announce(f"Warning: {_UNCHECKED}")
+            return None
         pairs = shared_images(train, test, stream.framing)
         lines = []
         for (test_class, test_row), (train_class, train_row) in pairs:
@@ -187,11 +192,9 @@ class DecodedImages:
             file = cache_folder() / entry
             findings = Findings.from_notes(checksum_notes(file), images.image_count())
             # A file that another machine's run sent here has no findings, and so is decoded again too.
-            is_decoded = findings and not holds_file_list(file)
-            if not findings or not is_decoded:
-                findings = (
-                    self._list(images, file, findings) if images in self._only_listed else self._decode(images, file)
-                )
+            if not findings or holds_file_list(file):
+                is_too_large = images in self._only_listed
+                findings = self._list(images, file, findings) if is_too_large else self._decode(images, file)
         except InputError as error:
             return str(error)
         self._entry_of[images] = entry

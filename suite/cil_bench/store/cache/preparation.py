@@ -95,7 +95,10 @@ class PreparedPlan:
         if not isinstance(method.head, TextHeadOptions) or not method.backbone.pretrained:
             return None
         backbone = self._probe(method, stream.image_size).name
-        entry = cached_texts(backbone, method.head, stream.label_names or stream.classes)
+        classes = stream.label_names or stream.classes
+        for name in sorted(method.head.names.keys() - {*classes, *stream.source.classes}):
+            self._announce(f"Warning: the {method.head.name} head has words for '{name}', and no class has that name.")
+        entry = cached_texts(backbone, method.head, classes, is_joined=stream.dataset.name == "joined")
         self.entries.add(entry)
         return entry
 
