@@ -1,7 +1,7 @@
 """Drops each recipe's parts and changes each option in turn, and prints the changes that the golden test would miss.
 
 Run `PYTHONPATH=tests python -m support.mutations [RECIPE …]`. All recipes take about ten minutes.
-An option that is printed does nothing on the golden stream, so it needs a test of its own.
+A change that is printed needs another test: a step-for-step one, or a case in `methods/test_options_act.py`.
 """
 
 import os
