@@ -49,7 +49,7 @@ def test_every_recipe_trains_resumes_and_scores_there_as_on_the_cpu_and_no_step_
     waits = [wait for _, waits in costs for wait in waits]
     # GEM solves its small quadratic programme on the CPU, and so must wait for the gradients.
     assert [wait for wait in waits if "rehearsal/gem.py" not in wait] == []
-    calls = max(calls for calls, _ in costs)
+    calls = max((calls for calls, _ in costs), default=0)
     if os.environ.get("PIN_STEP_CALLS"):
         pin_calls(method, calls)
     # Versions of torch differ a little in their own calls.

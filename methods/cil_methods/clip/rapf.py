@@ -32,6 +32,11 @@ def fused_weights(old: Tensor, new: Tensor, least_share: float) -> Tensor:
     return old + basis @ (share * change)
 
 
+def _each_repeated(labels: Tensor, count: int) -> Tensor:
+    """Repeats each label in turn. The size is stated, so that a GPU need not be waited for."""
+    return labels.repeat_interleave(count, output_size=len(labels) * count)
+
+
 class TextGuidedReplay(ClassMeans):
     """Freezes the image tower, and keeps a Gaussian of each class's embeddings to draw from in later tasks."""
 
@@ -69,14 +74,14 @@ class TextGuidedReplay(ClassMeans):
         replayed = self.waiting[turns]
         drawn_logits = head.texts.logit_scale * head.cosines(self._draws(replayed, options.samples))
         logits = torch.cat([step.student.logits, drawn_logits])
-        labels = torch.cat([step.batch.labels, replayed.repeat_interleave(options.samples)])
+        labels = torch.cat([step.batch.labels, _each_repeated(replayed, options.samples)])
         losses = {"cross_entropy": functional.cross_entropy(logits, labels)}
         if len(self._old_of_pairs):
             # The authors' code draws twice as many for a pair of neighbours.
             count = 2 * options.samples
             cosines = head.cosines(self._draws(self._old_of_pairs, count))
-            own = self._old_of_pairs.repeat_interleave(count)
-            neighbours = self._new_of_pairs.repeat_interleave(count)
+            own = _each_repeated(self._old_of_pairs, count)
+            neighbours = _each_repeated(self._new_of_pairs, count)
             losses["hinge"] = neighbour_hinge(cosines, own, neighbours, options.margin)
         return losses
 

@@ -72,7 +72,7 @@ class ExpandingOptions(LinearOptions):
     name = "expanding"
     implementation = "cil_methods.heads.expanding:ExpandingHead"
     version = 2
-    provides = (EXPANSION, LINEAR_LOGITS)
+    provides: ClassVar[tuple[str, ...]] = (EXPANSION, LINEAR_LOGITS)
 
     def objection(self, parts: Mapping[str, PartOptions]) -> str | None:
         for name, part in parts.items():

@@ -34,7 +34,7 @@ def resolve_backbone(
 
 def _without_superseded_pretrained(layers: Sequence[Layer]) -> list[Layer]:
     """Lets a method's own tag bring its weights, though the spec's backbone has none."""
-    kept = []
+    kept: list[Layer] = []
     for index, (at, values) in enumerate(layers):
         is_superseded = "name" in values and any(asks_for_weights(values, later) for _, later in layers[index + 1 :])
         kept.append((at, {key: value for key, value in values.items() if key != "pretrained" or not is_superseded}))
