@@ -11,6 +11,8 @@ from cil_bench.data.resampling import axis_weights, resampled
 from cil_bench.spec.training import Augment, ResizedCrop
 
 _CROP_TRIES = 10
+# A CPU crops large images twice as fast if it takes no more of their pixels at once.
+_PIXELS_IN_CPU_CACHE = 2**18
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,11 @@ def cropped(pixels: Tensor, shapes: Tensor, size: int, draws: Draws) -> Tensor:
     top, left, height, width = boxes.to(pixels.device, non_blocking=True).unbind(1)
     rows = axis_weights(top, height, side, size, draws.crop.interpolation)
     columns = axis_weights(left, width, side, size, draws.crop.interpolation)
-    return resampled(pixels, rows, columns)
+    if not pixels.is_cpu:
+        return resampled(pixels, rows, columns)
+    count = max(1, _PIXELS_IN_CPU_CACHE // max(side, size) ** 2)
+    pieces = zip(pixels.split(count), rows.split(count), columns.split(count), strict=True)
+    return torch.cat([resampled(*piece) for piece in pieces])
 
 
 def to_images(pixels: Tensor, draws: Draws) -> Tensor:

@@ -208,7 +208,9 @@ class DecodedImages:
         if known and np.array_equal(listed, np.load(file)):
             return known
         findings = Findings()
-        next(findings.noting(images.source.load(images.name, images.split, images.value_range)))
+        # The same files are also listed for their centre crops, and examined there.
+        if not images.uncropped:
+            next(findings.noting(images.source.load(images.name, images.split, images.value_range)))
         with replacing(file) as scratch, scratch.open("wb") as target:
             np.save(target, listed)
         write_checksum(file, vars(findings))
@@ -266,11 +268,22 @@ def _refuse_if_too_large(classes: Sequence[_ClassImages]) -> None:
 
 def _stored_side(images: _ClassImages) -> int:
     """Estimates from its first image the side at which a class is stored. Small square images keep their own."""
-    first_image = next(images.source.load(images.name, images.split, images.value_range))
-    width, height = first_image.size
+    width, height = _size_of_first(images)
     if width == height and width < images.framing.size:
         return width
     return images.framing.resize if images.uncropped else images.framing.size
+
+
+def _size_of_first(images: _ClassImages) -> tuple[int, int]:
+    """Reads a plain file's header where it can, since decoding an image for each of a thousand classes is slow."""
+    from PIL import Image
+
+    files = images.source.plain_files(images.name, images.split)
+    if files and files[0].box is None:
+        # Loading, below, names what is wrong with a file.
+        with suppress(Exception), Image.open(files[0].path) as header:
+            return header.size
+    return next(images.source.load(images.name, images.split, images.value_range)).size
 
 
 def _decoded_bytes(images: _ClassImages, side: int) -> int:
