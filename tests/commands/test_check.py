@@ -19,8 +19,9 @@ def test_all_of_our_recipes_pass_when_trained_in_one_go(study, monkeypatch):
     monkeypatch.setattr(examination, "INTERRUPTIONS", ())
     monkeypatch.setattr(examination._Examination, "_try_on_stand_in", lambda _: None)
     output = cli("check", study.write(methods=entries()).spec)
-    # Only the three that fill a reservoir from the first step get a note.
-    assert output.count(": passed\n") == len(entries()) == len(output.splitlines()) - 3
+    assert output.count(": passed\n") == len(entries())
+    # Only those that fill a reservoir from the first step get a note, and the one that never trains.
+    assert len(output.splitlines()) == len(entries()) + 4
 
 
 def test_the_headline_methods_and_a_prompted_transformer_pass_all_of_it(study):

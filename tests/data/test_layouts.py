@@ -128,6 +128,7 @@ def test_each_paper_spec_validates_and_runs_when_shrunk(spec, roots):
 
 @pytest.mark.parametrize("spec", sorted((ROOT / "specs" / "protocols").glob("*.yaml")), ids=lambda path: path.stem)
 def test_each_protocol_can_be_extended_and_runs_when_shrunk(spec, roots, study):
+    roots = roots / "imagenet100" if "imagenet1k" in spec.stem else roots
     assert cli("validate", spec).startswith(spec.stem)
     shrunk = {
         "extends": f"protocols/{spec.stem}",

@@ -62,6 +62,7 @@ def test_no_default_gives_pretrained_weights_a_rate_for_training_from_scratch(tm
         name
         for name in catalogue.recipes
         if not any(catalogue.parts[part].needs_transformer for part in catalogue.recipe(name).parts)
+        and catalogue.recipe(name).head.get("name") != "text"
     ]
     methods = resolved(tmp_path, convolutional, **SCRATCH | {"backbone": "resnet18.tv_in1k"})
     for name, method in methods.items():

@@ -136,7 +136,8 @@ FAMILIES = {
 }
 
 
-@pytest.mark.parametrize("head", Catalogue.installed().heads)
+# The two that are left out need a CLIP, or change the feature map's shape. They have tests of their own.
+@pytest.mark.parametrize("head", [head for head in Catalogue.installed().heads if head not in ("text", "widening")])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_head_trains_on_every_family_with_its_preprocessing(study, monkeypatch, family, head):
     create = timm.create_model

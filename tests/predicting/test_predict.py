@@ -73,7 +73,7 @@ def test_every_form_of_an_image_scores_the_same_and_the_callers_random_numbers_a
     everything, pictures, tmp_path
 ):
     states = random.getstate(), torch.get_rng_state()
-    model, file = cil_bench.load_model(everything.out, "LWF"), images_of(pictures)[0]
+    model, file = cil_bench.load_model(everything.out, "LWM"), images_of(pictures)[0]
     assert states[0] == random.getstate() and torch.equal(states[1], torch.get_rng_state())
     image, sideways = Image.open(file), Image.Exif()
     sideways[0x0112] = 6

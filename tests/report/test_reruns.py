@@ -111,9 +111,11 @@ def test_every_stored_row_has_a_spec_that_resolves_as_it_was_run(stored):
     for name, details in row_details([source]).items():
         (rerun,) = details.reruns
         parts = source.folder.record(source.rows_of[name][0].key).trial.parts
-        # The manual says which studies ran version 1 of this part.
-        if any((part.name, part.version) == ("learned_drift", "1") for part in parts):
-            assert rerun.spec and rerun.caution.endswith("numbers: learned_drift would differ."), name
+        # leaderboard/README.md says which studies ran version 1 of these parts.
+        if old := [
+            part.name for part in parts if part.name in ("balanced_phase", "mahalanobis") and part.version == "1"
+        ]:
+            assert rerun.spec and rerun.caution.endswith(f"numbers: {old[0]} would differ."), name
         else:
             assert rerun.spec and not rerun.caution, name
         dataset = yaml.safe_load(details.reruns[0].spec)["dataset"]

@@ -62,6 +62,9 @@ def test_every_recipe_is_in_a_stored_study_in_which_it_learns():
     learned = set()
     for folder in FOLDERS:
         accuracy = pd.read_csv(folder / "accuracy.csv")
+        # The oldest tables do not have the tasks' sizes.
+        if "classes" not in accuracy:
+            continue
         taught = accuracy[accuracy.step == accuracy.task].groupby(["setting", "method", "task"])
         is_above_chance = taught.acc_task_aware.mean() > 1 / taught.classes.mean() + 0.1
         of_every_task = is_above_chance.groupby(["setting", "method"]).all()

@@ -82,11 +82,12 @@ def test_its_spec_trains_only_what_a_fix_has_changed_and_mlflow_keeps_its_notes(
         arguments += ["--set", "options.random_ridge.precision=float64"]
     cli("run", *arguments, "--out", released, "--executor", "inline", "--set", "figures=false")
     after = pd.read_csv(released / "results.csv")
-    changed = ["er_ace"] if released.name == "format-3" else []
+    changed = ["er_ace", "podnet"] if released.name == "format-3" else []
     assert before.method[before.key != after.key].tolist() == changed
-    assert len(trained) == 2 * 10 * len(changed)
+    # Each has two tasks of ten epochs, and PODNet's second ends on two balanced ones.
+    assert len(trained) == (2 * 10 * 2 + 2 if changed else 0)
     if changed:
-        assert pd.read_csv(released / "earlier.csv").key.tolist() == before.key[before.method == "er_ace"].tolist()
+        assert pd.read_csv(released / "earlier.csv").key.tolist() == before.key[before.method.isin(changed)].tolist()
     assert (released / "earlier.csv").exists() == bool(changed)
     assert len(noted) > len(before) and notes(released) == noted
     trained.clear()

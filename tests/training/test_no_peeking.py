@@ -19,7 +19,7 @@ from support.recipes import entries
 from support.studies import write_images
 
 HOOKS = ["begin_task", "phases", "prepare", "losses", "before_step", "after_step", "end_epoch", "end_phase"]
-HOOKS += ["end_task", "output_for", "scores", "variants"]
+HOOKS += ["begin_phase", "end_task", "output_for", "scores", "variants"]
 
 
 def files(pictures, split, classes):

@@ -20,6 +20,9 @@ def final_state(study):
     return torch.load(last, weights_only=True)["learner"]
 
 
+THAT_TRAIN = [method for method in entries() if method["use"] != "clip"]
+
+
 def with_diary(study, **spec):
     method = {"use": "lwf", "parts": {"diary": {"folder": str(study.folder)}}}
     return study.write(methods=[method], plugins=[TRIPWIRES], checkpoints=EVERY_EPOCH, train={"epochs": 3}, **spec)
@@ -29,7 +32,7 @@ def diary(study):
     return (study.folder / "epochs").read_text().split()
 
 
-@pytest.mark.parametrize("recipe", [*entries(), TESNET_WITH_LAST_LAYER], ids=lambda method: method["use"])
+@pytest.mark.parametrize("recipe", [*THAT_TRAIN, TESNET_WITH_LAST_LAYER], ids=lambda method: method["use"])
 def test_a_run_that_is_resumed_and_given_another_task_equals_an_uninterrupted_one(study, twin, trained, recipe):
     spec = {
         "methods": [recipe],

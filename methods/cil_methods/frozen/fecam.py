@@ -26,6 +26,8 @@ def shrunk_correlations(rows: Tensor, shrinkage: float) -> Tensor:
         mean_variance = shrunk.trace() / size
         others = shrunk.masked_fill(is_diagonal, 0)
         mean_covariance = others.sum() / others.count_nonzero().clamp(min=1)
+        # Beyond these bounds the result would be no covariance, as happens where few features vary.
+        mean_covariance = mean_covariance.clamp(-mean_variance / max(size - 1, 1), mean_variance)
         shrunk = shrunk + shrinkage * torch.where(is_diagonal, mean_variance, mean_covariance)
     return correlations(shrunk + _FLOOR * is_diagonal)
 

@@ -133,6 +133,9 @@ def _with_settings(values: Values, settings: Values, trial: Trial) -> Values:
     # `head` and `parts` have no dot. They name components, and are no options.
     options_only = {name: value for name, value in settings.items() if "." in name}
     entry = values["methods"][0]
+    if "head" in settings:
+        # The installed recipe has another head than the trial had.
+        entry = entry | {"head": {"name": trial.head.name}}
     for section, options in nested(options_only).items():
         if section in part_names:
             entry = merge(entry, {"parts": {section: options}})
