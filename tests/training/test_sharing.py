@@ -39,7 +39,7 @@ def test_sharing_first_tasks_changes_no_number(study, twin, trained):
             "fetril",
             "fecam",
             "ranpac",
-            "ldc",
+            "acil",
             "replay",
             "gem",
             "mas",

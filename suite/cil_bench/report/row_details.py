@@ -94,11 +94,12 @@ def _spec_and_entry(source: FolderRows, row: Row) -> tuple[Values, Values] | Non
 
 def _with_recipes(details: Details, names: list[str], trial: Trial, catalogue: Catalogue) -> Details:
     """Adds the named recipes and where the trial departs from them, if they are installed."""
+    # A head that reads texts is refused any backbone but a CLIP.
+    backbone = {"name": trial.backbone.name if trial.texts else "any", "pretrained": trial.backbone.pretrained}
     spec_of_recipes_alone = {
         "name": "recipe",
         "scenario": {"tasks": 1},
-        "methods": [{"use": names}],
-        "backbone": {"name": "any", "pretrained": trial.backbone.pretrained},
+        "methods": [{"use": names, "backbone": backbone}],
     }
     method = resolve_first_method(spec_of_recipes_alone, catalogue)
     if method is None:
