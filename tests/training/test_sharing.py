@@ -26,7 +26,9 @@ def test_sharing_first_tasks_changes_no_number(study, twin, trained):
     trials = {name: record.trial for (name, _), record in study.write(**spec).train().records().items()}
     # To joint and gdumb, the second task is a first one too.
     starting_over = sum(bool(trial.starts_over) for trial in trials.values())
-    first_tasks = {trial.first_task_key for name, trial in trials.items() if name != "clip"}
+    # Zero-shot CLIP trains no task.
+    del trials["clip"]
+    first_tasks = {trial.first_task_key for trial in trials.values()}
     assert trained.count(1) == 2 * (len(first_tasks) + starting_over)
     for alike in (
         [
