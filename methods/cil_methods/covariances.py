@@ -47,3 +47,9 @@ def floored_factor(covariance: Tensor) -> Tensor:
     floor = (1e-7 * covariance.trace()).clamp(min=1e-4)
     floored = covariance.double() + floor * torch.eye(len(covariance), device=covariance.device)
     return torch.linalg.cholesky_ex(floored).L.to(covariance)
+
+
+def gaussian_draws(means: Tensor, factors: Tensor, count: int) -> Tensor:
+    """Draws `count` rows for each class in turn, from its mean and the Cholesky factor of its covariance."""
+    noise = torch.randn(len(means), count, means.shape[1], device=means.device)
+    return (means[:, None] + noise @ factors.mT).flatten(0, 1)

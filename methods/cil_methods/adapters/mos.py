@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from cil_bench.api import Context, Output, Part, TrainingStep
 from cil_methods.adapters.adaptformer import BRANCHES, Bottlenecks
+from cil_methods.adapters.branch_means import BranchMeans
 from cil_methods.adapters.options import AdapterMergingOptions, AdapterRetrievalOptions
 from cil_methods.heads.embedding import linear_head
 
@@ -46,7 +47,7 @@ def refined_logits(logits: Tensor, first_guess: Tensor, task_of_class: Tensor, r
     return chosen
 
 
-class AdapterRetrieval(Part):
+class AdapterRetrieval(BranchMeans):
     """Guesses a class by the nearest mean under the first task's adapters, refines that, and adds both softmaxes."""
 
     options: AdapterRetrievalOptions
@@ -58,15 +59,12 @@ class AdapterRetrieval(Part):
 
     def __init__(self, options: AdapterRetrievalOptions) -> None:
         super().__init__(options)
-        for name in ("means", "weight", "bias"):
+        for name in ("weight", "bias"):
             self.register_buffer(name, torch.empty(0))
         self.register_buffer("task_of_class", torch.empty(0, dtype=torch.long))
 
     def end_task(self, ctx: Context) -> None:
-        embeddings = torch.cat([output.extras[BRANCHES][:, 0] for _, output in ctx.outputs(ctx.train)])
-        labels = ctx.train.labels.to(embeddings.device)
-        new_means = torch.stack([embeddings[labels == label].mean(0) for label in ctx.classes])
-        self.means = torch.cat([self.means, new_means])
+        self.means = torch.cat([self.means, self.new_means(ctx)[:, 0]])
         self.task_of_class = functional.pad(self.task_of_class, (0, len(ctx.classes)), value=ctx.task)
         layer = linear_head(ctx).as_layer()
         self.weight = layer.weight.detach()

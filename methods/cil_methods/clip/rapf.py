@@ -7,7 +7,7 @@ from torch.nn import functional
 from cil_bench.api import Context, Network, Part, Phase, TrainingStep
 from cil_methods.class_means import ClassMeans
 from cil_methods.clip.options import ParameterFusionOptions, TextGuidedReplayOptions
-from cil_methods.covariances import covariance, floored_factor
+from cil_methods.covariances import covariance, floored_factor, gaussian_draws
 from cil_methods.heads.text import text_head
 
 
@@ -100,9 +100,7 @@ class TextGuidedReplay(ClassMeans):
 
     def _draws(self, labels: Tensor, count: int) -> Tensor:
         """Draws `count` embeddings for each of the (classes,) labels, class after class."""
-        means = self.class_means[labels]
-        noise = torch.randn(len(labels), count, means.shape[1], device=means.device)
-        return (means[:, None] + noise @ self.factors[labels].mT).flatten(0, 1)
+        return gaussian_draws(self.class_means[labels], self.factors[labels], count)
 
 
 class ParameterFusion(Part):

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from cil_bench.api import Context, Part, TrainingStep
-from cil_methods.covariances import floored_factor
+from cil_methods.covariances import floored_factor, gaussian_draws
 from cil_methods.gaussians.class_gaussians import ClassGaussians
 from cil_methods.gaussians.options import EmbeddingSeparationOptions, HeadRetrainingOptions
 from cil_methods.heads.embedding import linear_head
@@ -50,8 +50,7 @@ class HeadRetraining(Part):
         optimizer = torch.optim.SGD(head.layers.parameters(), options.lr, _MOMENTUM, weight_decay=_WEIGHT_DECAY)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, options.epochs)
         for _ in range(options.epochs):
-            noise = torch.randn(len(means), options.samples, means.shape[1], device=means.device)
-            draws = (means[:, None] + noise @ factors.mT).flatten(0, 1)
+            draws = gaussian_draws(means, factors, options.samples)
             for rows in torch.randperm(len(draws)).to(draws.device).split(options.samples):
                 # The draws are laid out class after class.
                 labels = rows // options.samples

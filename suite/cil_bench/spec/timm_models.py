@@ -31,11 +31,14 @@ def all_names() -> list[str]:
 
 def weights_size(name: str) -> int | None:
     """Returns the side of the images that these weights were trained on, or `None` if the table lacks the name."""
+    architecture, tag = _architecture_and_tag(name)
+    return _sizes().get(architecture, {}).get(tag)
+
+
+def _architecture_and_tag(name: str) -> tuple[str, str]:
+    """Splits a name. One without a tag gets timm's default, which is the table's first."""
     architecture, _, tag = name.partition(".")
-    by_tag = _sizes().get(architecture, {})
-    if not tag:
-        tag = next(iter(by_tag), "")
-    return by_tag.get(tag)
+    return architecture, tag or next(iter(_sizes().get(architecture, {})), "")
 
 
 def is_convolutional(name: str) -> bool:
@@ -50,6 +53,5 @@ def _sizes() -> dict[str, dict[str, int]]:
 
 def is_clip_with_text_tower(name: str) -> bool:
     """Tells whether these weights are a CLIP ViT's. Once fine-tuned, they no longer fit their text tower."""
-    architecture, _, tag = name.partition(".")
-    tag = tag or next(iter(_sizes().get(architecture, {})), "")
+    architecture, tag = _architecture_and_tag(name)
     return architecture.startswith("vit_") and "_clip_" in architecture and "_ft_" not in tag
