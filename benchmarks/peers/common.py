@@ -1,9 +1,7 @@
-"""What the peers share. They run in any environment with torch, and get their images already decoded."""
+"""What the peers share. They get their images already decoded."""
 
 import argparse
 import json
-import runpy
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -40,8 +38,10 @@ def start() -> tuple[argparse.Namespace, dict[str, np.ndarray]]:
 
 def pooled_resnet32() -> nn.Module:
     """The suite's own network, so that all contenders compute the same."""
-    definition = runpy.run_path(str(Path(__file__).parents[2] / "suite/cil_bench/networks/cifar_resnet.py"))
-    return nn.Sequential(definition["cifar_resnet"]((16, 32, 64), 5, 1), nn.AdaptiveAvgPool2d(1), nn.Flatten())
+    from cil_bench.networks.cifar_resnet import cifar_resnet
+    from cil_bench.spec.built_in_backbones import CIFAR_RESNETS
+
+    return nn.Sequential(cifar_resnet(CIFAR_RESNETS["resnet32"]), nn.AdaptiveAvgPool2d(1), nn.Flatten())
 
 
 def cifar_transforms() -> tuple[object, object]:

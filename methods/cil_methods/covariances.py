@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from cil_bench.api import in_float64
+
 
 def covariance(rows: Tensor) -> Tensor:
     """Returns the (features, features) covariance of (images, features) rows. It is 0 for a single image.
@@ -45,7 +47,8 @@ def floored_factor(covariance: Tensor) -> Tensor:
     SLCA, MOS and RAPF all add that much. It grows with large variances, whose rounding would otherwise leave no factor.
     """
     floor = (1e-7 * covariance.trace()).clamp(min=1e-4)
-    floored = covariance.double() + floor * torch.eye(len(covariance), device=covariance.device)
+    floors = floor * torch.eye(len(covariance), device=covariance.device)
+    floored = in_float64(covariance) + in_float64(floors)
     return torch.linalg.cholesky_ex(floored).L.to(covariance)
 
 

@@ -7,6 +7,7 @@ also change the `Phase`s of training, put an `Adapter` into the backbone, and ke
 """
 
 from cil_bench.data.images import Batch, Images
+from cil_bench.data.placement import float64_device, in_float64, to_device
 from cil_bench.networks.adapter import Adapter
 from cil_bench.networks.head import ClassTexts, Head, Output, PrototypeHead
 from cil_bench.networks.network import Network
@@ -31,4 +32,7 @@ __all__ = [
     "Phase",
     "PrototypeHead",
     "TrainingStep",
+    "float64_device",
+    "in_float64",
+    "to_device",
 ]

@@ -15,6 +15,12 @@ METHODS = {recipe: entry(recipe) for recipe in RECIPES} | {
 }
 
 
+def small_spec(method):
+    scenario = {"tasks": 2, "classes": 4}
+    checkpoints = {"every_seconds": 0}
+    return {"methods": [METHODS[method]], "scenario": scenario, "checkpoints": checkpoints, "train": {"batch_size": 6}}
+
+
 @pytest.mark.parametrize("fault", REFUSED)
 def test_it_refuses_what_cuda_refuses(fault):
     with StandIn(), pytest.raises(DeviceError):
@@ -39,8 +45,7 @@ def test_it_notes_each_wait_with_its_place():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_recipe_trains_resumes_and_scores_there_as_on_the_cpu_and_no_step_waits(study, twin, method):
-    spec = {"methods": [METHODS[method]], "scenario": {"tasks": 2, "classes": 4}, "checkpoints": {"every_seconds": 0}}
-    spec["train"] = {"batch_size": 6}
+    spec = small_spec(method)
     (expected,) = twin.write(**spec).train().records().values()
     with trials_on_the_stand_in() as costs:
         study.write(**spec).train(until=(2, 1) if expected.steps[1].losses else (2, 0)).train()

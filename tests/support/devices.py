@@ -49,7 +49,7 @@ ALLOWED = {
 
 
 @contextmanager
-def trials_on_the_stand_in():
+def trials_on_the_stand_in(device=DEVICE):
     """Yields each training step's calls and waits. An epoch's first may copy the images over, and is left out."""
     costs, steps = [], TaskTraining._steps
 
@@ -61,8 +61,8 @@ def trials_on_the_stand_in():
                 costs.append((stand_in.calls - calls, stand_in.waits[waits:]))
             calls, waits = stand_in.calls, len(stand_in.waits)
 
-    with pytest.MonkeyPatch.context() as patch, StandIn() as stand_in:
-        patch.setattr(trial_run, "training_device", lambda use_gpu: DEVICE)
+    with pytest.MonkeyPatch.context() as patch, StandIn(device) as stand_in:
+        patch.setattr(trial_run, "training_device", lambda use_gpu: device)
         patch.setattr(trial_run, "device_name", lambda device: "stand-in")
         patch.setattr(TaskTraining, "_steps", counting)
         yield costs

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cil_bench.api import Adapter, Context, Network, Part
+from cil_bench.api import Adapter, Context, Network, Part, in_float64
 from cil_methods.adapters.options import InterferenceFreeOptions
 from cil_methods.gaussians.class_gaussians import augmented_steps
 
@@ -81,17 +81,17 @@ class InterferenceFree(Part):
 
     def begin_task(self, ctx: Context) -> None:
         for update, moments in zip(self._updates, self._moments(ctx), strict=True):
-            protected = update.protected.double()
+            protected = in_float64(update.protected)
             strongest = torch.linalg.svd(unprotected(protected, moments)).U[:, : update.rank]
             # If the inputs span too few free directions, the last of these are arbitrary.
-            update.down[-update.rank :] = _ROW_LENGTH * unprotected(protected, strongest).T
+            update.down[-update.rank :] = (_ROW_LENGTH * unprotected(protected, strongest).T).to(update.down)
 
     def end_task(self, ctx: Context) -> None:
         first = self.options.protected
         tasks = self.options.rising_tasks
         share = first + (1 - first) * min(ctx.task, tasks - 1) / tasks
         for update, moments in zip(self._updates, self._moments(ctx), strict=True):
-            update.protected = extended_basis(update.protected.double(), moments, share).to(update.down)
+            update.protected = extended_basis(in_float64(update.protected), moments, share).to(update.down)
 
     @torch.no_grad()
     def _moments(self, ctx: Context) -> list[Tensor]:
@@ -104,4 +104,4 @@ class InterferenceFree(Part):
             _ = step.student_map
         for update in self._updates:
             update.moments = None
-        return [moments.double() for moments in sums]
+        return [in_float64(moments) for moments in sums]

@@ -2,7 +2,7 @@
 
 import torch
 
-from cil_bench.api import Batch, Context, Network, Part
+from cil_bench.api import Batch, Context, Network, Part, to_device
 from cil_methods.classification.options import RotationsOptions
 from cil_methods.heads.embedding import EmbeddingHead
 
@@ -34,8 +34,8 @@ class Rotations(Part):
         else:
             turns = torch.randint(TURNS, (count,))
             rows = torch.arange(count)
-        turns = turns.to(device, non_blocking=True)
-        rows = rows.to(device, non_blocking=True)
+        turns = to_device(turns, device)
+        rows = to_device(rows, device)
         turned = torch.stack([batch.images.rot90(turn, (2, 3)) for turn in range(TURNS)])
         images = turned[turns, rows].contiguous(memory_format=torch.channels_last)
         remembered = {name: values[rows] for name, values in batch.remembered.items()}

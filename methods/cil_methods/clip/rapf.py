@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cil_bench.api import Context, Network, Part, Phase, TrainingStep
+from cil_bench.api import Context, Network, Part, Phase, TrainingStep, in_float64
 from cil_methods.class_means import ClassMeans
 from cil_methods.clip.options import ParameterFusionOptions, TextGuidedReplayOptions
 from cil_methods.covariances import covariance, floored_factor, gaussian_draws
@@ -25,7 +25,7 @@ def fused_weights(old: Tensor, new: Tensor, least_share: float) -> Tensor:
 
     The more an entry has changed, the larger is the new matrix's share of it, from `least_share` up to 1.
     """
-    basis = torch.linalg.svd(old.double()).U.to(old)
+    basis = torch.linalg.svd(in_float64(old)).U.to(old)
     change = basis.T @ (new - old)
     relative_size = change.abs() / change.abs().max().clamp(min=1e-30)
     share = (relative_size + least_share).clamp(max=1)

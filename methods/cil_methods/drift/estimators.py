@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cil_bench.api import Context, Part, Phase
+from cil_bench.api import Context, Part, Phase, in_float64
 from cil_methods.class_means import ClassMeans
 from cil_methods.drift.fusion import DriftModels
 from cil_methods.drift.gaussian_replay import GaussianReplay
@@ -28,10 +28,10 @@ def linear_drift(start: Tensor, now: Tensor, means: Tensor, ridge: float) -> Ten
 
     The ridge pulls that map towards the identity, so directions that the images do not span stay as they were.
     """
-    before = start.double()
-    gram = start.double().T @ start.double()
+    before = in_float64(start)
+    gram = in_float64(start).T @ in_float64(start)
     gram.diagonal().add_(ridge * gram.diagonal().mean() + 1e-12)
-    change = torch.linalg.solve(gram, before.T @ (now - start).double()).float()
+    change = torch.linalg.solve(gram, before.T @ in_float64(now - start)).to(means)
     return means + means @ change
 
 

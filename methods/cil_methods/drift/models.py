@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.parametrizations import spectral_norm, weight_norm
 
+from cil_bench.api import in_float64
 from cil_methods.drift.networks import Autoencoder, Perceptron
 from cil_methods.drift.options import LearnedDriftOptions
 
@@ -28,13 +29,13 @@ class Whitening:
 
     def __init__(self, embeddings: Tensor) -> None:
         self.centre = embeddings.mean(0)
-        centred = (embeddings - self.centre).double()
+        centred = in_float64(embeddings - self.centre)
         variances, axes = torch.linalg.eigh(centred.T @ centred / len(centred))
         variances = variances + _VARIANCE_FLOOR * variances.mean() + _TINY
         scales = variances ** (-_WHITENING / 2)
         scales = scales / (variances * scales.square()).mean().sqrt()
-        self.matrix = (axes * scales @ axes.T).float()
-        self.inverse = (axes / scales @ axes.T).float()
+        self.matrix = (axes * scales @ axes.T).to(embeddings)
+        self.inverse = (axes / scales @ axes.T).to(embeddings)
 
     def __call__(self, embeddings: Tensor) -> Tensor:
         return (embeddings - self.centre) @ self.matrix

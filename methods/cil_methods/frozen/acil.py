@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cil_bench.api import Context, Network, Output, Part
+from cil_bench.api import Context, Network, Output, Part, float64_device, in_float64
 from cil_methods.frozen.options import AnalyticRidgeOptions
 from cil_methods.frozen.ranpac import add_gram, solve_ridge
 
@@ -29,7 +29,7 @@ class AnalyticRidge(Part):
     def attach(self, network: Network) -> None:
         self.register_buffer("projection", torch.empty(0, device=network.device))
         for name in ("gram", "class_sums", "weights"):
-            self.register_buffer(name, torch.empty(0, dtype=torch.float64, device=network.device))
+            self.register_buffer(name, torch.empty(0, dtype=torch.float64, device=float64_device(network.device)))
 
     def end_task(self, ctx: Context) -> None:
         embeddings = ctx.embeddings(ctx.train)
@@ -46,7 +46,7 @@ class AnalyticRidge(Part):
         self.weights = self.class_sums * torch.nan if weights is None else weights
 
     def scores(self, output: Output, scores: Tensor) -> Tensor:
-        return (self._expanded(output.embedding) @ self.weights).float()
+        return (self._expanded(output.embedding) @ self.weights).to(output.embedding)
 
     def _start(self, embeddings: Tensor) -> None:
         """Draws the projection as torch starts a linear layer. The ridge is meant for that scale."""
@@ -58,4 +58,4 @@ class AnalyticRidge(Part):
         self.class_sums = self.gram.new_zeros(width, 0)
 
     def _expanded(self, embeddings: Tensor) -> Tensor:
-        return (embeddings @ self.projection).relu_().double()
+        return in_float64((embeddings @ self.projection).relu_())

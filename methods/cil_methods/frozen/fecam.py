@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cil_bench.api import Context, Output
+from cil_bench.api import Context, Output, in_float64
 from cil_methods.class_means import ClassMeans
 from cil_methods.covariances import correlations, covariance, squared_mahalanobis, whitenings
 from cil_methods.frozen.options import MahalanobisOptions
@@ -20,8 +20,8 @@ def shrunk_correlations(rows: Tensor, shrinkage: float) -> Tensor:
     latter leaves out the zeros of features that never vary.
     """
     size = rows.shape[1]
-    shrunk = covariance(rows.double())
-    is_diagonal = torch.eye(size, dtype=torch.bool, device=rows.device)
+    shrunk = covariance(in_float64(rows))
+    is_diagonal = torch.eye(size, dtype=torch.bool, device=shrunk.device)
     for _ in range(2):
         mean_variance = shrunk.trace() / size
         others = shrunk.masked_fill(is_diagonal, 0)
@@ -45,7 +45,7 @@ class Mahalanobis(ClassMeans):
 
     def learn(self, ctx: Context, classes: list[Tensor]) -> None:
         matrices = (shrunk_correlations(self._tukey_transformed(rows), self.options.shrinkage) for rows in classes)
-        factors = torch.stack([whitenings(matrix).float() for matrix in matrices])
+        factors = torch.stack([whitenings(matrix).to(self.class_means) for matrix in matrices])
         self.whitenings = torch.cat([self.whitenings, factors])
 
     def scores(self, output: Output, scores: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cil_bench.api import Context, Network, Output, Part
+from cil_bench.api import Context, Network, Output, Part, float64_device
 from cil_methods.frozen.options import RandomRidgeOptions, can_choose_ridge
 
 _RIDGES = [10.0**exponent for exponent in range(-8, 9)]
@@ -85,8 +85,10 @@ class RandomRidge(Part):
         device = network.device
         width = self.options.width if self.options.expand else 0
         self.register_buffer("projection", torch.randn(network.encoder.channels, width).to(device))
+        dtype = getattr(torch, self.options.precision)
+        solving_device = float64_device(device) if dtype == torch.float64 else device
         for name in ("gram", "class_sums", "weights"):
-            self.register_buffer(name, torch.empty(0, dtype=getattr(torch, self.options.precision), device=device))
+            self.register_buffer(name, torch.empty(0, dtype=dtype, device=solving_device))
 
     def end_task(self, ctx: Context) -> None:
         shuffled = ctx.train.subset(torch.randperm(len(ctx.train)))
@@ -108,7 +110,7 @@ class RandomRidge(Part):
         self.weights = self.class_sums.T * torch.nan if weights is None else weights
 
     def scores(self, output: Output, scores: Tensor) -> Tensor:
-        return (self._expanded(output.embedding) @ self.weights).float()
+        return (self._expanded(output.embedding) @ self.weights).to(output.embedding)
 
     def get_extra_state(self) -> tuple[float, int]:
         return self._chosen, self._images
@@ -119,4 +121,4 @@ class RandomRidge(Part):
     def _expanded(self, embeddings: Tensor) -> Tensor:
         if self.options.expand:
             embeddings = (embeddings @ self.projection).relu_()
-        return embeddings.to(self.gram.dtype)
+        return embeddings.to(self.gram.device).to(self.gram.dtype)

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from cil_bench.api import in_float64
+
 _MOST_ITERATIONS = 500
 # It stops once the gradient, in the whitened space, promises less than this share of the loss.
 _TOLERANCE = 1e-6
@@ -19,7 +21,7 @@ def fit_svm(features: Tensor, labels: Tensor, cost: float) -> Tensor:
     signs = 2 * functional.one_hot(labels).to(rows) - 1
     # The problem is whitened by the curvature of the images that end near a margin: about three classes' worth.
     sample = rows[:: max(1, len(rows) // 5000)]
-    values, axes = torch.linalg.eigh((sample.T @ sample).double())
+    values, axes = torch.linalg.eigh(in_float64(sample.T @ sample))
     near_margin = min(1, 3 / signs.shape[1]) * len(rows) / len(sample)
     whitening = (axes * (1 + 2 * cost * near_margin * values.clamp(min=0)).rsqrt()).to(rows)
     whitened = rows.new_zeros(signs.shape[1], rows.shape[1])

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cil_bench.api import Context, Network, Output, Part, TrainingStep
+from cil_bench.api import Context, Network, Output, Part, TrainingStep, in_float64
 from cil_methods.covariances import correlations, covariance, squared_mahalanobis, whitenings
 from cil_methods.gaussians.class_gaussians import ClassGaussians, augmented_steps
 from cil_methods.gaussians.options import (
@@ -27,7 +27,8 @@ def anti_collapse(embeddings: Tensor) -> Tensor:
     count, width = embeddings.shape
     if count <= width:
         return 0 * embeddings.sum()
-    spread = covariance(embeddings.double()) + _FLOOR * torch.eye(width, device=embeddings.device)
+    rows = in_float64(embeddings)
+    spread = covariance(rows) + _FLOOR * torch.eye(width, device=rows.device)
     factor = torch.linalg.cholesky_ex(spread).L
     return -factor.diagonal().clamp(max=1).mean().to(embeddings)
 
@@ -129,7 +130,7 @@ class GaussianDistance(Part):
 
     def end_task(self, ctx: Context) -> None:
         (gaussians,) = ctx.parts(ClassGaussians)
-        shrunk = gaussians.covariances.to(torch.float64, copy=True)
+        shrunk = in_float64(gaussians.covariances).clone()
         # The diagonal is a view, so adding to it changes `shrunk`.
         variances = shrunk.diagonal(0, 1, 2)
         variances += self.options.shrinkage * variances.mean(1, keepdim=True) + _FLOOR

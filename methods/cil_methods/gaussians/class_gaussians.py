@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from cil_bench.api import Context, TrainingStep
+from cil_bench.api import Context, TrainingStep, in_float64
 from cil_methods.class_means import ClassMeans
 from cil_methods.covariances import covariance
 from cil_methods.gaussians.options import ClassGaussiansOptions
@@ -54,7 +54,7 @@ class ClassGaussians(ClassMeans):
 
         Unlike Cholesky factors, these exist for singular covariances too.
         """
-        values, axes = torch.linalg.eigh(self.covariances[:classes].double())
+        values, axes = torch.linalg.eigh(in_float64(self.covariances[:classes]))
         deviations = (values.clamp(min=0) + floor).sqrt()
         return ((axes * deviations[:, None]) @ axes.mT).to(self.covariances)
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cil_bench.api import Context, Output, Part
+from cil_bench.api import Context, Output, Part, in_float64
 from cil_methods.gaussians.options import ReconstructedRidgeOptions
 
 
@@ -49,9 +49,9 @@ class ReconstructedRidge(Part):
         sums = members.T @ now
         if before is not None:
             self._move(ridge_solution(before.T @ before, before.T @ now, self.options.shift_ridge))
-            gram += self.grams.sum(0, dtype=gram.dtype)
-            sums = torch.cat([self.sums.to(sums), sums])
-        self.weights = functional.normalize(ridge_solution(gram, sums.T, self.options.ridge).T).float()
+            gram += self.grams.to(gram.device).sum(0, dtype=gram.dtype)
+            sums = torch.cat([in_float64(self.sums), sums])
+        self.weights = functional.normalize(ridge_solution(gram, sums.T, self.options.ridge).T).to(self.weights)
         self._add_classes(ctx)
 
     def scores(self, output: Output, scores: Tensor) -> Tensor:
@@ -60,12 +60,12 @@ class ReconstructedRidge(Part):
     def _move(self, shift: Tensor) -> None:
         """Passes the old classes' statistics through the (features, features) map from old embeddings to new ones."""
         for label in range(len(self.grams)):
-            gram = self.grams[label].to(shift)
+            gram = in_float64(self.grams[label])
             own_shift = shift
             if self.options.span_tolerance:
                 own_shift = shift @ span_projection(gram, self.options.span_tolerance)
-            self.grams[label] = own_shift.T @ gram @ own_shift
-            self.sums[label] = self.sums[label].to(shift) @ own_shift
+            self.grams[label] = (own_shift.T @ gram @ own_shift).to(self.grams)
+            self.sums[label] = (in_float64(self.sums[label]) @ own_shift).to(self.sums)
 
     def _add_classes(self, ctx: Context) -> None:
         embeddings = ctx.embeddings(ctx.train)
@@ -83,4 +83,4 @@ def _augmented_embeddings(ctx: Context) -> tuple[Tensor | None, Tensor]:
         now.append(step.student.embedding)
         if ctx.task:
             before.append(step.teacher.embedding)
-    return torch.cat(before).double() if before else None, torch.cat(now).double()
+    return in_float64(torch.cat(before)) if before else None, in_float64(torch.cat(now))

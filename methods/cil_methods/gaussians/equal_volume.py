@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from cil_bench.api import Context, Output, Part
+from cil_bench.api import Context, Output, Part, in_float64
 from cil_methods.covariances import squared_mahalanobis, whitenings
 from cil_methods.gaussians.class_gaussians import ClassGaussians
 from cil_methods.gaussians.options import EqualVolumeOptions
@@ -15,8 +15,8 @@ def unit_volume_whitenings(covariances: Tensor, pooling: float, shrinkage: float
     `pooling` is the share of each covariance that is replaced by the mean of all. `shrinkage` is added to each
     variance, as a multiple of the mean variance.
     """
-    average = covariances.double().mean(0)
-    smoothed = (1 - pooling) * covariances.double() + pooling * average
+    average = in_float64(covariances).mean(0)
+    smoothed = (1 - pooling) * in_float64(covariances) + pooling * average
     smoothed.diagonal(0, 1, 2).add_(shrinkage * average.diagonal().mean() + 1e-10)
     factors = whitenings(smoothed)
     geometric_means = factors.diagonal(0, 1, 2).log().mean(1).exp()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from cil_bench.api import Context, Part
+from cil_bench.api import Context, Part, in_float64
 from cil_methods.covariances import covariance
 from cil_methods.gaussians.class_gaussians import ClassGaussians, mirrored_embeddings
 from cil_methods.gaussians.options import SolvedDriftOptions
@@ -53,10 +53,10 @@ def fit_drift(start: Tensor, now: Tensor, units: int, ridge: float) -> DriftMap:
     hidden = torch.randn(width, units).to(start) / (scale * math.sqrt(width))
     hidden_bias = _BIAS_SPREAD * torch.randn(units).to(start) - centre @ hidden
     inputs = torch.cat([start * (_LINEAR_GAIN / scale), (start @ hidden + hidden_bias).relu()], 1)
-    centred = (inputs - inputs.mean(0)).double()
+    centred = in_float64(inputs - inputs.mean(0))
     gram = centred.T @ centred
     gram.diagonal().add_(ridge * gram.diagonal().mean() + 1e-12)
-    weights = torch.linalg.solve(gram, centred.T @ moves.double()).to(start)
+    weights = torch.linalg.solve(gram, centred.T @ in_float64(moves)).to(start)
     errors = moves - inputs @ weights
     linear = torch.eye(width).to(start) + weights[:width] * (_LINEAR_GAIN / scale)
     return DriftMap(linear, hidden, hidden_bias, weights[width:], errors.mean(0), covariance(errors))

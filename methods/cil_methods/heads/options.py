@@ -162,7 +162,7 @@ class ReservedOptions(HeadOptions):
 
 
 class PatchMatchingOptions(HeadOptions):
-    """The options that ProtoPNet and TesNet share. `depth` is the length of a prototype."""
+    """The options of every head that matches patches with prototypes."""
 
     provides = (PROTOTYPES, MATCHED_PATCHES)
     parts: ClassVar[tuple[str, ...]] = (
@@ -176,20 +176,33 @@ class PatchMatchingOptions(HeadOptions):
     pretrained_train = _SLOW_BACKBONE
 
     prototypes_per_class: PositiveInt = 10
+
+
+class AddOnOptions(PatchMatchingOptions):
+    """The options of the layers that make ProtoPNet's and TesNet's patches. `depth` is the length of a patch."""
+
     depth: PositiveInt = 256
     # The layer norm is not in the papers. It lets prototypes learn in a few hundred steps.
     layer_norm: bool = True
     layer_norm_scale: PositiveFloat = 0.5
 
 
-class ProtoPNetOptions(PatchMatchingOptions):
+class ProtoPNetOptions(AddOnOptions):
     """Prototypical parts: a class's logit is the sum of its prototypes' best matches, by distance."""
 
     name = "protopnet"
     implementation = "cil_methods.heads.protopnet:ProtoPNetHead"
 
 
-class TesNetOptions(PatchMatchingOptions):
+class ProtoPNetPlusOptions(PatchMatchingOptions):
+    """Our variation of `protopnet` for small data sets: its patches are the backbone's features, at unit length."""
+
+    name = "protopnet_plus"
+    implementation = "cil_methods.heads.protopnet:ProtoPNetPlusHead"
+    parts = (*PatchMatchingOptions.parts, "gentle_tuning")
+
+
+class TesNetOptions(AddOnOptions):
     """Prototypical parts as a basis for each class: a match is a patch's length along a prototype."""
 
     name = "tesnet"
@@ -235,6 +248,7 @@ HEADS = (
     WideningOptions,
     TextOptions,
     ProtoPNetOptions,
+    ProtoPNetPlusOptions,
     TesNetOptions,
     PatchBankOptions,
     AveragedPartsOptions,

@@ -1,4 +1,4 @@
-"""The base of the ProtoPNet and TesNet heads, as ICICLE changes them."""
+"""The base of the heads that match patches with prototypes, as ICICLE changes ProtoPNet and TesNet."""
 
 from abc import abstractmethod
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cil_bench.api import Context, Output, PrototypeHead
-from cil_methods.heads.options import PatchMatchingOptions
+from cil_methods.heads.options import AddOnOptions, PatchMatchingOptions
 
 
 def own_prototypes(classes: int, per_class: int, device: torch.device) -> Tensor:
@@ -16,24 +16,38 @@ def own_prototypes(classes: int, per_class: int, device: torch.device) -> Tensor
     return torch.eye(classes, dtype=torch.bool, device=device).repeat_interleave(per_class, 1)
 
 
-class PatchMatchingHead(PrototypeHead):
-    """Compares each position of the feature map with prototypes, of which every task adds a block.
+class LearnedAddOn(nn.Sequential):
+    """The papers' add-on: two layers and a sigmoid, on (…, channels) features."""
 
-    The *add-on* is two layers that turn a position's features into a *patch*, which has the prototypes' length.
-    """
-
-    last_layer: Tensor | None
-    """(classes, all prototypes). Without one, a class's logit is the plain sum over its own prototypes."""
-
-    def __init__(self, options: PatchMatchingOptions, channels: int) -> None:
-        super().__init__()
-        self.options = options
+    def __init__(self, options: AddOnOptions, channels: int) -> None:
         # Linear layers on the last axis are the paper's 1×1 convolutions.
         layers = [nn.Linear(channels, options.depth), nn.Linear(options.depth, options.depth)]
         for layer in layers:
             nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
             nn.init.zeros_(layer.bias)
-        self.add_on = nn.Sequential(layers[0], nn.ReLU(), layers[1], nn.Sigmoid())
+        super().__init__(layers[0], nn.ReLU(), layers[1], nn.Sigmoid())
+        self.options = options
+
+    def forward(self, features: Tensor) -> Tensor:
+        if self.options.layer_norm:
+            features = self.options.layer_norm_scale * functional.layer_norm(features, features.shape[-1:])
+        return super().forward(features)
+
+
+class PatchMatchingHead(PrototypeHead):
+    """Compares each position of the feature map with prototypes, of which every task adds a block.
+
+    The *add-on* turns a position's features into a *patch*, which has the prototypes' length, `depth`.
+    """
+
+    last_layer: Tensor | None
+    """(classes, all prototypes). Without one, a class's logit is the plain sum over its own prototypes."""
+
+    def __init__(self, options: PatchMatchingOptions, add_on: nn.Module, depth: int) -> None:
+        super().__init__()
+        self.options = options
+        self.depth = depth
+        self.add_on = add_on
         self.prototypes = nn.ParameterList()
         """For each task, (classes, prototypes per class, depth)."""
         self.register_buffer("last_layer", None)
@@ -51,9 +65,13 @@ class PatchMatchingHead(PrototypeHead):
     def compare(self, patches: Tensor, prototypes: Tensor) -> tuple[Tensor, Tensor]:
         """Returns the (…, prototypes) distances and similarities of (…, depth) patches to (prototypes, depth)."""
 
+    def random_prototypes(self, *shape: int) -> Tensor:
+        """Returns (*shape, depth) prototypes from the range that patches lie in."""
+        return torch.rand(*shape, self.depth)
+
     def grow(self, classes: int) -> None:
         shape = classes, self.options.prototypes_per_class
-        self.prototypes.append(nn.Parameter(torch.rand(*shape, self.options.depth)))
+        self.prototypes.append(nn.Parameter(self.random_prototypes(*shape)))
         self.sources = torch.cat([self.sources, self.sources.new_full((*shape, 3), -1)])
         if self.last_layer is not None:
             is_own = own_prototypes(*shape, self.last_layer.device)
@@ -63,10 +81,7 @@ class PatchMatchingHead(PrototypeHead):
         return [self.prototypes[task]]
 
     def forward(self, feature_map: Tensor) -> Output:
-        features = feature_map.permute(0, 2, 3, 1)
-        if self.options.layer_norm:
-            features = self.options.layer_norm_scale * functional.layer_norm(features, features.shape[-1:])
-        patches = self.add_on(features)
+        patches = self.add_on(feature_map.permute(0, 2, 3, 1))
         # Each task is computed apart, so that adding prototypes cannot change the rounding of the old ones' maps.
         blocks = [self.compare(patches, block.flatten(0, 1)) for block in self.prototypes]
         distances = self._as_maps([distance for distance, _ in blocks])

@@ -3,11 +3,15 @@
 from torch import Tensor
 from torch.nn import functional
 
-from cil_methods.heads.patch_matching import PatchMatchingHead
+from cil_methods.heads.options import TesNetOptions
+from cil_methods.heads.patch_matching import LearnedAddOn, PatchMatchingHead
 
 
 class TesNetHead(PatchMatchingHead):
     """Matches patches with prototypes by projection."""
+
+    def __init__(self, options: TesNetOptions, channels: int) -> None:
+        super().__init__(options, LearnedAddOn(options, channels), options.depth)
 
     def compare(self, patches: Tensor, prototypes: Tensor) -> tuple[Tensor, Tensor]:
         """Returns the negative cosine as the distance, and the patch's length along the prototype as the similarity."""

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cil_bench.api import Context, Part
+from cil_bench.api import Context, Part, float64_device
 from cil_methods.covariances import covariance
 from cil_methods.heads.averaged_parts import AveragedPartsHead
 from cil_methods.patches.options import PartClusteringOptions
@@ -81,8 +81,8 @@ class PartClustering(Part):
 
     def __init__(self, options: PartClusteringOptions) -> None:
         super().__init__(options)
-        self.register_buffer("moments", torch.zeros((), dtype=torch.float64))
-        self.register_buffer("scatter", torch.zeros((), dtype=torch.float64))
+        self.register_buffer("moments", torch.zeros(()))
+        self.register_buffer("scatter", torch.zeros(()))
         self.register_buffer("prototypes", torch.empty(0))
         self.register_buffer("shares", torch.empty(0))
 
@@ -91,8 +91,12 @@ class PartClustering(Part):
         self._fit(ctx)
 
     def end_task(self, ctx: Context) -> None:
-        state = (tensor.to(ctx.network.device) for tensor in self._fit(ctx))
-        self.moments, self.scatter, self.prototypes, self.shares = state
+        moments, scatter, prototypes, shares = self._fit(ctx)
+        device = ctx.network.device
+        self.moments = moments.to(float64_device(device))
+        self.scatter = scatter.to(float64_device(device))
+        self.prototypes = prototypes.to(device)
+        self.shares = shares.to(device)
 
     def _fit(self, ctx: Context) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Writes into the head. It returns this part's four buffers with the task included, and leaves its own."""

@@ -45,6 +45,20 @@ class WarmUpOptions(PartOptions):
     holds_only_weights: bool = False
 
 
+class GentleTuningOptions(PartOptions):
+    """Holds a pretrained backbone's batch statistics, and scales Adam's rate for it by the size of its weights."""
+
+    name = "gentle_tuning"
+    implementation = "cil_methods.prototypes.gentle_tuning:GentleTuning"
+    needs_disjoint_tasks = False
+    task_passes = 0
+    takes_mixed_images = True
+    first_task_loss = False
+
+    # Weights of this root mean square get the spec's rate.
+    weight_size: PositiveFloat = 0.2
+
+
 class PrototypeInitialisationOptions(PartOptions):
     """Starts new prototypes at k-means centres of the task's patches: all, or those near or far from old prototypes."""
 
@@ -97,6 +111,7 @@ PARTS = (
     PrototypeCostsOptions,
     SubspaceCostsOptions,
     WarmUpOptions,
+    GentleTuningOptions,
     PrototypeInitialisationOptions,
     ProjectionOptions,
     LastLayerOptions,

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cil_bench.api import Context, Part, Phase, TrainingStep
+from cil_bench.api import Context, Part, Phase, TrainingStep, in_float64
 from cil_methods.heads.embedding import linear_head
 from cil_methods.rebalancing.options import BoostingOptions
 from cil_methods.regularisation.distillation import logit_distillation
@@ -18,8 +18,8 @@ _BOOSTING = "boosting"
 
 def class_weights(counts: Tensor, beta: float) -> Tensor:
     """Returns the inverse of each class's effective number of images (Cui et al., 2019), scaled to a mean of 1."""
-    weights = (1 - beta) / (1 - beta ** counts.clamp(min=1).double())
-    return (weights / weights.mean()).float()
+    weights = (1 - beta) / (1 - beta ** in_float64(counts.clamp(min=1)))
+    return (weights / weights.mean()).to(counts.device, torch.float32)
 
 
 class Boosting(Part):

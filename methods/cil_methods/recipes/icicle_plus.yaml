@@ -3,10 +3,9 @@ summary: Our variation of ICICLE for small data sets. Prototypical parts whose e
 citation: Rymarczyk et al., ICICLE - Interpretable Class Incremental Continual Learning, ICCV 2023
 stores: a teacher
 ours: true
-head: protopnet
+head: protopnet_plus
+# The old tasks' logits hardly fall on this head, so the paper's bias compensation would only cost accuracy.
 parts:
-  interpretability_regulariser: {}
-  prototype_initialisation: {start: proximity}
-  bias_compensation: {}
+  interpretability_regulariser: {weight: 0.3, target: features}
 search:
   interpretability_regulariser.weight: {loguniform: [0.003, 1]}

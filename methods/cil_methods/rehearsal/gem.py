@@ -24,11 +24,11 @@ def constrained(gradient: Tensor, references: Tensor, margin: float) -> Tensor |
     It is g + Gᵀv, where v ≥ `margin` minimises ½ vᵀGGᵀv + gᵀGᵀv (equation 11). If the gradient already opposes none,
     the result is `None`.
     """
-    agreements = (references @ gradient).double().cpu()
+    agreements = (references @ gradient).cpu().double()
     # A gradient that is not finite is left for the loop to report.
     if not (agreements < 0).any() or not agreements.isfinite().all():
         return None
-    gram = (references @ references.T).double().cpu()
+    gram = (references @ references.T).cpu().double()
     eigenvalues, eigenvectors = torch.linalg.eigh(gram)
     scales = (eigenvalues.clamp(min=0) + _RIDGE).sqrt()
     # With R as the root of the ridged Gram matrix, v = margin + u makes this a least-squares problem in u ≥ 0.

@@ -15,7 +15,7 @@ def herding(embeddings: Tensor, count: int) -> Tensor:
 
     Each next one brings the mean of the chosen unit-length embeddings nearest to the mean of all.
     """
-    unit = functional.normalize(embeddings.double().cpu())
+    unit = functional.normalize(embeddings.cpu().double())
     target = unit.mean(0)
     total = torch.zeros_like(unit[0])
     chosen: list[int] = []

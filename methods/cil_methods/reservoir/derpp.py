@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cil_bench.api import TrainingStep
+from cil_bench.api import TrainingStep, to_device
 from cil_methods.heads.reserved import all_logits
 from cil_methods.reservoir.options import DarkReplayOptions
 from cil_methods.reservoir.reservoir import Reservoir, replay_loss
@@ -37,7 +37,7 @@ class DarkReplay(Reservoir):
         _, labelled = self.replayed(step)
         # This runs the task's own batch first, so that batch norm meets the batches in Mammoth's order.
         self._widen(step)
-        stored_logits = self.logits[places.to(self.logits.device, non_blocking=True)]
+        stored_logits = self.logits[to_device(places, self.logits.device)]
         error = logit_error(all_logits(dark.student), stored_logits)
         return {
             "dark_logits": self.options.logit_weight * error,
@@ -50,8 +50,8 @@ class DarkReplay(Reservoir):
 
     def stored(self, step: TrainingStep, places: Tensor, images: Tensor) -> None:
         self._widen(step)
-        places = places.to(self.logits.device, non_blocking=True)
-        images = images.to(self.logits.device, non_blocking=True)
+        places = to_device(places, self.logits.device)
+        images = to_device(images, self.logits.device)
         self.logits[places] = all_logits(step.student).detach()[images]
 
     def _widen(self, step: TrainingStep) -> None:

@@ -5,6 +5,7 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
+from cil_bench.data.placement import float64_device
 from cil_bench.spec.trial import Framing
 
 _SUPPORT = {"bilinear": 1.0, "bicubic": 2.0}
@@ -59,16 +60,21 @@ def framed(pixels: Tensor, shapes: Tensor, framing: Framing) -> Tensor:
         # One set of weights then serves the whole batch.
         shapes = shapes[:1]
     heights, widths = shapes.T.tolist()
-    rows = torch.stack([_centre_weights(side, height, framing, pixels.device) for height in heights])
-    columns = torch.stack([_centre_weights(side, width, framing, pixels.device) for width in widths])
-    return resampled(pixels, rows, columns)
+    device = float64_device(pixels.device) if _needs_float64(framing) else pixels.device
+    rows = torch.stack([_centre_weights(side, height, framing, device) for height in heights])
+    columns = torch.stack([_centre_weights(side, width, framing, device) for width in widths])
+    return resampled(pixels.to(device), rows, columns).to(pixels.device)
+
+
+def _needs_float64(framing: Framing) -> bool:
+    """Bilinear sums often fall exactly between two bytes. Pillow's 22-bit weights decide those, in 64-bit sums."""
+    return framing.interpolation == "bilinear"
 
 
 @lru_cache(256)
 def _centre_weights(side: int, length: int, framing: Framing, device: torch.device) -> Tensor:
     """Returns the (size, side) weights that resize an axis to `length` pixels and keep its middle."""
-    # Bilinear sums often fall exactly between two bytes. Pillow's 22-bit weights decide those, and need 64-bit sums.
-    is_exact = framing.interpolation == "bilinear"
+    is_exact = _needs_float64(framing)
     span = torch.tensor([0, side], dtype=torch.float64 if is_exact else torch.float32)
     weights = axis_weights(span[:1], span[1:], side, length, framing.interpolation)[0]
     if is_exact:

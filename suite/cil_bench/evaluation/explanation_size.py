@@ -6,6 +6,7 @@ A prototype's points are its term in the logit of the predicted class.
 import torch
 from torch import Tensor
 
+from cil_bench.data.placement import in_float64
 from cil_bench.networks.head import Output, PrototypeHead
 
 EVIDENCE_SHARE = 0.9
@@ -16,7 +17,7 @@ def explanation_sizes(points: Tensor) -> Tensor:
 
     Negative points count by their size.
     """
-    largest_first = points.abs().double().sort(descending=True).values
+    largest_first = in_float64(points.abs()).sort(descending=True).values
     running_sums = largest_first.cumsum(1)
     totals = running_sums[:, -1:]
     # A prototype is needed if those before it fall short.

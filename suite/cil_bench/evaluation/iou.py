@@ -61,18 +61,20 @@ def overlap(reference: Tensor, current: Tensor, labels: Tensor) -> Overlap:
             now = top_masks(current[rows])
             varied_then = _varies(reference[rows])
             varied_now = _varies(current[rows])
-            on_same_image.append(_ious(then, now)[varied_then & varied_now])
+            on_same_image.append(_ious(then, now, varied_then & varied_now))
             if len(rows) > 1:
                 # Rolling pairs each image with its neighbour.
-                on_other_image.append(_ious(then, now.roll(1, 0))[varied_then & varied_now.roll(1, 0)])
+                on_other_image.append(_ious(then, now.roll(1, 0), varied_then & varied_now.roll(1, 0)))
     all_pairs = math.prod(reference.shape[:2])
     compared_pairs = sum(len(ious) for ious in on_same_image)
     return Overlap(iou=_mean(on_same_image), chance=_mean(on_other_image), constant_maps=all_pairs - compared_pairs)
 
 
-def _ious(first: Tensor, second: Tensor) -> Tensor:
-    """Returns the (images, prototypes) IoUs of two sets of masks."""
-    return (first & second).count_nonzero(2).double() / (first | second).count_nonzero(2)
+def _ious(first: Tensor, second: Tensor, is_wanted: Tensor) -> Tensor:
+    """Returns the IoUs of two sets of masks, wherever the (images, prototypes) `is_wanted` is true."""
+    in_both = (first & second).count_nonzero(2)[is_wanted]
+    in_either = (first | second).count_nonzero(2)[is_wanted]
+    return in_both.cpu().double() / in_either.cpu()
 
 
 def _varies(maps: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from cil_bench.base.errors import InputError, suggestion
+from cil_bench.data.placement import quickest_layout
 from cil_bench.networks.adapter import Adapter, Extras, Pass, Recorder
 from cil_bench.networks.batch_of_one import allowing_batches_of_one
 from cil_bench.networks.cifar_resnet import cifar_resnet
@@ -159,7 +160,7 @@ class Encoder(nn.Module):
             run = partial(wrapper.around, self.extras.repeatable(run))
         feature_map = run(features)
         if feature_map.requires_grad and not torch.compiler.is_compiling():
-            feature_map.register_hook(_channels_last)
+            feature_map.register_hook(_laid_out)
         return feature_map
 
     def _later_stages(self, features: Tensor) -> Tensor:
@@ -195,13 +196,13 @@ class Encoder(nn.Module):
                     module.eval()
 
 
-def _channels_last(gradient: Tensor) -> Tensor:
+def _laid_out(gradient: Tensor) -> Tensor:
     """Lays a gradient out as the backbone's activations are.
 
     A mean over the map gives its gradient channels first, and the shortcuts of a ResNet would carry that layout through
     every block. The backward passes of batch norm and ReLU are several times slower when layouts are mixed.
     """
-    return gradient.contiguous(memory_format=torch.channels_last)
+    return gradient.contiguous(memory_format=quickest_layout(gradient.device))
 
 
 def _freeze(model: nn.Module, backbone: Backbone) -> None:

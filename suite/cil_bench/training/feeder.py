@@ -22,6 +22,7 @@ from torch import Tensor
 
 from cil_bench.data.augmentation.transforms import Draws, cropped, to_images
 from cil_bench.data.images import Batch, Images, RawImages
+from cil_bench.data.placement import to_device
 from cil_bench.data.resampling import framed
 from cil_bench.networks.network import Network
 from cil_bench.spec.training import Train
@@ -133,8 +134,8 @@ class Feeder:
     def _batch(
         self, images: Images, indices: Tensor, draws: Draws, device: torch.device, upcoming: Sequence[Tensor] = ()
     ) -> Batch:
-        remembered = {name: values[indices].to(device, non_blocking=True) for name, values in images.remembered.items()}
-        labels = images.labels[indices].to(device, non_blocking=True)
+        remembered = {name: to_device(values[indices], device) for name, values in images.remembered.items()}
+        labels = to_device(images.labels[indices], device)
         make_images = partial(self._images, images, indices, draws, device, upcoming)
         return Batch._deferred(make_images, labels, remembered, indices)
 
@@ -163,13 +164,13 @@ class Feeder:
         resident = self._resident.setdefault(images, {})
         if uncropped in resident:
             whole = resident[uncropped]
-            return RawImages(whole.pixels[indices.to(device, non_blocking=True)], whole.shapes[indices])
+            return RawImages(whole.pixels[to_device(indices, device)], whole.shapes[indices])
         raw = images._raw(indices, uncropped)
         bytes_of_set = raw.pixels[0].nbytes * len(images)
         if self._resident_bytes() + bytes_of_set <= RESIDENT_BYTES.get(device.type, 0):
             whole = images._raw(torch.arange(len(images)), uncropped)
-            resident[uncropped] = RawImages(whole.pixels.to(device, non_blocking=True), whole.shapes)
-        return RawImages(raw.pixels.to(device, non_blocking=True), raw.shapes)
+            resident[uncropped] = RawImages(to_device(whole.pixels, device), whole.shapes)
+        return RawImages(to_device(raw.pixels, device), raw.shapes)
 
     def _resident_bytes(self) -> int:
         return sum(raw.pixels.nbytes for of_set in self._resident.values() for raw in of_set.values())
@@ -275,12 +276,12 @@ def _of_batch(views: _Views, indices: Tensor, flipped: Tensor | None) -> Tensor 
     upright = views(False)
     if upright is None:
         return None
-    rows = indices.to(upright.device, non_blocking=True)
+    rows = to_device(indices, upright.device)
     if flipped is None:
         return upright[rows]
     mirrored = views(True)
     if mirrored is None:
         return None
     one_for_each_image = [len(flipped)] + [1] * (upright.ndim - 1)
-    is_flipped = flipped.to(upright.device, non_blocking=True).view(one_for_each_image)
+    is_flipped = to_device(flipped, upright.device).view(one_for_each_image)
     return torch.where(is_flipped, mirrored[rows], upright[rows])

@@ -15,6 +15,7 @@ from cil_bench.base.errors import InputError
 from cil_bench.base.files import cache_folder
 from cil_bench.base.hashing import derive_seed
 from cil_bench.data.images import Images
+from cil_bench.data.placement import APPLE_GPU, float64_device, quickest_layout
 from cil_bench.data.stream import Stream
 from cil_bench.networks.class_texts import stored_texts, untrained_texts
 from cil_bench.networks.encoder import Encoder
@@ -113,7 +114,7 @@ class Learner:
         head = head_options.build(encoder.channels)
         network = Network(encoder, head, bfloat16=trial.train.precision == "bfloat16").to(self._device).eval()
         network.classes_are_shared = self.stream.domain_tests is not None
-        encoder.to(memory_format=torch.channels_last)
+        encoder.to(memory_format=quickest_layout(self._device))
         return network
 
     def _texts_of_all_classes(self, head_options: HeadOptions, locate: Callable[[str], Path]) -> ClassTexts | None:
@@ -162,6 +163,8 @@ class Learner:
         torch.default_generator.manual_seed(seed)
         if self._device.type == "cuda":
             torch.cuda.manual_seed_all(seed)
+        elif self._device.type == APPLE_GPU:
+            torch.mps.manual_seed(seed)
         random.seed(seed)
         np.random.seed(seed)
 
@@ -385,7 +388,8 @@ def _load_grown(module: nn.Module, state: State, device: torch.device) -> None:
     for name, buffer in module.named_buffers():
         if name in state and state[name].shape != buffer.shape:
             owner, _, attribute = name.rpartition(".")
-            setattr(module.get_submodule(owner), attribute, torch.empty_like(state[name], device=device))
+            place = float64_device(device) if state[name].dtype == torch.float64 else device
+            setattr(module.get_submodule(owner), attribute, torch.empty_like(state[name], device=place))
     if isinstance(module, Part):
         for name, parameter in module.named_parameters():
             if name in state and state[name].shape != parameter.shape:

@@ -71,7 +71,7 @@ def _keeping_random_numbers(device: torch.device) -> Iterator[None]:
     """Restores every global generator, which building and scoring a learner seed anew."""
     of_python = random.getstate()
     of_numpy = np.random.get_state()
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+    with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
         yield
     random.setstate(of_python)
     np.random.set_state(of_numpy)

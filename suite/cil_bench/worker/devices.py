@@ -2,10 +2,12 @@
 
 import gc
 import os
+import sys
 
 import torch
 import torch.utils.deterministic
 
+from cil_bench.data.placement import APPLE_GPU
 from cil_bench.spec.training import Train
 
 # A process holds about this much outside torch's allocator, for the CUDA context and its kernels.
@@ -21,6 +23,8 @@ def training_device(use_gpu: bool) -> torch.device:
     """Returns the CPU, or the GPU after making sure that torch can use it."""
     if not use_gpu:
         return torch.device("cpu")
+    if sys.platform == "darwin":
+        return torch.device(APPLE_GPU)
     try:
         torch.cuda.init()
         # A card that this build of torch has no kernels for fails only at its first computation.
@@ -35,8 +39,8 @@ def training_device(use_gpu: bool) -> torch.device:
 
 
 def device_name(device: torch.device) -> str:
-    """Returns the GPU's model, or `cpu`, for the trial's record."""
-    return torch.cuda.get_device_name() if device.type == "cuda" else "cpu"
+    """Returns the GPU's model, or `cpu` or `mps`, for the trial's record."""
+    return torch.cuda.get_device_name() if device.type == "cuda" else device.type
 
 
 def gpu_arithmetic() -> str:

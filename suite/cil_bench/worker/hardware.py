@@ -25,9 +25,22 @@ def gpu_count() -> int:
     """Returns how many GPUs torch can use."""
     if sys.platform == "linux" and not any(Path(driver).exists() for driver in _GPU_DRIVERS):
         return 0
+    if sys.platform == "darwin":
+        from cil_bench.worker import apple_gpu
+
+        return 0 if apple_gpu.objection() else 1
     import torch
 
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def note_on_apple_gpu() -> str:
+    """Says on a Mac whether the trials will use its GPU."""
+    from cil_bench.worker import apple_gpu
+
+    if objection := apple_gpu.objection():
+        return f"Apple's GPU is not used, as {objection}. Set resources.gpus: 0 to hide this line."
+    return "The trials use Apple's GPU, on which a run need not repeat exactly. Set resources.gpus: 0 for the CPU."
 
 
 def refuse_unusable_gpu() -> None:
@@ -63,7 +76,8 @@ def inspect_hardware(use_gpu: bool) -> Hardware:
     if use_gpu and gpu_count():
         import torch
 
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        # Only float32 is compared with the CPU before Apple's GPU is used.
+        native = sys.platform != "darwin" and torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         native = cpu_has_bfloat16()
     return Hardware(use_gpu=use_gpu, precision="bfloat16" if native else "float32")

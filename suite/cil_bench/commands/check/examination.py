@@ -12,7 +12,7 @@ from cil_bench.base.errors import DivergedError
 from cil_bench.base.tracebacks import own_frames
 from cil_bench.commands.check.lost_writes import LostWriteWatcher
 from cil_bench.commands.check.opened_files import OpenedFiles
-from cil_bench.commands.check.stand_in import DEVICE, DeviceError, StandIn
+from cil_bench.commands.check.stand_in import APPLE_DEVICE, DEVICE, DeviceError, StandIn
 from cil_bench.commands.check.tiny_run import AS_SHARED, BETWEEN, INTERRUPTIONS, WITHIN, TinyRun
 from cil_bench.commands.check.watchers import FrozenWatcher, GradientWatcher, NameWatcher, UnmovedWatcher
 from cil_bench.evaluation.plugin_metrics import Debugger
@@ -201,6 +201,17 @@ class _Examination:
         except Exception as error:
             # This may be a call of torch.cuda, which a real GPU would answer.
             self.notes.append(f"it could not be tried on the stand-in for a GPU: {_described(error)}.")
+        else:
+            self._try_on_apple_stand_in()
+
+    def _try_on_apple_stand_in(self) -> None:
+        """Only notes what it finds, since many methods need never run on a Mac."""
+        try:
+            with StandIn(APPLE_DEVICE), restoring_torch_settings():
+                run = TinyRun(self._trial, self._catalogue, APPLE_DEVICE)
+                run.scores_after(min(run.tasks, 2), BETWEEN)
+        except Exception as error:
+            self.notes.append(f"on Apple's GPU it may fail with {_described(error)}.")
 
     def _try_in_bfloat16(self) -> None:
         trial = self._trial.changed(train=self._trial.train.model_copy(update={"precision": "bfloat16"}))

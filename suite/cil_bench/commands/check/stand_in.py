@@ -1,4 +1,4 @@
-"""Stands in for a GPU. It computes on the CPU, refuses what CUDA refuses, and notes what would wait for the device.
+"""Stands in for a GPU. It computes on the CPU, refuses what the GPU would, and notes what would wait for it.
 
 A tensor is on the stand-in if its storage is marked, so views follow their base. Only the calls that Python makes are
 seen, and not those inside a backward pass.
@@ -12,7 +12,10 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from cil_bench.data.placement import APPLE_GPU
+
 DEVICE = torch.device("cuda", 0)
+APPLE_DEVICE = torch.device(APPLE_GPU, 0)
 _CPU = torch.device("cpu")
 
 # These read only the shape of their other tensors, or are made for crossing devices.
@@ -29,7 +32,7 @@ _WAITS = {
 
 
 class DeviceError(RuntimeError):
-    """The code has done something that CUDA would refuse."""
+    """The code has done something that the GPU would refuse, or get wrong."""
 
 
 def is_on_device(tensor: Tensor) -> bool:
@@ -53,13 +56,16 @@ def _varies_between_runs(name: str, args: tuple[Any, ...], kwargs: Mapping[str, 
 class StandIn(TorchFunctionMode):
     """Within a `with StandIn():` block, the device `cuda` means the stand-in.
 
+    With `APPLE_DEVICE`, `mps` does. That one has no float64, and no safe copies that do not wait.
+
     Attributes:
         calls: How many calls have computed a tensor on the device.
         waits: The calls at which the CPU would have waited for a GPU, each with its place in the code.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, device: torch.device = DEVICE) -> None:
         super().__init__()
+        self._device = device
         self.calls = 0
         self.waits: list[str] = []
 
@@ -70,7 +76,7 @@ class StandIn(TorchFunctionMode):
         kwargs = dict(kwargs or {})
         name = getattr(function, "__name__", "")
         if name in ("__get__", "__set__"):
-            return _attribute(function, args)
+            return _attribute(function, args, self._device)
         if name in ("to", "cpu", "cuda", "type_as"):
             return self._moved(name, args[0], args[1:], kwargs)
         if name == "_parse_to":
@@ -89,17 +95,21 @@ class StandIn(TorchFunctionMode):
             if torch.are_deterministic_algorithms_enabled() and _varies_between_runs(name, args, kwargs):
                 raise DeviceError(f"{name} does not have a deterministic implementation")
         asked_device = kwargs.get("device")
-        if asked_device is not None and torch.device(asked_device).type in ("cpu", "cuda"):
+        if asked_device is not None and torch.device(asked_device).type in ("cpu", self._device.type):
             was_on_device = on_device
-            on_device = torch.device(asked_device).type == "cuda"
+            on_device = torch.device(asked_device).type != "cpu"
             kwargs["device"] = _CPU
             if name in ("tensor", "as_tensor") and on_device != was_on_device:
                 self._wait("a blocking copy")
-                return _placed(function(*args, **kwargs).clone(), on_device)
+                copied = function(*args, **kwargs).clone()
+                self._check_types([copied] if on_device else [], name)
+                return _placed(copied, on_device)
         generator = kwargs.get("generator")
         if on_device and generator and generator.device.type == "cpu":
             raise DeviceError(f"{name} was given a CPU generator for numbers on the GPU")
         result = function(*args, **kwargs)
+        if on_device or any(map(is_on_device, inputs)):
+            self._check_types([*inputs, *_tensors([result])], name)
         # The results of these stay where their first tensor is. Only `grad` makes new ones.
         if name in _MAY_MIX and name != "grad":
             return result
@@ -121,6 +131,11 @@ class StandIn(TorchFunctionMode):
         has_unknown_size = name == "repeat_interleave" and not inputs[-1].is_floating_point()
         if name in _WAITS or (has_unknown_size and "output_size" not in kwargs):
             self._wait(name)
+
+    def _check_types(self, tensors: list[Tensor], name: str) -> None:
+        """Refuses float64 on Apple's GPU."""
+        if self._device.type == APPLE_GPU and any(tensor.dtype == torch.float64 for tensor in tensors):
+            raise DeviceError(f"{name} needs float64, which Apple's GPU lacks. Use `in_float64`")
 
     def _check_indexing(self, target: Tensor, index: object, value: object = None) -> None:
         """Does the same for `target[index]`, or for `target[index] = value`."""
@@ -147,12 +162,17 @@ class StandIn(TorchFunctionMode):
             on_device = is_on_device(args[0])
         # Gradient clipping asks C++ where the gradients are, which says the CPU.
         elif device is not None and not _caller().f_code.co_filename.endswith("clip_grad.py"):
-            on_device = device.type == "cuda"
+            on_device = device.type != "cpu"
         crosses = on_device != is_on_device(tensor)
         if crosses and not non_blocking:
             self._wait("a blocking copy")
+        if crosses and non_blocking and self._device.type == APPLE_GPU:
+            raise DeviceError("with non_blocking, Apple's GPU may read freed memory. Use `to_device`")
         memory_format = layout or torch.preserve_format
         moved = tensor.to(dtype or tensor.dtype, copy=must_copy or crosses, memory_format=memory_format)
+        if on_device or is_on_device(tensor):
+            # Only the CPU can convert, so float64 may be on its way to the GPU but never on its way back.
+            self._check_types([moved], name)
         return _placed(moved, on_device)
 
     def _wait(self, cause: str) -> None:
@@ -169,12 +189,12 @@ def _makes_indexing_wait(index: Tensor) -> bool:
     return is_on_device(index) if is_single_value else not is_on_device(index)
 
 
-def _attribute(accessor: Any, args: tuple[Any, ...]) -> Any:
+def _attribute(accessor: Any, args: tuple[Any, ...], device: torch.device) -> Any:
     """Gets or sets an attribute of the tensor `args[0]`. One on the stand-in answers that it is on the GPU."""
     name = accessor.__self__.__name__
     on_device = is_on_device(args[0])
     if on_device and name in ("device", "is_cuda", "is_cpu"):
-        return {"device": DEVICE, "is_cuda": True, "is_cpu": False}[name]
+        return {"device": device, "is_cuda": device.type == "cuda", "is_cpu": False}[name]
     result = accessor(*args)
     # The stand-in does not see a backward pass, so a gradient is marked only when it is read.
     return _placed(result, on_device) if name == "grad" and isinstance(result, Tensor) else result

@@ -3,6 +3,7 @@
 import os
 import platform
 import shutil
+import sys
 import time
 from collections.abc import Callable
 from importlib.metadata import PackageNotFoundError, version
@@ -15,6 +16,7 @@ from cil_bench.base.files import cache_folder
 from cil_bench.base.locks import has_flock
 from cil_bench.commands.check.tiny_run import BETWEEN, WITHIN, TinyRun
 from cil_bench.commands.check.tiny_trials import tiny_trials
+from cil_bench.data.placement import quickest_layout
 from cil_bench.networks.encoder import Encoder
 from cil_bench.schedule.executors.ray_environment import usable_cores
 from cil_bench.spec.schema import Backbone
@@ -24,7 +26,7 @@ from cil_bench.store.cache import contents
 from cil_bench.training.torch_settings import restoring_torch_settings
 from cil_bench.worker.code_version import code_version
 from cil_bench.worker.devices import set_gpu_arithmetic, training_device
-from cil_bench.worker.hardware import gpu_count, inspect_hardware, refuse_unusable_gpu
+from cil_bench.worker.hardware import gpu_count, inspect_hardware, note_on_apple_gpu, refuse_unusable_gpu
 
 # Sums are ordered otherwise on a GPU. A few steps of SGD enlarge that to far less than this.
 AGREEMENT = 0.01
@@ -84,6 +86,8 @@ def _devices() -> str:
     if not gpu_count():
         refuse_unusable_gpu()
         devices.append("no GPU")
+    if sys.platform == "darwin":
+        return "; ".join([*devices, note_on_apple_gpu()])
     for index in range(gpu_count()):
         gpu = torch.cuda.get_device_properties(index)
         devices.append(f"{gpu.name} with {decimal(gpu.total_memory)}, CUDA {torch.version.cuda}")
@@ -148,10 +152,11 @@ def _precision() -> str:
 
 def _images_a_second(device: torch.device, bfloat16: bool) -> float:
     """Returns how many images a second go forwards and backwards through a ResNet-32."""
-    encoder = Encoder(Backbone(name="resnet32"), 32).to(device).to(memory_format=torch.channels_last).train()
+    layout = quickest_layout(device)
+    encoder = Encoder(Backbone(name="resnet32"), 32).to(device).to(memory_format=layout).train()
     # bfloat16 without hardware for it is so slow that a whole batch would take seconds.
     batch_size = 16 if device == _CPU else 64
-    images = torch.rand(batch_size, 3, 32, 32).to(device, memory_format=torch.channels_last)
+    images = torch.rand(batch_size, 3, 32, 32).to(device, memory_format=layout)
     ends: list[float] = []
     # The first step chooses the kernels, so the time is counted from its end.
     while len(ends) < 2 or ends[-1] - ends[0] < _SECONDS_PER_PRECISION:

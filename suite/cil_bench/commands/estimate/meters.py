@@ -21,8 +21,8 @@ class Stopwatch:
         self._seconds_left_out = 0.0
 
     def read(self) -> float:
-        if self._device.type == "cuda":
-            torch.cuda.synchronize()
+        if self._device.type != "cpu":
+            torch.accelerator.synchronize()
         return perf_counter() - self._seconds_left_out
 
     @contextmanager

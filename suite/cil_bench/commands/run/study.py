@@ -24,6 +24,7 @@ from cil_bench.store.cache.preparation import PreparedPlan, with_downloads
 from cil_bench.store.folder import default_folder
 from cil_bench.store.folder_conflicts import refuse_other_study
 from cil_bench.store.remote_folder import open_folder
+from cil_bench.worker.hardware import note_on_apple_gpu
 from cil_leaderboard import Leaderboard
 
 
@@ -69,7 +70,7 @@ def run_study(plan: Plan, options: RunOptions, console: Console) -> Leaderboard:
     tracker = make_tracker(options.tracking_uri, folder, say)
 
     if sys.platform == "darwin" and plan.spec.resources.gpus and not options.address:
-        say("Apple's GPU is not used, so the trials run on the CPU. Set resources.gpus: 0 to hide this line.")
+        say(note_on_apple_gpu())
 
     # Prepare: decode the images, try the backbones, take the folder over, and describe each method's trials.
     prepared = PreparedPlan(plan, say)

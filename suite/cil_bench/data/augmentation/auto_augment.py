@@ -9,6 +9,7 @@ from torch import Tensor
 from torchvision.transforms import AutoAugment, AutoAugmentPolicy
 
 from cil_bench.data.augmentation.policy_operations import GEOMETRIC, OPERATIONS, source_pixels, warped
+from cil_bench.data.placement import to_device
 
 _LEVELS = 10
 
@@ -36,7 +37,7 @@ def auto_augmented(images: Tensor, policy: str, draws: Tensor) -> Tensor:
 
 
 def _on_device(values: Tensor, pixels: Tensor) -> Tensor:
-    return values.to(pixels.device, non_blocking=True)
+    return to_device(values, pixels.device)
 
 
 def _chosen_operations(policy: str, size: int, draws: Tensor, turn: int) -> dict[str, dict[int, float]]:

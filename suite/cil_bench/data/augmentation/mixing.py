@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from cil_bench.data.images import Batch, Mixed
+from cil_bench.data.placement import to_device
 from cil_bench.spec.training import Augment
 
 
@@ -15,7 +16,7 @@ def mixed_at_random(batch: Batch, augment: Augment, generator: np.random.Generat
     """Returns the batch, mixed with the probability that `augment` gives. One share serves all its images."""
     if generator.random() >= augment.mix_probability:
         return batch
-    partners = torch.from_numpy(generator.permutation(len(batch.labels))).to(batch.labels.device, non_blocking=True)
+    partners = to_device(torch.from_numpy(generator.permutation(len(batch.labels))), batch.labels.device)
     cuts = generator.random() < 0.5 if augment.cutmix and augment.mixup else bool(augment.cutmix)
     alpha = augment.cutmix if cuts else augment.mixup
     own_share = generator.beta(alpha, alpha)

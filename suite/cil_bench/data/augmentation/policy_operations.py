@@ -12,6 +12,8 @@ from torch.nn import functional
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms.autoaugment import _apply_op
 
+from cil_bench.data.placement import to_device
+
 # Pixels that an operation uncovers become this grey, as in the paper's code.
 FILL = 128
 GEOMETRIC = ("ShearX", "ShearY", "TranslateX", "TranslateY", "Rotate")
@@ -33,7 +35,7 @@ def warped(pixels: Tensor, sources: Tensor) -> Tensor:
 
 
 def _as_floats(values: Tensor, pixels: Tensor) -> Tensor:
-    return values.float().to(pixels.device, non_blocking=True)
+    return to_device(values.float(), pixels.device)
 
 
 def _blended(pixels: Tensor, base: Tensor | float, magnitudes: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from cil_bench.data.augmentation.colour_jitter import with_contrast, with_hue, with_saturation
+from cil_bench.data.placement import quickest_layout, to_device
 from cil_bench.data.resampling import axis_weights, resampled
 from cil_bench.spec.training import Augment, ResizedCrop
 
@@ -110,7 +111,7 @@ def cropped(pixels: Tensor, shapes: Tensor, size: int, draws: Draws) -> Tensor:
     # Boxes end on whole pixels: of an image that is stored at its own size, or else of the shape that it stands for.
     shapes = torch.where((shapes[:, :1] == shapes[:, 1:]), side, shapes)
     boxes = crop_boxes(shapes, draws.crop, draws.crop_draws) * side / shapes.repeat(1, 2)
-    top, left, height, width = boxes.to(pixels.device, non_blocking=True).unbind(1)
+    top, left, height, width = to_device(boxes, pixels.device).unbind(1)
     rows = axis_weights(top, height, side, size, draws.crop.interpolation)
     columns = axis_weights(left, width, side, size, draws.crop.interpolation)
     if not pixels.is_cpu:
@@ -121,40 +122,40 @@ def cropped(pixels: Tensor, shapes: Tensor, size: int, draws: Draws) -> Tensor:
 
 
 def to_images(pixels: Tensor, draws: Draws) -> Tensor:
-    """Turns (batch, size, size, 3) bytes into augmented (batch, 3, size, size) floats, channels last in memory."""
+    """Turns (batch, size, size, 3) bytes into augmented (batch, 3, size, size) floats, in the device's best layout."""
     count, size = pixels.shape[:2]
     device = pixels.device
     if draws.flipped is not None:
-        flipped = draws.flipped.to(device, non_blocking=True)
+        flipped = to_device(draws.flipped, device)
         pixels = torch.where(flipped[:, None, None, None], pixels.flip(2), pixels)
     if draws.offsets is not None:
         padded = functional.pad(pixels, (0, 0, draws.padding, draws.padding, draws.padding, draws.padding))
         # This is a view of every possible crop of every image, as (batch, top, left, size, size, 3).
         windows = padded.unfold(1, size, 1).unfold(2, size, 1).permute(0, 1, 2, 4, 5, 3)
-        top, left = draws.offsets.to(device, non_blocking=True).unbind(1)
+        top, left = to_device(draws.offsets, device).unbind(1)
         pixels = windows[torch.arange(count, device=device), top, left].contiguous()
     images = pixels.permute(0, 3, 1, 2).float().div_(255)
     if draws.brightness is not None:
-        images.mul_(draws.brightness.to(device, non_blocking=True)[:, None, None, None]).clamp_(max=1)
+        images.mul_(to_device(draws.brightness, device)[:, None, None, None]).clamp_(max=1)
     for change, factors in (
         (with_contrast, draws.contrast),
         (with_saturation, draws.saturation),
         (with_hue, draws.hue),
     ):
         if factors is not None:
-            images = change(images, factors.to(device, non_blocking=True)[:, None, None, None])
+            images = change(images, to_device(factors, device)[:, None, None, None])
     if draws.policy and draws.policy_draws is not None:
         from cil_bench.data.augmentation.auto_augment import auto_augmented
 
         images = auto_augmented(images, draws.policy, draws.policy_draws)
     if draws.angles is not None:
-        images = _warped(images, draws.angles.to(device, non_blocking=True))
+        images = _warped(images, to_device(draws.angles, device))
     if draws.holes is not None:
-        starts = (draws.holes.to(device, non_blocking=True) * size).floor() - draws.cutout // 2
+        starts = (to_device(draws.holes, device) * size).floor() - draws.cutout // 2
         into_hole = torch.arange(size, device=device) - starts[..., None]
         rows, columns = ((into_hole >= 0) & (into_hole < draws.cutout)).unbind(1)
         images = images.masked_fill(rows[:, None, :, None] & columns[:, None, None], 0)
-    return images.contiguous(memory_format=torch.channels_last)
+    return images.contiguous(memory_format=quickest_layout(device))
 
 
 def _warped(images: Tensor, angles: Tensor) -> Tensor:
@@ -167,4 +168,4 @@ def _warped(images: Tensor, angles: Tensor) -> Tensor:
     inverse = torch.stack([cos + slant * sin, slant * cos - sin, zero, sin, cos, zero], 1).view(-1, 2, 3)
     grid = functional.affine_grid(inverse, list(images.shape), align_corners=False)
     warped = functional.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
-    return warped.contiguous(memory_format=torch.channels_last)
+    return warped.contiguous(memory_format=quickest_layout(images.device))

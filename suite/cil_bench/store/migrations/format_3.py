@@ -39,6 +39,8 @@ FORMER_DEFAULTS: dict[str, Values] = {
     "balanced_phase": {"share": 0.44},
     "pooled_distillation": {"weight": 5.0},
     "gaussian_replay": {"spread": "per_class"},
+    "interpretability_regulariser": {"weight": 0.01, "target": "similarities"},
+    "prototype_initialisation": {"start": "all"},
 }
 """The defaults of options that have other ones now, in the head or part itself or in some recipe."""
 

@@ -82,6 +82,9 @@ def _rename_recipes(document: Document, first_line: str) -> None:
             if is_old and RENAMED_RECIPES.keys() & set(names):
                 entry["label"] = entry.get("label") or "+".join(names)
                 entry["use"] = [RENAMED_RECIPES.get(name, name) for name in names]
+                if "without" in entry:
+                    # Today's recipe lacks this part anyway.
+                    entry["without"] = [name for name in entry["without"] if plain_name(name) != "bias_compensation"]
 
 
 def _move_shared_values_up(implied: list[Values], spec: Values) -> None:
@@ -176,9 +179,13 @@ def _implied(entry: Values, setting: Values) -> Values:
     if "icarl" in _recipe_names(entry) and "cross_entropy" in parts:
         # The recipe had FACIL's softmax for the new classes.
         implied = merge(implied, {"parts": {"cross_entropy": {"form": "softmax"}}})
-    if "ldc" in _recipe_names(entry):
-        # The recipe had no head of its own.
+    if {"ldc", "icicle"} & set(_recipe_names(entry)):
+        # These recipes now have other heads.
         implied = merge(implied, {"head": {"name": head}})
+    if "icicle" in _recipe_names(entry) and "bias_compensation" in parts:
+        # The recipe had this part. It is given an option, since an empty mapping would count as implying nothing.
+        applies = _stated_options("bias_compensation", setting).get("apply", True)
+        implied = merge(implied, {"parts": {"bias_compensation": {"apply": applies}}})
     return {section: values for section, values in implied.items() if values}
 
 
@@ -225,8 +232,12 @@ def _implied_options(name: str, setting: Values, recipes: list[Values]) -> Value
         is_its_head = recipe.get("head", {}).get("name") == name
         own = recipe["head"] if is_its_head else recipe.get("parts", {}).get(name, {})
         had |= {key: own[key] for key in had if key in own}
-    stated = {plain_name(typed): options for typed, options in setting.get("options", {}).items()}
-    return {key: value for key, value in had.items() if key not in stated.get(name, {})}
+    return {key: value for key, value in had.items() if key not in _stated_options(name, setting)}
+
+
+def _stated_options(name: str, setting: Values) -> Values:
+    """Returns what the spec's own `options` say of this head or part."""
+    return {plain_name(typed): options for typed, options in setting.get("options", {}).items()}.get(name, {})
 
 
 def _default_space(entry: Values) -> Values:
