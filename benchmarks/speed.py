@@ -126,10 +126,15 @@ def cifar(scratch: Path, part: str, arguments: argparse.Namespace, flags: list[s
 def birds(scratch: Path, flags: list[str]) -> None:
     spec = SPECS / "studies" / "birds-20.yaml"
     epochs = make_plan(spec).settings[0].methods[0].train.epochs
-    plain = Peer(sys.executable, "plain_icicle.py", export(spec, scratch / "birds.npz"), epochs).job("icicle_plus", 0)
-    own = ours(
-        spec, scratch / "out", flags, methods=["icicle_plus"], seeds=[0], search=None, resources={"cpus": THREADS}
-    )
+    plain = Peer(sys.executable, "plain_icicle.py", export(spec, scratch / "birds.npz"), epochs).job("icicle", 0)
+    # The plain loop has the paper's three parts, on ProtoPNet's head.
+    parts = {
+        "interpretability_regulariser": {},
+        "prototype_initialisation": {"start": "proximity"},
+        "bias_compensation": {},
+    }
+    method = {"use": "finetune", "label": "icicle", "head": "protopnet", "parts": parts}
+    own = ours(spec, scratch / "out", flags, methods=[method], seeds=[0], search=None, resources={"cpus": THREADS})
     print_times("ICICLE", {"cil-bench": own}, {"plain loop": plain})
 
 

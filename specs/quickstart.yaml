@@ -9,8 +9,8 @@ options:
   learned_drift: {first_iterations: 150, stage_iterations: 20, semantic_images: 128}
 methods:
   # The rate of the later tasks is what quickstart-search.yaml chose for each.
-  - {use: finetune, parts: {later_tasks: {lr_factor: 0.3}}, tuned: &tuned 4 trials on the whole stream}
-  - {use: icicle_plus, parts: {later_tasks: {lr_factor: 0.1}}, tuned: *tuned}
+  - {use: finetune, parts: {later_tasks: {lr_factor: 0.1}}, tuned: &tuned 4 trials on the whole stream}
+  - {use: icicle_plus, parts: {later_tasks: {lr_factor: 0.3}}, tuned: *tuned}
   - use: drift_fusion
     parts: {later_tasks: {lr_factor: 1}}
     without: [rotations]  # a turned 6 is a 9

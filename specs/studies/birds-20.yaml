@@ -24,6 +24,12 @@ options:
   projection: {every: 8}
 methods:
   - use: icicle_plus
+    label: icicle_plus on protopnet
+    head: protopnet
+    parts:   # the three parts of ICICLE's paper
+      interpretability_regulariser: {weight: 0.01, target: similarities}
+      prototype_initialisation: {start: proximity}
+      bias_compensation: {}
     search: {interpretability_regulariser.weight: [0.01, 0.1, 1], prototype_initialisation.share: [0.5, 0.9]}
   # The rivals share ICICLE's head and training. They predict without compensation, and are also scored with it.
   - &rival

@@ -9,7 +9,12 @@ scenario:
   ]
 methods:
   - use: icicle_plus
-    parts: {interpretability_regulariser: {weight: 1}, prototype_initialisation: {share: 0.9}}
+    label: icicle_plus on protopnet
+    head: protopnet
+    parts:   # the three parts of ICICLE's paper
+      interpretability_regulariser: {weight: 1, target: similarities}
+      prototype_initialisation: {start: proximity, share: 0.9}
+      bias_compensation: {}
   - {use: finetune, head: protopnet, parts: &unapplied {bias_compensation: {apply: false}}}
   - {use: ewc, head: protopnet, parts: {<<: *unapplied, fisher_penalty: {weight: 1.5e5}}}
   - {use: lwf, head: protopnet, parts: {<<: *unapplied, logit_distillation: {weight: 32}}}

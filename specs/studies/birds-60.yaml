@@ -8,7 +8,12 @@ train: {epochs: 8, batch_size: 32, lr_scale: {backbone: 0.1}}
 # The methods that birds-20 tuned try its winner, and one other value.
 methods:
   - use: icicle_plus
-    parts: {prototype_initialisation: {share: 0.9}}
+    label: icicle_plus on protopnet
+    head: protopnet
+    parts:   # the three parts of ICICLE's paper
+      interpretability_regulariser: {weight: 0.01, target: similarities}
+      prototype_initialisation: {start: proximity, share: 0.9}
+      bias_compensation: {}
     search: {interpretability_regulariser.weight: [0.1, 1]}
   # The rivals share ICICLE's head and first task. They predict without compensation, and are also scored with it.
   - &rival

@@ -7,7 +7,12 @@ train: {epochs: 8, batch_size: 32, lr_scale: {backbone: 0.1}}
 # Each value is the one that birds-20 chose. Fine-tuning's is the default rate.
 methods:
   - use: icicle_plus
-    parts: {prototype_initialisation: {share: 0.9}, interpretability_regulariser: {weight: 1}}
+    label: icicle_plus on protopnet
+    head: protopnet
+    parts:   # the three parts of ICICLE's paper
+      interpretability_regulariser: {weight: 1, target: similarities}
+      prototype_initialisation: {start: proximity, share: 0.9}
+      bias_compensation: {}
     tuned: &tuned on birds-20
   - {use: ewc, head: protopnet, parts: {fisher_penalty: {weight: 1.5e5}}, tuned: *tuned}
   - {use: lwf, head: protopnet, parts: {logit_distillation: {weight: 32}}, tuned: *tuned}

@@ -117,9 +117,8 @@ def test_unreadable_images_and_lost_weights_get_a_message(explained, pictures, t
 def test_the_gallery_shows_each_methods_map_after_every_task(study, pictures, monkeypatch, tmp_path):
     drawn, draw = [], gallery.draw_gallery
     monkeypatch.setattr(gallery, "draw_gallery", lambda *arguments: drawn.append(arguments) or draw(*arguments))
-    methods = ["icicle_plus", {"use": "freeze", "head": "protopnet"}, "ncm"]
-    # icicle_plus validates, so the two share their first task only if both hold images out.
-    spec = {"dataset": {"hold_out": True}, "checkpoints": {"storage": str(tmp_path / "elsewhere")}}
+    methods = ["icicle_plus", {"use": "freeze", "head": "protopnet_plus"}, "ncm"]
+    spec = {"checkpoints": {"storage": str(tmp_path / "elsewhere")}}
     study.write(methods=methods, figures=True, **spec).run()
     title, pixels, (icicle_plus, freeze), _ = drawn[1]
     image = pictures / "test" / "b" / "0.png"

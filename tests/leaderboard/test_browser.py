@@ -80,14 +80,14 @@ def test_an_opened_row_tells_how_it_was_made_and_two_rows_are_compared(opened):
     expect(pointed_at(page, "confusion", 0, 0)).to_contain_text("Anna_Hummingbird taken for Anna_Hummingbird")
     page.keyboard.press("Escape")
 
-    tick(page, "lwf", "icicle_plus (cil-bench)")
-    test = stats.ttest_rel(results.final_acc["icicle_plus"], results.final_acc["lwf"])
+    tick(page, "lwf", "icicle_plus on protopnet (cil-bench)")
+    test = stats.ttest_rel(results.final_acc["icicle_plus on protopnet"], results.final_acc["lwf"])
     low, high = test.confidence_interval()
     verdict = page.locator("#comparison .verdict")
     expect(verdict).to_contain_text(f"{(low + high) / 2:+.3f} ± {(high - low) / 2:.3f}")
     expect(verdict).to_contain_text(f"p = {test.pvalue:.3f}")
     page.get_by_role("button", name="Clear").click()
-    tick(page, "icicle_plus (cil-bench)", "icicle_paper")
+    tick(page, "icicle_plus on protopnet (cil-bench)", "icicle_paper")
     assert ["cross_entropy.classes", "task", "seen"] in cells(page, "Settings that differ")
     expect(verdict).to_contain_text("on 1 shared seed. No paired test")
 

@@ -76,7 +76,7 @@ icicle_code:
     training images only.
 icicle_paper: {evidence: "Its parts, through `icicle_code`", differs: "It follows the paper where that and the code differ. Its warm-up is a quarter of the epochs, which is 6 where the paper has 5."}
 icicle: {evidence: "It is `icicle_code`"}
-icicle_plus: {evidence: "Its parts, through `icicle_code`", differs: "It is our variation, for few images."}
+icicle_plus: {evidence: "Its head and losses, against independent calculations", differs: "It is our variation, for few images."}
 drift_fusion_plus: &ours {evidence: "Nothing outside the project. It is our own"}
 patch_mean: *ours
 patch_tune: *ours

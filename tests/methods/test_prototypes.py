@@ -1,5 +1,6 @@
 """Prototype heads, and what ICICLE does to them besides its losses."""
 
+import copy
 import itertools
 
 import numpy as np
@@ -8,15 +9,53 @@ import torch
 
 from cil_methods.icicle.compensation import task_offsets
 from support.learners import images, learn_task, new_learner, open_task, outputs
+from support.recipes import ICICLE_ON_PROTOPNET, ICICLE_PARTS
 
 
-def test_a_prototype_logit_is_the_sum_of_its_classs_best_matches(study):
-    ctx = learn_task(new_learner(study, "icicle_plus"))
+@pytest.mark.parametrize("head", ["protopnet", "protopnet_plus"])
+def test_a_prototype_logit_is_the_sum_of_its_classs_best_matches(study, head):
+    ctx = learn_task(new_learner(study, {"use": "icicle_plus", "head": head}))
     patches, prototypes = outputs(ctx, ctx.validation, "patches"), ctx.network.head.prototypes[0].detach()
     logits = outputs(ctx, ctx.validation, "logits")
     for image, label in np.ndindex(*logits.shape):
         nearest = [(patches[image] - prototype).square().sum(-1).min().item() for prototype in prototypes[label]]
         assert logits[image, label] == pytest.approx(sum(np.log((d + 1) / (d + 1e-4)) for d in nearest), rel=1e-3)
+
+
+def test_the_patches_of_protopnet_plus_are_the_backbones_features_centred_and_at_unit_length(study):
+    ctx = open_task(new_learner(study, "icicle_plus"))
+    step = next(ctx.steps(ctx.train))
+    features = step.student_map.detach().permute(0, 2, 3, 1).numpy()
+    standardised = (features - features.mean(3, keepdims=True)) / features.std(3, keepdims=True)
+    assert np.allclose(step.student.patches.detach(), standardised / np.sqrt(features.shape[3]), atol=1e-6)
+    assert ctx.network.groups()["shared"] == []
+
+
+def learner_on_weights_of_size(study, size, **spec):
+    weights = new_learner(study, "finetune").network.encoder.model.state_dict()
+    sized = {name: size * values.sign() if values.ndim > 1 else values for name, values in weights.items()}
+    torch.save(sized, study.folder / "weights.pt")
+    return new_learner(study, "icicle_plus", backbone={"weights": "weights.pt"}, **spec)
+
+
+@pytest.mark.parametrize("size", [0.02, 0.2])
+def test_adam_moves_pretrained_weights_of_any_size_by_the_same_share_and_their_statistics_stay(study, size):
+    learner = learner_on_weights_of_size(study, size, train={"epochs": 1, "batch_size": 64})
+    backbone = learner.network.encoder.model
+    before = copy.deepcopy(backbone)
+    learn_task(learner)
+    # Adam's first step is its rate, which is 1e-4 for weights of 0.2.
+    assert (backbone.conv1.weight - before.conv1.weight).abs().max().item() / size == pytest.approx(5e-4, rel=0.01)
+    assert torch.equal(backbone.bn1.running_mean, before.bn1.running_mean)
+
+
+def test_a_backbone_from_scratch_keeps_the_specs_rate_and_adapts_its_statistics(study):
+    learner = new_learner(study, "icicle_plus", train={"epochs": 1, "batch_size": 64})
+    backbone = learner.network.encoder.model
+    before = copy.deepcopy(backbone)
+    learn_task(learner)
+    assert (backbone.conv1.weight - before.conv1.weight).abs().max().item() == pytest.approx(1e-3, rel=0.01)
+    assert not torch.equal(backbone.bn1.running_mean, before.bn1.running_mean)
 
 
 def test_a_tesnet_logit_sums_the_longest_projections_and_its_distance_is_the_negative_cosine(study):
@@ -110,7 +149,7 @@ def test_each_old_task_wins_a_tenth_of_the_new_images_after_compensation():
 
 @pytest.mark.parametrize(("share", "split"), [(0.25, "validation"), (0, "train")])
 def test_compensation_uses_validation_images_or_says_that_it_could_not(study, share, split):
-    learner = new_learner(study, "icicle_plus", dataset={"validation": share})
+    learner = new_learner(study, ICICLE_ON_PROTOPNET, dataset={"validation": share})
     learn_task(learner)
     ctx = learn_task(learner)
     logits = outputs(ctx, images(learner.trial, 1, split), "logits").numpy()
@@ -121,9 +160,9 @@ def test_compensation_uses_validation_images_or_says_that_it_could_not(study, sh
 
 def test_one_trial_reports_the_accuracy_with_and_without_compensation(study):
     methods = [
-        {"use": "icicle_plus", "label": "on"},
-        {"use": "icicle_plus", "label": "reported", "parts": {"bias_compensation": {"apply": False}}},
-        {"use": "icicle_plus", "label": "absent", "without": ["bias_compensation"]},
+        ICICLE_ON_PROTOPNET | {"label": "on"},
+        ICICLE_ON_PROTOPNET | {"label": "reported", "parts": ICICLE_PARTS | {"bias_compensation": {"apply": False}}},
+        ICICLE_ON_PROTOPNET | {"label": "absent", "without": ["bias_compensation"]},
     ]
     # Without `hold_out`, the method that does not compensate would train on more images.
     shared = {"dataset": {"hold_out": True}, "train": {"lr_scale": {"backbone": 0.1}}}

@@ -34,13 +34,13 @@ plugin = Plugin(parts=[ReaderOptions])
         ({}, 0),
         ({"train": {"patience": 2}}, 0.25),
         ({"train": {"first_task": {"schedule": "plateau"}}}, 0.25),
-        ({"methods": ["icicle_plus"]}, 0.25),
+        ({"methods": ["icicle"]}, 0.25),
         ({"dataset": {"hold_out": True}}, 0.25),
-        ({"dataset": {"hold_out": False}, "methods": ["icicle_plus"]}, 0),
+        ({"dataset": {"hold_out": False}, "methods": ["icicle"]}, 0),
         ({"search": {"trials": 2}}, 0),
-        ({"search": {"trials": 2}, "methods": ["icicle_plus"]}, 0.25),
+        ({"search": {"trials": 2}, "methods": ["icicle"]}, 0.25),
         ({"search": {"trials": 2, "refit": False}}, 0.25),
-        ({"search": {"trials": 2, "refit": True}, "methods": ["icicle_plus"]}, 0),
+        ({"search": {"trials": 2, "refit": True}, "methods": ["icicle"]}, 0),
     ],
 )
 def test_a_ranked_trial_holds_out_what_it_reads(study, values, share):
@@ -60,7 +60,7 @@ def test_a_searchs_winner_is_the_trial_that_its_values_give_without_a_search(stu
 @pytest.mark.parametrize("full_first_task", [False, True])
 def test_all_methods_train_on_the_same_shots(study, full_first_task):
     dataset = {"hold_out": "auto", "shots": 3, "full_first_task": full_first_task}
-    plain, validating = study.write(dataset=dataset, methods=["finetune", "icicle_plus"]).trials()
+    plain, validating = study.write(dataset=dataset, methods=["finetune", "icicle"]).trials()
     assert (plain.validation, validating.validation) == (0, 0.25)
     first, second = (stream_of(trial).images(1, "train") for trial in (plain, validating))
     assert len(first) == 2 * 3 and first.pixels(first.labels.argsort(stable=True)).equal(

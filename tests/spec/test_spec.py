@@ -45,14 +45,10 @@ def test_combinations_add_and_remove_parts(tmp_path):
 
 def test_a_rival_on_the_prototype_head_trains_like_icicle(tmp_path):
     icicle_plus, rival = (
-        plan(tmp_path, BASE + "methods: [icicle_plus, {use: ewc, head: protopnet}]").settings[0].methods
+        plan(tmp_path, BASE + "methods: [icicle_plus, {use: ewc, head: protopnet_plus}]").settings[0].methods
     )
     assert (rival.head, rival.train) == (icicle_plus.head, icicle_plus.train)
-    assert set(icicle_plus.parts) ^ set(rival.parts) == {
-        "interpretability_regulariser",
-        "bias_compensation",
-        "fisher_penalty",
-    }
+    assert set(icicle_plus.parts) ^ set(rival.parts) == {"interpretability_regulariser", "fisher_penalty"}
 
 
 def test_a_matrix_makes_settings_and_an_override_beats_it(tmp_path):

@@ -20,6 +20,7 @@ from cil_bench.spec.schema import Dataset
 from cil_bench.store.migrations import FORMAT
 from cil_bench.store.spec_files import make_plan
 from cil_bench.tracking.environment import local_uri
+from support.recipes import ICICLE_ON_PROTOPNET
 from support.studies import INLINE, cli
 
 NOTE = "mlflow.note.content"
@@ -74,7 +75,8 @@ def test_its_spec_trains_only_what_a_fix_has_changed_and_mlflow_keeps_its_notes(
     arguments = [spec] if spec.exists() else [released.with_suffix(".yaml"), "--set", "dataset.hold_out=true"]
     if released.name == "format-1":
         icicle = before.method.tolist().index("icicle")
-        arguments += ["--set", f"methods.{icicle}.use=icicle_plus", "--set", f"methods.{icicle}.label=icicle"]
+        for key, value in (ICICLE_ON_PROTOPNET | {"label": "icicle"}).items():
+            arguments += ["--set", f"methods.{icicle}.{key}={json.dumps(value)}"]
         arguments += ["--set", f"methods.{icicle}.train.lr_scale.backbone=0.1"]
         icarl = before.method.tolist().index("icarl")
         arguments += ["--set", f"methods.{icarl}.parts.cross_entropy.form=softmax"]

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import cil_bench
-from support.recipes import RECIPES, entry
+from support.recipes import ICICLE_ON_PROTOPNET, RECIPES, entry
 from support.studies import QUICK_OPTIONS, write_images
 
 FILE = Path(__file__).parents[1] / "golden" / "values.json"
@@ -25,6 +25,7 @@ VARIANTS = {
     "icarl with softmax": {"use": "icarl", "parts": {"cross_entropy": {"form": "softmax"}}},
     "lwm on tesnet": {"use": "lwm", "head": "tesnet", "parts": {"last_layer": {}}},
     "drift_fusion as vae": {"use": "drift_fusion", "parts": {"learned_drift": {"form": "vae"}}},
+    "icicle_plus on protopnet": ICICLE_ON_PROTOPNET,
     "icicle_plus+drift_fusion": {"use": ["icicle_plus", "drift_fusion"]},
     "augmented lwf": {
         "use": "lwf",

@@ -10,6 +10,13 @@ RECIPES = list(Catalogue.installed().recipes)
 # The slow tests leave out these, whose head and parts another recipe has too. The golden test runs them all.
 _WITHIN_OTHERS = {"icicle_code", "icicle_paper", "feature_drift", "semantic_drift", "pass", "lwf", "simplecil", "ridge"}
 DISTINCT_RECIPES = [name for name in RECIPES if name not in _WITHIN_OTHERS]
+# The three parts of ICICLE's paper, on a head that learns within the tests' few steps.
+ICICLE_PARTS = {
+    "interpretability_regulariser": {"weight": 0.01, "target": "similarities"},
+    "prototype_initialisation": {"start": "proximity"},
+    "bias_compensation": {},
+}
+ICICLE_ON_PROTOPNET = {"use": "icicle_plus", "head": "protopnet", "parts": ICICLE_PARTS}
 
 
 @register_model

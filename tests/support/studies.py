@@ -36,6 +36,7 @@ RESEARCHER = str(Path(__file__).with_name("researcher.py"))
 INLINE = ("--executor", "inline", "--tracking-uri", "none")
 QUICK_OPTIONS = {
     "protopnet": {"depth": 8, "prototypes_per_class": 2},
+    "protopnet_plus": {"prototypes_per_class": 2},
     "tesnet": {"depth": 8, "prototypes_per_class": 2},
     "patch_bank": {"prototypes_per_class": 3},
     "patch_replay": {"components": 3},

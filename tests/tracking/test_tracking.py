@@ -14,6 +14,7 @@ import yaml
 
 from cil_bench.tracking.export import link_to
 from cil_bench.worker.code_version import code_version
+from support.recipes import ICICLE_ON_PROTOPNET
 from support.studies import TRIPWIRES, cli, free_port, wait_for
 
 
@@ -63,7 +64,7 @@ def study(study, empty_store):
 def test_each_trial_has_one_run_with_its_parameters_metrics_spec_and_code_version(study):
     study.out = study.folder / "100% [odd] name?"
     crash = {"use": "lwf", "label": "it's `broken`", "parts": {"fault": {}}}
-    study.write(methods=["icicle_plus", crash], figures=True, plugins=[TRIPWIRES])
+    study.write(methods=[ICICLE_ON_PROTOPNET, crash], figures=True, plugins=[TRIPWIRES])
     for _ in range(2):
         tracked(study, status=1)
     client, runs = study.runs()
@@ -73,7 +74,11 @@ def test_each_trial_has_one_run_with_its_parameters_metrics_spec_and_code_versio
     assert (study.out / "mlflow.db").exists() and finished.info.status == "FINISHED"
     assert (failed.info.status, failed.data.tags["error"]) == ("FAILED", "ValueError: tripped on purpose")
     params, row = finished.data.params, study.table().iloc[0]
-    assert (params["method"], params["train.epochs"], params["protopnet.depth"]) == ("icicle_plus", "2", "8")
+    assert (params["method"], params["train.epochs"], params["protopnet_plus.prototypes_per_class"]) == (
+        "icicle_plus",
+        "2",
+        "2",
+    )
     assert finished.data.tags["code_version"] == code_version()
     for metric in ("final_acc", "forgetting", "iou", "iou_chance", "final_acc/uncompensated", "stored_bytes"):
         assert finished.data.metrics[metric] == pytest.approx(row[metric])

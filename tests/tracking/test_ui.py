@@ -96,7 +96,7 @@ def test_mlflow_opens_on_the_ranked_runs_and_renders_the_leaderboard(page, folde
     expect(page.get_by_role("link", name="The study's ranking")).to_be_visible()
     page.goto(page.get_by_role("link", name="The leaderboard and its figures").evaluate("link => link.href"))
     page.get_by_text("index.html").click()
-    titles = [name + " (cil-bench)" * (name == "icicle_plus") for name in ranked]
+    titles = [name + " (cil-bench)" * (name == "icicle_plus on protopnet") for name in ranked]
     expect(page.frame_locator("iframe").locator("td.method .open")).to_have_text(titles)
     page.get_by_text("leaderboard.json").click()
     expect(page.get_by_role("cell", name=ranked[0], exact=True)).to_be_visible()

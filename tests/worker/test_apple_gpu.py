@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from cil_bench.api import in_float64, to_device
+from cil_bench.base import placement
 from cil_bench.commands.check.stand_in import APPLE_DEVICE, DeviceError, StandIn
-from cil_bench.data import placement
 from cil_bench.data.augmentation.transforms import Draws, cropped, to_images
 from cil_bench.data.resampling import framed
 from cil_bench.spec.training import Augment

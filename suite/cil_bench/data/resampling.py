@@ -5,7 +5,7 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-from cil_bench.data.placement import float64_device
+from cil_bench.base.placement import float64_device
 from cil_bench.spec.trial import Framing
 
 _SUPPORT = {"bilinear": 1.0, "bicubic": 2.0}

@@ -6,7 +6,7 @@ A prototype's points are its term in the logit of the predicted class.
 import torch
 from torch import Tensor
 
-from cil_bench.data.placement import in_float64
+from cil_bench.base.placement import in_float64
 from cil_bench.networks.head import Output, PrototypeHead
 
 EVIDENCE_SHARE = 0.9

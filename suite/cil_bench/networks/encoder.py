@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from cil_bench.base.errors import InputError, suggestion
-from cil_bench.data.placement import quickest_layout
+from cil_bench.base.placement import quickest_layout
 from cil_bench.networks.adapter import Adapter, Extras, Pass, Recorder
 from cil_bench.networks.batch_of_one import allowing_batches_of_one
 from cil_bench.networks.cifar_resnet import cifar_resnet

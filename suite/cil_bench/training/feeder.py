@@ -20,9 +20,9 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
+from cil_bench.base.placement import to_device
 from cil_bench.data.augmentation.transforms import Draws, cropped, to_images
 from cil_bench.data.images import Batch, Images, RawImages
-from cil_bench.data.placement import to_device
 from cil_bench.data.resampling import framed
 from cil_bench.networks.network import Network
 from cil_bench.spec.training import Train

@@ -14,8 +14,8 @@ from torch import Tensor, nn
 from cil_bench.base.errors import InputError
 from cil_bench.base.files import cache_folder
 from cil_bench.base.hashing import derive_seed
+from cil_bench.base.placement import APPLE_GPU, float64_device, quickest_layout
 from cil_bench.data.images import Images
-from cil_bench.data.placement import APPLE_GPU, float64_device, quickest_layout
 from cil_bench.data.stream import Stream
 from cil_bench.networks.class_texts import stored_texts, untrained_texts
 from cil_bench.networks.encoder import Encoder

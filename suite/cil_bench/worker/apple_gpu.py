@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cil_bench.data.placement import APPLE_GPU
+from cil_bench.base.placement import APPLE_GPU
 
 _TOLERANCE = 1e-3
 

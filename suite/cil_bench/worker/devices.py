@@ -7,7 +7,7 @@ import sys
 import torch
 import torch.utils.deterministic
 
-from cil_bench.data.placement import APPLE_GPU
+from cil_bench.base.placement import APPLE_GPU
 from cil_bench.spec.training import Train
 
 # A process holds about this much outside torch's allocator, for the CUDA context and its kernels.

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from cil_bench.data.placement import APPLE_GPU
+from cil_bench.base.placement import APPLE_GPU
 
 DEVICE = torch.device("cuda", 0)
 APPLE_DEVICE = torch.device(APPLE_GPU, 0)

@@ -14,9 +14,9 @@ from rich.filesize import decimal
 from cil_bench.base.errors import InputError
 from cil_bench.base.files import cache_folder
 from cil_bench.base.locks import has_flock
+from cil_bench.base.placement import quickest_layout
 from cil_bench.commands.check.tiny_run import BETWEEN, WITHIN, TinyRun
 from cil_bench.commands.check.tiny_trials import tiny_trials
-from cil_bench.data.placement import quickest_layout
 from cil_bench.networks.encoder import Encoder
 from cil_bench.schedule.executors.ray_environment import usable_cores
 from cil_bench.spec.schema import Backbone

@@ -23,7 +23,7 @@ def choose(path: str | Path, wanted: WantedModel, catalogue: Catalogue) -> Chose
     if not explainable:
         row, record = trained[0]
         subject = f"{row.method} has a {record.trial.head.name} head" if wanted.method else "these methods have heads"
-        raise InputError(f"{subject} without prototypes, so there is nothing to show. Use `head: protopnet`.")
+        raise InputError(f"{subject} without prototypes, so there is nothing to show. Use `head: protopnet_plus`.")
 
     row, record = explainable[0]
     finished_tasks = len(record.steps)

@@ -27,7 +27,7 @@ def measure_study(
         each for each in recorded if each.record.is_finished and may_have_prototypes(each.record.trial, catalogue)
     ]
     if not finished:
-        raise InputError("no such method with prototypes has finished. Use `head: protopnet`.")
+        raise InputError("no such method with prototypes has finished. Use `head: protopnet_plus`.")
     if other := next((row.dataset for row, _ in finished if not row.dataset.startswith(_CUB)), None):
         raise InputError(f"this study is on {other}, and only {_CUB} has the locations of its objects' parts.")
     if not root.is_dir():

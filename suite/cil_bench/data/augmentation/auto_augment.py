@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torchvision.transforms import AutoAugment, AutoAugmentPolicy
 
+from cil_bench.base.placement import to_device
 from cil_bench.data.augmentation.policy_operations import GEOMETRIC, OPERATIONS, source_pixels, warped
-from cil_bench.data.placement import to_device
 
 _LEVELS = 10
 

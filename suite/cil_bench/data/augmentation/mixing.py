@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cil_bench.base.placement import to_device
 from cil_bench.data.images import Batch, Mixed
-from cil_bench.data.placement import to_device
 from cil_bench.spec.training import Augment
 
 

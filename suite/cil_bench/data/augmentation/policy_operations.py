@@ -12,7 +12,7 @@ from torch.nn import functional
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms.autoaugment import _apply_op
 
-from cil_bench.data.placement import to_device
+from cil_bench.base.placement import to_device
 
 # Pixels that an operation uncovers become this grey, as in the paper's code.
 FILL = 128

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from cil_bench.base.placement import quickest_layout, to_device
 from cil_bench.data.augmentation.colour_jitter import with_contrast, with_hue, with_saturation
-from cil_bench.data.placement import quickest_layout, to_device
 from cil_bench.data.resampling import axis_weights, resampled
 from cil_bench.spec.training import Augment, ResizedCrop
 
