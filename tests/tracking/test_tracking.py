@@ -74,11 +74,7 @@ def test_each_trial_has_one_run_with_its_parameters_metrics_spec_and_code_versio
     assert (study.out / "mlflow.db").exists() and finished.info.status == "FINISHED"
     assert (failed.info.status, failed.data.tags["error"]) == ("FAILED", "ValueError: tripped on purpose")
     params, row = finished.data.params, study.table().iloc[0]
-    assert (params["method"], params["train.epochs"], params["protopnet_plus.prototypes_per_class"]) == (
-        "icicle_plus",
-        "2",
-        "2",
-    )
+    assert (params["method"], params["train.epochs"], params["protopnet.depth"]) == ("icicle_plus", "2", "8")
     assert finished.data.tags["code_version"] == code_version()
     for metric in ("final_acc", "forgetting", "iou", "iou_chance", "final_acc/uncompensated", "stored_bytes"):
         assert finished.data.metrics[metric] == pytest.approx(row[metric])
