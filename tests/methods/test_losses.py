@@ -146,7 +146,7 @@ def test_a_task_of_one_class_has_no_separation_cost():
 
 @pytest.mark.parametrize(("rivals", "first"), [("task", 2), ("seen", 0)])
 def test_separation_covers_the_chosen_rivals(study, rivals, first):
-    learner = new_learner(study, {"use": "icicle_plus", "parts": {"prototype_costs": {"rivals": rivals}}})
+    learner = new_learner(study, {"use": "lwf", "head": "protopnet", "parts": {"prototype_costs": {"rivals": rivals}}})
     learn_task(learner)
     ctx = open_task(learner)
     step = next(ctx.steps(ctx.train))

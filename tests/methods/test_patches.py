@@ -100,7 +100,7 @@ def test_a_recipe_is_adapted_only_where_it_would_not_fit_the_head(study):
 
 
 def test_the_replay_loss_is_the_cross_entropy_of_old_classes_maps_and_trains_the_head(study, monkeypatch):
-    learner = new_learner(study, FUSED | {"parts": {"patch_replay": {"weight": 3}}})
+    learner = new_learner(study, FUSED | {"head": "protopnet", "parts": {"patch_replay": {"weight": 3}}})
     learn_task(learner)
     ctx, replay, head, drawn = open_task(learner), learner.parts["patch_replay"], learner.network.head, []
     sample = replay.sample

@@ -31,17 +31,15 @@ def test_the_patches_of_protopnet_plus_are_the_backbones_features_centred_and_at
     assert ctx.network.groups()["shared"] == []
 
 
-def learner_on_weights_of_size(study, size, **spec):
-    weights = new_learner(study, "finetune").network.encoder.model.state_dict()
-    sized = {name: size * values.sign() if values.ndim > 1 else values for name, values in weights.items()}
-    torch.save(sized, study.folder / "weights.pt")
-    return new_learner(study, "icicle_plus", backbone={"weights": "weights.pt"}, **spec)
-
-
 @pytest.mark.parametrize("size", [0.02, 0.2])
 def test_adam_moves_pretrained_weights_of_any_size_by_the_same_share_and_their_statistics_stay(study, size):
-    learner = learner_on_weights_of_size(study, size, train={"epochs": 1, "batch_size": 64})
+    torch.save(new_learner(study, "finetune").network.encoder.model.state_dict(), study.folder / "weights.pt")
+    one_step = {"epochs": 1, "batch_size": 64}
+    learner = new_learner(study, "icicle_plus", backbone={"weights": "weights.pt"}, train=one_step)
     backbone = learner.network.encoder.model
+    for weight in backbone.parameters():
+        if weight.ndim > 1:
+            weight.data = size * weight.data.sign()
     before = copy.deepcopy(backbone)
     learn_task(learner)
     # Adam's first step is its rate, which is 1e-4 for weights of 0.2.

@@ -135,7 +135,7 @@ BAD_SPECS = {
     "methods: [{use: lwf, parts: {learned_drift: }}]": "Use `parts: {gaussian_replay: {}}`",
     "methods: [{use: lwf, parts: {rehearsal: {}}}]": "Set `parts: {cross_entropy: {classes: seen}}`",
     "methods: [{use: [ncm, lwf]}]": "no_training leaves logit_distillation nothing to do",
-    "methods: [{use: icicle_plus, parts: {nearest_mean: {}}}]": "are both the rule for predicting",
+    "methods: [{use: icicle, parts: {nearest_mean: {}}}]": "are both the rule for predicting",
     "methods: [{use: [sdc, drift_fusion]}]": "are both the drift estimator",
     "methods: [{use: [der, lwf]}]": "the expanding head changes the embeddings' size",
     "methods: [{use: lucir, head: linear}]": "margin_ranking needs cosine logits",
@@ -301,4 +301,4 @@ def test_the_published_schema_is_current_and_fits_the_shipped_specs():
 def test_a_shipped_spec_is_found_by_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert cli("validate", "quickstart").startswith("quickstart")
-    assert plan(tmp_path, "extends: quickstart").settings[0].methods[0].train.epochs == 8
+    assert plan(tmp_path, "extends: quickstart").settings[0].methods[0].train.epochs == 21

@@ -15,7 +15,7 @@ from cil_bench.store.folder import OutputFolder
 from cil_bench.store.storage import Storage
 from cil_methods.classification.cross_entropy import CrossEntropy
 from support.reaching import reachable_images
-from support.recipes import entries
+from support.recipes import ICICLE_ON_PROTOPNET, entries
 from support.studies import write_images
 
 HOOKS = ["begin_task", "phases", "prepare", "losses", "before_step", "after_step", "end_epoch", "end_phase"]
@@ -87,7 +87,7 @@ def test_what_a_part_learns_while_scoring_is_forgotten(study, monkeypatch):
     carried = []
     monkeypatch.setattr(BiasCompensation, "scores", lambda self, output, scores: scores + self.offsets.fill_(99))
     monkeypatch.setattr(BiasCompensation, "begin_task", lambda self, ctx: carried.extend(self.offsets.tolist()))
-    study.write(methods=["icicle_plus"]).train()
+    study.write(methods=[ICICLE_ON_PROTOPNET]).train()
     assert len(carried) == 2 + 4 and 99 not in carried
 
 

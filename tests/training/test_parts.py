@@ -33,7 +33,7 @@ def test_losses_and_variants_of_one_name_all_count(study):
     apart, *clashing = (numbers[name, 0][-1][1][-1] for name in names)
     assert [list(losses.values()) for losses in clashing] == [list(apart.values())] * 2
     assert list(clashing[0]) == ["cross_entropy", "namesake/cross_entropy", "validation"]
-    learner = new_learner(study, with_part("namesake", "icicle_plus", variant="compensated"), plugins=[MEDDLERS])
+    learner = new_learner(study, with_part("namesake", "icicle", variant="compensated"), plugins=[MEDDLERS])
     ctx = learn_task(learner)
     assert len(learner.variants(next(ctx.outputs(ctx.train))[1])) == 3
 

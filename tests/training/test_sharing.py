@@ -21,7 +21,7 @@ def alone(tmp_path_factory, pictures):
 
 
 def test_sharing_first_tasks_changes_no_number(study, twin, trained):
-    rivals = [{"use": use, "head": "protopnet", "label": f"{use} on prototypes"} for use in ("finetune", "ewc")]
+    rivals = [{"use": use, "head": "protopnet_plus", "label": f"{use} on prototypes"} for use in ("finetune", "ewc")]
     spec = {"methods": [*map(entry, RECIPES), *rivals], **SHORT}
     trials = {name: record.trial for (name, _), record in study.write(**spec).train().records().items()}
     # To joint and gdumb, the second task is a first one too.

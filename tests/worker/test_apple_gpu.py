@@ -102,7 +102,7 @@ def missing(_):
     ("name", "spoil", "verdict"),
     [
         ("nothing", None, None),
-        ("conv2d", torch.neg, "it disagrees with the CPU on a forward pass"),
+        ("conv2d", torch.neg_, "it disagrees with the CPU on a forward pass"),
         ("conv2d", with_doubled_gradient, "it disagrees with the CPU on gradients"),
         ("linalg_eigvalsh", missing, "a trial step fails there: The operator is not implemented"),
     ],
