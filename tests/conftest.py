@@ -24,6 +24,7 @@ SLOW_FILES = [
     *("test_estimate", "test_no_peeking", "test_networks", "test_rebuild", "test_search", "test_run", "test_predict"),
     *("test_browser", "test_ui", "test_sharing", "test_parts", "test_golden", "test_user_plugin", "test_migrations"),
     *("test_browser_merged", "test_browser_cases", "test_layouts", "test_extending", "test_domains"),
+    *("test_apple_gpu", "test_spec", "test_online"),
 ]
 # The tests of the manual import its tools from scripts/.
 sys.path.append(str(ROOT))

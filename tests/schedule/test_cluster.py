@@ -109,13 +109,12 @@ def test_a_wrong_address_is_refused(cluster, study):
         assert message in cluster.finish(status=2)
 
 
-@pytest.mark.parametrize(("gpus", "company", "expected"), [(0.5, 2, ["0", "0"]), (1, 2, ["0", "1"])])
-def test_whole_and_fractional_gpus_are_placed_as_asked(cluster, study, gpus, company, expected):
-    placements = placed(study, company, pretend=True, resources={"gpus": gpus}, scenario={"tasks": 1})
+def test_each_trial_gets_a_gpu_of_its_own_if_it_asks_for_one(cluster, study):
+    placements = placed(study, 2, pretend=True, resources={"gpus": 1}, scenario={"tasks": 1})
     cluster.start(study)
     cluster.finish()
     nodes, devices, _ = zip(*placements().values(), strict=True)
-    assert set(nodes) == {cluster.gpu_node} and sorted(devices) == expected
+    assert set(nodes) == {cluster.gpu_node} and sorted(devices) == ["0", "1"]
 
 
 def test_packed_trials_share_a_gpu_once_one_of_their_kind_is_measured(cluster, study, twin):

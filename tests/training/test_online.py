@@ -27,7 +27,8 @@ def steps(monkeypatch):
 
     def noting(self, step, optimizer, parameters):
         losses = original(self, step, optimizer, parameters)
-        network = copy.deepcopy(self.ctx.network).eval()
+        # Copying is slow, and only the tests of evaluations within a task need it.
+        network = copy.deepcopy(self.ctx.network).eval() if self.learner.trial.evaluate_every else None
         taken.append((self.ctx.task, step.batch, optimizer.param_groups[0]["lr"], network))
         return losses
 
