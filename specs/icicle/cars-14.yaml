@@ -16,5 +16,5 @@ published:
     - {method: lwm, value: 0.080, tolerance: 0.02, source: *table8}
     - {method: lwf, metric: final_acc_task_aware, value: 0.250, tolerance: 0.04, source: *table8}
     - {method: lwf, value: 0.092, tolerance: 0.02, source: *table8}
-    - {method: icicle_paper, metric: final_acc_task_aware, value: 0.583, tolerance: 0.096, source: *table8}
-    - {method: icicle_paper, value: 0.116, tolerance: 0.036, source: *table8}
+    - {method: icicle, metric: final_acc_task_aware, value: 0.583, tolerance: 0.096, source: *table8}
+    - {method: icicle, value: 0.116, tolerance: 0.036, source: *table8}

@@ -18,5 +18,5 @@ published:
     - {method: lwm, value: 0.233, tolerance: 0.052, source: *table8}
     - {method: lwf, metric: final_acc_task_aware, value: 0.375, tolerance: 0.042, source: *table8}
     - {method: lwf, value: 0.230, tolerance: 0.022, source: *table8}
-    - {method: icicle_paper, metric: final_acc_task_aware, value: 0.654, tolerance: 0.028, source: *table8}
-    - {method: icicle_paper, value: 0.335, tolerance: 0.02, source: *table8}
+    - {method: icicle, metric: final_acc_task_aware, value: 0.654, tolerance: 0.028, source: *table8}
+    - {method: icicle, value: 0.335, tolerance: 0.02, source: *table8}

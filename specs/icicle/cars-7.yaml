@@ -16,5 +16,5 @@ published:
     - {method: lwm, value: 0.171, tolerance: 0.032, source: *table8}
     - {method: lwf, metric: final_acc_task_aware, value: 0.356, tolerance: 0.048, source: *table8}
     - {method: lwf, value: 0.171, tolerance: 0.02, source: *table8}
-    - {method: icicle_paper, metric: final_acc_task_aware, value: 0.645, tolerance: 0.02, source: *table8}
-    - {method: icicle_paper, value: 0.203, tolerance: 0.02, source: *table8}
+    - {method: icicle, metric: final_acc_task_aware, value: 0.645, tolerance: 0.02, source: *table8}
+    - {method: icicle, value: 0.203, tolerance: 0.02, source: *table8}

@@ -16,5 +16,5 @@ published:
     - {method: lwm, value: 0.090, tolerance: 0.022, source: *table2}
     - {method: lwf, metric: final_acc_task_aware, value: 0.175, tolerance: 0.056, source: *table2}
     - {method: lwf, value: 0.078, tolerance: 0.02, source: *table2}
-    - {method: icicle_paper, metric: final_acc_task_aware, value: 0.602, tolerance: 0.07, source: *table2}
-    - {method: icicle_paper, value: 0.185, tolerance: 0.02, source: *table2}
+    - {method: icicle, metric: final_acc_task_aware, value: 0.602, tolerance: 0.07, source: *table2}
+    - {method: icicle, value: 0.185, tolerance: 0.02, source: *table2}

@@ -16,5 +16,5 @@ published:
     - {method: lwm, value: 0.044, tolerance: 0.02, source: *table2}
     - {method: lwf, metric: final_acc_task_aware, value: 0.129, tolerance: 0.046, source: *table2}
     - {method: lwf, value: 0.072, tolerance: 0.02, source: *table2}
-    - {method: icicle_paper, metric: final_acc_task_aware, value: 0.497, tolerance: 0.198, source: *table2}
-    - {method: icicle_paper, value: 0.099, tolerance: 0.02, source: *table2}
+    - {method: icicle, metric: final_acc_task_aware, value: 0.497, tolerance: 0.198, source: *table2}
+    - {method: icicle, value: 0.099, tolerance: 0.02, source: *table2}

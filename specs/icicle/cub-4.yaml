@@ -1,13 +1,26 @@
-# Tables 1, 2, 3, 9 and 10: CUB-200 in 4 tasks. Every method gets the paper's head and schedule.
+# Tables 1, 2, 3, 9 and 10: CUB-200 in 4 tasks. Every method trains as in the authors' code, which made the
+# tables. The preset that follows the paper's text kept no explanation in place in birds-60-scale.
 extends: presets.yaml
 name: icicle-cub-4
-train: {lr_scale: {new_classes: 1}, weight_decay: 1e-4, schedule: step, step_epochs: 5, step_factor: 0.5, patience: 12}
+train:
+  epochs: 21
+  batch_size: 80
+  lr_scale: {shared: 3}
+  weight_decay: 1e-3
+  decay_scale: {new_classes: 0, old_classes: 0}
+  schedule: plateau
+  step_epochs: 5
+  step_factor: 0.33333333
+  patience: 12
 options:
   protopnet: {layer_norm: false}
   prototype_initialisation: {first_start: random, per_class: false}
+  prototype_costs: {rivals: seen}
+  warm_up: {holds_only_weights: true}
+  projection: {restarts_validation: true, at_end: false}
   attention_distillation: {layer: add_on, weight: 0.1}   # the best weight of Table 13
 methods:
-  - icicle_paper
+  - icicle
   - &rival
     use: finetune
     head: protopnet
@@ -30,5 +43,5 @@ published:
     - {method: lwm, value: 0.180, tolerance: 0.056, source: *table2}
     - {method: lwf, metric: final_acc_task_aware, value: 0.301, tolerance: 0.096, source: *table2}
     - {method: lwf, value: 0.219, tolerance: 0.038, source: *table2}
-    - {method: icicle_paper, metric: final_acc_task_aware, value: 0.654, tolerance: 0.022, source: *table2}
-    - {method: icicle_paper, value: 0.350, tolerance: 0.106, source: *table2}
+    - {method: icicle, metric: final_acc_task_aware, value: 0.654, tolerance: 0.022, source: *table2}
+    - {method: icicle, value: 0.350, tolerance: 0.106, source: *table2}

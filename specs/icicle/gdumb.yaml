@@ -2,7 +2,7 @@
 extends: cub-4.yaml
 name: icicle-gdumb
 methods:
-  - icicle_paper
+  - icicle
   - {use: gdumb, head: protopnet, label: gdumb-3, memory: {per_class: 3}}
   - {use: gdumb, head: protopnet, label: gdumb-5, memory: {per_class: 5}}
   - {use: gdumb, head: protopnet, label: gdumb-10, memory: {per_class: 10}}

@@ -3,7 +3,7 @@ extends: cub-4.yaml
 name: icicle-tesnet
 options: {tesnet: {layer_norm: false}}
 methods:
-  - {use: icicle_paper, head: tesnet}
+  - {use: icicle, head: tesnet}
   - &rival
     use: finetune
     head: tesnet
@@ -24,5 +24,5 @@ published:
     - {method: lwm, value: 0.252, tolerance: 0.02, source: *table6}
     - {method: lwf, metric: final_acc_task_aware, value: 0.581, tolerance: 0.02, source: *table6}
     - {method: lwf, value: 0.205, tolerance: 0.02, source: *table6}
-    - {method: icicle_paper, metric: final_acc_task_aware, value: 0.746, tolerance: 0.02, source: *table6}
-    - {method: icicle_paper, value: 0.362, tolerance: 0.02, source: *table6}
+    - {method: icicle, metric: final_acc_task_aware, value: 0.746, tolerance: 0.02, source: *table6}
+    - {method: icicle, value: 0.362, tolerance: 0.02, source: *table6}

@@ -13,6 +13,8 @@ matrix:
 methods:
   - icicle_code
   - {use: icicle_code, label: icicle_code without regulariser, without: [interpretability_regulariser]}
+  - {use: icicle_code, label: icicle_code with EWC in its place, without: [interpretability_regulariser], parts: {fisher_penalty: {}}}
+  - {use: icicle_code, label: icicle_code with LwF in its place, without: [interpretability_regulariser], parts: {logit_distillation: {}}}
   - icicle_paper
   - {use: icicle_paper, label: icicle_paper without regulariser, without: [interpretability_regulariser]}
 seeds: [0]
