@@ -5,7 +5,7 @@ name: icicle-cub-4
 train:
   epochs: 21
   batch_size: 80
-  lr_scale: {shared: 3}
+  lr_scale: {shared: 3}   # the code trains old prototypes only for ICICLE
   weight_decay: 1e-3
   decay_scale: {new_classes: 0, old_classes: 0}
   schedule: plateau

@@ -6,7 +6,7 @@ also change the `Phase`s of training, put an `Adapter` into the backbone, and ke
 `help(Part)`.
 """
 
-from cil_bench.base.placement import float64_device, in_float64, to_device
+from cil_bench.base.placement import float64_device, in_float64, quickest_layout, to_device
 from cil_bench.data.images import Batch, Images
 from cil_bench.networks.adapter import Adapter
 from cil_bench.networks.head import ClassTexts, Head, Output, PrototypeHead
@@ -34,5 +34,6 @@ __all__ = [
     "TrainingStep",
     "float64_device",
     "in_float64",
+    "quickest_layout",
     "to_device",
 ]

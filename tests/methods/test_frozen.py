@@ -7,7 +7,7 @@ from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 
 from cil_bench.training.loop import TaskTraining
-from cil_methods.frozen import ranpac
+from cil_methods.frozen import ridge_algebra
 from cil_methods.frozen.ranpac import best_ridge
 from support.learners import images, learn_task, new_learner, open_task, outputs
 
@@ -93,7 +93,7 @@ def test_later_tasks_get_their_own_length_and_rate(study):
 
 @pytest.mark.parametrize("precision", ["float32", "float64"])
 def test_ridge_is_one_ridge_fit_to_the_embeddings(study, monkeypatch, precision):
-    monkeypatch.setattr(ranpac, "_BLOCK", 24)
+    monkeypatch.setattr(ridge_algebra, "_BLOCK", 24)
     _, classes, scores, tested = learned(
         study, {"use": "ridge", "parts": {"random_ridge": {"ridge": 0.3, "precision": precision}}}
     )

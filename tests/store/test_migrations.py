@@ -159,6 +159,33 @@ def test_an_old_spec_of_icicle_keeps_our_variation_and_its_labels(tmp_path):
 def test_what_is_set_over_an_old_spec_means_todays_icicle(tmp_path):
     (setting,) = old_settings(tmp_path, "methods=[icicle, icicle_plus]", methods=[{"use": "lwf"}])
     assert [(method.label, method.ours) for method in setting.methods] == [("icicle", False), ("icicle_plus", True)]
+    today = setting.methods[1]
+    assert (today.head.name, today.parts["interpretability_regulariser"].target) == ("protopnet_plus", "features")
+
+
+@pytest.mark.parametrize(
+    ("entry", "compensates"),
+    [
+        ({"use": "icicle"}, True),
+        ({"use": "icicle", "without": ["bias_compensation"]}, False),
+        ({"use": ["icicle", "pass"]}, False),
+        ({"use": ["icicle", "pass"], "without": ["rotations", "gaussian_replay"]}, True),
+        ({"use": "icicle", "head": {"name": "patch_bank"}, "without": ["prototype_initialisation"]}, True),
+    ],
+    ids=str,
+)
+def test_an_old_entry_of_icicle_keeps_the_papers_parts(tmp_path, entry, compensates):
+    ((method,),) = [setting.methods for setting in old_settings(tmp_path, methods=[entry])]
+    regulariser = method.parts["interpretability_regulariser"]
+    assert (regulariser.weight, regulariser.target) == (0.01, "similarities")
+    assert ("bias_compensation" in method.parts) == compensates
+    assert "head" in entry or method.parts["prototype_initialisation"].start == "proximity"
+
+
+def test_an_old_sweep_of_icicles_compensation_keeps_that_part(tmp_path):
+    matrix = {"options.bias_compensation.apply": [True, False]}
+    settings = old_settings(tmp_path, methods=[{"use": "icicle"}], matrix=matrix)
+    assert [setting.methods[0].parts["bias_compensation"].apply for setting in settings] == [True, False]
 
 
 @pytest.mark.parametrize("released", [1], indirect=True)

@@ -24,6 +24,7 @@ REFUSED = {
     "sending": lambda: torch.ones(2).double().to(APPLE_DEVICE),
     "summing": lambda: on(APPLE_DEVICE, 2).sum(dtype=torch.float64),
     "converting on the way back": lambda: on(APPLE_DEVICE, 2).to("cpu", torch.float64),
+    "a gradient on the way back": lambda: torch.ones(2).double().requires_grad_().to(on(APPLE_DEVICE, 2)),
     "not waiting": lambda: torch.ones(2).to(APPLE_DEVICE, non_blocking=True),
 }
 
@@ -39,7 +40,7 @@ def test_float64_goes_by_way_of_the_cpu_with_its_gradient():
         values = to_device(torch.tensor([1.0, 2.0]), APPLE_DEVICE).requires_grad_()
         precise = in_float64(values)
         assert (precise.device.type, precise.dtype) == ("cpu", torch.float64)
-        loss = precise.square().sum().to(values)
+        loss = precise.square().sum().float().to(values.device)
         loss.backward()
         assert (loss.device, values.grad.tolist()) == (APPLE_DEVICE, [2, 4])
 

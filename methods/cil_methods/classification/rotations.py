@@ -2,7 +2,7 @@
 
 import torch
 
-from cil_bench.api import Batch, Context, Network, Part, to_device
+from cil_bench.api import Batch, Context, Network, Part, quickest_layout, to_device
 from cil_methods.classification.options import RotationsOptions
 from cil_methods.heads.embedding import EmbeddingHead
 
@@ -37,6 +37,6 @@ class Rotations(Part):
         turns = to_device(turns, device)
         rows = to_device(rows, device)
         turned = torch.stack([batch.images.rot90(turn, (2, 3)) for turn in range(TURNS)])
-        images = turned[turns, rows].contiguous(memory_format=torch.channels_last)
+        images = turned[turns, rows].contiguous(memory_format=quickest_layout(device))
         remembered = {name: values[rows] for name, values in batch.remembered.items()}
         return Batch(images, batch.labels[rows], turns, remembered)

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from cil_bench.api import Context, Network, Output, Part, float64_device, in_float64
 from cil_methods.frozen.options import AnalyticRidgeOptions
-from cil_methods.frozen.ranpac import add_gram, solve_ridge
+from cil_methods.frozen.ridge_algebra import add_gram, solve_ridge
 
 _IMAGES_AT_ONCE = 4096
 

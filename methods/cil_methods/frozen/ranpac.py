@@ -6,12 +6,12 @@ from torch.nn import functional
 
 from cil_bench.api import Context, Network, Output, Part, float64_device
 from cil_methods.frozen.options import RandomRidgeOptions, can_choose_ridge
+from cil_methods.frozen.ridge_algebra import add_gram, solve_ridge
 
 _RIDGES = [10.0**exponent for exponent in range(-8, 9)]
 _LARGEST_RIDGE = 1e30
 # The search ends once the fit changes by less than this share. In float32, weaker ridges only add rounding error.
 _SETTLED = {torch.float32: 0.01, torch.float64: 0.0}
-_BLOCK = 1000
 # Until a task can choose, the ridge is this share of an image's mean squared length.
 _UNCHOSEN_SHARE = 0.01
 
@@ -45,29 +45,6 @@ def best_ridge(features: Tensor, targets: Tensor) -> float:
     predicted = (features[fitted:] @ weights).unflatten(1, (len(fits), -1))
     errors = (predicted - targets[fitted:, None]).square().sum((0, 2))
     return list(fits)[int(errors.argmin())]
-
-
-def add_gram(gram: Tensor | None, rows: Tensor) -> Tensor:
-    """Adds rowsᵀ rows to `gram` in place, or to a new matrix of zeros.
-
-    Only the blocks on and below the diagonal are computed. That is half the work, and all that `solve_ridge` reads.
-    """
-    gram = rows.new_zeros(rows.shape[1], rows.shape[1]) if gram is None else gram
-    columns = rows.T.contiguous()
-    for start in range(0, len(gram), _BLOCK):
-        stop = start + _BLOCK
-        gram[start:stop, :stop].addmm_(columns[start:stop], columns[:stop].T)
-    return gram
-
-
-def solve_ridge(gram: Tensor, ridge: float, right: Tensor) -> Tensor | None:
-    """Solves (gram + ridge × I) x = right. It returns None if rounding leaves the matrix no Cholesky factor."""
-    diagonal = gram.diagonal().clone()
-    gram.diagonal().add_(ridge)
-    factor, failure = torch.linalg.cholesky_ex(gram)
-    gram.diagonal().copy_(diagonal)
-    half = torch.linalg.solve_triangular(factor, right, upper=False)
-    return None if failure else torch.linalg.solve_triangular(factor.mT, half, upper=True)
 
 
 class RandomRidge(Part):

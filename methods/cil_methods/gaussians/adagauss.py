@@ -30,7 +30,9 @@ def anti_collapse(embeddings: Tensor) -> Tensor:
     rows = in_float64(embeddings)
     spread = covariance(rows) + _FLOOR * torch.eye(width, device=rows.device)
     factor = torch.linalg.cholesky_ex(spread).L
-    return -factor.diagonal().clamp(max=1).mean().to(embeddings)
+    loss = -factor.diagonal().clamp(max=1).mean()
+    # In one step, the gradient would be lost on its way back from Apple's GPU.
+    return loss.to(embeddings.dtype).to(embeddings.device)
 
 
 def perceptron(width: int, expansion: int) -> nn.Sequential:

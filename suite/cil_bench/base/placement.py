@@ -17,7 +17,7 @@ def to_device(tensor: Tensor, device: torch.device) -> Tensor:
 def in_float64(tensor: Tensor) -> Tensor:
     """Returns the tensor in float64. Apple's GPU has no such numbers, so from there it goes to the CPU.
 
-    Bring a result back with `result.to(tensor)`.
+    Bring a result back with `result.to(tensor)`. If it needs a gradient, change its type first and its device second.
     """
     return tensor.to(float64_device(tensor.device)).double()
 

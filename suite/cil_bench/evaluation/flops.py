@@ -3,11 +3,17 @@
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from cil_bench.base.placement import APPLE_GPU
 from cil_bench.training.learner import Learner
 
 
-def prediction_flops(learner: Learner, image: Tensor) -> int:
-    """Returns the operations in the matrix products and convolutions from a (1, 3, size, size) image to its scores."""
+def prediction_flops(learner: Learner, image: Tensor) -> int | None:
+    """Returns the operations in the matrix products and convolutions from a (1, 3, size, size) image to its scores.
+
+    Returns `None` on Apple's GPU, which has kernels that the counter does not know.
+    """
+    if image.device.type == APPLE_GPU:
+        return None
     # The counter takes a second to import, and a search's trials never need it.
     from torch.utils.flop_counter import FlopCounterMode
 

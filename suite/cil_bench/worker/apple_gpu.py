@@ -44,18 +44,21 @@ def disagreement(device: torch.device) -> str | None:
 
 def _results(model: nn.Module, images: Tensor) -> dict[str, Tensor]:
     """Takes a step through a convolution, a norm and attention, and then solves as the closed-form methods do."""
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9, fused=True)
+    sgd = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9, fused=True)
+    # With the usual epsilon, Adam would turn a rounding error in a tiny gradient into a whole step.
+    adam = torch.optim.Adam(model.parameters(), lr=0.1, eps=1e-2, fused=True)
     tokens = model(images).flatten(2).mT[:, None]
     embeddings = functional.scaled_dot_product_attention(tokens, tokens, tokens).mean((1, 2))
     functional.cross_entropy(embeddings, torch.arange(len(images), device=images.device)).backward()
     gradient = torch.cat([weight.grad.flatten() for weight in model.parameters() if weight.grad is not None])
-    optimizer.step()
+    sgd.step()
+    adam.step()
     rows = embeddings.detach()
     gram = rows.T @ rows + torch.eye(rows.shape[1], device=images.device)
     return {
         "a forward pass": rows,
         "gradients": gradient,
-        "an optimiser's step": torch.cat([weight.detach().flatten() for weight in model.parameters()]),
+        "the optimisers' steps": torch.cat([weight.detach().flatten() for weight in model.parameters()]),
         "a Cholesky factor": torch.linalg.cholesky_ex(gram).L,
         "eigenvalues": torch.linalg.eigvalsh(gram),
     }

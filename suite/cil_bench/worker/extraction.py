@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cil_bench.base.placement import APPLE_GPU
 from cil_bench.data.augmentation.transforms import Draws, to_images
 from cil_bench.data.images import ImageArray, Images
 from cil_bench.data.resampling import framed
@@ -106,7 +107,8 @@ class Extraction:
         if trial.backbone.pool == "model":
             pool = "model"
         # A CPU has no TF32, so its features serve either setting.
-        is_rounded = trial.train.tf32 and self._learner.network.device.type == "cuda"
+        device = self._learner.network.device.type
+        is_rounded = trial.train.tf32 and device == "cuda"
         return FeatureStore(
             {
                 "version": EXTRACTION_VERSION,
@@ -118,6 +120,8 @@ class Extraction:
                 "flipped": flipped,
                 "precision": trial.train.precision,
                 **({"tf32": True} if is_rounded else {}),
+                # A run on a Mac's CPU must not depend on what its GPU has stored.
+                **({"device": device} if device == APPLE_GPU else {}),
             }
         )
 

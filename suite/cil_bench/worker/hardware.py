@@ -39,7 +39,7 @@ def note_on_apple_gpu() -> str:
     from cil_bench.worker import apple_gpu
 
     if objection := apple_gpu.objection():
-        return f"Apple's GPU is not used, as {objection}. Set resources.gpus: 0 to hide this line."
+        return f"Apple's GPU is not used, as {objection}."
     return "The trials use Apple's GPU, on which a run need not repeat exactly. Set resources.gpus: 0 for the CPU."
 
 

@@ -172,7 +172,9 @@ class StandIn(TorchFunctionMode):
         moved = tensor.to(dtype or tensor.dtype, copy=must_copy or crosses, memory_format=memory_format)
         if on_device or is_on_device(tensor):
             # Only the CPU can convert, so float64 may be on its way to the GPU but never on its way back.
-            self._check_types([moved], name)
+            # A gradient would take that way back.
+            has_gradient = moved.requires_grad and tensor.requires_grad
+            self._check_types([moved, tensor] if has_gradient else [moved], name)
         return _placed(moved, on_device)
 
     def _wait(self, cause: str) -> None:

@@ -14,7 +14,7 @@ from rich.filesize import decimal
 from cil_bench.base.errors import InputError
 from cil_bench.base.files import cache_folder
 from cil_bench.base.locks import has_flock
-from cil_bench.base.placement import quickest_layout
+from cil_bench.base.placement import APPLE_GPU
 from cil_bench.commands.check.tiny_run import BETWEEN, WITHIN, TinyRun
 from cil_bench.commands.check.tiny_trials import tiny_trials
 from cil_bench.networks.encoder import Encoder
@@ -131,6 +131,8 @@ def _agreement() -> str:
 def _resuming() -> str:
     """Checks that a run that is resumed inside a task ends on the same scores as one resumed between tasks."""
     device = _device()
+    if device.type == APPLE_GPU:
+        return "not compared, as runs on Apple's GPU need not repeat exactly"
     # On a GPU, attention has kernels of its own that may differ from run to run. `lora` trains a transformer.
     for recipe in ["lwf"] if device == _CPU else ["lwf", "lora"]:
         run = _tiny_run(device, recipe)
@@ -142,6 +144,8 @@ def _resuming() -> str:
 def _precision() -> str:
     """Says which precision trains fastest here, and whether `train.precision: auto` chooses it."""
     device = _device()
+    if device.type == APPLE_GPU:
+        return "float32, as only that is compared with the CPU"
     rates = {name: _images_a_second(device, name == "bfloat16") for name in ("float32", "bfloat16")}
     fastest = max(rates, key=rates.__getitem__)
     automatic = inspect_hardware(device != _CPU).precision
@@ -152,11 +156,10 @@ def _precision() -> str:
 
 def _images_a_second(device: torch.device, bfloat16: bool) -> float:
     """Returns how many images a second go forwards and backwards through a ResNet-32."""
-    layout = quickest_layout(device)
-    encoder = Encoder(Backbone(name="resnet32"), 32).to(device).to(memory_format=layout).train()
+    encoder = Encoder(Backbone(name="resnet32"), 32).to(device).to(memory_format=torch.channels_last).train()
     # bfloat16 without hardware for it is so slow that a whole batch would take seconds.
     batch_size = 16 if device == _CPU else 64
-    images = torch.rand(batch_size, 3, 32, 32).to(device, memory_format=layout)
+    images = torch.rand(batch_size, 3, 32, 32).to(device, memory_format=torch.channels_last)
     ends: list[float] = []
     # The first step chooses the kernels, so the time is counted from its end.
     while len(ends) < 2 or ends[-1] - ends[0] < _SECONDS_PER_PRECISION:

@@ -81,10 +81,20 @@ def _rename_recipes(document: Document, first_line: str) -> None:
             is_old = document.origin((*key, index, "use")).first_line == first_line
             if is_old and RENAMED_RECIPES.keys() & set(names):
                 entry["label"] = entry.get("label") or "+".join(names)
+                _state_parts_of_icicle(entry)
                 entry["use"] = [RENAMED_RECIPES.get(name, name) for name in names]
-                if "without" in entry:
-                    # Today's recipe lacks this part anyway.
-                    entry["without"] = [name for name in entry["without"] if plain_name(name) != "bias_compensation"]
+
+
+def _state_parts_of_icicle(entry: Values) -> None:
+    """Adds the parts that the old `icicle` had and today's variation lacks, and stops dropping those."""
+    head, parts = _components(entry, _recipes(entry))
+    of_head = shipped()["heads"].get(head, {}).get("parts", [])
+    lacking = {"bias_compensation", "prototype_initialisation"} - set(of_head)
+    stated = set(map(plain_name, entry.get("parts", {})))
+    for name in sorted(lacking.intersection(parts) - stated):
+        entry.setdefault("parts", {})[name] = {}
+    if "without" in entry:
+        entry["without"] = [name for name in entry["without"] if plain_name(name) not in lacking - stated]
 
 
 def _move_shared_values_up(implied: list[Values], spec: Values) -> None:
@@ -161,6 +171,9 @@ def _searching(entries: list[Values], settings: list[Values]) -> list[int]:
 
 def _implied(entry: Values, setting: Values) -> Values:
     """Returns the keys that the entry must state to get, in this setting, what it got without stating them."""
+    if set(RENAMED_RECIPES.values()) & set(_recipe_names(entry)):
+        # Format 3 had no such name, so the user has written this entry since.
+        return {}
     recipes = _recipes(entry)
     implied = {
         "backbone": _implied_backbone(setting.get("backbone", {}) | entry.get("backbone", {}), entry),
@@ -182,10 +195,6 @@ def _implied(entry: Values, setting: Values) -> Values:
     if {"ldc", "icicle"} & set(_recipe_names(entry)):
         # These recipes now have other heads.
         implied = merge(implied, {"head": {"name": head}})
-    if "icicle" in _recipe_names(entry) and "bias_compensation" in parts:
-        # The recipe had this part. It is given an option, since an empty mapping would count as implying nothing.
-        applies = _stated_options("bias_compensation", setting).get("apply", True)
-        implied = merge(implied, {"parts": {"bias_compensation": {"apply": applies}}})
     return {section: values for section, values in implied.items() if values}
 
 
@@ -232,12 +241,8 @@ def _implied_options(name: str, setting: Values, recipes: list[Values]) -> Value
         is_its_head = recipe.get("head", {}).get("name") == name
         own = recipe["head"] if is_its_head else recipe.get("parts", {}).get(name, {})
         had |= {key: own[key] for key in had if key in own}
-    return {key: value for key, value in had.items() if key not in _stated_options(name, setting)}
-
-
-def _stated_options(name: str, setting: Values) -> Values:
-    """Returns what the spec's own `options` say of this head or part."""
-    return {plain_name(typed): options for typed, options in setting.get("options", {}).items()}.get(name, {})
+    stated = {plain_name(typed): options for typed, options in setting.get("options", {}).items()}
+    return {key: value for key, value in had.items() if key not in stated.get(name, {})}
 
 
 def _default_space(entry: Values) -> Values:
@@ -258,11 +263,13 @@ def _components(entry: Values, recipes: list[Values]) -> tuple[str, list[str]]:
     head = plain_name(entry.get("head", {}).get("name", default_head))
     of_head = shipped()["heads"].get(head, {"parts": [], "has_prototypes": False})
     parts = [*of_head["parts"], *(name for recipe in recipes for name in recipe.get("parts", {}))]
-    if of_head["has_prototypes"]:
-        for change in filter(None, (recipe.get("on_prototypes") for recipe in recipes)):
+    dropped = {plain_name(name) for name in entry.get("without", [])}
+    for recipe in recipes:
+        change = recipe.get("on_prototypes") if of_head["has_prototypes"] else None
+        # A recipe took its other form only if the entry kept some of the parts that a prototype head cannot serve.
+        if change and (set(change["without"]) & recipe["parts"].keys()) - dropped:
             parts = [name for name in [*parts, *change["parts"]] if name not in change["without"]]
     parts += map(plain_name, entry.get("parts", {}))
-    dropped = {plain_name(name) for name in entry.get("without", [])}
     return head, [name for name in dict.fromkeys(parts) if name not in dropped]
 
 
@@ -272,9 +279,7 @@ def _recipe_names(entry: Values) -> list[str]:
 
 def _recipes(entry: Values) -> list[Values]:
     """Returns the settings that the entry's recipes had in format 3. Plug-ins' recipes are left out."""
-    former_names = {today: former for former, today in RENAMED_RECIPES.items()}
-    names = [former_names.get(name, name) for name in _recipe_names(entry)]
-    return [shipped()["recipes"][name] for name in names if name in shipped()["recipes"]]
+    return [shipped()["recipes"][name] for name in _recipe_names(entry) if name in shipped()["recipes"]]
 
 
 def _common(mappings: list[Any]) -> Values:
