@@ -161,6 +161,8 @@ class PartOptions(Options):
         role: A name for its job, if a method can have only one part that does this job.
         order: Parts' hooks run by rising order, and then by name, however the spec lists the parts.
         uses_teacher: True if it reads `ctx.teacher` or `step.teacher`, the network as the previous task left it.
+        step_cost: Roughly how much its own passes add to a training step, in plain steps and without the teacher's.
+            The trials that seem longest start first.
         reads_positions: True if it is of no use on a feature map of one position. Its method then gets the whole
             map by default.
         needs_transformer: True if it works on a transformer's blocks. `validate` then refuses the convolutional
@@ -186,6 +188,7 @@ class PartOptions(Options):
     role: ClassVar[str | None] = None
     order: ClassVar[int] = 0
     uses_teacher: ClassVar[bool] = False
+    step_cost: ClassVar[float] = 0.0
     reads_positions: ClassVar[bool] = False
     needs_transformer: ClassVar[bool] = False
     validates: ClassVar[bool] = False

@@ -1,6 +1,7 @@
 """The command from end to end, inline."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -215,3 +216,8 @@ def test_a_finished_study_imports_neither_torch_nor_ray_nor_mlflow(study):
     cli("run", study.spec, "--out", study.out, "--executor", "inline")
     script = "import sys, cil_bench; cil_bench.run(*sys.argv[1:]); print({'torch', 'ray', 'mlflow'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", script, study.spec, study.out], text=True) == "set()\n"
+
+
+def test_the_trial_with_the_most_passes_starts_first(study):
+    output = study.write(methods=["finetune", "lwf", "gem"], scenario={"tasks": 2}).run()
+    assert re.findall(r"\[\d/3\] (\w+)", output) == ["gem", "lwf", "finetune"]

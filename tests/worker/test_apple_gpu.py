@@ -54,7 +54,9 @@ def test_every_recipe_learns_there_what_it_learns_on_the_cpu(study, twin, recipe
     with trials_on_the_stand_in(APPLE_DEVICE):
         study.write(**spec).train()
     assert [step.device for record in study.records().values() for step in record.steps] == ["stand-in"] * 2
-    assert study.numbers() == twin.numbers()
+    # The last of a step's numbers is its FLOPs, which are not counted there.
+    (found,), (expected,) = study.numbers().values(), twin.numbers().values()
+    assert found == [(*step[:-1], None) for step in expected]
 
 
 def test_images_are_resized_and_augmented_there_as_on_the_cpu():

@@ -209,6 +209,7 @@ class GradientProjectionOptions(MemoryOptions):
 
     name = "gradient_projection"
     implementation = "cil_methods.rehearsal.agem:GradientProjection"
+    step_cost = 1
     needs_disjoint_tasks = False
     task_passes = 0
     takes_mixed_images = True
@@ -224,6 +225,7 @@ class GradientConstraintsOptions(MemoryOptions):
 
     name = "gradient_constraints"
     implementation = "cil_methods.rehearsal.gem:GradientConstraints"
+    step_cost = 4
     needs_disjoint_tasks = False
     takes_mixed_images = True
     needs = (CROSS_ENTROPY,)

@@ -32,6 +32,7 @@ class DarkReplayOptions(ReservoirOptions):
 
     name = "dark_replay"
     implementation = "cil_methods.reservoir.derpp:DarkReplay"
+    step_cost = 2
     needs_disjoint_tasks = False
     task_passes = 0
 
@@ -47,6 +48,7 @@ class AsymmetricReplayOptions(ReservoirOptions):
 
     name = "asymmetric_replay"
     implementation = "cil_methods.reservoir.er_ace:AsymmetricReplay"
+    step_cost = 1
     needs_disjoint_tasks = False
     task_passes = 0
 
@@ -62,6 +64,7 @@ class ExperienceReplayOptions(ReservoirOptions):
 
     name = "experience_replay"
     implementation = "cil_methods.reservoir.experience_replay:ExperienceReplay"
+    step_cost = 1
     needs_disjoint_tasks = False
     task_passes = 0
     needs = (CROSS_ENTROPY,)
@@ -75,6 +78,7 @@ class DualMemoryOptions(ExperienceReplayOptions):
 
     name = "dual_memory"
     implementation = "cil_methods.reservoir.cls_er:DualMemory"
+    step_cost = 2
     needs_disjoint_tasks = False
     task_passes = 0
     version = 1

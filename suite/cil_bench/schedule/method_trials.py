@@ -125,7 +125,7 @@ class MethodTrials:
         """Returns a rough measure of the time that the trial's first `tasks_done` tasks take, or all its tasks."""
         has_teacher = any(part.uses_teacher for part in self.method.parts.values())
         work = trial.work(len(trial.tasks) if tasks_done is None else tasks_done)
-        passes = 1 + _TEACHER_COST if has_teacher else 1
+        passes = 1 + _TEACHER_COST * has_teacher + sum(part.step_cost for part in self.method.parts.values())
         return work * trial.image_size**2 * passes
 
     def rows(self) -> list[Row]:
