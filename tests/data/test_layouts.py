@@ -75,7 +75,9 @@ def test_a_paper_spec_validates_without_its_images_but_does_not_run(tmp_path):
 
 def test_the_papers_rivals_train_like_its_icicle():
     icicle, *rivals = make_plan(ROOT / "specs" / "icicle" / "cub-10.yaml").settings[0].methods
-    assert len(rivals) == 6 and all((rival.head, rival.train) == (icicle.head, icicle.train) for rival in rivals)
+    # The authors' code trains old prototypes for ICICLE alone.
+    train = icicle.train.model_copy(update={"lr_scale": icicle.train.lr_scale | {"old_classes": 0}})
+    assert len(rivals) == 6 and all((rival.head, rival.train) == (icicle.head, train) for rival in rivals)
 
 
 @pytest.fixture(scope="module")

@@ -48,7 +48,7 @@ def test_float64_goes_by_way_of_the_cpu_with_its_gradient():
 @pytest.mark.parametrize("recipe", [*DISTINCT_RECIPES, "ridge"])
 def test_every_recipe_learns_there_what_it_learns_on_the_cpu(study, twin, recipe, monkeypatch):
     # The layout decides the CPU's rounding, so both runs get the same.
-    monkeypatch.setattr(torch, "channels_last", torch.contiguous_format)
+    monkeypatch.setattr(placement, "_APPLE_LAYOUT", torch.channels_last)
     spec = {"methods": [entry(recipe)], "scenario": {"tasks": 2, "classes": 4}, "train": {"batch_size": 6, "epochs": 1}}
     twin.write(**spec).train()
     with trials_on_the_stand_in(APPLE_DEVICE):

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 
 APPLE_GPU = "mps"
+# Apple's kernels are made for the plain layout.
+_APPLE_LAYOUT = torch.contiguous_format
 
 
 def to_device(tensor: Tensor, device: torch.device) -> Tensor:
@@ -28,5 +30,5 @@ def float64_device(device: torch.device) -> torch.device:
 
 
 def quickest_layout(device: torch.device) -> torch.memory_format:
-    """Returns the layout for images and convolutions' weights. Apple's kernels are made for the plain one."""
-    return torch.contiguous_format if device.type == APPLE_GPU else torch.channels_last
+    """Returns the layout for images and convolutions' weights."""
+    return _APPLE_LAYOUT if device.type == APPLE_GPU else torch.channels_last
