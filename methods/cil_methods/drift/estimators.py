@@ -29,7 +29,7 @@ def linear_drift(start: Tensor, now: Tensor, means: Tensor, ridge: float) -> Ten
     The ridge pulls that map towards the identity, so directions that the images do not span stay as they were.
     """
     before = in_float64(start)
-    gram = in_float64(start).T @ in_float64(start)
+    gram = before.T @ before
     gram.diagonal().add_(ridge * gram.diagonal().mean() + 1e-12)
     change = torch.linalg.solve(gram, before.T @ in_float64(now - start)).to(means)
     return means + means @ change

@@ -15,8 +15,9 @@ def unit_volume_whitenings(covariances: Tensor, pooling: float, shrinkage: float
     `pooling` is the share of each covariance that is replaced by the mean of all. `shrinkage` is added to each
     variance, as a multiple of the mean variance.
     """
-    average = in_float64(covariances).mean(0)
-    smoothed = (1 - pooling) * in_float64(covariances) + pooling * average
+    precise = in_float64(covariances)
+    average = precise.mean(0)
+    smoothed = (1 - pooling) * precise + pooling * average
     smoothed.diagonal(0, 1, 2).add_(shrinkage * average.diagonal().mean() + 1e-10)
     factors = whitenings(smoothed)
     geometric_means = factors.diagonal(0, 1, 2).log().mean(1).exp()

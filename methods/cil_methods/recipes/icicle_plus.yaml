@@ -4,7 +4,7 @@ citation: Rymarczyk et al., ICICLE - Interpretable Class Incremental Continual L
 stores: a teacher
 ours: true
 head: protopnet_plus
-# The old tasks' logits hardly fall on this head, so the paper's bias compensation would only cost accuracy.
+# The paper's bias compensation is left out. It lowered the accuracy on pretrained weights, though not from scratch.
 parts:
   interpretability_regulariser: {weight: 0.3, target: features}
 search:

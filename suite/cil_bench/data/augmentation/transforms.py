@@ -167,5 +167,4 @@ def _warped(images: Tensor, angles: Tensor) -> Tensor:
     zero = torch.zeros_like(shear)
     inverse = torch.stack([cos + slant * sin, slant * cos - sin, zero, sin, cos, zero], 1).view(-1, 2, 3)
     grid = functional.affine_grid(inverse, list(images.shape), align_corners=False)
-    warped = functional.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
-    return warped.contiguous(memory_format=quickest_layout(images.device))
+    return functional.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
