@@ -21,6 +21,9 @@ class _Residual(Adapter):
         self.tokens = inputs
         return inputs
 
+    def deciding_tensors(self) -> Iterable[Tensor]:
+        return ()
+
 
 class Bottlenecks(Adapter):
     """Adds a narrow perceptron's output to that of one transformer block.
@@ -47,6 +50,12 @@ class Bottlenecks(Adapter):
     def trained_parameters(self) -> Iterable[nn.Parameter]:
         return self.perceptrons[-1].parameters()
 
+    def deciding_tensors(self) -> Iterable[Tensor] | None:
+        if self.active is None:
+            return ()
+        # In training, dropout makes every pass differ.
+        return None if self.training else self.perceptrons[self.active].parameters()
+
     def after(self, inputs: Tensor, output: Tensor) -> Tensor:
         tokens = self.residual.tokens
         self.residual.tokens = None
@@ -65,6 +74,9 @@ class _Branches(Adapter):
         super().__init__()
         self._blocks = blocks
         self._is_per_task = is_per_task
+
+    def deciding_tensors(self) -> Iterable[Tensor]:
+        return ()
 
     def around(self, backbone: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
         if self.training:

@@ -3,7 +3,7 @@
 A `Prompter` chooses a batch's prompts and puts them in `Slot`s. `SlotReader`s at the layers take them from there.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -32,6 +32,9 @@ class Prompter(Adapter):
     def prompts(self, query: Tensor) -> tuple[Sequence[Tensor], dict[str, Tensor]]:
         """Returns what goes into each slot for (batch, features) queries, and the extras that the losses need."""
         raise NotImplementedError
+
+    def deciding_tensors(self) -> Iterable[Tensor]:
+        return ()
 
     def around(self, backbone: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
         with torch.no_grad():
@@ -66,6 +69,10 @@ class SlotReader(Adapter):
     def __init__(self, slot: Slot) -> None:
         super().__init__()
         self.slot = slot
+
+    def deciding_tensors(self) -> Iterable[Tensor] | None:
+        """Prompts differ from batch to batch, so only the pass for the query is worth keeping."""
+        return () if self.slot.prompts is None else None
 
 
 class _Placeholders(SlotReader):

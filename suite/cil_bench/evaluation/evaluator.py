@@ -18,6 +18,7 @@ from cil_bench.evaluation.drift import DriftMeter, class_means
 from cil_bench.evaluation.explanation_size import explanation_sizes, predicted_points, predicts_by_logits
 from cil_bench.evaluation.flops import prediction_flops
 from cil_bench.evaluation.iou import Overlap, bounded, overlap
+from cil_bench.evaluation.kept_passes import KeptPasses
 from cil_bench.evaluation.plugin_metrics import Meters
 from cil_bench.evaluation.results import Example, MeanDrift, Measurement, TaskScore
 from cil_bench.networks.head import Output, PrototypeHead
@@ -92,6 +93,7 @@ class Evaluator:
         self._sample = sample
         self._meters = meters
         self._feeder = Feeder(trial.train)
+        self.kept_passes = KeptPasses()
         self._test_sets: dict[int, _TestSet] = {}
         # For each task, the maps of each image's own class's prototypes, as they were when the task was learned.
         self._reference_maps: list[Tensor] = []
@@ -157,6 +159,7 @@ class Evaluator:
     def _prepare(self, learner: Learner, point: EvaluationPoint) -> None:
         learner.seed("evaluation", point.tasks_seen)
         self._feeder.extractor = learner.extractor
+        self.kept_passes.begin_evaluation(learner)
         learner.network.eval()
         for part in learner.parts.values():
             part.eval()
@@ -192,15 +195,16 @@ class Evaluator:
     def _outputs(self, learner: Learner, images: Images) -> Iterator[tuple[Batch, Output]]:
         """Yields each batch with the output that predicts, computed from the latest stage that is cached."""
         network = learner.network
-        for batch, cached in self._feeder.plain(images, network):
+        recalls = self.kept_passes.recalls(images)
+        for (batch, cached), recall in zip(self._feeder.plain(images, network), recalls, strict=False):
             if learner.predicting_part is not None:
                 yield batch, learner.output_for(batch.images)
             elif cached.stored is not None:
                 yield batch, network.head(cached.stored)
-            elif cached.trunk is not None:
-                yield batch, network.after_trunk(cached.trunk)
             else:
-                yield batch, network(batch.images)
+                with network.encoder.recalling(recall):
+                    output = network(batch.images) if cached.trunk is None else network.after_trunk(cached.trunk)
+                yield batch, output
 
     def _next_tasks_means(self, learner: Learner, point: EvaluationPoint) -> Tensor | None:
         """Returns the true mean embeddings of the classes that come next, or `None` after the last task."""

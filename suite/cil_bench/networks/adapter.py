@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 
 Pass = Callable[[Tensor], Tensor]
+# Is given the adapters' deciding tensors by name, and a function that runs the pass. It returns the feature map.
+Recall = Callable[[dict[str, Tensor], Callable[[], Tensor]], Tensor]
 
 
 class Extras:
@@ -82,6 +84,7 @@ class Adapter(nn.Module):
     - `before` and `after` act on one layer, for an adapter that was added with `Network.add_adapter`.
     - `around` acts on the whole backbone, for an adapter that was added with `Network.wrap_backbone`.
     - `grow` and `trained_parameters` let it have weights of its own for each task.
+    - `deciding_tensors` lets the suite leave out passes of a frozen backbone that it has run before.
 
     The network owns its adapters. They train in the group `adapter`, go into checkpoints and into the teacher, and
     count among the network's parameters.
@@ -110,6 +113,15 @@ class Adapter(nn.Module):
     def trained_parameters(self) -> Iterable[nn.Parameter]:
         """Returns the parameters that the current task trains. By default it trains them all."""
         return self.parameters()
+
+    def deciding_tensors(self) -> Iterable[Tensor] | None:
+        """Returns the tensors that decide what it does to the coming pass of the backbone, or `()` if it does nothing.
+
+        If every adapter answers, a pass without gradients may be left out for one that had the same images and tensors.
+        So return `None`, the default, if its effect depends on anything else, or if the pass must run for it to offer
+        or keep something. `around` always runs, and only its calls of `backbone` are passes.
+        """
+        return None
 
     def offer(self, name: str, value: Tensor) -> None:
         """Puts a tensor into `Output.extras` under `name`. Call it from `before`, `after` or `around`."""

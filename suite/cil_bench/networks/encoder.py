@@ -1,17 +1,20 @@
 """A backbone with its preprocessing and its frozen stages."""
 
 import fnmatch
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 
 from cil_bench.base.errors import InputError, suggestion
 from cil_bench.base.placement import quickest_layout
-from cil_bench.networks.adapter import Adapter, Extras, Pass, Recorder
+from cil_bench.networks.adapter import Adapter, Extras, Pass, Recall, Recorder
 from cil_bench.networks.batch_of_one import allowing_batches_of_one
 from cil_bench.networks.cifar_resnet import cifar_resnet
-from cil_bench.networks.frozen_stages import Stages, as_map
+from cil_bench.networks.frozen_stages import Stages, as_map, is_trained
 from cil_bench.networks.mlp import mlp
 from cil_bench.spec.built_in_backbones import BUILT_IN_BACKBONES, CIFAR_RESNETS, MLP
 from cil_bench.spec.schema import Backbone
@@ -61,6 +64,8 @@ class Encoder(nn.Module):
         _freeze(named, backbone)
         self.adapters = nn.ModuleList()
         self._wrappers: list[Adapter] = []
+        self._adapted_layers: list[nn.Module] = []
+        self._recall: Recall | None = None
         self.extras = Extras()
         self._recorded: set[str] = set()
         self._is_altered = False
@@ -107,6 +112,36 @@ class Encoder(nn.Module):
     def may_offer_extras(self) -> bool:
         return bool(self._recorded or self.adapters)
 
+    @property
+    def may_recall_passes(self) -> bool:
+        """Whether it has adapters and no other changes, so that they and its weights decide what a pass gives."""
+        return bool(self.adapters) and self._stages.is_untouched(self._adapted_layers)
+
+    @property
+    def has_bare_pass(self) -> bool:
+        """Whether it is wrapped, and neither trains nor has an adapter at work, as before prompts are chosen."""
+        is_idle = not is_trained(self.model) and not self.model.training and self._deciding_tensors() == {}
+        return bool(self._wrappers) and is_idle and self.may_recall_passes
+
+    def _deciding_tensors(self) -> dict[str, Tensor] | None:
+        """Returns all adapters' `deciding_tensors`, named by their places. Returns `None` if any adapter does."""
+        named = {}
+        for number, adapter in enumerate(self.adapters):
+            tensors = cast(Adapter, adapter).deciding_tensors()
+            if tensors is None:
+                return None
+            named |= {f"{number}.{place}": tensor for place, tensor in enumerate(tensors)}
+        return named
+
+    @contextmanager
+    def recalling(self, recall: Recall | None) -> Iterator[None]:
+        """Lets `recall` stand in for the repeatable passes of one batch. The encoder must be `may_recall_passes`."""
+        self._recall = recall
+        try:
+            yield
+        finally:
+            self._recall = None
+
     def trunk_identity(self) -> tuple[list[object], dict[str, Tensor]]:
         """Returns the trunk's structure and tensors, which determine its output if the encoder `is_as_built`."""
         tensors = nn.Sequential(*self._trunk).state_dict() | {"mean": self.mean, "std": self.std}
@@ -131,6 +166,7 @@ class Encoder(nn.Module):
         (layer,) = self.layers(name).values()
         self.adapters.append(adapter.to(self.mean.device))
         adapter._hook_into(layer, self.extras)
+        self._adapted_layers.append(layer)
 
     def wrap(self, adapter: Adapter) -> None:
         """Makes the adapter's `around` act on the whole backbone."""
@@ -155,7 +191,7 @@ class Encoder(nn.Module):
 
     def body(self, features: Tensor) -> Tensor:
         """Turns the trunk's output into the feature map."""
-        run: Pass = self._later_stages
+        run: Pass = partial(self._recalled_pass, self._recall, features) if self._recall else self.later_stages
         for wrapper in self._wrappers:
             run = partial(wrapper.around, self.extras.repeatable(run))
         feature_map = run(features)
@@ -163,7 +199,16 @@ class Encoder(nn.Module):
             feature_map.register_hook(_laid_out)
         return feature_map
 
-    def _later_stages(self, features: Tensor) -> Tensor:
+    def _recalled_pass(self, recall: Recall, of_batch: Tensor, inputs: Tensor) -> Tensor:
+        """Runs one pass, or recalls it if it would repeat. A wrapper may have put other `inputs` for the batch's."""
+        is_repeatable = inputs is of_batch and not torch.is_grad_enabled() and not self.model.training
+        deciding = self._deciding_tensors() if is_repeatable else None
+        run = partial(self.later_stages, inputs)
+        # It is copied, because a wrapper or a head may work in place.
+        return run() if deciding is None else recall(deciding, run).clone()
+
+    def later_stages(self, features: Tensor) -> Tensor:
+        """Runs one pass over the trunk's output, without the adapters that wrap the backbone."""
         for stage in self._body:
             features = stage(features)
         return as_map(features)

@@ -1,6 +1,7 @@
 """Finds a backbone's frozen beginning, whose output never changes and so can be cached."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
 import torch
@@ -56,10 +57,15 @@ class Stages:
         """Tells whether every module has just the hooks, children and tensors that it was built with."""
         return all(map(self._is_as_built, self._model.modules()))
 
-    def is_untouched(self) -> bool:
-        """Tells whether the backbone is unhooked, and every module also has the settings that it was built with."""
+    def is_untouched(self, adapted: Iterable[nn.Module] = ()) -> bool:
+        """Tells whether the backbone is unhooked, and every module also has the settings that it was built with.
+
+        It overlooks the hooks of one adapter for each time that a module is named in `adapted`.
+        """
+        adapters = Counter(adapted)
         return all(
-            self._is_as_built(module) and self._settings[module] == _settings(module)
+            self._as_built.get(module) == _attachments(module, adapters[module])
+            and self._settings[module] == _settings(module)
             for module in self._model.modules()
         )
 
@@ -94,10 +100,13 @@ class Stages:
             yield module
 
 
-def _attachments(module: nn.Module) -> tuple[object, ...]:
-    """Describes what a part could add to a module: its hooks, a replaced `forward`, its children and tensors."""
-    hooks = len(module._forward_hooks), len(module._forward_pre_hooks), "forward" in vars(module)
-    return *hooks, *module._modules, *module._parameters, *module._buffers
+def _attachments(module: nn.Module, adapters: int = 0) -> tuple[object, ...]:
+    """Describes what a part could add to a module: its hooks, a replaced `forward`, its children and tensors.
+
+    It leaves out the hooks of so many `adapters`, which each have one of either kind.
+    """
+    hooks = len(module._forward_hooks) - adapters, len(module._forward_pre_hooks) - adapters
+    return *hooks, "forward" in vars(module), *module._modules, *module._parameters, *module._buffers
 
 
 def _settings(module: nn.Module) -> dict[str, object]:

@@ -141,6 +141,13 @@ class Network(nn.Module):
             maps = [cast(Encoder, encoder).body(trunk).float() for encoder in encoders]
         return torch.cat(maps, 1) if self.earlier_encoders else maps[0]
 
+    @torch.no_grad()
+    def _bare_map(self, images: Tensor) -> Tensor:
+        """Returns the feature map of one pass, without the adapters that wrap the backbone."""
+        with self._autocast():
+            # A class token is a view, which would keep all the other tokens in memory.
+            return self.encoder.later_stages(self.encoder.trunk(images)).clone()
+
     def after_trunk(self, trunk: Tensor) -> Output:
         """Runs the rest of the backbone and the head on the output of `trunk`."""
         return self._output(self._encode(trunk))

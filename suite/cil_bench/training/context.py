@@ -187,7 +187,9 @@ class TrainingStep:
 
     @cached_property
     def _student_encoded(self) -> Encoded:
-        return self._encode(self.ctx.network)
+        recall = None if self._cached.bare_map is None else self._cached.recall_bare_map
+        with self.ctx.network.encoder.recalling(recall):
+            return self._encode(self.ctx.network)
 
     @cached_property
     def _teacher_encoded(self) -> Encoded:

@@ -1,11 +1,12 @@
 """Turns sets of images into batches, and caches what frozen layers make of them.
 
-Three kinds of features are cached, each for a whole set of images:
+Four kinds of features are cached, each for a whole set of images:
 
 | Kind | Is | Spares |
 |---|---|---|
 | `trunk` | the output of the backbone's frozen first stages | those stages |
 | `teacher` | the teacher's feature map | the teacher's backbone |
+| `bare` | the feature map while every adapter is idle | the pass for a prompt's query |
 | `stored` | what the feature store on the disk has of a backbone that does not train | the whole backbone |
 
 An image has two views that can be cached: itself and its mirror image. Any other augmentation rules caching out.
@@ -40,7 +41,7 @@ Extractor = Callable[[Images, bool], Tensor | None]
 
 # Returns one set's features of one kind, or its mirror images' if given `True`. `None` if they are not cached.
 _Views = Callable[[bool], Tensor | None]
-_Kind = Literal["trunk", "teacher", "stored"]
+_Kind = Literal["trunk", "teacher", "bare", "probe", "stored"]
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,17 @@ class CachedFeatures:
         trunk: The output of the backbone's frozen first stages.
         teacher_map: Returns the feature map of the teacher that it is given. It does no work until a part asks.
         stored: All that the head reads of a backbone that does not train: its feature map, or that map's mean.
+        bare_map: The feature map of a pass in which every adapter is idle.
     """
 
     trunk: Tensor | None = None
     teacher_map: Callable[[Network], Tensor | None] = lambda teacher: None
     stored: Tensor | None = None
+    bare_map: Tensor | None = None
+
+    def recall_bare_map(self, deciding: dict[str, Tensor], run: Callable[[], Tensor]) -> Tensor:
+        """Is a `Recall` that stands in for a pass in which no adapter has a say."""
+        return run() if deciding or self.bare_map is None else self.bare_map
 
 
 class Feeder:
@@ -96,6 +103,7 @@ class Feeder:
         batches = self._shuffled_indices(len(images), generator)
         trunks = cache(partial(self._trunks, images, network))
         stored_views = self._stored_views(images, network)
+        bare_views = cache(partial(self._bare_views, images, network))
         is_frozen = not network.encoder.trainable_parameters()
 
         def cached_features(indices: Tensor, flipped: Tensor | None) -> CachedFeatures:
@@ -105,7 +113,8 @@ class Feeder:
             if stored is not None:
                 return CachedFeatures(stored=stored)
             trunk = _of_batch(trunks, indices, flipped)
-            return CachedFeatures(trunk, teacher_map=partial(self._teacher_map, images, indices, flipped))
+            teacher_map = partial(self._teacher_map, images, indices, flipped)
+            return CachedFeatures(trunk, teacher_map, bare_map=_of_batch(bare_views(), indices, flipped))
 
         for indices, upcoming in _with_upcoming(batches):
             draws = Draws.sample(augment, len(indices), generator)
@@ -208,8 +217,32 @@ class Feeder:
         return self._cached_view(images, "trunk", flipped, compute, shared_name)
 
     def _fresh_trunk(self, images: Images, network: Network, flipped: bool, indices: Tensor) -> Tensor:
+        return network.trunk(self._view(images, network, flipped, indices))
+
+    def _view(self, images: Images, network: Network, flipped: bool, indices: Tensor) -> Tensor:
+        """Returns these images unaugmented, or their mirror images."""
         draws = Draws(flipped=torch.ones(len(indices), dtype=torch.bool) if flipped else None)
-        return network.trunk(self._batch(images, indices, draws, network.device).images)
+        return self._batch(images, indices, draws, network.device).images
+
+    def _bare_views(self, images: Images, network: Network) -> _Views:
+        """Returns a function that gives the set's feature maps while every adapter is idle, during one epoch."""
+        views = 2 if self._train.augment.flip else 1
+        times_seen = self._train.step_count(len(images)) * self.batch_size / max(len(images), 1)
+        if round(times_seen) <= views or not network.encoder.has_bare_pass:
+            return lambda flipped: None
+
+        def compute(flipped: bool, indices: Tensor) -> Tensor:
+            return network._bare_map(self._view(images, network, flipped, indices))
+
+        # An earlier phase or a hook may have changed the weights, which one image is enough to show.
+        known = self._features.setdefault(images, {})
+        probe = compute(False, torch.arange(1))
+        earlier = known.get(("probe", False))
+        if earlier is None or not torch.equal(probe, earlier):
+            known.pop(("bare", False), None)
+            known.pop(("bare", True), None)
+            known["probe", False] = probe
+        return lambda flipped: self._cached_view(images, "bare", flipped, partial(compute, flipped))
 
     def _teacher_map(self, images: Images, indices: Tensor, flipped: Tensor | None, teacher: Network) -> Tensor | None:
         """Returns a batch's rows of the teacher's cached feature maps, or `None` if the teacher must run."""

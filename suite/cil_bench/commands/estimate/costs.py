@@ -215,7 +215,7 @@ def _epoch_seconds(trial: Trial, task: int, count: _ImageCounts, run: ShortRun) 
             images += from_memory * count.memory / timed.memory_images
         epoch_seconds = images * train.passes(int(images)) * seconds_per_image
         if phase.needs_validation:
-            epoch_seconds += count.validation * timed.seconds_per_scored_image
+            epoch_seconds += count.validation * timed.seconds_per_new_image
         seconds += phase.epochs * epoch_factor * epoch_seconds
     return seconds
 
@@ -225,5 +225,5 @@ def _hook_seconds(timed: TimedTask, count: _ImageCounts) -> float:
 
     They are taken to pass over the task's images once, as herding does, unless they were too quick for that.
     """
-    seconds_per_image = min(timed.seconds_per_scored_image, timed.hook_seconds / timed.train_images)
+    seconds_per_image = min(timed.seconds_per_new_image, timed.hook_seconds / timed.train_images)
     return timed.hook_seconds + (count.train - timed.train_images) * seconds_per_image

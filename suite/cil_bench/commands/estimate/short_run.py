@@ -12,6 +12,7 @@ from cil_bench.commands.estimate.frozen_layers import FrozenLayers, SampleFeatur
 from cil_bench.commands.estimate.meters import PeakMemory, Stopwatch
 from cil_bench.data.images import Images
 from cil_bench.data.trial_stream import stream_of
+from cil_bench.evaluation.kept_passes import KeptPasses
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.trial import Trial
 from cil_bench.store.checkpoints import State, is_same, serialise, snapshot
@@ -39,7 +40,9 @@ class TimedTask:
     # Each phase that takes steps, with its seconds for one image.
     phases: list[tuple[Phase, float]] = field(default_factory=list)
     hook_seconds: float = 0.0
+    # An evaluation leaves out passes that the last one ran, so it may take less for an image than a hook does.
     seconds_per_scored_image: float = 0.0
+    seconds_per_new_image: float = 0.0
     checkpoint_bytes: int = 0
     # The weights that are as the task before left them, which a checkpoint may leave out.
     unchanged_bytes: int = 0
@@ -146,12 +149,20 @@ class ShortRun:
         timed_phases.append((phase, median(durations) / training.settings.batch_size))
 
     def _time_evaluation(self, learner: Learner, task: int) -> None:
-        """Evaluates twice, and times the second. The first chooses kernels and fills caches."""
-        point = self._runner.stream.evaluation_after(task + 1)
+        """Evaluates several times. The first is not counted, as it chooses kernels and fills caches."""
+        timed = self.tasks[task]
         before = snapshot(self._evaluator.state())
-        self._evaluator.evaluate(learner, point)
-        self._evaluator.load(before)
-        started = self._stopwatch.read()
-        scores = self._evaluator.evaluate(learner, point).tasks
-        images = sum(sum(score.images) for score in scores)
-        self.tasks[task].seconds_per_scored_image = (self._stopwatch.read() - started) / images
+        earlier_passes = self._evaluator.kept_passes
+
+        def seconds_per_image(passes: KeptPasses) -> float:
+            self._evaluator.load(snapshot(before))
+            self._evaluator.kept_passes = passes
+            started = self._stopwatch.read()
+            scores = self._evaluator.evaluate(learner, self._runner.stream.evaluation_after(task + 1)).tasks
+            return (self._stopwatch.read() - started) / sum(sum(score.images) for score in scores)
+
+        seconds_per_image(KeptPasses())
+        timed.seconds_per_new_image = seconds_per_image(KeptPasses())
+        timed.seconds_per_scored_image = timed.seconds_per_new_image
+        if task > 0 and learner.network.encoder.may_recall_passes:
+            timed.seconds_per_scored_image = seconds_per_image(earlier_passes)
