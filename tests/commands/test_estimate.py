@@ -11,7 +11,7 @@ from cil_bench.base import files
 from cil_bench.commands.estimate import meters, short_run
 from cil_bench.networks.encoder import Encoder
 from cil_bench.spec.schema import Backbone
-from support.recipes import entries
+from support.recipes import entries, entry
 from support.studies import TRIPWIRES, Study, cli, write_images
 
 FIVE_TASKS = {"scenario": {"tasks": 5}, "train": {"epochs": 14}}
@@ -25,7 +25,7 @@ def ten_classes(tmp_path_factory):
 @pytest.fixture
 def passes(monkeypatch):
     """An image takes a second in the backbone, or three with gradients, and two in frozen stages. All else is free."""
-    clock, body, trunk = SimpleNamespace(now=0), Encoder.body, Encoder.trunk
+    clock, body, trunk = SimpleNamespace(now=0), Encoder.later_stages, Encoder.trunk
 
     def counting(self, features):
         clock.now += len(features) * (3 if torch.is_grad_enabled() else 1)
@@ -35,7 +35,7 @@ def passes(monkeypatch):
         clock.now += 2 * len(images) * self.has_trunk
         return trunk(self, images)
 
-    monkeypatch.setattr(Encoder, "body", counting)
+    monkeypatch.setattr(Encoder, "later_stages", counting)
     monkeypatch.setattr(Encoder, "trunk", counting_frozen_stages)
     monkeypatch.setattr(meters, "perf_counter", lambda: clock.now)
     return clock
@@ -56,6 +56,9 @@ def stored_bytes(study):
         {"methods": ["finetune", "icarl"], "seeds": [0, 1]},
         {"methods": [{"use": "icicle_plus", "search": {"train.epochs": [3, 9]}}]},
         {"methods": ["joint", "der"], "train": {"epochs": 3}},
+        {"methods": [entry("l2p")], "train": {"epochs": 1}},
+        {"methods": [entry("l2p")], "train": {"epochs": 4}},
+        {"methods": [entry("ease")], "train": {"epochs": 2}},
         {"methods": ["ncm", "ridge"], "backbone": {"weights": "weights.pt"}, "seeds": [0, 1]},
         {
             "methods": [{"use": "finetune", "search": {"train.lr": [0.01, 0.02]}}],
@@ -63,7 +66,16 @@ def stored_bytes(study):
             "train": {"epochs": 3},
         },
     ],
-    ids=["a shared first task", "a search", "growing tasks", "stored features", "frozen stages"],
+    ids=[
+        "a shared first task",
+        "a search",
+        "growing tasks",
+        "fresh queries",
+        "cached queries",
+        "kept passes",
+        "stored features",
+        "frozen stages",
+    ],
 )
 def test_the_estimate_counts_the_passes_and_the_disk_of_the_real_study(tmp_path, ten_classes, passes, spec):
     study = Study(tmp_path / "study", ten_classes).write(**FIVE_TASKS | spec)

@@ -36,14 +36,14 @@ def scores(evaluator, learner):
 
 
 def passes_of_each_scoring(learner, passes, after_task=lambda: None):
-    """In units of one task's test images. The scores must be exactly those of an evaluator that has kept nothing."""
+    """Counts images, of which each task has 10. The scores must be those of a new evaluator."""
     evaluator, counts = Evaluator(learner.trial, learner.stream), []
     for _ in range(3):
         learn_task(learner)
         after_task()
         passes.clear()
         found = scores(evaluator, learner)
-        counts.append(passes[False] / len(learner.stream.images(0, "test")))
+        counts.append(passes[False])
         assert torch.equal(found, scores(Evaluator(learner.trial, learner.stream), learner))
     return counts
 
@@ -51,16 +51,18 @@ def passes_of_each_scoring(learner, passes, after_task=lambda: None):
 @pytest.mark.parametrize(
     ("method", "expected"),
     [
-        # Every task's images with prompts, and only the newest task's for a query.
-        *((entry(recipe), [2, 3, 4]) for recipe in ("l2p", "dualprompt", "coda_prompt")),
-        # The newest images under all adapters, and the older ones under the newest.
-        *((entry(recipe), [1, 3, 5]) for recipe in ("ease", "mos")),
-        (entry("aper"), [2, 2, 2]),
-        (entry("ranpac_adapter") | {"parts": {"random_ridge": {"width": 8}}}, [1, 1, 1]),
+        # Each kind of pass that is kept is tried again on one batch of 8.
+        # All images pass with prompts, and only the newest for a query.
+        *((entry(recipe), [20, 20 + 10 + 8, 30 + 10 + 8]) for recipe in ("l2p", "dualprompt", "coda_prompt")),
+        # The newest images pass under all adapters, and the older ones under the newest.
+        *((entry(recipe), [10, 30 + 8, 50 + 2 * 8]) for recipe in ("ease", "mos")),
+        (entry("aper"), [20, 20 + 2 * 8, 20 + 2 * 8]),
+        (entry("ranpac_adapter") | {"parts": {"random_ridge": {"width": 8}}}, [10, 10 + 8, 10 + 8]),
         # These adapters go on training.
-        (entry("ease") | {"use": "finetune", "train": {"lr_scale": {"backbone": 0}}}, [1, 2, 3]),
-        (entry("l2p") | {"use": ["l2p", "lora"]}, [2, 4, 6]),
-        (entry("ease") | {"train": {"lr_scale": {"backbone": 1}}}, [1, 4, 9]),
+        (entry("ease") | {"use": "finetune", "train": {"lr_scale": {"backbone": 0}}}, [10, 20, 30]),
+        (entry("l2p") | {"use": ["l2p", "lora"]}, [20, 40, 60]),
+        (entry("ease") | {"train": {"lr_scale": {"backbone": 1}}}, [10, 40, 90]),
+        (entry("ease") | {"backbone": entry("ease")["backbone"] | {"pool": "mean"}}, [10, 40, 90]),
     ],
 )
 def test_a_scoring_runs_only_the_passes_that_are_new(study, passes, method, expected):
@@ -80,6 +82,18 @@ class Brighter(Adapter):
 
     def around(self, backbone, inputs):
         return backbone(inputs + self.shift)
+
+
+class BrighterInPlace(Brighter):
+    def around(self, backbone, inputs):
+        return backbone(inputs.add_(self.shift))
+
+
+class Untruthful(Brighter):
+    """Says that nothing decides its effect, which changes with every task."""
+
+    def after(self, inputs, output):
+        return output + self.shift
 
 
 def hook(network):
@@ -103,12 +117,14 @@ def setting(network):
         lambda network: network.record("blocks.1"),
         lambda network: network.add_adapter("norm", Adapter()),
         lambda network: network.wrap_backbone(Brighter()),
+        lambda network: network.wrap_backbone(BrighterInPlace()),
+        lambda network: network.add_adapter("norm", Untruthful()),
     ],
 )
 def test_every_pass_runs_if_anything_else_has_a_say(study, passes, change):
     learner = new_learner(study, entry("ease"))
     change(learner.network)
-    assert passes_of_each_scoring(learner, passes) == [1, 4, 9]
+    assert passes_of_each_scoring(learner, passes) == [10, 40, 90]
 
 
 def test_a_pass_runs_again_once_an_earlier_tasks_adapter_has_changed(study, passes):
@@ -117,12 +133,23 @@ def test_a_pass_runs_again_once_an_earlier_tasks_adapter_has_changed(study, pass
     def double_a_weight():
         next(learner.network.encoder.adapters.parameters()).data.mul_(2)
 
-    assert passes_of_each_scoring(learner, passes, double_a_weight) == [1, 4, 7]
+    assert passes_of_each_scoring(learner, passes, double_a_weight) == [10, 40, 70 + 8]
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("recipe", ["ease", "l2p"])
+def test_a_real_run_saves_passes_and_changes_no_number(study, twin, passes, monkeypatch, recipe, precision):
+    spec = {"methods": [entry(recipe)], "train": {"precision": precision}}
+    study.write(**spec).train()
+    with_kept = passes.pop(False)
+    monkeypatch.setattr(kept_passes, "KEPT_BYTES", 0)
+    twin.write(**spec).train()
+    assert with_kept < passes[False] and study.numbers() == twin.numbers()
 
 
 def test_nothing_is_kept_past_the_limit(study, passes, monkeypatch):
     monkeypatch.setattr(kept_passes, "KEPT_BYTES", 0)
-    assert passes_of_each_scoring(new_learner(study, entry("ease")), passes) == [1, 4, 9]
+    assert passes_of_each_scoring(new_learner(study, entry("ease")), passes) == [10, 40, 90]
 
 
 def compare_steps_with_whole_passes(learner, passes):
@@ -172,3 +199,13 @@ def test_queries_follow_a_backbone_that_changes(study, backbone_rate):
     for _ in TaskTraining(learner, ctx).epochs():
         ctx.network.layers("norm")["norm"].bias.data += torch.randn(16)
     assert len(is_equal) >= 4 and all(is_equal)
+    assert (("bare", True) in ctx._feeder._features.get(ctx.train, {})) == (backbone_rate == 0)
+
+
+def test_a_wrapper_that_changes_its_inputs_in_place_gets_their_own_query(study):
+    learner = new_learner(study, entry("l2p"), train={"epochs": 4})
+    learner.network.wrap_backbone(BrighterInPlace())
+    ctx = open_task(learner)
+    is_equal = compare_steps_with_whole_passes(learner, Counter())
+    list(TaskTraining(learner, ctx).epochs())
+    assert is_equal and all(is_equal)

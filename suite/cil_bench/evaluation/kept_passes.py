@@ -9,8 +9,10 @@ from functools import partial
 from itertools import repeat
 from weakref import WeakKeyDictionary
 
+import torch
 from torch import Tensor
 
+from cil_bench.base.placement import to_device
 from cil_bench.data.images import Images
 from cil_bench.networks.adapter import Recall
 from cil_bench.networks.pretrained import weights_hash
@@ -18,8 +20,10 @@ from cil_bench.training.learner import Learner
 
 KEPT_BYTES = 2**30
 
-# One batch's embeddings, by the names and the hash of the adapters' tensors that decided them.
-_Passes = dict[tuple[str, ...], Tensor]
+# A pass is known by the names and the hash of the adapters' tensors that decide it.
+_Key = tuple[str, ...]
+# These are one batch's embeddings, on the CPU.
+_Passes = dict[_Key, Tensor]
 
 
 class KeptPasses:
@@ -29,16 +33,20 @@ class KeptPasses:
         self._by_set: WeakKeyDictionary[Images, list[_Passes]] = WeakKeyDictionary()
         # This is the hash of the backbone's weights, or `None` if its passes cannot be kept.
         self._backbone: str | None = None
+        self._device = torch.device("cpu")
+        # These two last for one evaluation. Each hash is held with its tensors, so that no others get their ids.
+        self._hashes: dict[tuple[tuple[int, int], ...], tuple[str, dict[str, Tensor]]] = {}
+        self._repeats: dict[_Key, bool] = {}
 
     def begin_evaluation(self, learner: Learner) -> None:
         """Forgets all passes if this learner's backbone is not the one that ran them."""
-        encoder = learner.network.encoder
-        # Whole feature maps would fill the memory within one set.
-        is_keepable = encoder.map_size == (1, 1) and encoder.may_recall_passes
-        backbone = learner.backbone_hash() if is_keepable else None
+        backbone = learner.backbone_hash() if learner.network.encoder.may_recall_passes else None
         if backbone != self._backbone:
             self._by_set.clear()
         self._backbone = backbone
+        self._device = learner.network.device
+        self._hashes.clear()
+        self._repeats.clear()
 
     def recalls(self, images: Images) -> Iterator[Recall | None]:
         """Yields without end what `Encoder.recalling` needs for each batch of one scoring of the images, in order."""
@@ -50,16 +58,35 @@ class KeptPasses:
             self._by_set[images] = kept
         while True:
             kept.append({})
-            yield partial(_recall, next(earlier, {}), kept[-1])
+            yield partial(self._recall, next(earlier, {}), kept[-1])
+
+    def _recall(
+        self, earlier: _Passes, kept: _Passes, deciding: dict[str, Tensor], run: Callable[[], Tensor]
+    ) -> Tensor:
+        """Takes the pass from the `earlier` scoring, or else runs it, and adds it to those that are `kept`.
+
+        Each kind of pass is run again for one batch of an evaluation, in case an adapter depends on more than it says.
+        """
+        key = self._key(deciding)
+        if key in earlier and self._repeats.get(key):
+            kept[key] = earlier[key]
+            return to_device(kept[key], self._device)
+        embeddings = run()
+        # A class token is a view, which would keep all the other tokens in memory.
+        kept[key] = embeddings.cpu().clone()
+        if key in earlier:
+            self._repeats.setdefault(key, torch.equal(kept[key], earlier[key]))
+        return embeddings
+
+    def _key(self, deciding: dict[str, Tensor]) -> _Key:
+        """Names a pass. It hashes the same tensors only once, because that makes a GPU wait."""
+        identities = tuple((id(tensor), tensor._version) for tensor in deciding.values())
+        if identities not in self._hashes:
+            # NumPy, which the hash reads, has no bfloat16.
+            as_floats = {name: tensor.detach().float() for name, tensor in deciding.items()}
+            self._hashes[identities] = weights_hash(as_floats), deciding
+        return *deciding, self._hashes[identities][0]
 
     def _bytes(self) -> int:
         batches = [passes for of_set in self._by_set.values() for passes in of_set]
         return sum(embeddings.nbytes for passes in batches for embeddings in passes.values())
-
-
-def _recall(earlier: _Passes, kept: _Passes, deciding: dict[str, Tensor], run: Callable[[], Tensor]) -> Tensor:
-    """Takes the pass from the `earlier` scoring, or else runs it, and adds it to those that are `kept`."""
-    key = (*deciding, weights_hash(deciding))
-    # A class token is a view, which would keep all the other tokens in memory.
-    kept[key] = earlier[key] if key in earlier else run().clone()
-    return kept[key]

@@ -114,18 +114,21 @@ class Encoder(nn.Module):
 
     @property
     def may_recall_passes(self) -> bool:
-        """Whether it has adapters and no other changes, so that they and its weights decide what a pass gives."""
-        return bool(self.adapters) and self._stages.is_untouched(self._adapted_layers)
+        """Whether it has adapters and no other changes, so that they and its weights decide what a pass gives.
+
+        A pass must also give a single embedding, since whole feature maps would soon fill the memory.
+        """
+        return bool(self.adapters) and self.map_size == (1, 1) and self._stages.is_untouched(self._adapted_layers)
 
     @property
     def has_bare_pass(self) -> bool:
-        """Whether it is wrapped, and neither trains nor has an adapter at work, as before prompts are chosen."""
+        """Whether a wrapper's first pass will be of the frozen backbone alone, as that for a prompt's query is."""
         is_idle = not is_trained(self.model) and not self.model.training and self._deciding_tensors() == {}
         return bool(self._wrappers) and is_idle and self.may_recall_passes
 
     def _deciding_tensors(self) -> dict[str, Tensor] | None:
         """Returns all adapters' `deciding_tensors`, named by their places. Returns `None` if any adapter does."""
-        named = {}
+        named: dict[str, Tensor] = {}
         for number, adapter in enumerate(self.adapters):
             tensors = cast(Adapter, adapter).deciding_tensors()
             if tensors is None:
@@ -191,7 +194,7 @@ class Encoder(nn.Module):
 
     def body(self, features: Tensor) -> Tensor:
         """Turns the trunk's output into the feature map."""
-        run: Pass = partial(self._recalled_pass, self._recall, features) if self._recall else self.later_stages
+        run: Pass = self._recalling_pass(self._recall, features) if self._recall else self.later_stages
         for wrapper in self._wrappers:
             run = partial(wrapper.around, self.extras.repeatable(run))
         feature_map = run(features)
@@ -199,13 +202,20 @@ class Encoder(nn.Module):
             feature_map.register_hook(_laid_out)
         return feature_map
 
-    def _recalled_pass(self, recall: Recall, of_batch: Tensor, inputs: Tensor) -> Tensor:
-        """Runs one pass, or recalls it if it would repeat. A wrapper may have put other `inputs` for the batch's."""
-        is_repeatable = inputs is of_batch and not torch.is_grad_enabled() and not self.model.training
-        deciding = self._deciding_tensors() if is_repeatable else None
-        run = partial(self.later_stages, inputs)
-        # It is copied, because a wrapper or a head may work in place.
-        return run() if deciding is None else recall(deciding, run).clone()
+    def _recalling_pass(self, recall: Recall, of_batch: Tensor) -> Pass:
+        """Returns what runs one pass, or recalls it if it would repeat."""
+        version = of_batch._version
+
+        def run_or_recall(inputs: Tensor) -> Tensor:
+            # A wrapper may have replaced the batch's inputs, or changed them in place.
+            has_batch = inputs is of_batch and inputs._version == version
+            is_repeatable = has_batch and not torch.is_grad_enabled() and not self.model.training
+            deciding = self._deciding_tensors() if is_repeatable else None
+            run = partial(self.later_stages, inputs)
+            # It is copied, because a wrapper or a head may work in place.
+            return run() if deciding is None else recall(deciding, run).clone()
+
+        return run_or_recall
 
     def later_stages(self, features: Tensor) -> Tensor:
         """Runs one pass over the trunk's output, without the adapters that wrap the backbone."""

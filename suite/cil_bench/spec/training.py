@@ -76,6 +76,11 @@ class Augment(Model):
         return not any(value for name, value in self if name not in ("flip", "mix_probability"))
 
     @property
+    def views(self) -> int:
+        """The number of forms in which an image is shown, if `only_flips`."""
+        return 2 if self.flip else 1
+
+    @property
     def mixes(self) -> bool:
         """Tells whether some training images are made of two, and so have two labels."""
         return bool(self.mix_probability and (self.cutmix or self.mixup))
@@ -176,6 +181,10 @@ class Train(Model):
             return self.repeats
         images_in_an_epoch = self.repeat_to_steps * self.batch_size // self.epochs
         return max(self.repeats, images_in_an_epoch // max(images, 1))
+
+    def times_shown(self, images: int) -> float:
+        """Returns how often a task of so many images shows each, if it does not stop early."""
+        return self.steps * self.batch_size / max(images, 1) if self.steps else self.epochs * self.passes(images)
 
     def step_count(self, images: int) -> int:
         """Returns the optimiser steps of a task of so many images, if it does not stop early."""

@@ -41,6 +41,7 @@ Extractor = Callable[[Images, bool], Tensor | None]
 
 # Returns one set's features of one kind, or its mirror images' if given `True`. `None` if they are not cached.
 _Views = Callable[[bool], Tensor | None]
+# A "probe" is the bare map of a set's first image alone.
 _Kind = Literal["trunk", "teacher", "bare", "probe", "stored"]
 
 
@@ -61,7 +62,7 @@ class CachedFeatures:
     bare_map: Tensor | None = None
 
     def recall_bare_map(self, deciding: dict[str, Tensor], run: Callable[[], Tensor]) -> Tensor:
-        """Is a `Recall` that stands in for a pass in which no adapter has a say."""
+        """Returns `bare_map` in place of running a pass, if every adapter is idle. It serves as a `Recall`."""
         return run() if deciding or self.bare_map is None else self.bare_map
 
 
@@ -226,9 +227,8 @@ class Feeder:
 
     def _bare_views(self, images: Images, network: Network) -> _Views:
         """Returns a function that gives the set's feature maps while every adapter is idle, during one epoch."""
-        views = 2 if self._train.augment.flip else 1
-        times_seen = self._train.step_count(len(images)) * self.batch_size / max(len(images), 1)
-        if round(times_seen) <= views or not network.encoder.has_bare_pass:
+        # Both views are computed whole, which pays only if training shows an image more often than that.
+        if self._train.times_shown(len(images)) <= self._train.augment.views or not network.encoder.has_bare_pass:
             return lambda flipped: None
 
         def compute(flipped: bool, indices: Tensor) -> Tensor:

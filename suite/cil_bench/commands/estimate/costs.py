@@ -84,6 +84,7 @@ class Pricer:
         timed = [run.stand_in_for(task) for task in range(len(counts))]
         # Each of these arrays has the seconds of every task.
         epochs = np.array([_epoch_seconds(trial, task, count, run) for task, count in enumerate(counts)])
+        epochs += [_query_seconds(trial, task, count, run) for task, count in enumerate(counts)]
         hooks = np.array([_hook_seconds(task, count) for task, count in zip(timed, counts, strict=True)])
         scoring = np.cumsum([count.scored for count in counts]) * [task.seconds_per_scored_image for task in timed]
         if trial.evaluate_every:
@@ -137,7 +138,7 @@ class Pricer:
         if 2 * train.max() * run.frozen.bytes_per_image > FEATURE_CACHE_BYTES:
             # The outputs were kept for the sample, but those of a real task do not fit.
             return train * trial.train.epochs + np.cumsum(scored)
-        images = train * (2 if augment.flip else 1) + scored
+        images = train * augment.views + scored
         same_outputs = (trial.backbone.model_dump_json(), trial.seed, tuple(trial.class_names))
         # On a CPU, a worker keeps the outputs for its later trials, as far as they fit.
         are_kept = self._device.type == "cpu" and images.sum() * run.frozen.bytes_per_image <= FEATURE_CACHE_BYTES
@@ -218,6 +219,17 @@ def _epoch_seconds(trial: Trial, task: int, count: _ImageCounts, run: ShortRun) 
             epoch_seconds += count.validation * timed.seconds_per_new_image
         seconds += phase.epochs * epoch_factor * epoch_seconds
     return seconds
+
+
+def _query_seconds(trial: Trial, task: int, count: _ImageCounts, run: ShortRun) -> float:
+    """Returns the seconds for the queries of a real task's training images, if the timed steps left them out."""
+    timed = run.stand_in_for(task)
+    if not timed.has_cached_queries:
+        return 0.0
+    train = trial.train.of_task(0 if trial.starts_over else task)
+    queries = count.train * min(train.augment.views, train.times_shown(count.train))
+    # A query is one of the two passes that score a new image.
+    return queries * timed.seconds_per_new_image / 2
 
 
 def _hook_seconds(timed: TimedTask, count: _ImageCounts) -> float:

@@ -39,6 +39,8 @@ class TimedTask:
     memory_images: int = 0
     # Each phase that takes steps, with its seconds for one image.
     phases: list[tuple[Phase, float]] = field(default_factory=list)
+    # Whether the timed steps took their queries from a cache, whose filling is in none of these times.
+    has_cached_queries: bool = False
     hook_seconds: float = 0.0
     # An evaluation leaves out passes that the last one ran, so it may take less for an image than a hook does.
     seconds_per_scored_image: float = 0.0
@@ -138,6 +140,7 @@ class ShortRun:
         with self._stopwatch.left_out():
             started = self._stopwatch.read()
             for step in islice(steps, MOST_STEPS):
+                self.tasks[-1].has_cached_queries |= step._cached.bare_map is not None
                 yield step
                 durations.append(self._stopwatch.read() - started)
                 started = self._stopwatch.read()
