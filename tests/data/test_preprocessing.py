@@ -14,6 +14,7 @@ from cil_bench.commands.check.stand_in import DEVICE, StandIn
 from cil_bench.data.augmentation.policy_operations import FILL
 from cil_bench.data.augmentation.transforms import Draws, crop_boxes, cropped, to_images
 from cil_bench.data.decoding.enlarging import as_seen
+from cil_bench.data.resampling import axis_taps, axis_weights, resampled, resampled_by_taps
 from cil_bench.spec.training import Augment, ResizedCrop
 from support.learners import images, learn_task, new_learner
 
@@ -103,6 +104,24 @@ def test_a_random_crop_is_of_the_whole_image(study, tmp_path, shapes, error):
         assert grid[0] / grid[1] == image.height / image.width
         expected = functional.resized_crop(functional.resize(image, grid), *box, [24, 24])
         assert np.abs(found.numpy().astype(int) - expected).mean() < error
+
+
+@pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
+@pytest.mark.parametrize(("side", "size"), [(32, 28), (8, 28), (32, 5), (3, 2)])
+def test_a_cpus_random_crops_are_those_of_a_gpu(side, size, interpolation):
+    generator = torch.Generator().manual_seed(0)
+    pixels = torch.randint(256, (50, side, side, 3), dtype=torch.uint8, generator=generator)
+    lengths = side * torch.rand(2, 50, generator=generator)
+    lengths[:, 0] = side
+    starts = (side - lengths) * torch.rand(2, 50, generator=generator)
+    axes = [(start, length, side, size, interpolation) for start, length in zip(starts, lengths, strict=True)]
+
+    found = resampled_by_taps(pixels, *[axis_taps(*axis) for axis in axes])
+
+    differences = (found.int() - resampled(pixels, *[axis_weights(*axis) for axis in axes])).abs()
+    # The sums are in another order, which decides a value that lies between two bytes.
+    assert differences.max() <= 1
+    assert differences.float().mean() < 1e-3
 
 
 def test_colour_jitter_and_cutout_equal_torchvisions_one_image_at_a_time():

@@ -1,9 +1,12 @@
 """Resizes batches of images on their device, with the arithmetic of Pillow's filters."""
 
+import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from cil_bench.base.placement import float64_device
 from cil_bench.spec.trial import Framing
@@ -25,11 +28,37 @@ def axis_weights(starts: Tensor, lengths: Tensor, side: int, size: int, interpol
 
     `starts` and `lengths` are (spans,), and need not be whole numbers.
     """
+    every_pixel = torch.arange(side, device=starts.device)
+    return _weights_of(every_pixel, starts, lengths, size, interpolation)
+
+
+class Taps(NamedTuple):
+    """The few `pixels` of an axis that each resized pixel reads, and their `weights`. Both are (spans, size, taps)."""
+
+    pixels: Tensor
+    weights: Tensor
+
+    def of(self, spans: Tensor) -> "Taps":
+        return Taps(self.pixels[spans], self.weights[spans])
+
+
+def axis_taps(starts: Tensor, lengths: Tensor, side: int, size: int, interpolation: str) -> Taps:
+    """Returns the band of `axis_weights` outside which all are zero."""
+    reach = _SUPPORT[interpolation] * max(side / size, 1)
+    count = min(math.ceil(2 * reach), side)
+    centres = starts[:, None] + (torch.arange(size) + 0.5) * lengths[:, None] / size
+    first = (centres - reach + 0.5).floor().clamp(0, side - count).long()
+    pixels = first[..., None] + torch.arange(count)
+    return Taps(pixels, _weights_of(pixels, starts, lengths, size, interpolation))
+
+
+def _weights_of(positions: Tensor, starts: Tensor, lengths: Tensor, size: int, interpolation: str) -> Tensor:
+    """Returns the weight of the pixels at these positions of an axis, in each resized pixel of each span."""
     starts = starts[:, None, None]
     lengths = lengths[:, None, None]
     scale = lengths / size
     centres = (torch.arange(size, device=starts.device)[:, None] + 0.5) * scale
-    pixels = torch.arange(side, device=starts.device) + 0.5 - starts
+    pixels = positions + 0.5 - starts
     # A span narrower than a pixel still reads that pixel.
     margin = (1 - lengths).clamp(min=0) / 2
     is_inside = (pixels >= -margin) & (pixels <= lengths + margin)
@@ -46,6 +75,22 @@ def resampled(pixels: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     planes = (planes @ columns.mT[:, None]).add_(0.5).floor_().clamp_(0, 255)
     planes = (rows[:, None] @ planes).add_(0.5).floor_().clamp_(0, 255)
     return planes.to(torch.uint8).permute(0, 2, 3, 1).contiguous()
+
+
+def resampled_by_taps(pixels: Tensor, rows: Taps, columns: Taps) -> Tensor:
+    """Does what `resampled` does, without multiplying by zeros. That is several times as fast on a CPU."""
+    by_column = _mixed_rows(pixels.transpose(1, 2), columns)
+    return _mixed_rows(by_column.transpose(1, 2), rows).to(torch.uint8)
+
+
+def _mixed_rows(pixels: Tensor, taps: Taps) -> Tensor:
+    """Returns the weighted sums of (batch, height, width, 3) images' rows, rounded to the values of bytes."""
+    count, height, width, _ = pixels.shape
+    all_rows = pixels.to(torch.float32, memory_format=torch.contiguous_format).reshape(count * height, -1)
+    read = taps.pixels + height * torch.arange(count)[:, None, None]
+    weights = taps.weights.flatten(0, 1)
+    sums = functional.embedding_bag(read.flatten(0, 1), all_rows, mode="sum", per_sample_weights=weights)
+    return sums.add_(0.5).floor_().clamp_(0, 255).view(count, -1, width, 3)
 
 
 def framed(pixels: Tensor, shapes: Tensor, framing: Framing) -> Tensor:

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from cil_bench.base.placement import quickest_layout, to_device
 from cil_bench.data.augmentation.colour_jitter import with_contrast, with_hue, with_saturation
-from cil_bench.data.resampling import axis_weights, resampled
+from cil_bench.data.resampling import axis_taps, axis_weights, resampled, resampled_by_taps
 from cil_bench.spec.training import Augment, ResizedCrop
 
 _CROP_TRIES = 10
@@ -112,13 +112,14 @@ def cropped(pixels: Tensor, shapes: Tensor, size: int, draws: Draws) -> Tensor:
     shapes = torch.where((shapes[:, :1] == shapes[:, 1:]), side, shapes)
     boxes = crop_boxes(shapes, draws.crop, draws.crop_draws) * side / shapes.repeat(1, 2)
     top, left, height, width = to_device(boxes, pixels.device).unbind(1)
-    rows = axis_weights(top, height, side, size, draws.crop.interpolation)
-    columns = axis_weights(left, width, side, size, draws.crop.interpolation)
+    resizing = (side, size, draws.crop.interpolation)
     if not pixels.is_cpu:
-        return resampled(pixels, rows, columns)
+        return resampled(pixels, axis_weights(top, height, *resizing), axis_weights(left, width, *resizing))
+    rows = axis_taps(top, height, *resizing)
+    columns = axis_taps(left, width, *resizing)
     count = max(1, _PIXELS_IN_CPU_CACHE // max(side, size) ** 2)
-    pieces = zip(pixels.split(count), rows.split(count), columns.split(count), strict=True)
-    return torch.cat([resampled(*piece) for piece in pieces])
+    pieces = torch.arange(len(pixels)).split(count)
+    return torch.cat([resampled_by_taps(pixels[piece], rows.of(piece), columns.of(piece)) for piece in pieces])
 
 
 def to_images(pixels: Tensor, draws: Draws) -> Tensor:
