@@ -1,5 +1,5 @@
 # Drift fusion against PASS on CIFAR-100 in 10 tasks of 10, with 2,000 optimiser steps a later task on a small network.
-# Both run at two weights of the distillation: the winner of cifar-100-cold, and that of PASS's code. See docs/evidence.md.
+# Both run at two weights of the distillation: that of PASS's code, and a tenth of it. See docs/evidence.md.
 name: cifar-100-cold-long
 dataset: {name: folder, root: "${CIL_DATA}/cifar100", image_size: 32, hold_out: true}
 scenario: {tasks: 10, order: 1993}
