@@ -4,16 +4,18 @@ import shutil
 
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
 def browser():
     if not CHROMIUM:
         pytest.skip("needs Chromium")
+    # Every test loads this file, and those for a GPU must run on machines without Playwright.
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=30_000)
     flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-quic"]
     with sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=CHROMIUM, args=flags)
@@ -54,7 +56,7 @@ def drawn(page, name):
     """A plot, once it is on the screen."""
     figure = page.locator(f".chart-{name}").first
     figure.scroll_into_view_if_needed()
-    expect(figure.locator(".main-svg").first).to_be_visible()
+    figure.locator(".main-svg").first.wait_for()
     return figure
 
 

@@ -30,7 +30,9 @@ def test_every_recipe_resumes_to_the_numbers_of_an_unbroken_run(study, twin, mon
     train = {"epochs": 3, "precision": precision}
     for one in (study, twin):
         one.write(methods=[entry(recipe)], train=train, checkpoints={"every_seconds": 0}, **ON_GPU)
-    run_until(study, monkeypatch, *((1, 2) if recipe in FROZEN else (2, 2)))
+    # A zero-shot method has no epoch at which to stop.
+    if recipe != "clip":
+        run_until(study, monkeypatch, *((1, 2) if recipe in FROZEN else (2, 2)))
     study.run()
     twin.run()
     assert study.table().device[0] == torch.cuda.get_device_name()
@@ -55,7 +57,7 @@ def test_outputs_equal_the_cpus(study, recipe):
     assert (on_gpu - on_cpu).norm() < 0.01 * on_cpu.norm()
 
 
-@pytest.mark.parametrize("recipe", [recipe for recipe in RECIPES if recipe not in [*FROZEN, "joint", "gdumb"]])
+@pytest.mark.parametrize("recipe", [recipe for recipe in RECIPES if recipe not in [*FROZEN, "joint", "gdumb", "clip"]])
 def test_a_step_never_waits_for_the_gpu(study, monkeypatch, recipe):
     learner = learner_on("cuda", study, recipe)
     learn_task(learner)
