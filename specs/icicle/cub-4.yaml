@@ -22,13 +22,14 @@ options:
 methods:
   - icicle
   - &rival
-    use: finetune
+    use: lwf
     head: protopnet
-    parts: {prototype_initialisation: {start: random}, bias_compensation: {apply: false}}
-  - {<<: *rival, use: freeze}
-  - {<<: *rival, use: ewc}
-  - {<<: *rival, use: lwf}
+    parts: &parts {prototype_initialisation: {start: random}, bias_compensation: {apply: false}}
   - {<<: *rival, use: lwm}
+  - {<<: *rival, use: freeze}
+  # For these two, the code trains the backbone's weights in the first task alone.
+  - {<<: *rival, use: finetune, parts: &held {<<: *parts, warm_up: {fills_later_tasks: true}}}
+  - {<<: *rival, use: ewc, parts: *held}
   # This learns all classes as one task. The paper's multi-task bound keeps the tasks apart, so its figures are not stated.
   - {use: joint, head: protopnet}
 published:

@@ -5,13 +5,13 @@ options: {tesnet: {layer_norm: false}}
 methods:
   - {use: icicle, head: tesnet}
   - &rival
-    use: finetune
+    use: lwf
     head: tesnet
-    parts: {prototype_initialisation: {start: random}, bias_compensation: {apply: false}}
-  - {<<: *rival, use: freeze}
-  - {<<: *rival, use: ewc}
-  - {<<: *rival, use: lwf}
+    parts: &parts {prototype_initialisation: {start: random}, bias_compensation: {apply: false}}
   - {<<: *rival, use: lwm}
+  - {<<: *rival, use: freeze}
+  - {<<: *rival, use: finetune, parts: &held {<<: *parts, warm_up: {fills_later_tasks: true}}}
+  - {<<: *rival, use: ewc, parts: *held}
 published:
   figures:
     - {method: freeze, metric: final_acc_task_aware, value: 0.637, tolerance: 0.02, source: &table6 "Rymarczyk et al., ICCV 2023, Table 6"}

@@ -7,7 +7,7 @@ import torch
 
 from cil_bench.training.loop import TaskTraining
 from cil_bench.training.phase import main_phase, rate_factor
-from support.learners import new_learner, open_task
+from support.learners import learn_task, new_learner, open_task
 from support.studies import TRIPWIRES
 
 
@@ -19,6 +19,23 @@ def test_warm_up_freezes_the_backbone_for_its_epochs(study, options, frozen):
     epochs = TaskTraining(learner, open_task(learner)).epochs()
     same = [torch.equal(before, torch.cat([t.flatten() for t in encoder.state_dict().values()])) for _ in epochs]
     assert same == [True] * frozen + [False] * (4 - frozen)
+
+
+@pytest.mark.parametrize("holds_only_weights", [False, True])
+def test_a_warm_up_that_fills_later_tasks_trains_the_backbone_in_the_first_alone(study, holds_only_weights):
+    warm_up = {"epochs": 1, "fills_later_tasks": True, "holds_only_weights": holds_only_weights}
+    method = {"use": "finetune", "head": "protopnet", "parts": {"warm_up": warm_up}}
+    learner = new_learner(study, method, train={"epochs": 3, "weight_decay": 0.1})
+    encoder = learner.network.encoder
+    weights, statistics = [], []
+    for task in range(3):
+        weights.append(torch.cat([weight.flatten() for weight in encoder.parameters()]))
+        statistics.append(torch.cat([buffer.flatten() for buffer in encoder.buffers()]))
+        if task < 2:
+            assert learn_task(learner).epoch == 3
+    assert not torch.equal(weights[0], weights[1])
+    assert torch.equal(weights[1], weights[2])
+    assert torch.equal(statistics[1], statistics[2]) != holds_only_weights
 
 
 @pytest.mark.parametrize("schedule", ["cosine", "step"])
