@@ -17,5 +17,5 @@ methods:
   - use: efc
     parts: {feature_matrix_penalty: {damping: 0.01}}
     search: {feature_matrix_penalty.weight: [2, 10]}
-seeds: [0]
+seeds: [0, 1, 2]
 search: {trials: 2, first_tasks: 3}
