@@ -1,0 +1,19 @@
+# ICICLE's first table on 60 species: its network, weights, batch and epochs, with a third of the passes in an epoch.
+# It needs a GPU. See docs/evidence.md.
+extends: ../icicle/cub-4.yaml
+name: birds-60-paper
+dataset: {name: folder, root: "${CIL_DATA}/birds60", crop: null, hold_out: true}
+train: {repeats: 10}
+options: {attention_distillation: null}
+methods:
+  - icicle
+  - &rival
+    use: lwf
+    head: protopnet
+    parts: &parts {prototype_initialisation: {start: random}, bias_compensation: {apply: false}}
+  # For these two, the authors' code trains the backbone's weights in the first task alone.
+  - {<<: *rival, use: finetune, parts: &held {<<: *parts, warm_up: {fills_later_tasks: true}}}
+  - {<<: *rival, use: ewc, parts: *held}
+  - {<<: *rival, use: finetune, label: finetune with its backbone}
+seeds: [0]
+published: null
