@@ -3,6 +3,7 @@
 extends: ../icicle/cub-4.yaml
 name: birds-60-paper
 dataset: {name: folder, root: "${CIL_DATA}/birds60", crop: null, hold_out: true}
+scenario: {tasks: 4, order: seed}
 train: {repeats: 10}
 options: {attention_distillation: null}
 methods:
