@@ -28,7 +28,7 @@ methods:
   - {<<: *rival, use: lwm}
   - {<<: *rival, use: freeze}
   # For these two, the code trains the backbone's weights in the first task alone.
-  - {<<: *rival, use: finetune, parts: &held {<<: *parts, warm_up: {fills_later_tasks: true}}}
+  - {<<: *rival, use: finetune, parts: &held {<<: *parts, held_backbone: {}}}
   - {<<: *rival, use: ewc, parts: *held}
   # This learns all classes as one task. The paper's multi-task bound keeps the tasks apart, so its figures are not stated.
   - {use: joint, head: protopnet}

@@ -4,7 +4,7 @@
 extends: cub-4.yaml
 name: icicle-ewc-weight
 methods:
-  - {use: ewc, head: protopnet, parts: {prototype_initialisation: {start: random}, warm_up: {fills_later_tasks: true}}}
+  - {use: ewc, head: protopnet, parts: {prototype_initialisation: {start: random}, held_backbone: {}}}
 matrix:
   options.fisher_penalty.weight: [50, 500, 5000, 25000, 50000]
 published: null

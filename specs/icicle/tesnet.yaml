@@ -10,7 +10,7 @@ methods:
     parts: &parts {prototype_initialisation: {start: random}, bias_compensation: {apply: false}}
   - {<<: *rival, use: lwm}
   - {<<: *rival, use: freeze}
-  - {<<: *rival, use: finetune, parts: &held {<<: *parts, warm_up: {fills_later_tasks: true}}}
+  - {<<: *rival, use: finetune, parts: &held {<<: *parts, held_backbone: {}}}
   - {<<: *rival, use: ewc, parts: *held}
 published:
   figures:

@@ -13,7 +13,7 @@ methods:
     head: protopnet
     parts: &parts {prototype_initialisation: {start: random}, bias_compensation: {apply: false}}
   # For these two, the authors' code trains the backbone's weights in the first task alone.
-  - {<<: *rival, use: finetune, parts: &held {<<: *parts, warm_up: {fills_later_tasks: true}}}
+  - {<<: *rival, use: finetune, parts: &held {<<: *parts, held_backbone: {}}}
   - {<<: *rival, use: ewc, parts: *held}
   - {<<: *rival, use: finetune, label: finetune with its backbone}
 seeds: [0]

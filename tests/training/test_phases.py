@@ -21,10 +21,8 @@ def test_warm_up_freezes_the_backbone_for_its_epochs(study, options, frozen):
     assert same == [True] * frozen + [False] * (4 - frozen)
 
 
-@pytest.mark.parametrize("holds_only_weights", [False, True])
-def test_a_warm_up_that_fills_later_tasks_trains_the_backbone_in_the_first_alone(study, holds_only_weights):
-    warm_up = {"epochs": 1, "fills_later_tasks": True, "holds_only_weights": holds_only_weights}
-    method = {"use": "finetune", "head": "protopnet", "parts": {"warm_up": warm_up}}
+def test_a_held_backbone_trains_in_the_first_task_alone_but_its_statistics_move_on(study):
+    method = {"use": "finetune", "head": "protopnet", "parts": {"warm_up": {"epochs": 1}, "held_backbone": {}}}
     learner = new_learner(study, method, train={"epochs": 3, "weight_decay": 0.1})
     encoder = learner.network.encoder
     weights, statistics = [], []
@@ -35,7 +33,7 @@ def test_a_warm_up_that_fills_later_tasks_trains_the_backbone_in_the_first_alone
             assert learn_task(learner).epoch == 3
     assert not torch.equal(weights[0], weights[1])
     assert torch.equal(weights[1], weights[2])
-    assert torch.equal(statistics[1], statistics[2]) != holds_only_weights
+    assert not torch.equal(statistics[1], statistics[2])
 
 
 @pytest.mark.parametrize("schedule", ["cosine", "step"])

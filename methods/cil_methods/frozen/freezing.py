@@ -33,6 +33,16 @@ class LaterTasks(Part):
         return [replace(phase.scaled(factor), epochs=epochs or phase.epochs) for phase in plan]
 
 
+class HeldBackbone(Part):
+    """Gives the backbone a rate of 0. Unlike a frozen one, it then stays in training mode."""
+
+    def phases(self, ctx: Context, plan: list[Phase]) -> list[Phase]:
+        return [
+            replace(phase, rates={group: 0.0 if group == "backbone" else rate for group, rate in phase.rates.items()})
+            for phase in plan
+        ]
+
+
 class FixedBatchNorm(Part):
     """Freezes the backbone's batch norm. Its weights' gradients are dropped before each step, so they stay too."""
 

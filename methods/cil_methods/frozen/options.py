@@ -156,6 +156,17 @@ class LaterTasksOptions(PartOptions):
     lr_factor: PositiveFloat = 1.0
 
 
+class HeldBackboneOptions(PartOptions):
+    """After the first task, the backbone keeps its weights, while its batch norm's statistics go on adapting."""
+
+    name = "held_backbone"
+    implementation = "cil_methods.frozen.freezing:HeldBackbone"
+    needs_disjoint_tasks = False
+    task_passes = 0
+    takes_mixed_images = True
+    first_task = False
+
+
 class FixedBatchNormOptions(PartOptions):
     """After the first task, the backbone's batch norm keeps its statistics and its weights."""
 
@@ -168,6 +179,7 @@ class FixedBatchNormOptions(PartOptions):
 
 
 PARTS = (
+    HeldBackboneOptions,
     FixedBatchNormOptions,
     FreezeOptions,
     NoTrainingOptions,

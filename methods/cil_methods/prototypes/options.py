@@ -38,14 +38,11 @@ class WarmUpOptions(PartOptions):
     name = "warm_up"
     implementation = "cil_methods.prototypes.warm_up:WarmUp"
     first_task_loss = False
-    later_options = frozenset({"fills_later_tasks"})
 
     share: Annotated[float, Field(ge=0, lt=1)] = 0.25
     epochs: NonNegativeInt | None = None  # instead of the share
     # As in ICICLE's code: weight decay applies, and the backbone's batch norm goes on adapting.
     holds_only_weights: bool = False
-    # As in the fine-tuning and EWC of ICICLE's code: after the first task, the backbone is held in every epoch.
-    fills_later_tasks: bool = False
 
 
 class GentleTuningOptions(PartOptions):

@@ -21,6 +21,4 @@ class WarmUp(Part):
             # A group with a rate of 0 stays in training mode.
             at_zero = {group: 0.0 for group in main.rates if group not in rates}
             warm_up = replace(warm_up, rates=rates | at_zero, weight_decay=main.weight_decay)
-        if ctx.task and self.options.fills_later_tasks:
-            return [replace(main, rates=warm_up.rates), *later]
         return [warm_up, replace(main, epochs=main.epochs - epochs), *later]
