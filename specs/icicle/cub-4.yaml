@@ -1,4 +1,4 @@
-# Tables 1, 2, 3, 9 and 10: CUB-200 in 4 tasks. Every method trains as in the authors' code, which made the
+# Tables 1, 2, 3, 9 and 10: CUB-200 in 4 tasks. The training is that of the authors' code, which made the
 # tables. The preset that follows the paper's text kept no explanation in place in birds-60-scale.
 extends: presets.yaml
 name: icicle-cub-4

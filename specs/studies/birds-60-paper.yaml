@@ -1,4 +1,4 @@
-# ICICLE's first table on 60 species: its network, weights, batch and epochs, with a third of the passes in an epoch.
+# ICICLE and three rivals on 60 species, with the paper's network, weights, batch and epochs, and a third of its passes.
 # It needs a GPU. See docs/evidence.md.
 extends: ../icicle/cub-4.yaml
 name: birds-60-paper

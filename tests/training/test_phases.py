@@ -21,19 +21,21 @@ def test_warm_up_freezes_the_backbone_for_its_epochs(study, options, frozen):
     assert same == [True] * frozen + [False] * (4 - frozen)
 
 
-def test_a_held_backbone_trains_in_the_first_task_alone_but_its_statistics_move_on(study):
-    method = {"use": "finetune", "head": "protopnet", "parts": {"warm_up": {"epochs": 1}, "held_backbone": {}}}
+@pytest.mark.parametrize("holds_only_weights", [False, True])
+def test_a_held_backbone_trains_in_the_first_task_alone_and_all_else_moves_on(study, holds_only_weights):
+    parts = {"warm_up": {"epochs": 1, "holds_only_weights": holds_only_weights}, "held_backbone": {}}
+    method = {"use": "finetune", "head": "protopnet", "parts": parts}
     learner = new_learner(study, method, train={"epochs": 3, "weight_decay": 0.1})
-    encoder = learner.network.encoder
-    weights, statistics = [], []
-    for task in range(3):
-        weights.append(torch.cat([weight.flatten() for weight in encoder.parameters()]))
-        statistics.append(torch.cat([buffer.flatten() for buffer in encoder.buffers()]))
-        if task < 2:
-            assert learn_task(learner).epoch == 3
-    assert not torch.equal(weights[0], weights[1])
-    assert torch.equal(weights[1], weights[2])
-    assert not torch.equal(statistics[1], statistics[2])
+
+    def values():
+        groups = learner.network.groups() | {"statistics": learner.network.encoder.buffers()}
+        watched = ("backbone", "shared", "statistics")
+        return {name: torch.cat([tensor.flatten() for tensor in groups[name]]) for name in watched}
+
+    for moving in ({"backbone", "shared", "statistics"}, {"shared", "statistics"}):
+        before = values()
+        assert learn_task(learner).epoch == 3
+        assert {name for name, after in values().items() if not torch.equal(after, before[name])} == moving
 
 
 @pytest.mark.parametrize("schedule", ["cosine", "step"])

@@ -157,7 +157,7 @@ class LaterTasksOptions(PartOptions):
 
 
 class HeldBackboneOptions(PartOptions):
-    """After the first task, the backbone keeps its weights, while its batch norm's statistics go on adapting."""
+    """After the first task, the backbone keeps its weights. This does not stop its batch norm's statistics."""
 
     name = "held_backbone"
     implementation = "cil_methods.frozen.freezing:HeldBackbone"
