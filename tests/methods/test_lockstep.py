@@ -87,9 +87,10 @@ def test_the_manuals_tables_of_recipes_are_current(table):
     assert table.PAGE.read_text() == table.page(), "Run scripts/golden"
 
 
-def test_the_offset_is_the_one_that_icicles_notebook_searches_for():
-    """Its first search gave 3.15 on these logits, at our share and in its steps of 0.005."""
-    logits = np.random.default_rng(0).normal(size=(2000, 200))
-    logits[:, 150:] += 4
-    tasks = [range(first, first + 50) for first in range(0, 200, 50)]
-    assert task_offsets(torch.tensor(logits), tasks, 0.1)[0] == pytest.approx(3.15, abs=0.005)
+@pytest.mark.parametrize(("classes", "bias", "offset"), [(200, 4, 3.15), (100, 0, 0.09)])
+def test_the_offset_is_the_one_that_icicles_notebook_searches_for(classes, bias, offset):
+    """Its first search gave these offsets on these logits, at our share and in its steps of 0.005."""
+    logits = np.random.default_rng(0).normal(size=(2000, classes))
+    logits[:, -50:] += bias
+    tasks = [range(first, first + 50) for first in range(0, classes, 50)]
+    assert task_offsets(torch.tensor(logits), tasks, 0.1)[0] == pytest.approx(offset, abs=0.005)

@@ -136,13 +136,22 @@ def test_the_last_layer_starts_as_protopnets_and_only_the_new_block_is_fitted(st
     assert torch.allclose(head.contributions(output, 3).sum((1, 2)), output.logits[:, 3])
 
 
-def test_each_old_task_wins_a_tenth_of_the_new_images_after_compensation():
-    logits = torch.randn(1000, 7) + torch.tensor([0, 0, 0, 2, 2, 5, 5])
-    offsets = task_offsets(logits, [range(3), range(3, 5), range(5, 7)], 0.1)
-    raised = logits + offsets
+@pytest.mark.parametrize("bias", [-1, 0, 2, 8], ids="the newest task leads by {}".format)
+def test_compensation_gives_each_old_task_a_tenth_of_the_images_that_it_lost(bias):
+    logits = np.random.default_rng(0).normal([0, 0, 0, 1, 1, bias, bias], size=(2000, 7))
+    offsets = task_offsets(torch.tensor(logits), [range(3), range(3, 5), range(5, 7)], 0.1).numpy()
     assert offsets[5:].tolist() == [0, 0]
-    for old in (raised[:, :3], raised[:, 3:5]):
-        assert (old.amax(1) > raised[:, 5:].amax(1)).sum() == 100
+    newest = logits[:, 5:].max(1)
+    for old in (slice(3), slice(3, 5)):
+        lost_before = logits[:, old].max(1) < newest
+        lost_after = (logits + offsets)[:, old].max(1) < newest
+        assert not (lost_after & ~lost_before).any()
+        assert lost_after.sum() == pytest.approx(0.9 * lost_before.sum(), abs=1)
+
+
+def test_an_old_task_that_wins_every_image_is_not_compensated():
+    logits = torch.tensor([[3.0, 1.0], [2.0, 2.0]])
+    assert task_offsets(logits, [range(1), range(1, 2)], 0.1).tolist() == [0, 0]
 
 
 @pytest.mark.parametrize(("share", "split"), [(0.25, "validation"), (0, "train")])
@@ -151,7 +160,8 @@ def test_compensation_uses_validation_images_or_says_that_it_could_not(study, sh
     learn_task(learner)
     ctx = learn_task(learner)
     logits = outputs(ctx, images(learner.trial, 1, split), "logits").numpy()
-    expected = np.quantile(logits[:, 2:].max(1) - logits[:, :2].max(1), 0.1)
+    leads = logits[:, 2:].max(1) - logits[:, :2].max(1)
+    expected = np.quantile(leads[leads > 0], 0.1)
     assert learner.parts["bias_compensation"].offsets.tolist() == pytest.approx([expected, expected, 0, 0], abs=1e-5)
     assert ("used training images" if split == "train" else "too few validation images") in ctx.notes[0]
 

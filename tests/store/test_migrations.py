@@ -84,10 +84,14 @@ def test_its_spec_trains_only_what_a_fix_has_changed_and_mlflow_keeps_its_notes(
         arguments += ["--set", "options.random_ridge.precision=float64"]
     cli("run", *arguments, "--out", released, "--executor", "inline", "--set", "figures=false")
     after = pd.read_csv(released / "results.csv")
-    changed = ["er_ace", "podnet"] if released.name == "format-3" else []
+    # Each has two tasks, of one epoch in format 1 and of ten in format 3. PODNet's second ends on two balanced ones.
+    changed, epochs = {
+        "format-1": (["icicle"], 2),
+        "format-2": ([], 0),
+        "format-3": (["er_ace", "podnet"], 2 * 10 * 2 + 2),
+    }[released.name]
     assert before.method[before.key != after.key].tolist() == changed
-    # Each has two tasks of ten epochs, and PODNet's second ends on two balanced ones.
-    assert len(trained) == (2 * 10 * 2 + 2 if changed else 0)
+    assert len(trained) == epochs
     if changed:
         assert pd.read_csv(released / "earlier.csv").key.tolist() == before.key[before.method.isin(changed)].tolist()
     assert (released / "earlier.csv").exists() == bool(changed)

@@ -12,11 +12,19 @@ from cil_methods.icicle.options import BiasCompensationOptions
 def task_offsets(logits: Tensor, tasks: Sequence[range], changed_share: float) -> Tensor:
     """Returns an offset for each class, from the (images, classes) logits of the newest task's images.
 
-    An old task's offset is the quantile of the newest task's lead over it, so it wins that share of these images.
+    An old task is raised until it wins that share of the images on which the newest task led it.
     """
     best = [logits[:, task.start : task.stop].amax(1) for task in tasks]
-    offsets = [(best[-1] - of_task).quantile(changed_share) for of_task in best]
+    offsets = [_offset(best[-1] - of_task, changed_share) for of_task in best]
     return torch.cat([offset.expand(len(task)) for offset, task in zip(offsets, tasks, strict=True)])
+
+
+def _offset(leads: Tensor, changed_share: float) -> Tensor:
+    # Images that the old task already wins do not change. Counting them would lower a task that wins many.
+    to_overcome = leads[leads > 0]
+    if not len(to_overcome):
+        return leads.new_zeros(())
+    return to_overcome.quantile(changed_share)
 
 
 class BiasCompensation(Part):

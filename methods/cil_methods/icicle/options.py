@@ -29,6 +29,7 @@ class BiasCompensationOptions(PartOptions):
 
     name = "bias_compensation"
     implementation = "cil_methods.icicle.compensation:BiasCompensation"
+    version = 2
     gives_logits = True
     role = SCORER
     order = 2
