@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -164,6 +165,18 @@ def test_compensation_uses_validation_images_or_says_that_it_could_not(study, sh
     expected = np.quantile(leads[leads > 0], 0.1)
     assert learner.parts["bias_compensation"].offsets.tolist() == pytest.approx([expected, expected, 0, 0], abs=1e-5)
     assert ("used training images" if split == "train" else "too few validation images") in ctx.notes[0]
+
+
+@pytest.mark.parametrize(("lost", "is_rough"), [(9, True), (10, False)])
+def test_compensation_is_rough_if_an_old_task_lost_under_ten_images(study, monkeypatch, lost, is_rough):
+    learner = new_learner(study, ICICLE_ON_PROTOPNET, dataset={"validation": 0.25})
+    learn_task(learner)
+    ctx = learn_task(learner)
+    logits = torch.tensor([[0.0, 0, 1, 1]] * lost + [[1.0, 1, 0, 0]] * 90)
+    monkeypatch.setattr(type(ctx), "outputs", lambda *_: [(None, SimpleNamespace(logits=logits))])
+    ctx.notes.clear()
+    learner.parts["bias_compensation"].end_task(ctx)
+    assert bool(ctx.notes) == is_rough
 
 
 def test_one_trial_reports_the_accuracy_with_and_without_compensation(study):
