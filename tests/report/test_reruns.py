@@ -112,9 +112,8 @@ def test_every_stored_row_has_a_spec_that_resolves_as_it_was_run(stored):
         (rerun,) = details.reruns
         parts = source.folder.record(source.rows_of[name][0].key).trial.parts
         # leaderboard/README.md says which studies ran version 1 of these parts.
-        if old := [
-            part.name for part in parts if part.name in ("balanced_phase", "mahalanobis") and part.version == "1"
-        ]:
+        changed = ("balanced_phase", "bias_compensation", "mahalanobis")
+        if old := [part.name for part in parts if part.name in changed and part.version == "1"]:
             assert rerun.spec and rerun.caution.endswith(f"numbers: {old[0]} would differ."), name
         else:
             assert rerun.spec and not rerun.caution, name
