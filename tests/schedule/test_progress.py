@@ -40,3 +40,25 @@ def test_the_time_left_follows_each_methods_own_pace_in_first_and_later_tasks(st
     left.advance(*trials[2], tasks_done=0.5, seconds=20, task=0)
     assert left.seconds(trials, slots=1) == pytest.approx(10 + 120 + (20 + 60) + (40 + 60))
     assert left.seconds(trials, slots=8) == pytest.approx(120)
+
+
+@pytest.mark.parametrize(
+    ("method", "memory", "work_by_task"),
+    [
+        ("finetune", None, [16, 16, 16]),
+        ("lwf", None, [16, 16 * 1.35, 16 * 1.35]),
+        ("joint", None, [16, 32, 48]),
+        ("replay", {"per_class": 3}, [16, 16 + 6, 16 + 12]),
+        ("icarl", {"total": 20}, [16, (16 + 16) * 1.35, (16 + 20) * 1.35]),
+        ("gdumb", {"total": 20}, [16, 20, 20]),
+        ("er_ace", {"total": 20}, [16, 16, 16]),
+    ],
+)
+def test_the_time_left_foresees_the_stored_images_and_the_teacher_of_later_tasks(study, method, memory, work_by_task):
+    study.write(methods=[method], **({"memory": memory} if memory else {}))
+    prepared = PreparedPlan(make_plan(study.spec), print)
+    (planned,) = trials_by_method(prepared, OutputFolder(study.out), "float32", Manifest(id=""))
+    (trial,) = planned.likely_trials()
+    left = TimeLeft(shares_first_tasks=True)
+    left.advance(planned, trial, tasks_done=0.5, seconds=work_by_task[0] / 2, task=0)
+    assert left.seconds([(planned, trial)], slots=1) == pytest.approx(sum(work_by_task) - work_by_task[0] / 2)

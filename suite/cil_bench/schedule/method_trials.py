@@ -9,6 +9,7 @@ from cil_bench.schedule.data_facts import data_facts
 from cil_bench.schedule.search.method_search import MethodSearch
 from cil_bench.schedule.search.sampling import proposals_behind
 from cil_bench.schedule.selection import Selection
+from cil_bench.schedule.trial_work import trial_work
 from cil_bench.spec.methods.method import Method
 from cil_bench.spec.trial import Trial
 from cil_bench.spec.values import Precision, Values
@@ -16,9 +17,6 @@ from cil_bench.store.cache.preparation import PreparedPlan
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.records import Candidate, Manifest, Row
 from cil_bench.store.stored_trials import StoredTrials
-
-# A teacher's forward pass costs this much, relative to a training step.
-_TEACHER_COST = 0.35
 
 
 class MethodTrials:
@@ -75,7 +73,7 @@ class MethodTrials:
         """Returns a trial for each seed. Until the search has a winner, a candidate of middling cost stands in."""
         method = self.method
         if self.search and self.search.attempts:
-            by_cost = sorted(self.search.attempts, key=lambda attempt: attempt.trial.work(len(attempt.trial.tasks)))
+            by_cost = sorted(self.search.attempts, key=lambda attempt: self.cost(attempt.trial))
             likely = self.search.winner or by_cost[len(by_cost) // 2]
             method = self.setting.resolver.resolve(self.index, likely.params)
         return [self._trial(method, stream, is_search=False) for stream in self.setting.streams_of(method)]
@@ -123,10 +121,7 @@ class MethodTrials:
 
     def cost(self, trial: Trial, tasks_done: float | None = None) -> float:
         """Returns a rough measure of the time that the trial's first `tasks_done` tasks take, or all its tasks."""
-        has_teacher = any(part.uses_teacher for part in self.method.parts.values())
-        work = trial.work(len(trial.tasks) if tasks_done is None else tasks_done)
-        passes = 1 + _TEACHER_COST * has_teacher + sum(part.step_cost for part in self.method.parts.values())
-        return work * trial.image_size**2 * passes
+        return trial_work(trial, self.method.parts.values(), tasks_done)
 
     def rows(self) -> list[Row]:
         """Returns a row of the results for each seed."""

@@ -205,22 +205,3 @@ class Trial(Model):
     def stated_memory(self) -> Memory | None:
         """Returns the budget of stored images as the spec gave it."""
         return Memory(bytes=self.memory_bytes) if self.memory_bytes else self.memory
-
-    def work(self, tasks_done: float) -> float:
-        """Returns how many images the network sees in the first `tasks_done` tasks, as a rough measure of time."""
-        images = [0] * len(self.tasks)
-        for task, entries in enumerate(self.tasks):
-            for entry in entries:
-                if entry.images_by_task:
-                    images = [sum(pair) for pair in zip(images, entry.images_by_task, strict=False)]
-                else:
-                    images[task] += entry.train_images
-        if self.starts_over:
-            images = list(accumulate(images))
-        shown = 0.0
-        for task, count in enumerate(images):
-            train = self.train.of_task(0 if self.starts_over else task)
-            share_done = min(1, max(0, tasks_done - task))
-            in_task = train.steps * train.batch_size if train.steps else train.epochs * train.passes(count) * count
-            shown += in_task * share_done
-        return shown
