@@ -118,7 +118,10 @@ def test_every_stored_row_has_a_spec_that_resolves_as_it_was_run(stored):
         else:
             assert rerun.spec and not rerun.caution, name
         dataset = yaml.safe_load(details.reruns[0].spec)["dataset"]
-        assert dataset["name"] in ("mnist", "cifar100") if "root" not in dataset else "${CIL_DATA}" in dataset["root"]
+        if "root" in dataset:
+            assert "${CIL_DATA}" in dataset["root"]
+        else:
+            assert dataset["name"] in ("mnist", "cifar100", "cub200")
         assert details.recipes
 
 
