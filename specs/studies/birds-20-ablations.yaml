@@ -1,4 +1,4 @@
-# ICICLE's parts on birds-20 with one thing changed at a time, from the settings that birds-20's search chose.
+# ICICLE's parts on birds-20 with one thing changed at a time, from the strongest regulariser in birds-20's grid.
 extends: birds-20.yaml
 name: birds-20-ablations
 options:

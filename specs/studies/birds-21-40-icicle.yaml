@@ -12,12 +12,12 @@ methods:
     label: icicle_plus on protopnet
     head: protopnet
     parts:   # the three parts of ICICLE's paper
-      interpretability_regulariser: {weight: 1, target: similarities}
-      prototype_initialisation: {start: proximity, share: 0.9}
+      interpretability_regulariser: {weight: 0.1, target: similarities}
+      prototype_initialisation: {start: proximity, share: 0.5}
       bias_compensation: {}
   - {use: finetune, head: protopnet, parts: &unapplied {bias_compensation: {apply: false}}}
-  - {use: ewc, head: protopnet, parts: {<<: *unapplied, fisher_penalty: {weight: 1.5e5}}}
+  - {use: ewc, head: protopnet, parts: {<<: *unapplied, fisher_penalty: {weight: 5e5}}}
   - {use: lwf, head: protopnet, parts: {<<: *unapplied, logit_distillation: {weight: 32}}}
-  - {use: lwm, head: protopnet, parts: {<<: *unapplied, attention_distillation: {weight: 10}}}
+  - {use: lwm, head: protopnet, parts: {<<: *unapplied, attention_distillation: {weight: 10}, logit_distillation: {weight: 4}}}
 seeds: [0]
 search: null
