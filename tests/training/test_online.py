@@ -25,8 +25,8 @@ def steps(monkeypatch):
     taken = []
     original = TaskTraining._take_step
 
-    def noting(self, step, optimizer, parameters):
-        losses = original(self, step, optimizer, parameters)
+    def noting(self, step, optimizer, *weights):
+        losses = original(self, step, optimizer, *weights)
         # Copying is slow, and only the tests of evaluations within a task need it.
         network = copy.deepcopy(self.ctx.network).eval() if self.learner.trial.evaluate_every else None
         taken.append((self.ctx.task, step.batch, optimizer.param_groups[0]["lr"], network))

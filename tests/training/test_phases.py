@@ -38,6 +38,37 @@ def test_a_held_backbone_trains_in_the_first_task_alone_and_all_else_moves_on(st
         assert {name for name, after in values().items() if not torch.equal(after, before[name])} == moving
 
 
+@pytest.mark.parametrize(
+    ("use", "train", "is_spared"),
+    [
+        ("finetune", {}, True),
+        ("ewc", {}, True),
+        ("lwm", {}, True),
+        ("finetune", {"clip_norm": 0.1}, False),
+        ("finetune", {"keep_optimizer": True}, False),
+        ("agem", {}, False),
+    ],
+)
+def test_a_held_backbone_is_spared_the_gradients_that_nothing_reads(study, monkeypatch, use, train, is_spared):
+    parts = {"warm_up": {"epochs": 1, "holds_only_weights": True}, "held_backbone": {}}
+    method = {"use": use, "head": "protopnet", "parts": parts}
+
+    def second_task():
+        learner = new_learner(study, method, train={"epochs": 2, "weight_decay": 0.1, **train})
+        learn_task(learner)
+        gradients = []
+        learner.network.groups()["backbone"][0].register_post_accumulate_grad_hook(gradients.append)
+        learn_task(learner)
+        return learner.network.state_dict(), len(gradients)
+
+    state, gradients = second_task()
+    monkeypatch.setattr(TaskTraining, "_differentiated_weights", lambda self, optimizer: None)
+    full_state, full_gradients = second_task()
+    assert full_gradients > 0
+    assert gradients == (0 if is_spared else full_gradients)
+    torch.testing.assert_close(state, full_state, rtol=0, atol=0)
+
+
 @pytest.mark.parametrize("schedule", ["cosine", "step"])
 def test_schedules_match_torchs(study, schedule):
     train = study.write(train={"epochs": 7, "schedule": schedule, "step_epochs": 3}).trials()[0].train

@@ -223,6 +223,7 @@ class TaskTraining:
         steps_before = epoch * self.settings.steps_per_epoch(len(phase.data))
         steps_left = phase.steps - steps_before if phase.steps else None
         parameters = [*ctx.network.parameters(), *self.learner.groups()["parts"]]
+        differentiated = self._differentiated_weights(optimizer)
         totals: dict[str, Tensor] = {}
         steps = 0
         ctx.network.train()
@@ -231,7 +232,7 @@ class TaskTraining:
                 # A budget may be spent within one epoch, as an online task is, so the cosine falls with every step.
                 share_done = (steps_before + steps) / phase.steps
                 _scale_rates(optimizer, warm_up_factor(self.settings, epoch) * cosine_factor(share_done))
-            losses = self._take_step(step, optimizer, parameters)
+            losses = self._take_step(step, optimizer, parameters, differentiated)
             # They are summed on the device, because reading a loss here would make every step wait for the GPU.
             for name, loss in losses.items():
                 totals[name] = loss.detach() + totals.get(name, 0)
@@ -248,12 +249,30 @@ class TaskTraining:
             where = f"task {self.ctx.task + 1}, epoch {self.ctx.epoch + 1}"
             raise DivergedError(f"the weights stopped being finite in {where}. Lower train.lr.")
 
+    def _differentiated_weights(self, optimizer: torch.optim.Optimizer) -> list[Tensor] | None:
+        """Returns the weights whose gradients a step needs, or None for all.
+
+        A group at a rate of 0 needs none, unless clipping, a part or the next phase's optimiser would read them.
+        """
+        moving = [group for group in optimizer.param_groups if group["initial_lr"]]
+        are_read = self.settings.clip_norm or self.settings.keep_optimizer or self._has_part_before_step()
+        if are_read or not 0 < len(moving) < len(optimizer.param_groups):
+            return None
+        return [weight for group in moving for weight in group["params"] if weight.requires_grad]
+
+    def _has_part_before_step(self) -> bool:
+        return any(overrides(part, "before_step") for part in self.parts.values())
+
     def _take_step(
-        self, step: TrainingStep, optimizer: torch.optim.Optimizer, parameters: list[torch.nn.Parameter]
+        self,
+        step: TrainingStep,
+        optimizer: torch.optim.Optimizer,
+        parameters: list[torch.nn.Parameter],
+        differentiated: list[Tensor] | None,
     ) -> dict[str, Tensor]:
         """Updates the weights on one batch, and returns its losses. `train.clip_norm` applies to all `parameters`."""
         losses = self._losses(step)
-        torch.stack(list(losses.values())).sum().backward()
+        torch.stack(list(losses.values())).sum().backward(inputs=differentiated)
         for part in self.parts.values():
             part.before_step(step)
         if self.settings.clip_norm:
@@ -316,8 +335,7 @@ class TaskTraining:
         if not self.settings.compile or not is_compilable(self.ctx.network):
             return None
         # A part that acts between the backward pass and the update may run passes of its own.
-        graphs = not any(overrides(part, "before_step") for part in self.parts.values())
-        return partial(compiled_feature_map, graphs=graphs)
+        return partial(compiled_feature_map, graphs=not self._has_part_before_step())
 
 
 def _refuse_unless_one_pass(phases: list[Phase], arriving: Images) -> None:
