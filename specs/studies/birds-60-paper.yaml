@@ -1,5 +1,5 @@
 # ICICLE and three rivals on 60 species, with the paper's network, weights, batch and epochs, and a third of its passes.
-# It needs a GPU. See docs/evidence.md.
+# It takes many hours without a GPU. See docs/evidence.md.
 extends: ../icicle/cub-4.yaml
 name: birds-60-paper
 dataset: {name: folder, root: "${CIL_DATA}/birds60", crop: null, hold_out: true}
