@@ -163,6 +163,8 @@ class PartOptions(Options):
         uses_teacher: True if it reads `ctx.teacher` or `step.teacher`, the network as the previous task left it.
         step_cost: Roughly how much its own passes add to a training step, in plain steps and without the teacher's.
             The trials that seem longest start first.
+        trains_later_tasks: False if its `phases` leaves nothing to train after the first task. The time left then
+            counts no epochs for those.
         reads_positions: True if it is of no use on a feature map of one position. Its method then gets the whole
             map by default.
         needs_transformer: True if it works on a transformer's blocks. `validate` then refuses the convolutional
@@ -189,6 +191,7 @@ class PartOptions(Options):
     order: ClassVar[int] = 0
     uses_teacher: ClassVar[bool] = False
     step_cost: ClassVar[float] = 0.0
+    trains_later_tasks: ClassVar[bool] = True
     reads_positions: ClassVar[bool] = False
     needs_transformer: ClassVar[bool] = False
     validates: ClassVar[bool] = False

@@ -52,9 +52,11 @@ def test_the_time_left_follows_each_methods_own_pace_in_first_and_later_tasks(st
         ("icarl", {"total": 20}, [16, (16 + 16) * 1.35, (16 + 20) * 1.35]),
         ("gdumb", {"total": 20}, [16, 20, 20]),
         ("er_ace", {"total": 20}, [16, 16, 16]),
+        # From scratch, it trains two epochs of the first task, and then only passes each image forward.
+        ("ncm", None, [2 * 16, 16 * 0.35, 16 * 0.35]),
     ],
 )
-def test_the_time_left_foresees_the_stored_images_and_the_teacher_of_later_tasks(study, method, memory, work_by_task):
+def test_the_time_left_foresees_the_work_of_later_tasks(study, method, memory, work_by_task):
     study.write(methods=[method], **({"memory": memory} if memory else {}))
     prepared = PreparedPlan(make_plan(study.spec), print)
     (planned,) = trials_by_method(prepared, OutputFolder(study.out), "float32", Manifest(id=""))

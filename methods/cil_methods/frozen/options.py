@@ -33,6 +33,7 @@ class NoTrainingOptions(PartOptions):
     task_passes = 0
     takes_mixed_images = True
     first_task_loss = False
+    trains_later_tasks = False
     order = 1
 
     adapt_pretrained: bool = False

@@ -121,7 +121,7 @@ class MethodTrials:
 
     def cost(self, trial: Trial, tasks_done: float | None = None) -> float:
         """Returns a rough measure of the time that the trial's first `tasks_done` tasks take, or all its tasks."""
-        return trial_work(trial, self.method.parts.values(), tasks_done)
+        return trial_work(trial, self.method, tasks_done)
 
     def rows(self) -> list[Row]:
         """Returns a row of the results for each seed."""

@@ -1,31 +1,37 @@
 """Gives a rough measure of a trial's time before it runs, to start the longest first and to tell the time left."""
 
-from collections.abc import Collection
 from itertools import accumulate
 
-from cil_bench.plugin import PartOptions
+from cil_bench.spec.methods.method import Method
 from cil_bench.spec.trial import Trial
 
-# A teacher's forward pass costs this much, relative to a training step.
-_TEACHER_COST = 0.35
+# A forward pass, such as a teacher's, costs this much relative to a training step.
+_FORWARD_COST = 0.35
 
 
-def trial_work(trial: Trial, parts: Collection[PartOptions], tasks_done: float | None = None) -> float:
+def trial_work(trial: Trial, method: Method, tasks_done: float | None = None) -> float:
     """Returns the work of the trial's first `tasks_done` tasks, or of all. It counts pixels that are trained on."""
     if tasks_done is None:
         tasks_done = len(trial.tasks)
+    parts = method.parts.values()
+    trains_later_tasks = method.trains and all(part.trains_later_tasks for part in parts)
     own_passes = sum(part.step_cost for part in parts)
     has_teacher = any(part.uses_teacher for part in parts)
     # A method that replays in passes of its own has no longer epochs for a larger memory.
     images_by_task = _epoch_images(trial, joins_memory=not own_passes)
     work = 0.0
     for task, images in enumerate(images_by_task):
+        share_done = min(1, max(0, tasks_done - task))
+        is_trained = trains_later_tasks if task > 0 else method.trains
+        if not is_trained:
+            # Its classifier is still fitted to the embeddings of the task's images.
+            work += images * _FORWARD_COST * share_done
+            continue
         train = trial.train.of_task(0 if trial.starts_over else task)
         shown = train.steps * train.batch_size if train.steps else train.epochs * train.passes(images) * images
         passes = 1 + own_passes
         if has_teacher and task > 0:
-            passes += _TEACHER_COST
-        share_done = min(1, max(0, tasks_done - task))
+            passes += _FORWARD_COST
         work += shown * passes * share_done
     return work * trial.image_size**2
 
