@@ -1,10 +1,10 @@
-# ICICLE and three rivals on 60 species, with the paper's network, weights, batch and epochs, and a third of its passes.
-# It takes many hours without a GPU. See docs/evidence.md.
+# ICICLE and three rivals on 60 species, with the paper's network, weights, batch and epochs, and a quarter of its passes.
+# It takes about eight hours on two cores. See docs/evidence.md.
 extends: ../icicle/cub-4.yaml
 name: birds-60-paper
 dataset: {name: folder, root: "${CIL_DATA}/birds60", crop: null, hold_out: true}
 scenario: {tasks: 4, order: seed}
-train: {repeats: 10}
+train: {repeats: 7}
 options: {attention_distillation: null}
 methods:
   - icicle
