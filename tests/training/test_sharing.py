@@ -58,6 +58,16 @@ def test_sharing_first_tasks_changes_no_number(study, twin, trained):
     assert study.numbers() == twin.numbers()
 
 
+@pytest.mark.parametrize("scale", ["lr_scale", "decay_scale"])
+def test_methods_that_differ_only_in_how_they_train_old_classes_share_the_first_task(study, twin, trained, scale):
+    held = {"use": "lwf", "label": "held", "train": {scale: {"old_classes": 0}}}
+    spec = {"train": {"weight_decay": 0.1}, **SHORT}
+    numbers = study.write(methods=["lwf", held], **spec).train().numbers()
+    assert trained.count(1) == 2
+    assert numbers["held", 0] == twin.write(methods=[held], **spec).train().numbers()["held", 0]
+    assert numbers["held", 0][1] != numbers["lwf", 0][1]
+
+
 @pytest.mark.parametrize("does", ["weights", "hook", "attribute", "layer", "settings"])
 def test_a_part_that_meddles_against_its_declaration_neither_gives_nor_takes_a_first_task(study, alone, does):
     meddler = method("meddler", bystander={"does": does})

@@ -20,6 +20,11 @@ from cil_bench.spec.values import Epochs, Interpolation, Optimizer, Precision, S
 Steps = Annotated[int, Field(gt=0, le=1_000_000)]
 
 
+def _without_old_classes(scales: dict[Group, float]) -> dict[Group, float]:
+    """Returns a first task's scales. It has no old classes, so methods that differ only in theirs can share it."""
+    return {group: scale for group, scale in scales.items() if group != "old_classes"}
+
+
 def _with_implied_schedule(values: Any) -> Any:
     """Sets `schedule: milestones` where milestones are listed, and refuses any other schedule beside them."""
     if not isinstance(values, dict) or not values.get("milestones"):
@@ -210,10 +215,11 @@ class Train(Model):
 
     def of_task(self, task: int) -> "Train":
         """Returns the settings that hold in one task, counted from 0. They have no `first_task` of their own."""
-        if self.first_task is None:
-            return self
-        changes = self.first_task.model_dump(exclude_none=True) if task == 0 else {}
-        changes["lr_scale"] = self.lr_scale | changes.get("lr_scale", {})
+        if task > 0:
+            return self.model_copy(update={"first_task": None})
+        changes = self.first_task.model_dump(exclude_none=True) if self.first_task else {}
+        changes["lr_scale"] = _without_old_classes(self.lr_scale | changes.get("lr_scale", {}))
+        changes["decay_scale"] = _without_old_classes(self.decay_scale)
         changes["first_task"] = None
         if "epochs" in changes:
             changes.setdefault("steps", None)
