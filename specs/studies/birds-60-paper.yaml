@@ -1,5 +1,5 @@
-# ICICLE and three rivals on 60 species, with the paper's network, weights, batch and epochs, and a quarter of its passes.
-# It takes about eight hours on two cores. See docs/evidence.md.
+# ICICLE and two rivals on 60 species, with the paper's network, weights, batch and epochs, and a quarter of its passes.
+# It takes about three and a half hours on two cores. See docs/evidence.md.
 extends: ../icicle/cub-4.yaml
 name: birds-60-paper
 dataset: {name: folder, root: "${CIL_DATA}/birds60", crop: null, hold_out: true}
@@ -8,13 +8,11 @@ train: {repeats: 7}
 options: {attention_distillation: null}
 methods:
   - icicle
-  - &rival
-    use: lwf
-    head: protopnet
-    parts: &parts {prototype_initialisation: {start: random}, bias_compensation: {apply: false}}
   # For these two, the authors' code trains the backbone's weights in the first task alone.
-  - {<<: *rival, use: finetune, parts: &held {<<: *parts, held_backbone: {}}}
-  - {<<: *rival, use: ewc, parts: *held}
-  - {<<: *rival, use: finetune, label: finetune with its backbone}
+  - &rival
+    use: finetune
+    head: protopnet
+    parts: {prototype_initialisation: {start: random}, bias_compensation: {apply: false}, held_backbone: {}}
+  - {<<: *rival, use: ewc}
 seeds: [0]
 published: null
