@@ -23,6 +23,13 @@ def test_iou_of_two_overlapping_regions_by_hand():
     assert in_one_class(then.view(1, 1, 64, 64), now.view(1, 1, 64, 64)) == Overlap(pytest.approx(105 / 305), None, 0)
 
 
+def test_iou_of_a_wider_region_by_hand():
+    falling = -torch.arange(64 * 64.0).view(1, 1, 64, 64)
+    # The top quarters are the first 16 rows and the first 16 columns, which share a corner.
+    found = overlap(falling, falling.mT, torch.zeros(1, dtype=torch.long), lambda maps: top_masks(maps, share=0.25))
+    assert found.iou == pytest.approx(16 * 16 / (2 * 16 * 64 - 16 * 16))
+
+
 def test_iou_and_its_chance_level_agree_with_masks_at_the_images_resolution():
     # Two images a class. A prototype favours the same places in both, which the chance level must reflect.
     labels = torch.arange(20).repeat(2)

@@ -4,6 +4,7 @@ The overlap is the intersection over union (IoU). All maps here are (images, pro
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -15,6 +16,9 @@ MASK_SHARE = 0.05
 KEPT_SIDE = 16
 GRID = 64
 _MAPS_AT_ONCE = 512
+
+# A region turns maps into the masks that are compared.
+Region = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -41,14 +45,14 @@ def bounded(maps: Tensor) -> Tensor:
     return functional.adaptive_avg_pool2d(maps, (height, width))
 
 
-def top_masks(maps: Tensor) -> Tensor:
-    """Returns (images, prototypes, pixels) masks that are true on the top 5% of each upsampled map."""
+def top_masks(maps: Tensor, share: float = MASK_SHARE) -> Tensor:
+    """Returns (images, prototypes, pixels) masks that are true on the top `share` of each upsampled map."""
     pixels = functional.interpolate(maps.contiguous(), (GRID, GRID), mode="bicubic").flatten(2)
-    strongest = pixels.topk(round(MASK_SHARE * GRID * GRID), sorted=False).values
+    strongest = pixels.topk(round(share * GRID * GRID), sorted=False).values
     return pixels >= strongest.amin(2, keepdim=True)
 
 
-def overlap(reference: Tensor, current: Tensor, labels: Tensor) -> Overlap:
+def overlap(reference: Tensor, current: Tensor, labels: Tensor, region: Region = top_masks) -> Overlap:
     """Compares the `current` maps of each image's own class's prototypes with the earlier `reference` ones."""
     on_same_image = []
     on_other_image = []
@@ -57,8 +61,8 @@ def overlap(reference: Tensor, current: Tensor, labels: Tensor) -> Overlap:
     for label in labels.unique():
         members = (labels == label).nonzero()[:, 0]
         for rows in members.split(images_at_once):
-            then = top_masks(reference[rows])
-            now = top_masks(current[rows])
+            then = region(reference[rows])
+            now = region(current[rows])
             varied_then = _varies(reference[rows])
             varied_now = _varies(current[rows])
             on_same_image.append(_ious(then, now, varied_then & varied_now))
