@@ -114,6 +114,19 @@ def test_automatic_precision_is_chosen_once_per_folder(study, monkeypatch):
     assert study.table().precision.tolist() == ["float32"]
 
 
+def test_emulated_bfloat16_is_announced_only_when_something_will_train_in_it(study, monkeypatch):
+    def warns(*arguments):
+        return "many times slower" in study.run(*arguments)
+
+    study.write(train={"precision": "auto"})
+    monkeypatch.setattr(hardware, "cpu_has_bfloat16", lambda: True)
+    assert not warns()
+    monkeypatch.setattr(hardware, "cpu_has_bfloat16", lambda: False)
+    assert not warns()
+    assert warns("--set", "seeds=[0, 1]")
+    assert not warns("--set", "train.precision=float32")
+
+
 def test_running_out_of_memory_gives_advice_and_the_others_finish(study):
     greedy = {"use": "lwf", "parts": {"fault": {"kind": "memory"}}}
     assert "out of memory. Lower train.batch_size" in study.write(methods=[greedy, "ewc"], plugins=[TRIPWIRES]).run(

@@ -12,7 +12,14 @@ from cil_bench.store.file_systems import is_uri, refusal
 from cil_bench.store.folder import OutputFolder
 from cil_bench.store.storage import Storage
 from cil_bench.worker.code_version import code_version
+from cil_bench.worker.hardware import Hardware
 from cil_bench.worker.jobs import Workspace
+
+_EMULATED_BFLOAT16 = (
+    "Warning: trials will run in bfloat16, which the spec or the folder's first run chose. "
+    "No instructions for it were found on this hardware, where it can be many times slower than float32. "
+    "With --set train.precision=float32, the whole study trains anew in that."
+)
 
 
 @contextmanager
@@ -43,12 +50,14 @@ def leased_storage(plan: Plan, folder: OutputFolder, study_id: str) -> Iterator[
 def train_remaining(prepared: PreparedPlan, coordinator: Coordinator, executor: Executor, storage: Storage) -> None:
     """Runs the coordinator's jobs to their end, and then deletes the checkpoints that only searches needed."""
     if not coordinator.queue.is_empty:
+        hardware = executor.hardware()
+        _warn_of_emulated_bfloat16(coordinator, hardware)
         checkpoints = prepared.plan.spec.checkpoints
         plugins = prepared.plan.catalogue.user_plugins
         workspace = Workspace(
             storage=storage.location,
             lease=storage.lease,
-            use_gpu=executor.hardware().use_gpu,
+            use_gpu=hardware.use_gpu,
             checkpoint_seconds=checkpoints.every_seconds,
             plugin_archive=prepared.plugin_archive,
             plugins=[str(plugin.path) for plugin in plugins],
@@ -58,3 +67,10 @@ def train_remaining(prepared: PreparedPlan, coordinator: Coordinator, executor: 
         with coordinator.progress:
             executor.run(coordinator, workspace, storage, prepared.entries)
     coordinator.clear_finished_searches()
+
+
+def _warn_of_emulated_bfloat16(coordinator: Coordinator, hardware: Hardware) -> None:
+    """A folder keeps its precision, so a study that moves to another machine could otherwise crawl in silence."""
+    precisions = {job.trial.train.precision for job in coordinator.queue.waiting.values()}
+    if "bfloat16" in precisions and hardware.precision != "bfloat16":
+        coordinator.progress.say(_EMULATED_BFLOAT16)
