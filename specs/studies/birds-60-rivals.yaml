@@ -1,5 +1,5 @@
 # ICICLE and its three rivals on the four tasks of birds-60-paper. To save time, it trains only the last block, with flips.
-# See docs/evidence.md.
+# It takes about an hour and a half on two cores. See docs/evidence.md.
 extends: birds-60-paper.yaml
 name: birds-60-rivals
 backbone: {name: resnet34.tv_in1k, frozen: [conv1, bn1, layer1, layer2, layer3, layer4.0, layer4.1]}
@@ -13,4 +13,4 @@ methods:
   # For these two, the authors' code trains the backbone's weights in the first task alone.
   - {<<: *rival, use: ewc, parts: &held {<<: *parts, held_backbone: {}}}
   - {<<: *rival, use: finetune, parts: *held}
-seeds: [0]
+seeds: [0, 1]
