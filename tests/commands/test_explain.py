@@ -104,6 +104,14 @@ def test_what_cannot_be_explained_gets_a_message(explained, pictures, arguments,
     assert message in cli("explain", explained.out, pictures / "test" / "a" / "0.png", *arguments, status=2)
 
 
+def test_a_model_whose_plugin_was_edited_is_refused(study, pictures):
+    plugin = shutil.copy(TRIPWIRES, study.folder / "explained_parts.py")
+    study.write(methods=[{"use": "icicle_plus", "parts": {"fault": {"kind": "none"}}}], plugins=[plugin.name]).train()
+    plugin.write_text(plugin.read_text() + "EDITED = True\n")
+    arguments = pictures / "test" / "a" / "0.png", "--plugin", plugin, "--out", study.folder / "why.png"
+    assert "has changed since it trained" in cli("explain", study.out, *arguments, status=2)
+
+
 def test_unreadable_images_and_lost_weights_get_a_message(explained, pictures, tmp_path):
     image, broken = pictures / "test" / "a" / "0.png", tmp_path / "broken.png"
     assert "there is no image file" in cli("explain", explained.out, broken, status=2)

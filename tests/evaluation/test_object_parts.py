@@ -1,6 +1,7 @@
 """Consistency, stability and purity, on worked cases and on a tiny copy of CUB."""
 
 import io
+import shutil
 
 import pandas as pd
 import pytest
@@ -12,7 +13,7 @@ from cil_bench.evaluation import object_parts
 from cil_bench.spec.schema import Dataset
 from cil_bench.spec.trial import Framing
 from support.layouts import HEIGHT, LEFT, TOP, WIDTH, write_cub
-from support.studies import cli
+from support.studies import TRIPWIRES, cli
 
 HIDDEN = [torch.nan, torch.nan]
 
@@ -32,6 +33,15 @@ def test_a_prototype_is_consistent_if_four_of_five_images_that_show_a_part_have_
     assert object_parts.is_consistent(near, locations).tolist() == [True, False]
     moved = object_parts.parts_near(peaks.flip(0), locations)
     assert object_parts.stability(near, moved).tolist() == pytest.approx([3 / 6, 1 / 6])
+    assert object_parts.on_parts(near).tolist() == pytest.approx([4 / 6, 3 / 6])
+
+
+def test_peaks_are_shared_within_sixteen_pixels_along_both_axes():
+    two_together = [[100, 100], [116, 84], [100, 117]]
+    all_together = [[50, 50]] * 3
+    peaks = torch.tensor([two_together, all_together])
+    assert object_parts.shared_peaks(peaks).tolist() == [(1 / 2 + 1) / 2, (1 / 2 + 1) / 2, (0 + 1) / 2]
+    assert object_parts.shared_peaks(peaks[:, :1]).isnan().all()
 
 
 def test_purity_joins_left_and_right_and_counts_only_images_that_show_the_part():
@@ -69,11 +79,35 @@ def test_locations_follow_the_crop_and_what_it_cuts_off_is_hidden(cub, crop):
         assert located.of_class("001.Bird_1", Framing(16, 16))[1][0, 2].tolist() == [168, 56]
 
 
+def measured(study, cub, *arguments):
+    output = cli("object-parts", study.out, cub, *arguments)
+    return pd.read_csv(io.StringIO(output[output.index("setting,") :]))
+
+
+def test_an_earlier_step_measures_as_a_study_that_ended_there(study, twin, cub):
+    dataset = {"name": "cub200", "root": str(cub), "validation": 0, "crop": False, "image_size": 16}
+    spec = {"dataset": dataset, "methods": [{"use": "lwf", "head": "protopnet"}]}
+    study.write(**spec).train()
+    twin.write(**spec, scenario={"tasks": 2, "classes": 2}).train()
+    earlier = measured(study, cub, "--step", 2)
+    assert earlier.equals(measured(twin, cub)) and not earlier.equals(measured(study, cub))
+    assert "has tasks 1 to 3" in cli("object-parts", study.out, cub, "--step", 4, status=2)
+
+
+def test_a_model_whose_plugin_was_edited_is_refused(study, cub):
+    plugin = shutil.copy(TRIPWIRES, study.folder / "parts_of_birds.py")
+    method = {"use": "lwf", "head": "protopnet", "parts": {"diary": {"folder": str(study.folder)}}}
+    dataset = {"name": "cub200", "root": str(cub), "validation": 0}
+    study.write(dataset=dataset, methods=[method], plugins=[plugin.name]).train()
+    assert len(measured(study, cub, "--plugin", plugin)) == 1
+    plugin.write_text(plugin.read_text() + "EDITED = True\n")
+    assert "has changed since it trained" in cli("object-parts", study.out, cub, "--plugin", plugin, status=2)
+
+
 def test_the_command_measures_each_model_with_prototypes_and_names_what_is_missing(study, twin, cub):
     dataset = {"name": "cub200", "root": str(cub), "validation": 0, "crop": False}
     study.write(dataset=dataset, methods=["ncm", {"use": "lwf", "head": "protopnet"}]).train()
-    output = cli("object-parts", study.out, cub)
-    (line,) = pd.read_csv(io.StringIO(output[output.index("setting,") :])).itertuples()
+    (line,) = measured(study, cub).itertuples()
     # With one test image a class, another image's peaks are its own.
     assert line.method == "lwf" and line.consistency == line.consistency_chance and 0 <= line.purity <= 1
     assert "no such method with prototypes" in cli("object-parts", study.out, cub, "--method", "ncm", status=2)

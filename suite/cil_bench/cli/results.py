@@ -125,6 +125,7 @@ def object_parts(
     folder: Folder,
     root: Annotated[Path, typer.Argument(metavar="CUB", help="The folder of CUB-200-2011, with its parts/.")],
     method: Annotated[str | None, typer.Option(metavar="LABEL", help="Default: all with prototypes.")] = None,
+    step: Annotated[int | None, typer.Option(min=1, metavar="N", help="After this task. Default: the last.")] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Default: all.")] = None,
     setting: Annotated[str | None, typer.Option(metavar="NAME", help="Needed if the spec has a matrix.")] = None,
     plugins: Plugins = None,
@@ -135,6 +136,6 @@ def object_parts(
         from cil_bench.predicting.find_model import WantedModel
         from cil_leaderboard.tables.escaping import to_csv
 
-        wanted = WantedModel(setting, method, seed)
+        wanted = WantedModel(setting, method, seed, after_task=step)
         table = measure_study(folder, root.expanduser(), wanted, catalogue_with(plugins), terminal(stderr=True).print)
         typer.echo(to_csv(table.round(4)), nl=False)

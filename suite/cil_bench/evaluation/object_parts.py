@@ -18,6 +18,8 @@ _NOISE_LIMIT = 0.25
 # Nauta et al. look at a patch of 32 pixels in each of the 10 images that a prototype matches best.
 _PATCH = 32
 _BEST_IMAGES = 10
+# Two peaks count as one place within half a cell of a 7×7 map.
+_SAME_PLACE = 16
 
 
 def peaks(maps: Tensor) -> Tensor:
@@ -46,6 +48,22 @@ def is_consistent(near: Tensor, locations: Tensor) -> Tensor:
 def stability(near: Tensor, near_under_noise: Tensor) -> Tensor:
     """Returns for each prototype the share of the images in which noise leaves the same parts near it."""
     return (near == near_under_noise).all(2).double().mean(0)
+
+
+def on_parts(near: Tensor) -> Tensor:
+    """Returns for each prototype the share of the images in which any part at all is `near` it."""
+    return near.any(2).double().mean(0)
+
+
+def shared_peaks(peaks: Tensor) -> Tensor:
+    """Returns for each of one class's prototypes the share of the others that peak at its place, over the images.
+
+    Prototypes that all point to one place can be consistent, and explain no more than one would. A lone one gets NaN.
+    """
+    distances = (peaks[:, :, None] - peaks[:, None]).abs().amax(3)
+    others_there = (distances <= _SAME_PLACE).sum(2) - 1
+    others = peaks.shape[1] - 1
+    return others_there.double().mean(0) / others
 
 
 def noise_like(images: Tensor, generator: torch.Generator) -> Tensor:

@@ -62,14 +62,19 @@ def choose_model(folder: OutputFolder, wanted: WantedModel, catalogue: Catalogue
         raise InputError(f"there is no such model yet. {first.method}, seed {first.seed}, {reason}")
 
     best_seeds = max(seeds_by_method.values(), key=_merit)
-    row, record = best_seeds[0]
+    return model_as_wanted(folder, best_seeds[0], wanted, catalogue)
+
+
+def model_as_wanted(
+    folder: OutputFolder, finished: RecordedRow, wanted: WantedModel, catalogue: Catalogue
+) -> ChosenModel:
+    """Returns the row's model after the wanted task. By default that is the last."""
+    row, record = finished
     tasks = len(record.steps)
     after_task = tasks if wanted.after_task is None else wanted.after_task
     if isinstance(after_task, bool) or not isinstance(after_task, Integral) or not 1 <= after_task <= tasks:
         raise InputError(f"there is no model after task {after_task!r}: {row.method} has tasks 1 to {tasks}.")
-    chosen = model_after_task(folder, row, record, int(after_task), catalogue)
-    _refuse_edited_plugins(folder, chosen, catalogue)
-    return chosen
+    return model_after_task(folder, row, record, int(after_task), catalogue)
 
 
 def matching_rows(folder: OutputFolder, wanted: WantedModel) -> list[Row]:
@@ -97,13 +102,15 @@ def recorded_rows(folder: OutputFolder, rows: list[Row]) -> list[RecordedRow]:
 def model_after_task(
     folder: OutputFolder, row: Row, record: Record, after_task: int, catalogue: Catalogue
 ) -> ChosenModel:
-    """Returns the row's model after so many tasks, or refuses it if its head or one of its parts is not installed."""
+    """Returns the row's model after so many tasks, or refuses it if its head or a part is missing or edited."""
     for component in (record.trial.head, *record.trial.parts):
         if component.name not in catalogue.heads | catalogue.parts:
             fix = "Pass --plugin FILE, or plugins=[FILE] in Python."
             raise InputError(f"{row.method} uses '{component.name}', which is not installed. {fix}")
     assert row.key
-    return ChosenModel(row, row.key, record.trial, after_task, stored_checkpoints(folder))
+    chosen = ChosenModel(row, row.key, record.trial, after_task, stored_checkpoints(folder))
+    _refuse_edited_plugins(folder, chosen, catalogue)
+    return chosen
 
 
 def _merit(seeds: list[RecordedRow]) -> tuple[bool, float]:

@@ -13,6 +13,7 @@ from cil_bench.store.remote_folder import open_folder
 def choose(path: str | Path, wanted: WantedModel, catalogue: Catalogue) -> ChosenModel:
     """Returns a model with prototypes. By default it is the first such method's first seed, after its latest task."""
     folder = open_folder(path)
+    folder.plugin_versions.recognise(catalogue.user_plugins)
     recorded = recorded_rows(folder, matching_rows(folder, wanted))
     trained = [entry for entry in recorded if entry.record.steps]
     if not trained:

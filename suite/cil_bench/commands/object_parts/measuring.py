@@ -19,6 +19,7 @@ def measure(chosen: ChosenModel, catalogue: Catalogue, located: LocatedImages) -
     network = stored_learner(chosen, catalogue, torch.device("cpu")).network
     generator = torch.Generator().manual_seed(0)
     consistent, consistent_by_chance, stable = [], [], []
+    on_parts, shared_peaks = [], []
     scores, corners, all_locations = [], [], []
     for label, name in enumerate(chosen.class_names):
         images, locations = located.of_class(name, chosen.trial.framing)
@@ -35,6 +36,8 @@ def measure(chosen: ChosenModel, catalogue: Catalogue, located: LocatedImages) -
         consistent.append(object_parts.is_consistent(near, locations))
         consistent_by_chance.append(object_parts.is_consistent(near_by_chance, locations))
         stable.append(object_parts.stability(near, near_under_noise))
+        on_parts.append(object_parts.on_parts(near))
+        shared_peaks.append(object_parts.shared_peaks(peaks))
 
         # Purity is of every prototype, on its best images of any class.
         scores.append(maps.flatten(1, 2).amax((2, 3)))
@@ -50,6 +53,8 @@ def measure(chosen: ChosenModel, catalogue: Catalogue, located: LocatedImages) -
         "stability": torch.cat(stable),
         "purity": object_parts.purity(best_corners, best_locations, located.kinds),
         "purity_chance": object_parts.purity(best_corners.roll(1, 0), best_locations, located.kinds),
+        "on_parts": torch.cat(on_parts),
+        "shared_peaks": torch.cat(shared_peaks),
     }
     return {name: float(values.double().mean()) for name, values in by_prototype.items()}
 
