@@ -14,4 +14,4 @@ methods:
   - {<<: *rival, label: icicle with EWC in its place, parts: {<<: *schedule, fisher_penalty: {}}}
   - {use: icicle_plus, train: {epochs: 8, batch_size: 32}}
   - patch_sparse
-seeds: [0]
+seeds: [0, 1, 2]
