@@ -50,8 +50,7 @@ class RecordedRow(NamedTuple):
 
 def choose_model(folder: OutputFolder, wanted: WantedModel, catalogue: Catalogue) -> ChosenModel:
     """Returns a finished model. By default it is the first seed of the method with the highest mean `final_acc`."""
-    folder.plugin_versions.recognise(catalogue.user_plugins)
-    rows = matching_rows(folder, wanted)
+    rows = matching_rows(folder, wanted, catalogue)
     seeds_by_method: dict[str, list[RecordedRow]] = defaultdict(list)
     for row, record in recorded_rows(folder, rows):
         if record.is_finished:
@@ -62,23 +61,13 @@ def choose_model(folder: OutputFolder, wanted: WantedModel, catalogue: Catalogue
         raise InputError(f"there is no such model yet. {first.method}, seed {first.seed}, {reason}")
 
     best_seeds = max(seeds_by_method.values(), key=_merit)
-    return model_as_wanted(folder, best_seeds[0], wanted, catalogue)
+    return model_after_task(folder, best_seeds[0], wanted.after_task, catalogue)
 
 
-def model_as_wanted(
-    folder: OutputFolder, finished: RecordedRow, wanted: WantedModel, catalogue: Catalogue
-) -> ChosenModel:
-    """Returns the row's model after the wanted task. By default that is the last."""
-    row, record = finished
-    tasks = len(record.steps)
-    after_task = tasks if wanted.after_task is None else wanted.after_task
-    if isinstance(after_task, bool) or not isinstance(after_task, Integral) or not 1 <= after_task <= tasks:
-        raise InputError(f"there is no model after task {after_task!r}: {row.method} has tasks 1 to {tasks}.")
-    return model_after_task(folder, row, record, int(after_task), catalogue)
-
-
-def matching_rows(folder: OutputFolder, wanted: WantedModel) -> list[Row]:
+def matching_rows(folder: OutputFolder, wanted: WantedModel, catalogue: Catalogue) -> list[Row]:
     """Returns the manifest's rows that match `wanted`. There is at least one, and all are of one setting."""
+    # An older folder's records name their plug-ins by old versions, which must be known before any record is read.
+    folder.plugin_versions.recognise(catalogue.user_plugins)
     rows = _rows_with(folder.planned_manifest().rows, "setting", wanted.setting)
     settings = list(dict.fromkeys(row.setting for row in rows))
     if len(settings) > 1:
@@ -100,15 +89,20 @@ def recorded_rows(folder: OutputFolder, rows: list[Row]) -> list[RecordedRow]:
 
 
 def model_after_task(
-    folder: OutputFolder, row: Row, record: Record, after_task: int, catalogue: Catalogue
+    folder: OutputFolder, recorded: RecordedRow, after_task: int | None, catalogue: Catalogue
 ) -> ChosenModel:
-    """Returns the row's model after so many tasks, or refuses it if its head or a part is missing or edited."""
+    """Returns the row's model after so many tasks, or its latest. A missing or edited head or part is refused."""
+    row, record = recorded
+    tasks = len(record.steps)
+    after_task = tasks if after_task is None else after_task
+    if isinstance(after_task, bool) or not isinstance(after_task, Integral) or not 1 <= after_task <= tasks:
+        raise InputError(f"there is no model after task {after_task!r}: {row.method} has tasks 1 to {tasks}.")
     for component in (record.trial.head, *record.trial.parts):
         if component.name not in catalogue.heads | catalogue.parts:
             fix = "Pass --plugin FILE, or plugins=[FILE] in Python."
             raise InputError(f"{row.method} uses '{component.name}', which is not installed. {fix}")
     assert row.key
-    chosen = ChosenModel(row, row.key, record.trial, after_task, stored_checkpoints(folder))
+    chosen = ChosenModel(row, row.key, record.trial, int(after_task), stored_checkpoints(folder))
     _refuse_edited_plugins(folder, chosen, catalogue)
     return chosen
 

@@ -13,8 +13,7 @@ from cil_bench.store.remote_folder import open_folder
 def choose(path: str | Path, wanted: WantedModel, catalogue: Catalogue) -> ChosenModel:
     """Returns a model with prototypes. By default it is the first such method's first seed, after its latest task."""
     folder = open_folder(path)
-    folder.plugin_versions.recognise(catalogue.user_plugins)
-    recorded = recorded_rows(folder, matching_rows(folder, wanted))
+    recorded = recorded_rows(folder, matching_rows(folder, wanted, catalogue))
     trained = [entry for entry in recorded if entry.record.steps]
     if not trained:
         subject = f"{wanted.method} has not" if wanted.method else "No method has"
@@ -28,10 +27,10 @@ def choose(path: str | Path, wanted: WantedModel, catalogue: Catalogue) -> Chose
 
     row, record = explainable[0]
     finished_tasks = len(record.steps)
-    after_task = finished_tasks if wanted.after_task is None else wanted.after_task
-    if after_task > finished_tasks:
+    after_task = wanted.after_task
+    if after_task is not None and after_task > finished_tasks:
         raise InputError(f"--step {after_task}: {row.method} has {finished_tasks} finished steps, counted from 1.")
-    return model_after_task(folder, row, record, after_task, catalogue)
+    return model_after_task(folder, explainable[0], after_task, catalogue)
 
 
 def may_have_prototypes(trial: Trial, catalogue: Catalogue) -> bool:

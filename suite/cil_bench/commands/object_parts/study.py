@@ -9,7 +9,7 @@ from cil_bench.base.errors import InputError
 from cil_bench.commands.explain.find_model import may_have_prototypes
 from cil_bench.data.sources import open_source
 from cil_bench.data.sources.published.cub200 import Cub200
-from cil_bench.predicting.find_model import WantedModel, matching_rows, model_as_wanted, recorded_rows
+from cil_bench.predicting.find_model import WantedModel, matching_rows, model_after_task, recorded_rows
 from cil_bench.spec.catalogue import Catalogue
 from cil_bench.spec.schema import Dataset
 from cil_bench.store.remote_folder import open_folder
@@ -22,8 +22,7 @@ def measure_study(
 ) -> pd.DataFrame:
     """Returns a line for each method and seed, by default after its last task. `root` is a copy of CUB."""
     folder = open_folder(path)
-    folder.plugin_versions.recognise(catalogue.user_plugins)
-    recorded = recorded_rows(folder, matching_rows(folder, wanted))
+    recorded = recorded_rows(folder, matching_rows(folder, wanted, catalogue))
     finished = [
         each for each in recorded if each.record.is_finished and may_have_prototypes(each.record.trial, catalogue)
     ]
@@ -33,7 +32,7 @@ def measure_study(
         raise InputError(f"this study is on {other}, and only {_CUB} has the locations of its objects' parts.")
     if not root.is_dir():
         raise InputError(f"there is no folder {root}. Name the one that holds CUB_200_2011.")
-    models = [model_as_wanted(folder, each, wanted, catalogue) for each in finished]
+    models = [model_after_task(folder, each, wanted.after_task, catalogue) for each in finished]
     # These import torch, so they wait until the arguments have been checked.
     from cil_bench.commands.object_parts.locations import LocatedImages
     from cil_bench.commands.object_parts.measuring import measure
